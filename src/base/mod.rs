@@ -1,0 +1,15 @@
+//! Vocabulary that every other module uses: sides, sentences, errors and names.
+
+mod error;
+pub mod names;
+mod progress;
+pub mod secrets;
+mod sentence;
+mod sides;
+
+pub use error::{Error, Located, Place, Result, TextFile};
+pub use progress::Progress;
+pub use sentence::{Part, REDACTED, Sentence, count, grouped};
+pub use sides::{Side, Sides};
+
+pub const TOOL: &str = concat!("Proofload ", env!("CARGO_PKG_VERSION"));

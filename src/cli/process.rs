@@ -1,0 +1,96 @@
+//! What both programs do around a command: the engine, signals, errors and the exit code.
+
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
+
+use super::Common;
+use crate::base::{Error, Progress, Result};
+use crate::compare::Verdict;
+use crate::config::Config;
+use crate::engine::{Engine, Options};
+use crate::report::{Report, render_error};
+
+/// Files and folders that an interrupt must not leave behind.
+static SCRATCH: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+
+pub fn remove_on_interrupt(path: PathBuf) {
+    SCRATCH.lock().unwrap_or_else(PoisonError::into_inner).push(path);
+}
+
+pub struct Process {
+    common: Common,
+    progress: Progress,
+    redacts: bool,
+}
+
+impl Process {
+    /// Runs `command`. Whatever goes wrong, the exit code is 2.
+    pub fn run(common: Common, command: impl FnOnce(&mut Process) -> Result<Verdict>) -> ExitCode {
+        let mut process = Process { common, progress: Progress::on_terminal(), redacts: false };
+        let progress = process.progress.clone();
+        // Without the handler a signal still ends the process, and never with 0.
+        _ = ctrlc::set_handler(move || {
+            progress.clear();
+            for path in SCRATCH.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+                _ = std::fs::remove_dir_all(path).or_else(|_| std::fs::remove_file(path));
+            }
+            _ = writeln!(std::io::stderr(), "error: interrupted, so nothing was decided");
+            std::process::exit(Verdict::Undecided.exit_code().into());
+        });
+        // A panic's message may quote data, and the Parquet reader's are reported as damaged files.
+        std::panic::set_hook(Box::new(|panic| {
+            *LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner) =
+                panic.location().map(ToString::to_string).unwrap_or_default();
+        }));
+        let outcome = catch_unwind(AssertUnwindSafe(|| command(&mut process))).unwrap_or_else(|_| {
+            Err(Error::new(format!(
+                "Proofload has a bug at {}",
+                LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner)
+            )))
+        });
+        process.progress.clear();
+        let verdict = outcome.unwrap_or_else(|error| {
+            process.complain(&error);
+            Verdict::Undecided
+        });
+        ExitCode::from(verdict.exit_code())
+    }
+
+    pub fn engine(&mut self, config: &Config) -> Result<Engine> {
+        self.redacts = config.redacts_anything();
+        if let Some(folder) = &self.common.temp_dir {
+            // Only a second call could fail, and it would name the same folder.
+            _ = tempfile::env::override_temp_dir(folder);
+        }
+        self.progress.step("opening", "the source and the target");
+        let engine = Engine::start(Options {
+            memory_limit: self.common.memory_limit.map(|size| size.as_u64()),
+            progress: self.progress.clone(),
+        })?;
+        remove_on_interrupt(engine.scratch_folder());
+        Ok(engine)
+    }
+
+    pub fn complain(&self, error: &Error) {
+        let mut error = error.clone();
+        error.cause.redact(|_| self.redacts);
+        // There is nowhere left to report a failure of standard error.
+        _ = std::io::stderr().write_all(render_error(&error, self.redacts).as_bytes());
+    }
+
+    pub fn report(&self, report: &impl Report) -> Result<()> {
+        self.print(&report.render(self.common.format)?)
+    }
+
+    pub fn print(&self, text: &str) -> Result<()> {
+        self.progress.clear();
+        let mut out = std::io::stdout().lock();
+        out.write_all(text.as_bytes())
+            .and_then(|()| out.flush())
+            .map_err(|cause| Error::new(format!("the report could not be written: {cause}")))
+    }
+}

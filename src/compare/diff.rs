@@ -1,0 +1,237 @@
+//! One comparison of two relations, kept in the engine and read back as counts and findings.
+
+use std::collections::BTreeMap;
+
+use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::datatypes::{Int32Type, Int64Type};
+
+use super::join::{self, NO_FINDING};
+use super::sides::{Extent, Mark, Selection, identifying, select};
+use super::{Counts, FindingKind, Mode, StagedTable};
+use crate::base::{Error, Result, Side, Sides};
+use crate::engine::{Relation, Staged};
+use crate::value::Value;
+
+pub struct Diff<'a> {
+    pub(super) table: &'a StagedTable,
+    pub(super) rows: Sides<&'a Staged>,
+    pub(super) relation: Relation,
+    identity: Vec<String>,
+    /// The columns that name a finding's row.
+    pub key: Vec<usize>,
+    /// Schema findings aside.
+    pub counts: Counts,
+    pub differing_rows: u64,
+    marks: BTreeMap<usize, u64>,
+    /// The cases on which a setting fails, and why for the first few.
+    pub failed_cases: BTreeMap<usize, Option<Error>>,
+}
+
+/// A finding, with its cells as they are stored.
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub case: usize,
+    pub kind: FindingKind,
+    pub column: Option<usize>,
+    /// The cells of [`Diff::key`], on each side that has the row.
+    pub key: Sides<Option<Vec<Value>>>,
+    pub cells: Option<Sides<Value>>,
+    /// How many rows each side has for a duplicate.
+    pub repeats: Sides<u64>,
+    /// How many differing rows it adds. Only a row's first finding adds any.
+    pub weight: u64,
+}
+
+impl<'a> Diff<'a> {
+    /// Compares `rows`: the table's own, or those of cases.
+    pub fn new(table: &'a StagedTable, rows: Sides<&'a Staged>, mode: Mode) -> Result<Diff<'a>> {
+        let engine = &table.engine;
+        let key = identifying(table, mode);
+        if key.is_empty()
+            && table.rows.iter().any(|rows| rows.rows > 0)
+            && table.plan.columns.iter().any(|column| column.is_paired())
+        {
+            return Err(Error::new(format!(
+                "every column of {} is left out, so there is nothing to compare",
+                table.plan.name
+            )));
+        }
+        let mut selection = select(table, rows, mode, Extent::Whole)?;
+        if selection.identity.is_empty() {
+            // With no column in common, only the numbers of rows can be compared.
+            selection.matched.from =
+                selection.matched.from.clone().map(|from| format!("(SELECT *, 0 AS nothing FROM {from})"));
+            selection.identity.push("nothing".to_owned());
+        }
+        let repeated = engine.materialize(&join::repeated(&selection))?;
+        let relation = if engine.count(&repeated.name)? == 0 {
+            engine.materialize(&join::singles(&selection, None))?
+        } else {
+            let lined_up = engine.materialize(&join::lined_up(&selection, &repeated.name))?;
+            let repeats = join::repeats(&selection, &lined_up.name, !table.plan.key.is_empty());
+            engine.materialize(&format!("{} UNION ALL {repeats}", join::singles(&selection, Some(&repeated.name))))?
+        };
+        let failed_cases = if rows.source.has_cases { failed_cases(table, &selection)? } else { BTreeMap::new() };
+        let identity = selection.identity;
+        let mut diff = Diff {
+            table,
+            rows,
+            relation,
+            identity,
+            key,
+            counts: Counts::default(),
+            differing_rows: 0,
+            marks: BTreeMap::new(),
+            failed_cases,
+        };
+        diff.tally()?;
+        Ok(diff)
+    }
+
+    fn tally(&mut self) -> Result<()> {
+        let (engine, name) = (&self.table.engine, &self.relation.name);
+        let kinds = engine.numbers(&format!("SELECT kind, count(*), sum(weight) FROM {name} GROUP BY kind"))?;
+        if !kinds.is_empty() {
+            let marks = engine.numbers(&format!(
+                "SELECT mark, count(*) FROM (SELECT unnest(marks) AS mark FROM {name}) GROUP BY mark"
+            ))?;
+            self.marks = marks.into_iter().map(|[mark, count]| (mark as usize, count)).collect();
+        }
+        for [kind, count, weight] in kinds {
+            self.differing_rows += weight;
+            FindingKind::ALL.get(kind as usize).into_iter().for_each(|kind| self.counts[*kind] = count);
+        }
+        self.counts.value = (0..self.table.plan.columns.len()).map(|column| self.differing(column)).sum();
+        Ok(())
+    }
+
+    pub(super) fn marked(&self, column: usize, mark: Mark) -> u64 {
+        self.marks.get(&mark.on(column)).copied().unwrap_or(0)
+    }
+
+    /// How many value findings the column has.
+    pub fn differing(&self, column: usize) -> u64 {
+        self.marked(column, Mark::Differs)
+    }
+
+    /// How many of the column's cells break the agreement and get through its settings.
+    pub fn hidden(&self, column: usize) -> u64 {
+        self.marked(column, Mark::Hidden)
+    }
+
+    /// Gives findings to `visit` in key order, from the first `most` rows that have any, until it gives false.
+    pub fn each(&self, most: Option<usize>, visit: impl FnMut(Found) -> Result<bool>) -> Result<()> {
+        let order = format!(
+            "ORDER BY {}, kind, s_row, t_row",
+            self.identity.iter().map(|name| format!("d.{name}")).collect::<Vec<_>>().join(", ")
+        );
+        let first = most.map_or(String::new(), |most| format!("{order} LIMIT {most}"));
+        let columns: Vec<usize> =
+            (0..self.table.plan.columns.len()).filter(|&column| self.differing(column) > 0).collect();
+        self.read(&format!("kind <> {NO_FINDING} {first}"), &columns, &order, visit)
+    }
+
+    /// Gives one column's value findings to `visit` in no order, until it gives false.
+    pub(super) fn each_of(&self, column: usize, visit: impl FnMut(Found) -> Result<bool>) -> Result<()> {
+        self.read(&format!("list_contains(marks, {})", Mark::Differs.on(column)), &[column], "", visit)
+    }
+
+    fn read(
+        &self,
+        condition: &str,
+        columns: &[usize],
+        order: &str,
+        mut visit: impl FnMut(Found) -> Result<bool>,
+    ) -> Result<()> {
+        const FIXED: usize = 8;
+        if self.differing_rows == 0 {
+            return Ok(());
+        }
+        let wanted = [&self.key[..], columns].concat();
+        let fields = Sides::new(|side| {
+            wanted
+                .iter()
+                .filter_map(|&column| Some(self.table.plan.columns[column].fields[side].as_ref()?.index))
+                .collect::<Vec<_>>()
+        });
+        let selected = |side: Side, alias: &str| {
+            fields[side].iter().map(|&index| format!(", {}", self.rows[side].select(alias, index))).collect::<String>()
+        };
+        let case = if self.rows.source.has_cases { self.identity[0].as_str() } else { "0" };
+        let query = format!(
+            "SELECT kind::BIGINT, s_row, t_row, s_rows, t_rows, weight, {case}::BIGINT, marks{}{}
+             FROM (FROM {} d WHERE {condition}) d LEFT JOIN {} s ON s.row_no = s_row LEFT JOIN {} t ON t.row_no = t_row {order}",
+            selected(Side::Source, "s"),
+            selected(Side::Target, "t"),
+            self.relation.name,
+            self.rows.source.from,
+            self.rows.target.from,
+        );
+        let starts = Sides { source: FIXED, target: FIXED + 2 * wanted.len() };
+        self.table.engine.stream(&query, |batch| {
+            for row in 0..batch.num_rows() {
+                let number = |column: usize| number(batch, column, row);
+                let cell = |side: Side, place: usize| {
+                    self.rows[side].cell(fields[side][place], batch, starts[side] + 2 * place, row)
+                };
+                let has_row = Sides { source: 1, target: 2 }.map(|column| batch.column(column).is_valid(row));
+                let mut found = Found {
+                    case: number(6)? as usize,
+                    kind: *FindingKind::ALL.get(number(0)? as usize).ok_or_else(unexpected)?,
+                    column: None,
+                    key: Sides::try_new(|side| {
+                        has_row[side].then(|| (0..self.key.len()).map(|place| cell(side, place)).collect()).transpose()
+                    })?,
+                    cells: None,
+                    repeats: Sides { source: number(3)?, target: number(4)? },
+                    weight: number(5)?,
+                };
+                if found.kind != FindingKind::Value {
+                    if !visit(found)? {
+                        return Ok(false);
+                    }
+                    continue;
+                }
+                let marks = batch.column(7).as_list_opt::<i64>().ok_or_else(unexpected)?.value(row);
+                for &mark in marks.as_primitive_opt::<Int32Type>().ok_or_else(unexpected)?.values() {
+                    let Ok(place) = columns.binary_search_by_key(&(mark as usize), |&column| Mark::Differs.on(column))
+                    else {
+                        continue;
+                    };
+                    let cells = Some(Sides::try_new(|side| cell(side, self.key.len() + place))?);
+                    if !visit(Found { column: Some(columns[place]), cells, ..found.clone() })? {
+                        return Ok(false);
+                    }
+                    found.weight = 0;
+                }
+            }
+            Ok(true)
+        })
+    }
+}
+
+fn unexpected() -> Error {
+    Error::new("the engine gave an unexpected result")
+}
+
+fn number(batch: &RecordBatch, column: usize, row: usize) -> Result<u64> {
+    Ok(batch.column(column).as_primitive_opt::<Int64Type>().ok_or_else(unexpected)?.value(row).unsigned_abs())
+}
+
+fn failed_cases(table: &StagedTable, selection: &Selection) -> Result<BTreeMap<usize, Option<Error>>> {
+    let mut failed = BTreeMap::new();
+    for side in Side::BOTH {
+        let base = &selection.bases[side];
+        for (setting, fails) in &selection.failures[side] {
+            let query = format!(
+                "SELECT case_no, min(row_no) FROM {} WHERE {fails} GROUP BY case_no ORDER BY case_no",
+                base.from
+            );
+            for (position, [case, row]) in table.engine.numbers(&query)?.into_iter().enumerate() {
+                let known: &mut Option<Error> = failed.entry(case as usize).or_default();
+                *known = known.take().or_else(|| (position == 0).then(|| base.failure(setting, row)));
+            }
+        }
+    }
+    Ok(failed)
+}

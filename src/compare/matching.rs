@@ -1,0 +1,246 @@
+//! Equality as SQL. This is the only place that builds it.
+//!
+//! `IS NOT DISTINCT FROM` is safe only once both sides have one lossless type. Where their native parts have
+//! one, it is used on those. Everywhere else each cell is given a form, and it is used on the forms.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, LargeStringBuilder, RecordBatch};
+use chrono_tz::Tz;
+
+use crate::base::{Error, Result, Side, Sides};
+use crate::engine::{Engine, Expression, Relation, Staged};
+use crate::stage::{ABSENT, Layout, SqlType};
+use crate::value::{Canon, Form, Kind, Kinds, Rule, Seen, Type, Use};
+
+/// One side of one comparison of cells.
+#[derive(Clone)]
+pub struct Operand {
+    pub native: String,
+    pub stored: Option<String>,
+    pub layout: Layout,
+    pub seen: Seen,
+}
+
+impl Operand {
+    pub fn column(staged: &Staged, index: usize) -> Operand {
+        let column = &staged.columns[index];
+        Operand {
+            native: format!("v{index}"),
+            stored: column.has_stored.then(|| format!("r{index}")),
+            layout: column.layout.clone(),
+            seen: column.seen,
+        }
+    }
+
+    /// A result has not been seen, so it is taken to hold whatever its type can.
+    pub fn result(expression: &Expression, sql: String) -> Operand {
+        let value_type = &expression.result.value_type;
+        let nested =
+            if let Type::Array(element) = value_type { Kinds::of(&[element.kind()]) } else { Kinds::default() };
+        let seen = Seen {
+            kinds: Kinds::of(&[Kind::Null, value_type.kind()]),
+            nested,
+            nested_moment_text: !nested.any_of(Kind::MOMENTS),
+            filled: 1,
+            odd: 0,
+        };
+        Operand { native: sql, stored: None, layout: expression.result.clone(), seen }
+    }
+
+    /// SQL that is true where the cell has no native part for a setting to see.
+    pub fn is_odd(&self) -> Option<String> {
+        let stored = self.stored.as_ref().filter(|_| self.seen.odd > 0)?;
+        Some(format!("({} IS NULL AND coalesce({stored} <> {ABSENT}, false))", self.native))
+    }
+
+    pub fn is_null(&self) -> String {
+        let unstored =
+            self.stored.as_ref().map_or(String::new(), |stored| format!(" AND coalesce({stored} = {ABSENT}, true)"));
+        format!("({} IS NULL{unstored})", self.native)
+    }
+}
+
+/// The type in which two native parts are equal exactly when the rule says that the cells are.
+fn common_type(operands: Sides<&Operand>, rule: &Rule) -> Option<SqlType> {
+    let Sides { source, target } = operands.map(|operand| &operand.layout);
+    let kinds = operands.source.seen.kinds.union(operands.target.seen.kinds);
+    let on_other_clocks =
+        kinds.any_of(Kinds::of(&[Kind::Local, Kind::Date])) && rule.sides.iter().any(|side| side.zone != Tz::UTC);
+    let null_or_absent = rule.documents && kinds.has(Kind::Null) && kinds.has(Kind::Absent);
+    if !rule.leeway.is_none() || null_or_absent || operands.iter().any(|operand| operand.seen.odd > 0) {
+        return None;
+    }
+    match (source.sql, target.sql) {
+        // The engine holds a month equal to 30 days, and JSON's text is not its structure.
+        (SqlType::Interval | SqlType::Json, _) => None,
+        (SqlType::Text, _) if rule.documents && source.value_type.kind() != target.value_type.kind() => None,
+        // A CSV cell may spell an ObjectId in capitals.
+        (SqlType::Text, _)
+            if kinds.has(Kind::ObjectId)
+                && operands.iter().any(|operand| operand.layout.value_type == Type::Untyped) =>
+        {
+            None
+        }
+        (SqlType::Date, SqlType::Date) if kinds.only(Kinds::of(&[Kind::Date])) => Some(SqlType::Date),
+        _ if on_other_clocks => None,
+        (one, other) if one == other => Some(one),
+        (one, other) => {
+            let ((whole, scale), (other_whole, other_scale)) = (one.digits()?, other.digits()?);
+            let (whole, scale) = (whole.max(other_whole), scale.max(other_scale));
+            (whole + scale <= SqlType::MOST_DIGITS).then_some(SqlType::Decimal { precision: whole + scale, scale })
+        }
+    }
+}
+
+/// Two cells, as the relations `s` and `t` select them.
+#[derive(Clone)]
+pub struct Match {
+    /// The column that equal cells share, on both sides.
+    pub form: String,
+    /// SQL over `s` and `t` that is never NULL.
+    pub same: String,
+}
+
+struct FormJob {
+    name: String,
+    operand: Operand,
+    canon: Canon,
+    near: bool,
+}
+
+/// What two relations have to select for their cells to be compared.
+#[derive(Default)]
+pub struct Matcher {
+    selects: Sides<Vec<String>>,
+    jobs: Sides<Vec<FormJob>>,
+    names: usize,
+}
+
+/// Two relations that select all that a [`Matcher`] was asked for.
+pub struct Matched {
+    pub from: Sides<String>,
+    _forms: Sides<Option<Relation>>,
+}
+
+impl Matcher {
+    fn name(&mut self) -> String {
+        self.names += 1;
+        format!("f{}", self.names)
+    }
+
+    /// Selects any SQL under one name on both sides.
+    pub fn select(&mut self, sql: Sides<String>) -> String {
+        let name = self.name();
+        Side::BOTH.into_iter().for_each(|side| self.selects[side].push(format!("{} AS {name}", sql[side])));
+        name
+    }
+
+    pub fn cells(&mut self, operands: Sides<&Operand>, rule: &Rule, used_as: Use) -> Match {
+        let plain = |form: &str| format!("s.{form} IS NOT DISTINCT FROM t.{form}");
+        if let Some(common) = common_type(operands, rule) {
+            let form = self.select(operands.map(|operand| format!("CAST({} AS {common})", operand.native)));
+            return Match { same: format!("({})", plain(&form)), form };
+        }
+        let form = self.name();
+        let canons = Sides::new(|side| Canon::new(rule, side, operands.map(|operand| &operand.seen), used_as));
+        let mut ways = vec![plain(&form)];
+        ways.extend(canons.source.has_words().then(|| format!("coalesce(s.{form}_word = t.{form}_word, false)")));
+        ways.extend(
+            canons
+                .source
+                .has_near()
+                .then(|| format!("coalesce(t.{form} BETWEEN s.{form}_low AND s.{form}_high, false)")),
+        );
+        for side in Side::BOTH {
+            let near = side == Side::Source && canons.source.has_near();
+            self.jobs[side].push(FormJob {
+                name: form.clone(),
+                operand: operands[side].clone(),
+                canon: canons[side].clone(),
+                near,
+            });
+        }
+        Match { form, same: format!("({})", ways.join(" OR ")) }
+    }
+
+    /// `bases` are the relations that the operands speak of. Each has a `row_no`.
+    pub fn finish(self, engine: &Engine, bases: &Sides<String>) -> Result<Matched> {
+        let forms = Sides::concurrently(|side| {
+            (!self.jobs[side].is_empty()).then(|| stage_forms(engine, &bases[side], &self.jobs[side])).transpose()
+        })
+        .transpose()?;
+        let from = Sides::new(|side| {
+            let mut selected = vec!["row_no".to_owned()];
+            selected
+                .extend(self.jobs[side].iter().flat_map(FormJob::columns).chain(self.selects[side].iter().cloned()));
+            let joined =
+                forms[side].as_ref().map_or(String::new(), |forms| format!(" JOIN {} USING (row_no)", forms.name));
+            format!("(SELECT {} FROM {}{joined})", selected.join(", "), bases[side])
+        });
+        Ok(Matched { from, _forms: forms })
+    }
+}
+
+impl FormJob {
+    fn columns(&self) -> Vec<String> {
+        let parts = [("", true), ("_word", self.canon.has_words()), ("_low", self.near), ("_high", self.near)];
+        parts.into_iter().filter(|(_, wanted)| *wanted).map(|(suffix, _)| format!("{}{suffix}", self.name)).collect()
+    }
+
+    fn run(&self, native: &ArrayRef, stored: &ArrayRef) -> Result<Vec<ArrayRef>> {
+        let mut builders: Vec<_> = self.columns().iter().map(|_| LargeStringBuilder::new()).collect();
+        for row in 0..native.len() {
+            let cell = self.operand.layout.stored(native, Some(stored), row)?;
+            let Form { main, word, near } = self.canon.form(&self.operand.layout.interpret(&cell));
+            let (low, high) = near.unzip();
+            let parts = [main].into_iter().chain(self.canon.has_words().then_some(word)).chain([low, high]);
+            builders.iter_mut().zip(parts).for_each(|(builder, part)| builder.append_option(part));
+        }
+        Ok(builders.iter_mut().map(|builder| Arc::new(builder.finish()) as ArrayRef).collect())
+    }
+}
+
+fn stage_forms(engine: &Engine, base: &str, jobs: &[FormJob]) -> Result<Relation> {
+    let mut columns = vec![("row_no".to_owned(), "BIGINT".to_owned())];
+    columns.extend(jobs.iter().flat_map(FormJob::columns).map(|name| (name, "VARCHAR".to_owned())));
+    let parts =
+        |job: &FormJob| format!(", {}, {}", job.operand.native, job.operand.stored.as_deref().unwrap_or("NULL::BLOB"));
+    let query = format!("SELECT row_no{} FROM {base}", jobs.iter().map(parts).collect::<String>());
+    let (relation, ()) = engine.load(&columns, |append| {
+        engine.stream(&query, |batch| {
+            let mut arrays = vec![batch.column(0).clone()];
+            for (index, job) in jobs.iter().enumerate() {
+                arrays.extend(job.run(batch.column(1 + 2 * index), batch.column(2 + 2 * index))?);
+            }
+            let forms = RecordBatch::try_from_iter(columns.iter().map(|(name, _)| name).zip(arrays));
+            append(forms.map_err(|cause| Error::new(format!("staging failed: {cause}")))?).map(|()| true)
+        })
+    })?;
+    Ok(relation)
+}
+
+/// `terms` joined by `operator`, nested evenly because the engine limits an expression's depth.
+pub fn joined(terms: &[String], operator: &str, if_none: &str) -> String {
+    match terms {
+        [] => if_none.to_owned(),
+        [one] => one.clone(),
+        _ => {
+            let (left, right) = terms.split_at(terms.len() / 2);
+            format!("({} {operator} {})", joined(left, operator, if_none), joined(right, operator, if_none))
+        }
+    }
+}
+
+pub fn any(terms: impl IntoIterator<Item = String>) -> String {
+    joined(&terms.into_iter().collect::<Vec<_>>(), "OR", "false")
+}
+
+pub fn all(terms: impl IntoIterator<Item = String>) -> String {
+    joined(&terms.into_iter().collect::<Vec<_>>(), "AND", "true")
+}
+
+/// The join condition that the columns `names` are the same in the relations `one` and `other`.
+pub fn same_in(names: &[String], one: &str, other: &str) -> String {
+    all(names.iter().map(|name| format!("({one}.{name} IS NOT DISTINCT FROM {other}.{name})")))
+}

@@ -1,0 +1,36 @@
+//! A plan to SQL, findings and notes. It knows nothing of seeded errors.
+//!
+//! `table` stages a plan. `sides` says what each side selects, through `matching`, the one place where equality
+//! becomes SQL. `join` pairs the rows, and `diff` reads back what differs.
+
+mod base;
+mod diff;
+mod join;
+mod lookup;
+mod matching;
+mod notes;
+mod result;
+mod rows;
+mod run;
+mod settings;
+mod sides;
+mod table;
+
+pub use diff::{Diff, Found};
+pub use result::{ColumnCount, Counts, Finding, FindingKind, InputRead, RunResult, TableResult, Verdict};
+pub use rows::{Evaluated, Pick};
+pub use run::{FindingSink, judge, run, undecided, without_rows};
+pub use settings::Setting;
+pub use sides::identifying;
+pub use table::StagedTable;
+
+/// What a comparison goes by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Each setting replaces the agreement that it stands beside.
+    Settings,
+    /// As `Settings`, but with no `where`, to tell what a filter hides.
+    Unfiltered,
+    /// Every setting is off.
+    Agreement,
+}

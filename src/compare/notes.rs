@@ -1,0 +1,249 @@
+//! What a table's findings have in common, in a sentence each.
+
+use bigdecimal::{BigDecimal, Signed};
+
+use super::matching::{Matcher, Operand, all, same_in};
+use super::sides::Mark;
+use super::{Diff, FindingKind};
+use crate::base::{Result, Sentence, Side, Sides, count, grouped};
+use crate::connect::UniqueIndex;
+use crate::plan::{ColumnPlan, Field};
+use crate::value::{Reading, Rule, Type, Use, Value, moment, number};
+
+/// Past this many columns with findings, the patterns of the rest would not be read.
+const MOST_COLUMNS: usize = 40;
+
+pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
+    let plan = &diff.table.plan;
+    let mut notes = Vec::new();
+    for side in Side::BOTH.into_iter().filter(|side| diff.rows[*side].rows == 0) {
+        let namesakes = plan.inputs[side].table.reader().map_or(Ok(Vec::new()), |reader| reader.namesakes())?;
+        notes.extend(namesakes.iter().map(|other| {
+            format!("The {side}'s table is empty, but a table of the same name in another schema holds rows: {other}.")
+                .into()
+        }));
+    }
+    if diff.rows.iter().all(|rows| rows.rows == 0) {
+        notes.push("Both sides are empty, so no value was compared.".into());
+    }
+    let mut examined = 0;
+    for (index, column) in plan.columns.iter().enumerate() {
+        notes.extend(references(diff, index)?);
+        let Some(fields) = column.fields.each_ref().map(Option::as_ref).both() else { continue };
+        if diff.differing(index) > 0 && examined < MOST_COLUMNS {
+            examined += 1;
+            notes.extend(
+                all_null(diff, column, fields).map_or_else(|| shared(diff, index, fields), |note| Ok(Some(note)))?,
+            );
+        }
+    }
+    if diff.counts.missing > 0 {
+        notes.extend(swallowed(diff)?);
+    }
+    let untyped = |&index: &usize| {
+        plan.columns[index].fields.iter().flatten().all(|field| field.layout.value_type == Type::Untyped)
+    };
+    if diff.counts.missing > 0
+        && diff.counts.missing == diff.rows.source.rows
+        && diff.counts.extra > 0
+        && diff.key.iter().any(untyped)
+    {
+        notes.push("No row found a partner. Cells are compared as text: if the sides spell a key differently, declare its `type`.".into());
+    }
+    Ok(notes)
+}
+
+fn all_null(diff: &Diff, column: &ColumnPlan, fields: Sides<&Field>) -> Option<Sentence> {
+    let filled = Sides::new(|side| diff.rows[side].columns[fields[side].index].seen.filled);
+    let side = Side::BOTH.into_iter().find(|side| filled[*side] == 0 && filled[side.other()] > 0)?;
+    let others = count(filled[side.other()], "value");
+    Some(
+        format!("{} is NULL in every row of the {side}, while the {} holds {others}.", column.name, side.other())
+            .into(),
+    )
+}
+
+fn references(diff: &Diff, index: usize) -> Result<Option<Sentence>> {
+    let column = &diff.table.plan.columns[index];
+    let (excused, nulled) = (diff.marked(index, Mark::Excused), diff.marked(index, Mark::Nulled));
+    if diff.table.referenced(index).is_none() || nulled == 0 && !column.dangling_is_null() {
+        return Ok(None);
+    }
+    let (resolved, dangling) = diff.table.reference_counts(index)?;
+    let mut note = format!(
+        "{}: in the source, {} of {} dangle",
+        column.name,
+        grouped(dangling),
+        count(resolved + dangling, "reference")
+    );
+    match (resolved, dangling) {
+        (_, 0) if nulled == 0 => return Ok(None),
+        (0, _) => note += ". None resolves, so dangling_is_null excuses nothing: check `references`",
+        _ if excused > 0 => note += &format!("; the target holds NULL for {} of those, as agreed", grouped(excused)),
+        _ => {}
+    }
+    if nulled > 0 {
+        note +=
+            &format!(". Lost: {}, NULL in the target although the row referred to exists", count(nulled, "reference"));
+    }
+    Ok(Some((note + ".").into()))
+}
+
+/// How far a target's value is from its source's.
+#[derive(PartialEq)]
+enum Offset {
+    Amount(BigDecimal),
+    Nanos(i128),
+}
+
+/// What holds for every value finding of a column.
+fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sentence>> {
+    let column = &diff.table.plan.columns[index];
+    if column.lookups.iter().any(Option::is_some) || column.convert().is_some() {
+        return Ok(None);
+    }
+    let is_text = |field: &&Field| field.layout.value_type.kind() == crate::value::Kind::Text;
+    let names = if fields.iter().any(is_text) {
+        &["decimal", "boolean", "date", "timestamp", "time", "uuid", "json"][..]
+    } else {
+        &[]
+    };
+    let mut types: Vec<Reading> = names.iter().filter_map(|name| Type::named(name)).map(Reading::new).collect();
+    let mut marks = Sides::new(|side| {
+        if fields[side].column.value_type == Type::Untyped {
+            vec!["\\N", "NULL", "null", "NA", "N/A", "None"]
+        } else {
+            Vec::new()
+        }
+    });
+    let (mut offset, mut one_offset, mut zones) = (None, diff.differing(index) > 1, true);
+    diff.each_of(index, |found| {
+        let Some(cells) = found.cells else { return Ok(false) };
+        let values = Sides::new(|side| fields[side].layout.interpret(&cells[side]).into_owned());
+        types.retain(|reading| {
+            let read = values.each_ref().map(|value| if let Value::Text(text) = value { reading.read(text) } else { Some(value.clone()) });
+            let dates = |read: &Sides<Value>| reading.as_type != Type::Date || read.iter().all(|value| matches!(value, Value::Date(_)));
+            read.both().filter(dates).is_some_and(|read| column.rule.same(&read.source, &read.target))
+        });
+        Side::BOTH.into_iter().for_each(|side| marks[side].retain(|mark| values[side.other()].is_null() && values[side] == Value::text(*mark)));
+        let own = distance(&values, &column.rule);
+        zones &= matches!(own, Some(Offset::Nanos(nanos)) if nanos % (15 * moment::MINUTE) == 0 && nanos.abs() <= 14 * moment::HOUR);
+        one_offset &= own.is_some() && (offset.is_none() || offset == own);
+        offset = own;
+        Ok(one_offset || zones || !types.is_empty() || marks.iter().any(|marks| !marks.is_empty()))
+    })?;
+    let (name, all) = (&column.name, grouped(diff.differing(index)));
+    if let Some(reading) = types.first() {
+        return Ok(Some(
+            format!("Every difference in {name} would vanish under type = \"{}\".", reading.as_type.name()).into(),
+        ));
+    } else if let Some((side, mark)) = Side::BOTH.into_iter().find_map(|side| Some((side, marks[side].first()?))) {
+        let note =
+            Sentence::from(format!("Every difference in {name} is NULL against the {side}'s text ")).data(name, *mark);
+        return Ok(Some(note.words(format!(". If that file marks NULL so, list the mark in {side}_null."))));
+    }
+    let start = Sentence::from(format!("In all {all} differences in {name}, the target is "));
+    const ZONE: &str = ", as when a time zone is applied wrongly; `zone` says how timestamps with none are read.";
+    Ok(match offset.filter(|_| one_offset) {
+        Some(Offset::Amount(amount)) => {
+            Some(start.data(name, number::minimal(&amount.abs()).to_plain_string()).words(if amount.is_positive() {
+                " higher."
+            } else {
+                " lower."
+            }))
+        }
+        Some(Offset::Nanos(nanos)) => Some(
+            start
+                .data(name, moment::spell_duration(nanos.abs()))
+                .words(if nanos > 0 { " later" } else { " earlier" })
+                .words(if zones { ZONE } else { "." }),
+        ),
+        None if zones && diff.differing(index) > 1 => {
+            Some(start.words("off by whole hours or quarters of one").words(ZONE))
+        }
+        None => None,
+    })
+}
+
+fn distance(values: &Sides<Value>, rule: &Rule) -> Option<Offset> {
+    let instants = Sides::new(|side| moment::instant(&values[side], rule.sides[side].zone)).both();
+    let amounts =
+        || values.each_ref().map(Value::decimal).both().map(|numbers| Offset::Amount(numbers.target - numbers.source));
+    instants.map(|instants| Offset::Nanos(instants.target - instants.source)).or_else(amounts)
+}
+
+/// Rows that a unique index refused collide with rows that were kept.
+fn swallowed(diff: &Diff) -> Result<Option<Sentence>> {
+    let plan = &diff.table.plan;
+    let stored_as = |name: &String| {
+        plan.columns.iter().position(|column| {
+            column.is_paired() && column.fields.target.as_ref().is_some_and(|field| field.column.name == *name)
+        })
+    };
+    let missing = count(diff.counts.missing, "missing row");
+    let mut unchecked: Vec<&UniqueIndex> = Vec::new();
+    for index in &plan.inputs.target.table.unique {
+        let Some(columns) =
+            index.columns.iter().map(stored_as).collect::<Option<Vec<_>>>().filter(|columns| !columns.is_empty())
+        else {
+            unchecked.push(index);
+            continue;
+        };
+        if let Some(colliding @ 1..) = twins(diff, &[columns])?.pop() {
+            let (name, columns) = (&index.name, index.columns.join(", "));
+            return Ok(Some(format!("{} of the {missing} collide with a kept row on the target's unique index {name} ({columns}): a duplicate-key error may have been swallowed.", grouped(colliding)).into()));
+        }
+    }
+    let Some(index) = unchecked.first() else { return Ok(None) };
+    let candidates: Vec<Vec<usize>> = (0..plan.columns.len())
+        .filter(|index| plan.columns[*index].is_paired() && !plan.key.contains(index))
+        .take(MOST_COLUMNS)
+        .map(|index| vec![index])
+        .collect();
+    let mut shared: Vec<usize> = Vec::new();
+    for (column, _) in
+        candidates.iter().zip(twins(diff, &candidates)?).filter(|(_, twinned)| *twinned == diff.counts.missing)
+    {
+        // One kept row has to be the twin in all the columns at once.
+        let together = [&shared[..], column].concat();
+        shared = if twins(diff, std::slice::from_ref(&together))? == [diff.counts.missing] { together } else { shared };
+    }
+    let names: Vec<&str> = shared.iter().map(|&index| plan.columns[index].name.as_str()).collect();
+    Ok((!names.is_empty()).then(|| {
+        format!(
+            "Each of the {missing} has a surviving twin in {}. The target's unique index {} ({}), which the source has no column for, may have refused them.",
+            names.join(", "), index.name, index.columns.join(", ")
+        ).into()
+    }))
+}
+
+/// For each set of columns: how many missing rows have the same values there as some row of the target.
+fn twins(diff: &Diff, sets: &[Vec<usize>]) -> Result<Vec<u64>> {
+    let (engine, plan, mut matcher) = (&diff.table.engine, &diff.table.plan, Matcher::default());
+    let mut form = |&index: &usize| {
+        let column = &plan.columns[index];
+        let operands =
+            Sides::new(|side| column.fields[side].as_ref().map(|field| Operand::column(diff.rows[side], field.index)))
+                .both()?;
+        Some(matcher.cells(operands.each_ref(), &column.rule, Use::Key).form)
+    };
+    let sets: Vec<Vec<String>> = sets.iter().map(|set| set.iter().filter_map(&mut form).collect()).collect();
+    let missing = format!(
+        "(FROM {} WHERE row_no IN (SELECT s_row FROM {} WHERE kind = {}))",
+        diff.rows.source.from,
+        diff.relation.name,
+        FindingKind::Missing as u8
+    );
+    let matched = matcher.finish(engine, &Sides { source: missing, target: diff.rows.target.from.clone() })?;
+    let Sides { source, target } = &matched.from;
+    let filled = |forms: &[String]| all(forms.iter().map(|form| format!("s.{form} IS NOT NULL")));
+    sets.iter()
+        .map(|forms| {
+            engine.count(&format!(
+                "{source} s SEMI JOIN {target} t ON {} WHERE {}",
+                same_in(forms, "s", "t"),
+                filled(forms)
+            ))
+        })
+        .collect()
+}

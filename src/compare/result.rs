@@ -1,0 +1,190 @@
+//! What a comparison reports. Every format is rendered from these.
+
+use std::ops::{Index, IndexMut};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::base::{Error, Sentence, Side, Sides};
+use crate::plan::Term;
+
+/// In order of severity, so that the worst of several is their maximum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Verdict {
+    Pass,
+    Hold,
+    Undecided,
+}
+
+impl Verdict {
+    pub fn pass_if(passes: bool) -> Verdict {
+        if passes { Verdict::Pass } else { Verdict::Hold }
+    }
+
+    /// The worst of `verdicts`. Nothing at all is never a pass.
+    pub fn of_all(verdicts: impl IntoIterator<Item = Verdict>) -> Verdict {
+        verdicts.into_iter().max().unwrap_or(Verdict::Undecided)
+    }
+
+    pub fn name(self) -> &'static str {
+        ["PASS", "HOLD", "UNDECIDED"][self as usize]
+    }
+
+    pub fn exit_code(self) -> u8 {
+        self as u8
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FindingKind {
+    Value,
+    Missing,
+    Extra,
+    Duplicate,
+    Schema,
+}
+
+impl FindingKind {
+    pub const ALL: [FindingKind; 5] = [Self::Value, Self::Missing, Self::Extra, Self::Duplicate, Self::Schema];
+
+    pub fn name(self) -> &'static str {
+        ["value", "missing", "extra", "duplicate", "schema"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Counts {
+    pub value: u64,
+    pub missing: u64,
+    pub extra: u64,
+    pub duplicate: u64,
+    pub schema: u64,
+}
+
+impl Counts {
+    pub fn total(&self) -> u64 {
+        FindingKind::ALL.into_iter().map(|kind| self[kind]).sum()
+    }
+}
+
+impl Index<FindingKind> for Counts {
+    type Output = u64;
+
+    fn index(&self, kind: FindingKind) -> &u64 {
+        [&self.value, &self.missing, &self.extra, &self.duplicate, &self.schema][kind as usize]
+    }
+}
+
+impl IndexMut<FindingKind> for Counts {
+    fn index_mut(&mut self, kind: FindingKind) -> &mut u64 {
+        match kind {
+            FindingKind::Value => &mut self.value,
+            FindingKind::Missing => &mut self.missing,
+            FindingKind::Extra => &mut self.extra,
+            FindingKind::Duplicate => &mut self.duplicate,
+            FindingKind::Schema => &mut self.schema,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub key: IndexMap<String, Option<String>>,
+    pub column: Option<String>,
+    pub source: Option<String>,
+    pub target: Option<String>,
+    /// What the other fields leave unsaid, such as the types of two values that are spelled alike.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+impl Finding {
+    pub fn new(kind: FindingKind, key: IndexMap<String, Option<String>>, column: Option<String>) -> Finding {
+        Finding { kind, key, column, source: None, target: None, detail: None }
+    }
+
+    /// The table, or its `column`, is only in `side`.
+    pub fn schema(column: Option<&str>, side: Side) -> Finding {
+        Finding {
+            detail: Some(format!("only in the {side}")),
+            ..Finding::new(FindingKind::Schema, IndexMap::new(), column.map(str::to_owned))
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct InputRead {
+    pub object: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub each: Option<String>,
+    pub server: Option<String>,
+    pub as_of: String,
+    pub rows: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ColumnCount {
+    pub name: String,
+    pub value: u64,
+    pub hidden: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TableResult {
+    pub name: String,
+    pub verdict: Verdict,
+    pub source_rows: u64,
+    pub target_rows: u64,
+    pub counts: Counts,
+    pub hidden: u64,
+    pub notes: Vec<Sentence>,
+    pub findings: Vec<Finding>,
+    /// The columns that have findings or hidden cells.
+    pub columns: Vec<ColumnCount>,
+    /// `None` for a table that was not compared.
+    pub read: Option<Sides<InputRead>>,
+    pub key: Vec<String>,
+    pub settings: Vec<Term>,
+    pub agreements: Vec<Term>,
+    /// Why it is undecided.
+    #[serde(serialize_with = "as_text", skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+fn as_text<S: Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
+    error.as_ref().map(Error::to_string).serialize(serializer)
+}
+
+impl TableResult {
+    /// With nothing read and nothing found.
+    pub fn new(name: &str, verdict: Verdict) -> TableResult {
+        TableResult {
+            name: name.to_owned(),
+            verdict,
+            source_rows: 0,
+            target_rows: 0,
+            counts: Counts::default(),
+            hidden: 0,
+            notes: Vec::new(),
+            findings: Vec::new(),
+            columns: Vec::new(),
+            read: None,
+            key: Vec::new(),
+            settings: Vec::new(),
+            agreements: Vec::new(),
+            error: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RunResult {
+    pub format: u32,
+    pub verdict: Verdict,
+    pub tables: Vec<TableResult>,
+    pub tool: String,
+    pub engine: String,
+}

@@ -1,0 +1,116 @@
+//! The config as it was written: parsed and checked, but not yet held against any data.
+
+mod column;
+pub mod section;
+mod table;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use wildmatch::WildMatch;
+
+pub use column::{Agreement, ColumnConfig, ColumnSettings, Lookup, Reference, Sql};
+pub use table::{FileFormat, TableAgreement, TableConfig, TableSettings};
+
+use crate::base::{Located, Result, Side, Sides, TextFile};
+use crate::value::Type;
+use section::Section;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// `None` when the locations came from the command line.
+    pub file: Option<Arc<TextFile>>,
+    /// Where relative paths start.
+    pub folder: PathBuf,
+    /// As written: `${NAME}` is read only on connecting, and never kept.
+    pub locations: Sides<Located<String>>,
+    pub formats: Sides<FileFormat>,
+    pub unchecked: Vec<UncheckedTables>,
+    /// With none, every table is paired by name.
+    pub tables: Vec<TableConfig>,
+    /// The key of tables paired by name.
+    pub key: Vec<String>,
+    pub types: Vec<(&'static str, ColumnConfig)>,
+    /// Keeps every column's values out of the output.
+    pub redact: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct UncheckedTables {
+    pub patterns: Vec<String>,
+    pub why: Located<String>,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Config> {
+        let file = TextFile::read(path).map_err(|error| match error.help {
+            None => error.help("name a config with --config, or two locations with --source and --target"),
+            Some(_) => error,
+        })?;
+        Config::parse(file, path.parent().unwrap_or(Path::new("")))
+    }
+
+    pub fn parse(file: Arc<TextFile>, folder: &Path) -> Result<Config> {
+        let document = section::parse(&file)?;
+        let mut keys = ["source", "target", "unchecked", "tables", "types"].map(String::from).to_vec();
+        keys.extend(FileFormat::keys());
+        let top = Section::top(&file, &document).only(&keys)?;
+        let formats = Sides::try_new(|side| FileFormat::default().overridden(&top, side))?;
+        let location = |side: Side| Ok(top.text(side.name())?.unwrap_or(Located::nowhere(".".to_owned())));
+        let tables = top.sections_by_name("tables")?.into_iter();
+        Ok(Config {
+            locations: Sides::try_new(location)?,
+            unchecked: top.sections("unchecked")?.into_iter().map(unchecked_tables).collect::<Result<_>>()?,
+            tables: tables.map(|(name, section)| TableConfig::parse(name, section, &formats)).collect::<Result<_>>()?,
+            types: types(&top)?,
+            formats,
+            redact: false,
+            key: Vec::new(),
+            folder: folder.to_owned(),
+            file: Some(file.clone()),
+        })
+    }
+
+    /// Two locations with nothing agreed and nothing set.
+    pub fn between(locations: Sides<String>, key: Vec<String>) -> Config {
+        Config {
+            file: None,
+            folder: PathBuf::new(),
+            locations: locations.map(Located::nowhere),
+            formats: Sides::default(),
+            unchecked: Vec::new(),
+            tables: Vec::new(),
+            key,
+            types: Vec::new(),
+            redact: false,
+        }
+    }
+
+    /// Whether text that could quote any cell has to be kept out of the output.
+    pub fn redacts_anything(&self) -> bool {
+        let columns = self.tables.iter().flat_map(|table| &table.columns);
+        self.redact || columns.chain(self.types.iter().map(|(_, section)| section)).any(|column| column.redact)
+    }
+
+    /// Why the table is agreed to go unchecked, if it is.
+    pub fn why_unchecked(&self, spellings: &[&str]) -> Option<&Located<String>> {
+        let matches = |pattern: &String| spellings.iter().any(|name| WildMatch::new(pattern).matches(name));
+        let covers = |each: &&UncheckedTables| each.patterns.iter().any(matches);
+        self.unchecked.iter().find(covers).map(|each| &each.why)
+    }
+}
+
+fn unchecked_tables(section: Section) -> Result<UncheckedTables> {
+    let section = section.only(&["tables", "why"])?;
+    let patterns = section.required("tables", section.texts("tables")?)?;
+    Ok(UncheckedTables { patterns: patterns.into_iter().map(|pattern| pattern.value).collect(), why: section.why()? })
+}
+
+fn types(top: &Section) -> Result<Vec<(&'static str, ColumnConfig)>> {
+    let mut types = Vec::new();
+    for (name, section) in top.sections_by_name("types")? {
+        let known = section::choose(&name, "type", &Type::NAMES.map(|name| (name, name)))?;
+        types.push((known, ColumnConfig::parse_for_type(name, section)?));
+    }
+    Ok(types)
+}

@@ -1,0 +1,154 @@
+//! `[tables.NAME]`.
+
+use encoding_rs::Encoding;
+
+use super::section::{Section, choose, for_each_side};
+use super::{ColumnConfig, Sql};
+use crate::base::{Located, Result, Side, Sides};
+
+#[derive(Clone, Debug)]
+pub struct TableConfig {
+    pub name: Located<String>,
+    /// The table, collection or file, where it is not `name`.
+    pub stored: Sides<Option<Located<String>>>,
+    pub queries: Sides<Option<Located<String>>>,
+    pub each: Sides<Option<Located<String>>>,
+    pub formats: Sides<FileFormat>,
+    /// `None` asks for the primary key.
+    pub key: Option<Vec<Located<String>>>,
+    pub agreement: Option<TableAgreement>,
+    pub settings: TableSettings,
+    pub columns: Vec<ColumnConfig>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TableSettings {
+    pub ignore: Vec<Located<String>>,
+    pub filters: Sides<Option<Sql>>,
+    pub allow_differences: Option<Located<u64>>,
+}
+
+impl TableSettings {
+    pub fn allowed(&self) -> u64 {
+        self.allow_differences.as_ref().map_or(0, |allowed| allowed.value)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct TableAgreement {
+    pub written: Located<String>,
+    pub why: String,
+    pub filter: Option<Sql>,
+    pub unchecked: bool,
+    pub query: bool,
+}
+
+impl TableConfig {
+    pub fn named(name: Located<String>, formats: Sides<FileFormat>) -> TableConfig {
+        TableConfig {
+            name,
+            stored: Sides::default(),
+            queries: Sides::default(),
+            each: Sides::default(),
+            formats,
+            key: None,
+            agreement: None,
+            settings: TableSettings::default(),
+            columns: Vec::new(),
+        }
+    }
+
+    pub fn stored_name(&self, side: Side) -> &Located<String> {
+        self.stored[side].as_ref().unwrap_or(&self.name)
+    }
+
+    pub(super) fn parse(name: Located<String>, section: Section, formats: &Sides<FileFormat>) -> Result<TableConfig> {
+        #[rustfmt::skip]
+        let mut keys = [
+            "source", "target", "source_query", "target_query", "source_each", "target_each", "key", "ignore",
+            "allow_differences", "agree", "columns",
+        ].map(String::from).to_vec();
+        keys.extend(for_each_side("where").into_iter().chain(FileFormat::keys()));
+        let section = section.only(&keys)?;
+        for side in Side::BOTH {
+            if let Some(query) = section.text(&format!("{side}_query"))?.filter(|_| section.has(side.name())) {
+                return Err(query.error(format!("`{side}` and `{side}_query` both say what to read: keep one")));
+            }
+        }
+        let columns = section.sections_by_name("columns")?.into_iter();
+        let allowed = section.number("allow_differences", 0, i64::MAX)?.filter(|allowed| allowed.value > 0);
+        Ok(TableConfig {
+            name,
+            stored: Sides::try_new(|side| section.text(side.name()))?,
+            queries: Sides::try_new(|side| section.text(&format!("{side}_query")))?,
+            each: Sides::try_new(|side| section.text(&format!("{side}_each")))?,
+            formats: Sides::try_new(|side| formats[side].clone().overridden(&section, side))?,
+            key: section.texts("key")?,
+            agreement: section.section("agree")?.map(agreement).transpose()?,
+            settings: TableSettings {
+                ignore: section.texts("ignore")?.unwrap_or_default(),
+                filters: Sides::try_new(|side| Sql::read(&section, &section.key_for(side, "where")))?,
+                allow_differences: allowed.map(|allowed| allowed.with(allowed.unsigned_abs())),
+            },
+            columns: columns.map(|(name, section)| ColumnConfig::parse(name, section)).collect::<Result<_>>()?,
+        })
+    }
+}
+
+fn agreement(section: Section) -> Result<TableAgreement> {
+    let section = section.only(&["why", "where", "unchecked", "query"])?;
+    Ok(TableAgreement {
+        written: Located { value: section.written("why"), place: Some(section.place.clone()) },
+        why: section.why()?.value,
+        filter: Sql::read(&section, "where")?,
+        unchecked: section.is_set("unchecked")?,
+        query: section.is_set("query")?,
+    })
+}
+
+/// How one side's text files are written. `None` asks for what is usual or can be recognised.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FileFormat {
+    pub encoding: Option<&'static Encoding>,
+    pub delimiter: Option<u8>,
+    /// Unquoted cells that mean NULL.
+    pub null: Option<Vec<String>>,
+    /// The columns of a file that has no header.
+    pub header: Option<Vec<String>>,
+    /// Lines above the header.
+    pub skip: Option<u64>,
+    pub no_quotes: bool,
+    pub backslash_escapes: bool,
+}
+
+impl FileFormat {
+    pub(super) fn keys() -> impl Iterator<Item = String> {
+        ["encoding", "delimiter", "null", "header", "skip", "quote", "escape"].into_iter().flat_map(for_each_side)
+    }
+
+    pub(super) fn overridden(mut self, section: &Section, side: Side) -> Result<FileFormat> {
+        let key = |key: &str| section.key_for(side, key);
+        let texts = |texts: Vec<Located<String>>| texts.into_iter().map(|text| text.value).collect();
+        if let Some(label) = section.text(&key("encoding"))? {
+            let unknown =
+                || label.error(format!("unknown encoding `{label}`")).help("try \"windows-1252\" or \"utf-16le\"");
+            self.encoding = Some(Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(unknown)?);
+        }
+        if let Some(delimiter) = section.text(&key("delimiter"))? {
+            self.delimiter = Some(match delimiter.as_bytes() {
+                [byte] if !matches!(byte, b'"' | b'\n' | b'\r') => *byte,
+                _ => return Err(delimiter.error("a delimiter is one ASCII character, such as \";\" or \"\\t\"")),
+            });
+        }
+        if let Some(quote) = section.text(&key("quote"))? {
+            self.no_quotes = choose(&quote, "quote", &[("double", false), ("none", true)])?;
+        }
+        if let Some(escape) = section.text(&key("escape"))? {
+            self.backslash_escapes = choose(&escape, "escape", &[("none", false), ("backslash", true)])?;
+        }
+        self.null = section.texts(&key("null"))?.map(texts).or(self.null);
+        self.header = section.texts(&key("header"))?.map(texts).or(self.header);
+        self.skip = section.number(&key("skip"), 0, 1000)?.map(|lines| lines.unsigned_abs()).or(self.skip);
+        Ok(self)
+    }
+}

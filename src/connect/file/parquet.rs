@@ -1,0 +1,249 @@
+//! Parquet, through Arrow's reader: DuckDB's own turns wide decimals into doubles and cuts nanoseconds.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::*;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
+
+use super::Opened;
+use super::parts::{Part, Position};
+use crate::base::{Error, Result};
+use crate::connect::{Column, Content, Reader};
+use crate::stage::{BatchWriter, ColumnWriter, value_at, value_type};
+use crate::value::{Type, Value, moment};
+
+const BATCH_ROWS: usize = 4096;
+
+struct Parquet {
+    files: Vec<ParquetFile>,
+    columns: Vec<String>,
+}
+
+struct ParquetFile {
+    part: Part,
+    metadata: ArrowReaderMetadata,
+    names: Vec<String>,
+    types: Vec<Type>,
+    /// The columns that hold INT96 timestamps, at any depth.
+    int96: Vec<usize>,
+}
+
+pub fn open(parts: Vec<Part>) -> Result<Opened> {
+    let files = parts.into_iter().map(ParquetFile::open).collect::<Result<Vec<_>>>()?;
+    // Every part's columns count, since a column may have been added to later ones.
+    let mut columns: Vec<Column> = Vec::new();
+    for file in &files {
+        let in_folders = file.part.partition.iter().map(|(name, _)| (name, &Type::Untyped));
+        for (name, found) in file.names.iter().zip(&file.types).chain(in_folders) {
+            match columns.iter_mut().find(|column| column.name == *name) {
+                None => columns.push(Column::new(name, found.clone())),
+                Some(column) if column.value_type == *found || *found == Type::Untyped => {}
+                Some(column) => *column = Column::new(name, column.value_type.opened()),
+            }
+        }
+    }
+    let names = columns.iter().map(|column| column.name.clone()).collect();
+    Ok(Opened { columns, notes: Vec::new(), content: Content::Rows(Box::new(Parquet { files, columns: names })) })
+}
+
+/// The Parquet library panics on some damaged files.
+fn guarded<T, E: std::fmt::Display>(part: &Part, work: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    let damaged = |cause: String| {
+        part.error(format!("cannot be read as Parquet: {cause}"))
+            .help("it may be cut short or damaged: export it again")
+    };
+    catch_unwind(AssertUnwindSafe(work))
+        .map_err(|_| damaged("its data is malformed".to_owned()))?
+        .map_err(|cause| damaged(cause.to_string()))
+}
+
+impl ParquetFile {
+    fn open(part: Part) -> Result<ParquetFile> {
+        let file = part.file()?;
+        let metadata = guarded(&part, || ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()))?;
+        let (schema, fields) = (metadata.parquet_schema(), metadata.schema().fields());
+        let (mut types, mut int96) = (Vec::new(), Vec::new());
+        for field in fields {
+            let unreadable = || {
+                part.error(format!(
+                    "column {} has the type {}, which cannot be compared",
+                    field.name(),
+                    field.data_type()
+                ))
+            };
+            types.push(value_type(field.data_type()).ok_or_else(unreadable)?);
+        }
+        for (leaf, column) in schema.columns().iter().enumerate() {
+            let root = schema.get_column_root_idx(leaf);
+            let Some(found) = types.get_mut(root) else { continue };
+            let mut element = found;
+            while let Type::Array(inner) = element {
+                element = inner;
+            }
+            match (column.logical_type_ref(), column.converted_type(), &*element) {
+                (Some(LogicalType::Uuid), _, Type::Binary) => *element = Type::Uuid,
+                (_, ConvertedType::JSON, Type::Text { .. }) => *element = Type::Json,
+                (_, ConvertedType::ENUM, Type::Binary) => *element = Type::TEXT,
+                // Only an interval that is a whole column can be read apart, by `intervals`.
+                (_, ConvertedType::INTERVAL, _) if matches!(fields[root].data_type(), DataType::Interval(_)) => {}
+                (_, ConvertedType::INTERVAL, _) => {
+                    return Err(part.error(format!(
+                        "column {} nests an interval, which cannot be read exactly",
+                        fields[root].name()
+                    )));
+                }
+                _ if column.physical_type() == Physical::INT96 && !int96.contains(&root) => int96.push(root),
+                _ => {}
+            }
+        }
+        let names = fields.iter().map(|field| field.name().clone()).collect();
+        Ok(ParquetFile { part, metadata, names, types, int96 })
+    }
+
+    fn batches(
+        &self,
+        metadata: ArrowReaderMetadata,
+        roots: impl IntoIterator<Item = usize>,
+    ) -> Result<ParquetRecordBatchReader> {
+        let mask = ProjectionMask::roots(metadata.parquet_schema(), roots);
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.part.file()?, metadata);
+        guarded(&self.part, || builder.with_projection(mask).with_batch_size(BATCH_ROWS).build())
+    }
+
+    /// The file with its INT96 timestamps in `unit`.
+    fn retyped(&self, unit: TimeUnit) -> Result<ArrowReaderMetadata> {
+        let fields = self.metadata.schema().fields().iter().enumerate();
+        let fields =
+            fields.map(|(root, field)| if self.int96.contains(&root) { in_unit(field, unit) } else { field.clone() });
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect::<Fields>())));
+        guarded(&self.part, || ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options))
+    }
+
+    fn read(&self, positions: &[Position], out: &mut BatchWriter) -> Result<()> {
+        // INT96 has more range than 64 bits of nanoseconds, and more digits than 64 bits of microseconds: read both.
+        let (metadata, mut coarse) = match self.int96[..] {
+            [] => (self.metadata.clone(), None),
+            _ => (
+                self.retyped(TimeUnit::Nanosecond)?,
+                Some(self.batches(self.retyped(TimeUnit::Microsecond)?, self.int96.clone())?),
+            ),
+        };
+        let (mut batches, mut rows) = (self.batches(metadata, 0..self.names.len())?, 0);
+        let mut intervals = super::intervals::Intervals::open(&self.part, &self.metadata)?;
+        while let Some(batch) = guarded(&self.part, || batches.next().transpose())? {
+            let coarse = guarded(&self.part, || coarse.as_mut().and_then(Iterator::next).transpose())?;
+            let exact = guarded(&self.part, || intervals.next(batch.num_rows()))?;
+            for row in 0..batch.num_rows() {
+                for (position, column) in positions.iter().zip(&mut out.columns) {
+                    match *position {
+                        Position::Partition(value) => column.value(value),
+                        Position::Missing => column.null(),
+                        Position::Column(root) if let Some(values) = exact.get(&root) => column.value(&values[row]),
+                        Position::Column(root) => {
+                            match self.int96.iter().position(|each| *each == root).zip(coarse.as_ref()) {
+                                Some((index, coarse)) => column.value(&joined(
+                                    value_at(batch.column(root), row)?,
+                                    value_at(coarse.column(index), row)?,
+                                )),
+                                None => write(batch.column(root), row, &self.types[root], column)
+                                    .map_err(|error| error.within(&self.names[root]))?,
+                            }
+                        }
+                    }
+                }
+                out.end_row()?;
+            }
+            rows += batch.num_rows() as i64;
+        }
+        if rows != self.metadata.metadata().file_metadata().num_rows() {
+            return Err(self.part.error("it does not hold as many rows as its footer says"));
+        }
+        self.part.check_unchanged()
+    }
+}
+
+fn in_unit(field: &FieldRef, unit: TimeUnit) -> FieldRef {
+    let data_type = match field.data_type() {
+        DataType::Timestamp(_, zone) => DataType::Timestamp(unit, zone.clone()),
+        DataType::List(item) => DataType::List(in_unit(item, unit)),
+        DataType::LargeList(item) => DataType::LargeList(in_unit(item, unit)),
+        DataType::Map(entries, sorted) => DataType::Map(in_unit(entries, unit), *sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| in_unit(field, unit)).collect()),
+        other => other.clone(),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}
+
+/// One value from its readings in nanoseconds, which wrap around, and in microseconds.
+fn joined(fine: Value, coarse: Value) -> Value {
+    let exact = |fine: i128, coarse: i128| coarse + i128::from((fine as i64).wrapping_sub(coarse as i64));
+    match (fine, coarse) {
+        (Value::Local(fine), Value::Local(coarse)) => Value::Local(exact(fine, coarse)),
+        (Value::Instant(fine), Value::Instant(coarse)) => Value::Instant(exact(fine, coarse)),
+        (Value::Array(fine), Value::Array(coarse)) => {
+            Value::Array(fine.into_iter().zip(coarse).map(|(fine, coarse)| joined(fine, coarse)).collect())
+        }
+        (Value::Object(fine), Value::Object(coarse)) => Value::Object(
+            fine.into_iter().zip(coarse).map(|((name, fine), (_, coarse))| (name, joined(fine, coarse))).collect(),
+        ),
+        (fine, _) => fine,
+    }
+}
+
+#[inline]
+fn write(array: &ArrayRef, row: usize, declared: &Type, column: &mut ColumnWriter) -> Result<()> {
+    match (array.data_type(), declared) {
+        _ if array.is_null(row) => column.null(),
+        (DataType::Int32, _) => column.integer(array.as_primitive::<Int32Type>().value(row).into()),
+        (DataType::Int64, _) => column.integer(array.as_primitive::<Int64Type>().value(row)),
+        (DataType::Float64, _) => column.float(array.as_primitive::<Float64Type>().value(row)),
+        (DataType::Decimal128(_, scale @ 0..), _) => {
+            column.decimal(array.as_primitive::<Decimal128Type>().value(row), scale.unsigned_abs().into())
+        }
+        (DataType::Utf8, Type::Text { .. }) => column.text(array.as_string::<i32>().value(row)),
+        _ => match annotated(value_at(array, row)?, declared)? {
+            Value::Date(days) => column.date(days),
+            Value::Instant(nanos) if nanos % moment::MICROSECOND == 0 => {
+                column.timestamp(nanos / moment::MICROSECOND, true)
+            }
+            Value::Local(nanos) if nanos % moment::MICROSECOND == 0 => {
+                column.timestamp(nanos / moment::MICROSECOND, false)
+            }
+            value => column.value(&value),
+        },
+    }
+    Ok(())
+}
+
+/// Applies what Parquet says of a column and Arrow's type leaves out.
+fn annotated(value: Value, declared: &Type) -> Result<Value> {
+    Ok(match (value, declared) {
+        (Value::Array(items), Type::Array(element)) => {
+            Value::Array(items.into_iter().map(|item| annotated(item, element)).collect::<Result<_>>()?)
+        }
+        (Value::Binary(bytes), Type::Uuid) => {
+            bytes[..].try_into().map(u128::from_be_bytes).map_or(Value::Binary(bytes), Value::Uuid)
+        }
+        (Value::Binary(bytes), Type::Text { .. }) => {
+            Value::Text(String::from_utf8(bytes).map_err(|_| Error::new("a label is not UTF-8"))?)
+        }
+        (Value::Text(text), Type::Json) => Value::json_cell(&text),
+        (value, _) => value,
+    })
+}
+
+impl Reader for Parquet {
+    fn read(&self, picks: &[usize], out: &mut BatchWriter) -> Result<()> {
+        self.files.iter().try_for_each(|file| {
+            let positions: Vec<_> =
+                picks.iter().map(|&pick| file.part.position(&self.columns[pick], &file.names)).collect();
+            file.read(&positions, out)
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! Splitting delimited text into records.
+//!
+//! CSV libraries hide whether a cell was quoted, which is all that tells NULL from empty text, and they accept
+//! `"a"b` and a file cut inside quotes. Each of those could make different files look alike.
+
+use std::io::{self, BufRead};
+
+/// Larger than any real row, so that a stray quote in a large file fails instead of filling the memory.
+const MOST_RECORD_BYTES: usize = 512 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Syntax {
+    pub delimiter: u8,
+    pub quotes: bool,
+    /// `\N` is NULL and `\t` a tab, as in the text formats of PostgreSQL and MySQL.
+    pub backslash_escapes: bool,
+}
+
+#[derive(Debug)]
+pub enum Fault {
+    Io(io::Error),
+    UnclosedQuote,
+    TextAfterQuote,
+    TooLong,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Marking {
+    Bare,
+    Quoted,
+    Null,
+}
+
+#[derive(Default)]
+pub struct Record {
+    pub bytes: Vec<u8>,
+    /// Where each cell ends in `bytes`.
+    pub cells: Vec<(usize, Marking)>,
+    /// The line on which it starts, from 1.
+    pub line: u64,
+}
+
+impl Record {
+    pub fn range(&self, index: usize) -> std::ops::Range<usize> {
+        index.checked_sub(1).map_or(0, |before| self.cells[before].0)..self.cells[index].0
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.cells == [(0, Marking::Bare)]
+    }
+}
+
+pub struct Records<R> {
+    input: R,
+    syntax: Syntax,
+    lines: u64,
+}
+
+impl<R: BufRead> Records<R> {
+    pub fn new(input: R, syntax: Syntax) -> Self {
+        Records { input, syntax, lines: 0 }
+    }
+
+    #[inline]
+    fn peek(&mut self) -> Result<Option<u8>, Fault> {
+        Ok(self.input.fill_buf().map_err(Fault::Io)?.first().copied())
+    }
+
+    #[inline]
+    fn take_if(&mut self, byte: u8) -> Result<bool, Fault> {
+        let found = self.peek()? == Some(byte);
+        self.input.consume(found.into());
+        Ok(found)
+    }
+
+    /// Copies up to the first byte that `stop` finds, and takes that byte. `None` is the end of the input.
+    #[inline]
+    fn copy_until(&mut self, out: &mut Vec<u8>, stop: impl Fn(&[u8]) -> Option<usize>) -> Result<Option<u8>, Fault> {
+        loop {
+            let buffer = self.input.fill_buf().map_err(Fault::Io)?;
+            let end = stop(buffer);
+            let (length, byte) = (end.unwrap_or(buffer.len()), end.map(|end| buffer[end]));
+            out.extend_from_slice(&buffer[..length]);
+            self.input.consume(length + usize::from(byte.is_some()));
+            if out.len() > MOST_RECORD_BYTES {
+                return Err(Fault::TooLong);
+            } else if byte.is_some() || length == 0 {
+                return Ok(byte);
+            }
+        }
+    }
+
+    /// Passes over a line, whatever is on it.
+    pub fn skip_line(&mut self) -> Result<(), Fault> {
+        let end = self.copy_until(&mut Vec::new(), |buffer| memchr::memchr2(b'\n', b'\r', buffer))?;
+        self.end_line(end)
+    }
+
+    fn end_line(&mut self, end: Option<u8>) -> Result<(), Fault> {
+        self.lines += 1;
+        if end == Some(b'\r') { self.take_if(b'\n').map(drop) } else { Ok(()) }
+    }
+
+    /// Whether there was another record. A blank line is a record of one empty cell.
+    pub fn next(&mut self, record: &mut Record) -> Result<bool, Fault> {
+        record.bytes.clear();
+        record.cells.clear();
+        record.line = self.lines + 1;
+        if self.peek()?.is_none() {
+            return Ok(false);
+        }
+        loop {
+            let quoted = self.syntax.quotes && self.take_if(b'"')?;
+            let (marking, end) = if quoted { self.quoted(&mut record.bytes)? } else { self.bare(&mut record.bytes)? };
+            record.cells.push((record.bytes.len(), marking));
+            if record.cells.len() > MOST_RECORD_BYTES / 64 {
+                return Err(Fault::TooLong);
+            } else if end != Some(self.syntax.delimiter) {
+                return self.end_line(end).map(|()| true);
+            }
+        }
+    }
+
+    #[inline]
+    fn bare(&mut self, out: &mut Vec<u8>) -> Result<(Marking, Option<u8>), Fault> {
+        let Syntax { delimiter, backslash_escapes, .. } = self.syntax;
+        if !backslash_escapes {
+            return Ok((
+                Marking::Bare,
+                self.copy_until(out, |buffer| memchr::memchr3(delimiter, b'\n', b'\r', buffer))?,
+            ));
+        }
+        let (start, mut null) = (out.len(), false);
+        loop {
+            match self.copy_until(out, |buffer| {
+                buffer.iter().position(|byte| [delimiter, b'\n', b'\r', b'\\'].contains(byte))
+            })? {
+                Some(b'\\') => null = self.escaped(out)? == Some(b'N'),
+                end if null && out.len() == start + 1 => return Ok((Marking::Null, end)),
+                // NULL has its own mark here, so an empty cell is empty text.
+                end => return Ok((Marking::Quoted, end)),
+            }
+        }
+    }
+
+    /// Copies what the byte after a backslash stands for, and gives that byte.
+    fn escaped(&mut self, out: &mut Vec<u8>) -> Result<Option<u8>, Fault> {
+        let byte = self.peek()?;
+        self.input.consume(byte.is_some().into());
+        out.push(match byte.unwrap_or(b'\\') {
+            b'0' => 0,
+            b'b' => 8,
+            b't' => b'\t',
+            b'n' => b'\n',
+            b'v' => 11,
+            b'f' => 12,
+            b'r' => b'\r',
+            b'Z' => 26,
+            other => other,
+        });
+        self.lines += u64::from(byte == Some(b'\n'));
+        Ok(byte)
+    }
+
+    fn quoted(&mut self, out: &mut Vec<u8>) -> Result<(Marking, Option<u8>), Fault> {
+        let escape = if self.syntax.backslash_escapes { b'\\' } else { b'"' };
+        loop {
+            match self.copy_until(out, |buffer| memchr::memchr3(b'"', b'\n', escape, buffer))? {
+                None => return Err(Fault::UnclosedQuote),
+                Some(b'\n') => {
+                    self.lines += 1;
+                    out.push(b'\n');
+                }
+                Some(b'\\') => _ = self.escaped(out)?,
+                Some(_) if self.take_if(b'"')? => out.push(b'"'),
+                Some(_) => break,
+            }
+        }
+        let end = self.peek()?;
+        if end.is_some_and(|byte| ![self.syntax.delimiter, b'\n', b'\r'].contains(&byte)) {
+            return Err(Fault::TextAfterQuote);
+        }
+        self.input.consume(end.is_some().into());
+        Ok((Marking::Quoted, end))
+    }
+}

@@ -1,0 +1,136 @@
+//! One side of a comparison: a table's own rows, or rows made from documents.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::documents::{Documents, Path, Route, Row, Spool, check_members, flatten};
+use super::{Content, Reader, Table};
+use crate::base::{Error, Result};
+use crate::stage::{BatchWriter, Layout};
+use crate::value::Value;
+
+/// Where a staged column's cells come from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    Column(usize),
+    Path(Path),
+    /// What is at a path, with any object emptied, since its members are columns of their own.
+    Shell(Path),
+}
+
+impl Origin {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Origin::Column(_) => None,
+            Origin::Path(path) | Origin::Shell(path) => Some(path),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Input {
+    pub table: Arc<Table>,
+    pub nested: Option<Nested>,
+}
+
+#[derive(Clone)]
+pub struct Nested {
+    pub documents: Arc<Documents>,
+    pub each: Route,
+    /// Between documents, an absent field is not NULL.
+    pub keeps_absent: bool,
+}
+
+impl Nested {
+    pub fn cell<'a>(&self, row: &Row<'a>, origin: &Origin) -> Cow<'a, Value> {
+        let cell = origin.path().map_or(Cow::Owned(Value::Absent), |path| row.cell(path));
+        match (&*cell, origin) {
+            (Value::Absent, _) if !self.keeps_absent => Cow::Owned(Value::Null),
+            (Value::Object(_), Origin::Shell(_)) => Cow::Owned(Value::Object(Vec::new())),
+            (Value::Json(inner), Origin::Shell(_)) if matches!(**inner, Value::Object(_)) => {
+                Cow::Owned(Value::Object(Vec::new()))
+            }
+            _ => cell,
+        }
+    }
+}
+
+impl Input {
+    /// With `each`, or with `json_columns` that paths reach into, a table's rows are taken as documents.
+    pub fn new(table: Arc<Table>, each: Route, json_columns: &[usize]) -> Result<Input> {
+        let documents = match &table.content {
+            Content::Documents(collection) => Some(collection.documents()?),
+            Content::Rows(_) if json_columns.is_empty() => None,
+            Content::Rows(reader) => Some(Arc::new(as_documents(&table, reader.as_ref(), json_columns)?)),
+        };
+        Ok(Input { nested: documents.map(|documents| Nested { documents, each, keeps_absent: false }), table })
+    }
+
+    pub fn is_documents(&self) -> bool {
+        matches!(self.table.content, Content::Documents(_))
+    }
+
+    pub fn read(&self, origins: &[Origin], out: &mut BatchWriter) -> Result<()> {
+        match (&self.nested, &self.table.content) {
+            (Some(nested), _) => nested.documents.each(|document| {
+                flatten(&document, &nested.each, &mut |row| {
+                    origins
+                        .iter()
+                        .zip(&mut out.columns)
+                        .for_each(|(origin, column)| column.value(&nested.cell(row, origin)));
+                    out.end_row()
+                })?;
+                Ok(true)
+            }),
+            (None, Content::Rows(reader)) => {
+                let pick = |origin: &Origin| if let Origin::Column(index) = origin { Some(*index) } else { None };
+                reader.read(&origins.iter().filter_map(pick).collect::<Vec<_>>(), out)
+            }
+            (None, Content::Documents(_)) => Err(Error::new("the documents were not read")),
+        }
+    }
+}
+
+/// Gives each row of `reader` to `visit` as values.
+pub fn read_values(
+    reader: &dyn Reader,
+    layouts: &[Layout],
+    mut visit: impl FnMut(Vec<Value>) -> Result<()>,
+) -> Result<()> {
+    let mut out = BatchWriter::new(layouts, |batch| {
+        let part = |name: &str, index: usize| batch.column_by_name(&format!("{name}{index}")).map(AsRef::as_ref);
+        let columns: Vec<_> =
+            (0..layouts.len()).filter_map(|index| Some((part("v", index)?, part("r", index)))).collect();
+        (0..batch.num_rows()).try_for_each(|row| {
+            visit(
+                layouts
+                    .iter()
+                    .zip(&columns)
+                    .map(|(layout, (native, stored))| layout.stored(*native, *stored, row))
+                    .collect::<Result<_>>()?,
+            )
+        })
+    });
+    reader.read(&(0..layouts.len()).collect::<Vec<_>>(), &mut out)?;
+    out.finish().map(drop)
+}
+
+fn as_documents(table: &Table, reader: &dyn Reader, json_columns: &[usize]) -> Result<Documents> {
+    let scratch = |cause: postcard::Error| Error::new(format!("a row could not be set aside: {cause}"));
+    let mut spool =
+        Spool::new(|bytes| postcard::from_bytes(bytes).map_err(|_| Error::new("a row could not be read back")))?;
+    let layouts: Vec<Layout> = table.columns.iter().map(|column| Layout::of(column.value_type.clone())).collect();
+    read_values(reader, &layouts, |mut cells| {
+        for &index in json_columns {
+            if let Value::Text(text) = &cells[index] {
+                cells[index] = Value::json_cell(text);
+            }
+            check_members(&cells[index])
+                .map_err(|error| error.within(format!("column {}", table.columns[index].name)))?;
+        }
+        let row = Value::Object(table.columns.iter().map(|column| column.name.clone()).zip(cells).collect());
+        spool.add(&postcard::to_stdvec(&row).map_err(scratch)?)
+    })
+    .map_err(|error| error.within(&table.label))?;
+    spool.finish()
+}

@@ -1,0 +1,179 @@
+//! Locations and their tables: a catalog, and rows as Arrow batches. Nothing here writes to a location.
+
+pub mod documents;
+mod file;
+mod input;
+mod location;
+mod postgres;
+mod tls;
+
+use std::sync::{Arc, OnceLock};
+
+pub use file::{file_identity, open_file};
+pub use input::{Input, Nested, Origin, read_values};
+pub use location::connect;
+
+use crate::base::{Error, Result, Sentence};
+use crate::config::FileFormat;
+use crate::stage::BatchWriter;
+use crate::value::Type;
+use documents::Documents;
+
+pub trait Connection: Send + Sync {
+    /// The location, without secrets.
+    fn label(&self) -> String;
+
+    /// Every table outside the system's own schemas.
+    fn tables(&self) -> Result<Vec<Listed>>;
+
+    /// `None` if there is no such table.
+    fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>>;
+
+    fn open_query(&self, _query: &str) -> Result<Arc<Table>> {
+        Err(Error::new(format!("{} cannot run a query", self.label())))
+    }
+
+    /// Its collections come into being with their first document, so an empty table leaves none.
+    fn holds_collections(&self) -> bool {
+        false
+    }
+
+    /// The location is a single file, which is its table whatever that is called.
+    fn is_one_table(&self) -> bool {
+        false
+    }
+
+    /// Whether a table's name has a schema in it, so that one in another schema is another table.
+    fn has_schemas(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Listed {
+    /// What a config writes to read it.
+    pub name: String,
+    /// What it is called in reports and paired by: no file extension, and no default schema.
+    pub short: String,
+    /// With no schema at all.
+    pub bare: String,
+    /// A view holds no data of its own, so it needs no partner.
+    pub view: bool,
+}
+
+impl Listed {
+    pub fn spellings(&self) -> [&str; 3] {
+        [&self.name, &self.short, &self.bare]
+    }
+}
+
+/// A table, view, query, collection or file that is ready to be read.
+pub struct Table {
+    /// As [`Listed::name`]. A query has none.
+    pub name: Option<String>,
+    /// The object really read: server, database, schema and table, or the file.
+    pub label: String,
+    /// The same for one object, however it was spelled.
+    pub identity: String,
+    pub server: Option<String>,
+    /// The snapshot or time at which it is read.
+    pub as_of: String,
+    pub columns: Vec<Column>,
+    pub primary_key: Vec<String>,
+    pub unique: Vec<UniqueIndex>,
+    pub notes: Vec<Sentence>,
+    pub content: Content,
+}
+
+pub enum Content {
+    Rows(Box<dyn Reader>),
+    Documents(Collection),
+}
+
+/// Documents that are read when they are first needed, and only then.
+pub struct Collection {
+    reader: Box<dyn DocumentReader>,
+    read: OnceLock<Result<Arc<Documents>>>,
+}
+
+impl Collection {
+    pub fn new(reader: impl DocumentReader + 'static) -> Collection {
+        Collection { reader: Box::new(reader), read: OnceLock::new() }
+    }
+
+    pub fn documents(&self) -> Result<Arc<Documents>> {
+        self.read.get_or_init(|| self.reader.read().map(Arc::new)).clone()
+    }
+}
+
+pub trait DocumentReader: Send + Sync {
+    /// It succeeds only if the collection was read to its end.
+    fn read(&self) -> Result<Documents>;
+}
+
+impl Table {
+    pub fn new(label: String, identity: String, content: Content) -> Table {
+        let (columns, primary_key, unique, notes) = Default::default();
+        Table {
+            name: None,
+            label,
+            identity,
+            server: None,
+            as_of: String::new(),
+            columns,
+            primary_key,
+            unique,
+            notes,
+            content,
+        }
+    }
+
+    pub fn reader(&self) -> Option<&dyn Reader> {
+        if let Content::Rows(reader) = &self.content { Some(reader.as_ref()) } else { None }
+    }
+
+    pub fn has_rows(&self) -> Result<bool> {
+        match &self.content {
+            Content::Rows(reader) => reader.has_rows(),
+            Content::Documents(collection) => Ok(collection.documents()?.count > 0),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub name: String,
+    pub value_type: Type,
+    /// The type in the location's own words.
+    pub declared: String,
+    pub nullable: bool,
+}
+
+impl Column {
+    pub fn new(name: impl Into<String>, value_type: Type) -> Column {
+        Column { name: name.into(), declared: value_type.to_string(), value_type, nullable: true }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct UniqueIndex {
+    pub name: String,
+    pub columns: Vec<String>,
+}
+
+pub trait Reader: Send + Sync {
+    /// Writes every row, with the column `picks[i]` going to the writer's column `i`.
+    /// It succeeds only if the table was read to its end.
+    fn read(&self, picks: &[usize], out: &mut BatchWriter) -> Result<()>;
+
+    fn has_rows(&self) -> Result<bool> {
+        let mut out = BatchWriter::new(&[], |_| Ok(()));
+        self.read(&[], &mut out)?;
+        Ok(out.finish()?.rows > 0)
+    }
+
+    /// Tables of the same name in other schemas that hold rows.
+    fn namesakes(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}

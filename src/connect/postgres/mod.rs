@@ -1,0 +1,247 @@
+//! PostgreSQL: the catalog, and binary COPY inside one read-only snapshot.
+
+mod decode;
+mod options;
+mod session;
+mod types;
+
+use std::sync::Arc;
+
+use super::location::Url;
+use super::{Column, Connection, Content, Listed, Reader, Table, UniqueIndex};
+use crate::base::{Error, Result, names};
+use crate::config::FileFormat;
+use crate::stage::BatchWriter;
+use decode::Decoder;
+use session::{Session, get};
+use types::{ServerType, Types};
+
+pub fn connect(url: Url) -> Result<Arc<dyn Connection>> {
+    // Copies of a cluster share its system identifier, but not the microsecond at which it started.
+    const SERVER: &str = "
+        SELECT pg_catalog.current_setting('server_version'),
+               pg_catalog.pg_postmaster_start_time()::text || '/' || pg_catalog.current_database(),
+               'snapshot ' || pg_catalog.txid_current_snapshot()::text || ' at ' || pg_catalog.now()::text,
+               pg_catalog.current_schemas(false)::text[]";
+    // A partition is read through its parent, and an extension's own tables are not the user's data.
+    const RELATIONS: &str = "
+        SELECT c.oid, n.nspname::text, c.relname::text, c.relkind IN ('v', 'm'),
+               c.relispartition OR EXISTS (SELECT FROM pg_catalog.pg_depend d WHERE d.objid = c.oid AND d.deptype = 'e'
+                                           AND d.classid = 'pg_catalog.pg_class'::pg_catalog.regclass)
+        FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+        WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+        ORDER BY 2, 3";
+    let session = Session::open(&options::Options::new(url)?)?;
+    let about = session.one(SERVER, &[])?;
+    let relation = |row: &tokio_postgres::Row| {
+        Ok(Relation {
+            oid: get(row, 0)?,
+            schema: get(row, 1)?,
+            name: get(row, 2)?,
+            view: get(row, 3)?,
+            part: get(row, 4)?,
+        })
+    };
+    Ok(Arc::new(Postgres(Arc::new(Server {
+        version: format!("PostgreSQL {}", get::<String>(&about, 0)?),
+        identity: get(&about, 1)?,
+        snapshot: get(&about, 2)?,
+        search_path: get(&about, 3)?,
+        relations: session.query(RELATIONS, &[])?.iter().map(relation).collect::<Result<_>>()?,
+        types: Types::default(),
+        session,
+    }))))
+}
+
+struct Postgres(Arc<Server>);
+
+struct Server {
+    session: Session,
+    version: String,
+    identity: String,
+    snapshot: String,
+    search_path: Vec<String>,
+    relations: Vec<Relation>,
+    types: Types,
+}
+
+#[derive(Clone)]
+struct Relation {
+    oid: u32,
+    schema: String,
+    name: String,
+    view: bool,
+    /// Of a partitioned table or an extension.
+    part: bool,
+}
+
+impl Relation {
+    fn qualified(&self) -> String {
+        let part = |name: &str| if name.contains('.') { quoted(name) } else { name.to_owned() };
+        format!("{}.{}", part(&self.schema), part(&self.name))
+    }
+
+    fn sql(&self) -> String {
+        format!("{}.{}", quoted(&self.schema), quoted(&self.name))
+    }
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+impl Server {
+    /// A name with no schema is looked for along the search path only, as the server itself would.
+    fn find(&self, name: &str) -> Option<&Relation> {
+        let spellings =
+            |each: &Relation| [each.qualified(), each.sql(), format!("{}.{}", each.schema, quoted(&each.name))];
+        let on_path: Vec<&Relation> = self
+            .search_path
+            .iter()
+            .flat_map(|schema| self.relations.iter().filter(move |each| each.schema == *schema))
+            .collect();
+        let exact = on_path.iter().copied().find(|each| each.name == name || quoted(&each.name) == name);
+        exact
+            .or_else(|| self.relations.iter().find(|each| spellings(each).iter().any(|spelling| spelling == name)))
+            .or_else(|| {
+                let Some((schema, name)) = name.split_once('.') else {
+                    return names::find(name, on_path.iter().map(|each| each.name.as_str()))
+                        .map(|index| on_path[index]);
+                };
+                let in_schema: Vec<_> =
+                    self.relations.iter().filter(|each| each.schema.eq_ignore_ascii_case(schema)).collect();
+                names::find(name, in_schema.iter().map(|each| each.name.as_str())).map(|index| in_schema[index])
+            })
+    }
+}
+
+impl Postgres {
+    fn table(&self, relation: Option<&Relation>, from: String, columns: Vec<(Column, ServerType)>) -> Table {
+        let server = &self.0;
+        let object = relation.map_or_else(|| "a query".to_owned(), Relation::qualified);
+        let (label, identity) =
+            (format!("{object} in {}", self.label()), format!("postgres {} {from}", server.identity));
+        let declared = columns.iter().map(|(column, _)| column.clone()).collect();
+        let copy = Copy { server: server.clone(), relation: relation.cloned(), from, columns };
+        Table {
+            name: relation.map(Relation::qualified),
+            server: Some(server.version.clone()),
+            as_of: server.snapshot.clone(),
+            columns: declared,
+            ..Table::new(label, identity, Content::Rows(Box::new(copy)))
+        }
+    }
+}
+
+impl Connection for Postgres {
+    fn label(&self) -> String {
+        format!("postgres://{}", self.0.session.label)
+    }
+
+    fn has_schemas(&self) -> bool {
+        true
+    }
+
+    fn tables(&self) -> Result<Vec<Listed>> {
+        let listed = |relation: &Relation| Listed {
+            name: relation.qualified(),
+            short: if relation.schema == "public" { relation.name.clone() } else { relation.qualified() },
+            bare: relation.name.clone(),
+            view: relation.view || relation.part,
+        };
+        Ok(self.0.relations.iter().map(listed).collect())
+    }
+
+    fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
+        const COLUMNS: &str = "
+            SELECT attname::text, atttypid, atttypmod, pg_catalog.format_type(atttypid, atttypmod), NOT attnotnull
+            FROM pg_catalog.pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+        const UNIQUE: &str = "
+            SELECT c.relname::text, i.indisprimary,
+                   ARRAY(SELECT a.attname::text FROM pg_catalog.generate_series(0, i.indnkeyatts - 1) n
+                         JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[n] ORDER BY n)
+            FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
+            WHERE i.indrelid = $1 AND i.indisunique AND i.indexprs IS NULL ORDER BY 1";
+        let Server { session, types, .. } = &*self.0;
+        let Some(relation) = self.0.find(name) else { return Ok(None) };
+        // The lock that this takes lasts to the end. Without it, a TRUNCATE would empty the table inside the snapshot.
+        let locked = session.one(
+            &format!("SELECT $1::text::pg_catalog.regclass::oid, (SELECT 1 FROM {} LIMIT 0)", relation.sql()),
+            &[&relation.sql()],
+        );
+        if get::<u32>(&locked.map_err(|error| error.within(relation.qualified()))?, 0)? != relation.oid {
+            return Err(Error::new(format!("{} was replaced after the snapshot was taken", relation.qualified()))
+                .help("run again"));
+        }
+        let mut columns = Vec::new();
+        for row in session.query(COLUMNS, &[&relation.oid])? {
+            let sent = types.get(session, get(&row, 1)?, get(&row, 2)?)?;
+            let value_type = sent.value_type.clone();
+            columns.push((
+                Column { name: get(&row, 0)?, value_type, declared: get(&row, 3)?, nullable: get(&row, 4)? },
+                sent,
+            ));
+        }
+        let mut table = self.table(Some(relation), relation.sql(), columns);
+        for row in session.query(UNIQUE, &[&relation.oid])? {
+            match get(&row, 1)? {
+                true => table.primary_key = get(&row, 2)?,
+                false => table.unique.push(UniqueIndex { name: get(&row, 0)?, columns: get(&row, 2)? }),
+            }
+        }
+        Ok(Some(Arc::new(table)))
+    }
+
+    fn open_query(&self, query: &str) -> Result<Arc<Table>> {
+        let Server { session, types, .. } = &*self.0;
+        let query = query.trim_end().trim_end_matches(';');
+        let mut columns = Vec::new();
+        // Preparing it alone shows that it is one whole statement, so it cannot close the brackets around it.
+        for column in session.prepare(query)?.columns() {
+            let (oid, modifier) = (column.type_().oid(), column.type_modifier());
+            let sent = types.get(session, oid, modifier)?;
+            let declared = get(&session.one("SELECT pg_catalog.format_type($1, $2)", &[&oid, &modifier])?, 0)?;
+            columns.push((Column { declared, ..Column::new(column.name(), sent.value_type.clone()) }, sent));
+        }
+        let from = format!("({query}\n) AS query");
+        session.prepare(&format!("SELECT FROM {from}")).map_err(|error| error.help("a query must be a SELECT"))?;
+        Ok(Arc::new(self.table(None, from, columns)))
+    }
+}
+
+struct Copy {
+    server: Arc<Server>,
+    relation: Option<Relation>,
+    from: String,
+    columns: Vec<(Column, ServerType)>,
+}
+
+impl Reader for Copy {
+    fn read(&self, picks: &[usize], out: &mut BatchWriter) -> Result<()> {
+        let picked = picks.iter().map(|&index| &self.columns[index]);
+        let selected: Vec<String> = picked.clone().map(|(column, sent)| sent.select(&quoted(&column.name))).collect();
+        let wires: Vec<_> = picked.map(|(column, sent)| (column.name.as_str(), &sent.wire)).collect();
+        let mut decoder = Decoder::new(&wires);
+        let query = format!("SELECT {} FROM {}", selected.join(", "), self.from);
+        self.server.session.copy(&query, |message| decoder.message(message, out))?;
+        decoder.finish()
+    }
+
+    fn has_rows(&self) -> Result<bool> {
+        Ok(!self.server.session.query(&format!("SELECT FROM {} LIMIT 1", self.from), &[])?.is_empty())
+    }
+
+    fn namesakes(&self) -> Result<Vec<String>> {
+        let Some(own) = &self.relation else { return Ok(Vec::new()) };
+        let others =
+            self.server.relations.iter().filter(|each| each.name == own.name && each.oid != own.oid && !each.view);
+        // One that this user may not read is no evidence either way.
+        let holds_rows = |each: &&Relation| {
+            self.server
+                .session
+                .query(&format!("SELECT FROM {} LIMIT 1", each.sql()), &[])
+                .is_ok_and(|rows| !rows.is_empty())
+        };
+        Ok(others.filter(holds_rows).map(Relation::qualified).collect())
+    }
+}

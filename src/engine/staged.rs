@@ -1,0 +1,165 @@
+//! Rows in the engine, and reading them back as they were stored.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::datatypes::Int64Type;
+
+use super::{Engine, Relation};
+use crate::base::{Error, Result};
+use crate::stage::{BatchWriter, Layout};
+use crate::value::{Seen, Value};
+
+/// A relation of `row_no`, perhaps `case_no`, and each column's native part `v…` and any stored part `r…`.
+#[derive(Clone)]
+pub struct Staged {
+    /// What stands after FROM.
+    pub from: String,
+    pub rows: u64,
+    pub has_cases: bool,
+    pub columns: Vec<StagedColumn>,
+    relations: Vec<Arc<Relation>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StagedColumn {
+    pub layout: Layout,
+    pub seen: Seen,
+    pub has_stored: bool,
+}
+
+impl Staged {
+    pub fn write(
+        engine: &Engine,
+        layouts: &[Layout],
+        has_cases: bool,
+        fill: impl FnOnce(&mut BatchWriter) -> Result<()>,
+    ) -> Result<Staged> {
+        let mut definitions = vec![("row_no".to_owned(), "BIGINT".to_owned())];
+        definitions.extend(has_cases.then(|| ("case_no".to_owned(), "INTEGER".to_owned())));
+        definitions
+            .extend(layouts.iter().enumerate().map(|(index, layout)| (format!("v{index}"), layout.sql.to_string())));
+        let (relation, written) = engine.load(&definitions, |append| {
+            let mut out = BatchWriter::new(layouts, |batch| {
+                engine.progress().add_rows(if has_cases { 0 } else { batch.num_rows() as u64 });
+                append(batch)
+            });
+            fill(&mut out)?;
+            out.finish()
+        })?;
+        let columns = layouts.iter().zip(written.columns).map(|(layout, (seen, has_stored))| StagedColumn {
+            layout: layout.clone(),
+            seen,
+            has_stored,
+        });
+        Ok(Staged {
+            from: relation.name.clone(),
+            rows: written.rows,
+            has_cases,
+            columns: columns.collect(),
+            relations: vec![Arc::new(relation)],
+        })
+    }
+
+    pub fn layouts(&self) -> Vec<Layout> {
+        self.columns.iter().map(|column| column.layout.clone()).collect()
+    }
+
+    /// The rows of some cases, laid out like these. They are compared as if they stood among these rows.
+    pub fn cases<'a>(
+        &self,
+        engine: &Engine,
+        rows: impl IntoIterator<Item = (usize, impl IntoIterator<Item = &'a Value>)>,
+    ) -> Result<Staged> {
+        let fill =
+            |out: &mut BatchWriter| rows.into_iter().try_for_each(|(case, cells)| out.row(Some(case as i32), cells));
+        let mut staged = Staged::write(engine, &self.layouts(), true, fill)?;
+        staged.columns.iter_mut().zip(&self.columns).for_each(|(own, base)| own.seen = own.seen.union(&base.seen));
+        Ok(staged)
+    }
+
+    /// These rows under the case -1, followed by `cases`.
+    pub fn followed_by(&self, cases: &Staged) -> Staged {
+        let mut columns = cases.columns.clone();
+        columns.iter_mut().zip(&self.columns).for_each(|(column, base)| column.has_stored |= base.has_stored);
+        let from = format!(
+            "(SELECT *, -1 AS case_no FROM {} UNION ALL BY NAME SELECT * REPLACE (row_no + {} AS row_no) FROM {})",
+            self.from, self.rows, cases.from
+        );
+        Staged {
+            from,
+            rows: self.rows + cases.rows,
+            has_cases: true,
+            columns,
+            relations: [&self.relations[..], &cases.relations].concat(),
+        }
+    }
+
+    /// Two select items for the column `index` of the relation called `alias`, which [`Staged::cell`] reads.
+    pub fn select(&self, alias: &str, index: usize) -> String {
+        match self.columns[index].has_stored {
+            true => format!("{alias}.v{index}, {alias}.r{index}"),
+            false => format!("{alias}.v{index}, NULL::BLOB"),
+        }
+    }
+
+    /// The cell of column `index`, whose two select items start at `position`.
+    pub fn cell(&self, index: usize, batch: &RecordBatch, position: usize, row: usize) -> Result<Value> {
+        self.columns[index].layout.stored(batch.column(position), Some(batch.column(position + 1)), row)
+    }
+
+    /// Gives `visit` the number and the cells of each row that `clause` leaves, until it gives false.
+    /// The clause knows the relation as `b`.
+    pub fn each(
+        &self,
+        engine: &Engine,
+        columns: &[usize],
+        clause: &str,
+        mut visit: impl FnMut(u64, Vec<Value>) -> Result<bool>,
+    ) -> Result<()> {
+        let selected: String = columns.iter().map(|&index| format!(", {}", self.select("b", index))).collect();
+        engine.stream(&format!("SELECT b.row_no{selected} FROM {} b {clause}", self.from), |batch| {
+            let numbers = batch.column(0).as_primitive_opt::<Int64Type>().filter(|numbers| numbers.null_count() == 0);
+            for (row, number) in
+                numbers.ok_or_else(|| Error::new("a staged row has no number"))?.values().iter().enumerate()
+            {
+                let cells =
+                    columns.iter().enumerate().map(|(position, &index)| self.cell(index, batch, 1 + 2 * position, row));
+                if !visit(number.unsigned_abs(), cells.collect::<Result<_>>()?)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })
+    }
+
+    pub fn all_columns(&self) -> Vec<usize> {
+        (0..self.columns.len()).collect()
+    }
+
+    /// Whole rows, by their numbers.
+    pub fn fetch(
+        &self,
+        engine: &Engine,
+        numbers: impl IntoIterator<Item = u64>,
+    ) -> Result<std::collections::BTreeMap<u64, Vec<Value>>> {
+        let numbers: std::collections::BTreeSet<u64> = numbers.into_iter().collect();
+        let list: Vec<String> = numbers.iter().map(u64::to_string).collect();
+        let mut rows = std::collections::BTreeMap::new();
+        if let (Some(first), Some(last)) = (numbers.first(), numbers.last()) {
+            let clause = format!(
+                "WHERE row_no BETWEEN {first} AND {last} AND row_no IN (SELECT unnest('[{}]'::BIGINT[]))",
+                list.join(",")
+            );
+            self.each(engine, &self.all_columns(), &clause, |number, cells| Ok(rows.insert(number, cells).is_none()))?;
+        }
+        Ok(rows)
+    }
+
+    /// The same rows under other layouts.
+    pub fn restaged(&self, engine: &Engine, layouts: &[Layout]) -> Result<Staged> {
+        Staged::write(engine, layouts, false, |out| {
+            self.each(engine, &self.all_columns(), "ORDER BY row_no", |_, cells| out.row(None, &cells).map(|()| true))
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! The report of `testpack check`.
+
+use super::run::{read_facts, term_text};
+use super::{Block, Page, Report, Test, show};
+use crate::base::{count, grouped};
+use crate::compare::{Finding, Verdict};
+use crate::testpack::{CaseResult, CheckResult, Outcome, verdict};
+
+/// Beyond this many cases in a table, only those that fail are listed.
+const MOST_LISTED: usize = 60;
+
+/// `Caught 2 of 5 planted errors, and accepted 3 of 3 correct variants.`
+pub fn score<'a>(cases: impl Iterator<Item = &'a CaseResult> + Clone) -> String {
+    let run = cases.filter(|case| case.outcome != Outcome::NotApplicable);
+    let with = |outcome: Outcome| grouped(run.clone().filter(|case| case.outcome == outcome).count() as u64);
+    let variants = run.clone().filter(|case| case.expected.is_empty()).count() as u64;
+    let errors = count(run.clone().count() as u64 - variants, "planted error");
+    format!(
+        "Caught {} of {errors}, and accepted {} of {}.",
+        with(Outcome::Caught),
+        with(Outcome::Accepted),
+        count(variants, "correct variant")
+    )
+}
+
+fn brief(findings: &[Finding]) -> String {
+    let one = |finding: &Finding| {
+        finding
+            .column
+            .as_ref()
+            .map_or(finding.kind.name().to_owned(), |column| format!("{} {column}", finding.kind.name()))
+    };
+    match findings {
+        [] => "nothing".to_owned(),
+        [_, _, _, _, ..] => count(findings.len() as u64, "finding"),
+        few => few.iter().map(one).collect::<Vec<_>>().join(", "),
+    }
+}
+
+fn failure_facts(case: &CaseResult) -> Vec<(String, String)> {
+    let allowed = if case.allowed { " (found, but allow_differences lets it pass)" } else { "" };
+    let missed = case
+        .missed
+        .iter()
+        .map(|finding| ("missed".to_owned(), format!("{}: {}{allowed}", case.name, show::finding(finding))));
+    missed
+        .chain(
+            case.unexpected
+                .iter()
+                .map(|finding| ("unexpected".to_owned(), format!("{}: {}", case.name, show::finding(finding)))),
+        )
+        .collect()
+}
+
+pub fn written_blocks(cases: &[&CaseResult]) -> Vec<Block> {
+    let listed = cases.iter().filter(|case| cases.len() <= MOST_LISTED || case.outcome.fails());
+    let rows: Vec<_> = listed
+        .map(|case| [case.name.clone(), brief(&case.expected), brief(&case.observed), case.outcome.name().to_owned()])
+        .collect();
+    let failures: Vec<_> = cases.iter().flat_map(|case| failure_facts(case)).collect();
+    let table = (!rows.is_empty()).then(|| Block::table(["case", "expected", "observed", "outcome"], rows));
+    table.into_iter().chain((!failures.is_empty()).then_some(Block::Facts(failures))).collect()
+}
+
+impl Report for CheckResult {
+    fn page(&self) -> Page {
+        let mut headline = score(self.cases.iter());
+        if self.count(Outcome::Caught) == 0 && !self.cases.iter().any(|case| case.outcome.fails()) {
+            headline += " With no error caught, nothing is proved.";
+        }
+        let mut blocks = vec![Block::Heading(self.verdict, headline)];
+        let mut shown = std::collections::HashSet::new();
+        for table in self.tables.iter().filter(|table| shown.insert(&table.name)) {
+            let cases: Vec<&CaseResult> = self.cases.iter().filter(|case| case.table == table.name).collect();
+            let mut facts = read_facts(&table.read);
+            facts.extend(table.settings.iter().map(|term| ("setting".to_owned(), term_text(term))));
+            blocks.extend([Block::Heading(verdict(cases.iter().copied()), table.name.clone()), Block::Facts(facts)]);
+            blocks.extend(written_blocks(&cases));
+        }
+        blocks.extend(self.notes.iter().map(|note| Block::Paragraph(note.to_string())));
+        Page(blocks)
+    }
+
+    fn tests(&self) -> Vec<Test> {
+        let test = |case: &CaseResult| Test {
+            suite: case.table.clone(),
+            name: case.name.clone(),
+            verdict: (case.outcome != Outcome::NotApplicable).then(|| Verdict::pass_if(!case.outcome.fails())),
+            summary: case.outcome.name().to_owned(),
+            detail: Page(case.outcome.fails().then(|| Block::Facts(failure_facts(case))).into_iter().collect()),
+        };
+        // A CI system sees only tests, so a HOLD for want of any catch has to be one.
+        let proved = (self.count(Outcome::Caught) == 0).then(|| Test {
+            suite: "testpack".to_owned(),
+            name: "some error is caught".to_owned(),
+            verdict: Some(Verdict::Hold),
+            summary: "no planted error was caught".to_owned(),
+            detail: Page::default(),
+        });
+        self.cases.iter().map(test).chain(proved).collect()
+    }
+}

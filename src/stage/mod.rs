@@ -1,0 +1,17 @@
+//! Values to Arrow and back, losing nothing.
+//!
+//! A staged column has a native part, which SQL can compute with, and a stored part. The stored part is NULL
+//! unless the native one cannot give the cell back exactly. A cell with no native part at all is *odd*.
+
+mod arrays;
+mod batch;
+mod layout;
+mod writer;
+
+pub use arrays::{value_at, value_type};
+pub use batch::{BatchWriter, Written};
+pub use layout::{Layout, SqlType};
+pub use writer::ColumnWriter;
+
+/// The stored part of an absent field, as an SQL literal. It has no native part, yet is not odd.
+pub const ABSENT: &str = r"'\x01'::BLOB";

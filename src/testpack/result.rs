@@ -1,0 +1,115 @@
+//! What a check reports. Every format is rendered from these.
+
+use serde::Serialize;
+
+use crate::base::{Result, Sentence, Sides};
+use crate::compare::{Finding, InputRead, StagedTable, Verdict};
+use crate::engine::Engine;
+use crate::plan::Term;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Caught,
+    Accepted,
+    Missed,
+    FalseAlarm,
+    NotApplicable,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        ["caught", "accepted", "missed", "false_alarm", "not_applicable"][self as usize]
+    }
+
+    pub fn fails(self) -> bool {
+        matches!(self, Outcome::Missed | Outcome::FalseAlarm)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CaseResult {
+    pub name: String,
+    pub table: String,
+    pub column: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    pub outcome: Outcome,
+    pub missed: Vec<Finding>,
+    pub unexpected: Vec<Finding>,
+    pub expected: Vec<Finding>,
+    pub observed: Vec<Finding>,
+    /// It was found, but `allow_differences` would let the table pass.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub allowed: bool,
+    /// The two cells that a generated case compares.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planted: Option<Sides<Option<String>>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CheckedTable {
+    pub name: String,
+    pub read: Sides<InputRead>,
+    pub settings: Vec<Term>,
+    pub agreements: Vec<Term>,
+}
+
+impl CheckedTable {
+    pub fn of(table: &StagedTable) -> CheckedTable {
+        let plan = &table.plan;
+        CheckedTable {
+            name: plan.name.clone(),
+            read: table.inputs_read(),
+            settings: plan.setting_terms(),
+            agreements: plan.agreement_terms(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CheckResult {
+    pub format: u32,
+    pub verdict: Verdict,
+    pub tool: String,
+    pub engine: String,
+    /// `None` for written packs, which have nothing random.
+    pub seed: Option<u64>,
+    pub packs: Vec<String>,
+    pub tables: Vec<CheckedTable>,
+    pub notes: Vec<Sentence>,
+    pub cases: Vec<CaseResult>,
+}
+
+impl CheckResult {
+    pub fn new(engine: &Engine, seed: Option<u64>) -> Result<CheckResult> {
+        let (tool, engine) = (crate::base::TOOL.to_owned(), engine.version()?);
+        Ok(CheckResult {
+            format: 1,
+            verdict: Verdict::Hold,
+            tool,
+            engine,
+            seed,
+            packs: Vec::new(),
+            tables: Vec::new(),
+            notes: Vec::new(),
+            cases: Vec::new(),
+        })
+    }
+
+    /// Sets the verdict from the cases.
+    pub fn decided(mut self) -> CheckResult {
+        self.verdict = verdict(&self.cases);
+        self
+    }
+
+    pub fn count(&self, outcome: Outcome) -> u64 {
+        self.cases.iter().filter(|case| case.outcome == outcome).count() as u64
+    }
+}
+
+/// Cases that caught nothing prove nothing, so they do not pass.
+pub fn verdict<'a>(cases: impl IntoIterator<Item = &'a CaseResult> + Clone) -> Verdict {
+    let caught = cases.clone().into_iter().any(|case| case.outcome == Outcome::Caught);
+    Verdict::pass_if(caught && !cases.into_iter().any(|case| case.outcome.fails()))
+}

@@ -1,0 +1,116 @@
+//! The value model and the one equality rule, in plain Rust.
+
+mod canon;
+mod equality;
+pub mod json;
+mod kinds;
+pub mod moment;
+pub mod number;
+mod read;
+mod rule;
+mod spell;
+mod types;
+
+use bigdecimal::BigDecimal;
+use serde::{Deserialize, Serialize};
+
+pub use canon::{Canon, Form, Use};
+pub use kinds::{Kind, Kinds, Seen};
+pub use read::{Reading, Spelling, read};
+pub use rule::{Distance, Leeway, Precision, Rounding, Rule, Scale, SideRule, TextRole};
+pub use types::{Digits, Type};
+
+/// The deepest nesting of arrays and documents. MongoDB itself stops at 100 for users' data.
+pub const MOST_DEPTH: usize = 128;
+
+/// One cell, exactly. The derived `==` means "stored alike"; [`Rule::same`] is the equality rule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Value {
+    Null,
+    /// A field that a document lacks, where the other side is documents too.
+    Absent,
+    Boolean(bool),
+    Number(BigDecimal),
+    Real(f32),
+    /// Also a decimal's NaN and infinities.
+    Float(f64),
+    Text(String),
+    Binary(Vec<u8>),
+    /// Days from 1970.
+    Date(i64),
+    /// A timestamp with no zone, in nanoseconds from 1970.
+    Local(i128),
+    /// Nanoseconds from 1970 in UTC.
+    Instant(i128),
+    /// The date or timestamp after, or before, all others.
+    Forever {
+        future: bool,
+    },
+    /// Nanoseconds from midnight. MySQL's can be negative or pass a day.
+    Time(i64),
+    Interval {
+        months: i32,
+        days: i32,
+        nanos: i128,
+    },
+    Uuid(u128),
+    ObjectId([u8; 12]),
+    /// A JSON cell. JSON's null is `Json(Null)`, which is not NULL.
+    Json(Box<Value>),
+    Array(Vec<Value>),
+    Object(Vec<(String, Value)>),
+    /// A value with no rule of its own, which equals only its like.
+    Other {
+        kind: String,
+        text: String,
+    },
+}
+
+impl Value {
+    pub fn text(text: impl Into<String>) -> Value {
+        Value::Text(text.into())
+    }
+
+    pub fn integer(integer: impl Into<BigDecimal>) -> Value {
+        Value::Number(integer.into())
+    }
+
+    /// A JSON cell. One that cannot be parsed, as when it nests too deeply, equals only the same text.
+    pub fn json_cell(text: &str) -> Value {
+        let unread = |_| Value::Other { kind: "json".to_owned(), text: text.to_owned() };
+        json::parse(text).map_or_else(unread, |value| Value::Json(Box::new(value)))
+    }
+
+    /// NULL or absent.
+    pub fn is_null(&self) -> bool {
+        matches!(self, Value::Null | Value::Absent)
+    }
+
+    /// A finite number's value. A float stands for its shortest round-trip decimal.
+    pub fn decimal(&self) -> Option<BigDecimal> {
+        match self {
+            Value::Number(number) => Some(number.clone()),
+            Value::Real(real) => number::shortest(real),
+            Value::Float(float) => number::shortest(float),
+            _ => None,
+        }
+    }
+
+    /// Nanoseconds from 1970 on the value's own clock.
+    pub fn wall_nanos(&self) -> Option<i128> {
+        match self {
+            Value::Date(days) => Some(i128::from(*days) * moment::DAY),
+            Value::Local(nanos) | Value::Instant(nanos) => Some(*nanos),
+            _ => None,
+        }
+    }
+
+    /// The member of a document or JSON object.
+    pub fn member(&self, name: &str) -> Option<&Value> {
+        match self {
+            Value::Json(inner) => inner.member(name),
+            Value::Object(members) => members.iter().find(|(each, _)| each == name).map(|(_, value)| value),
+            _ => None,
+        }
+    }
+}

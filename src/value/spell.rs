@@ -1,0 +1,53 @@
+//! The usual spelling of each value, which reads back as that value.
+
+use std::fmt;
+
+use super::{Value, json, moment, number};
+
+impl Value {
+    /// The usual spelling, or `None` for NULL.
+    pub fn spelled(&self) -> Option<String> {
+        (!self.is_null()).then(|| self.to_string())
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Value::Null => f.write_str("NULL"),
+            Value::Absent => f.write_str("absent"),
+            Value::Boolean(boolean) => write!(f, "{boolean}"),
+            Value::Number(number) if number.fractional_digit_count() < -200 => number.write_scientific_notation(f),
+            Value::Number(number) => number.write_plain_string(f),
+            Value::Real(real) => write_float(f, *real),
+            Value::Float(float) => write_float(f, *float),
+            Value::Text(text) | Value::Other { text, .. } => f.write_str(text),
+            Value::Binary(bytes) => write!(f, "\\x{}", hex::encode(bytes)),
+            Value::Date(days) => f.write_str(&moment::spell_date(*days)),
+            Value::Local(nanos) => f.write_str(&moment::spell_timestamp(*nanos)),
+            Value::Instant(nanos) => write!(f, "{}Z", moment::spell_timestamp(*nanos)),
+            Value::Forever { future } => f.write_str(if *future { "infinity" } else { "-infinity" }),
+            Value::Time(nanos) => f.write_str(&moment::spell_time(i128::from(*nanos))),
+            Value::Interval { months, days, nanos } => f.write_str(&moment::spell_interval(*months, *days, *nanos)),
+            Value::Uuid(bits) => write!(f, "{}", uuid::Uuid::from_u128(*bits)),
+            Value::ObjectId(bytes) => f.write_str(&hex::encode(bytes)),
+            Value::Json(_) | Value::Array(_) | Value::Object(_) => f.write_str(&json::spell(self)),
+        }
+    }
+}
+
+/// As PostgreSQL prints floats: shortest digits, and an exponent only at the extremes.
+fn write_float(f: &mut fmt::Formatter<'_>, float: impl number::Float) -> fmt::Result {
+    let wide: f64 = float.into();
+    let sign = if wide.is_sign_negative() { "-" } else { "" };
+    let Some(exact) = number::shortest(&float) else {
+        return if wide.is_nan() { f.write_str("NaN") } else { write!(f, "{sign}Infinity") };
+    };
+    let (digits, exponent) = number::significant(&exact);
+    match digits.split_at_checked(1).filter(|_| !(-3..=15).contains(&exponent)) {
+        Some((first, rest)) => {
+            write!(f, "{sign}{first}{}{rest}e{:+03}", if rest.is_empty() { "" } else { "." }, exponent - 1)
+        }
+        None => write!(f, "{sign}{}", number::minimal(&exact.abs()).to_plain_string()),
+    }
+}

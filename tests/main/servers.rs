@@ -1,0 +1,49 @@
+//! The servers that `scripts/with-servers` starts. Without them, the tests that need them fail.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+pub const PASSWORD: &str = "proofload-test-password";
+
+pub fn announced(name: &str) -> String {
+    std::env::var(format!("PROOFLOAD_TEST_{name}"))
+        .unwrap_or_else(|_| panic!("no {name} server: run the tests with `make test`"))
+}
+
+pub fn fresh_name() -> String {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    format!("db{}_{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+}
+
+/// Runs `sql`, and gives the first cell of each row.
+pub fn postgres_run(url: &str, sql: &str) -> Vec<Option<String>> {
+    block_on(async {
+        let (client, connection) = tokio_postgres::connect(url, tokio_postgres::NoTls).await.unwrap();
+        tokio::spawn(connection);
+        let cell = |message| {
+            if let tokio_postgres::SimpleQueryMessage::Row(row) = message {
+                Some(row.get(0).map(str::to_owned))
+            } else {
+                None
+            }
+        };
+        client
+            .simple_query(sql)
+            .await
+            .unwrap_or_else(|error| panic!("{error:?} in {sql}"))
+            .into_iter()
+            .filter_map(cell)
+            .collect()
+    })
+}
+
+/// The URL of a new database in which `sql` has run.
+pub fn postgres(sql: &str) -> String {
+    let (server, name) = (announced("POSTGRES"), fresh_name());
+    postgres_run(&format!("{server}/postgres"), &format!("create database {name}"));
+    postgres_run(&format!("{server}/{name}"), sql);
+    format!("{server}/{name}")
+}
