@@ -4,11 +4,12 @@ mod process;
 pub mod reconcile;
 pub mod testpack;
 
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use crate::base::Result;
+use crate::base::{Error, Result};
 use crate::config::Config;
 use crate::report::Format;
 
@@ -55,4 +56,21 @@ fn parse<T: clap::Parser>() -> T {
             _ => error.exit(),
         }
     })
+}
+
+/// Fails before long work does.
+fn check_new(path: &Path) -> Result<()> {
+    match path.symlink_metadata() {
+        Ok(_) => Err(Error::file(path, "this exists already, and is never overwritten")
+            .help("remove it, or choose another place with --out")),
+        Err(_) => Ok(()),
+    }
+}
+
+fn write_new(path: &Path, text: &str) -> Result<()> {
+    let write = || {
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        std::fs::File::create_new(path)?.write_all(text.as_bytes())
+    };
+    write().map_err(|cause| Error::file(path, cause))
 }

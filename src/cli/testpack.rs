@@ -7,14 +7,17 @@ use clap::{Args, Parser, Subcommand};
 
 use super::process::Process;
 use super::{Common, ConfigArgument, EXIT_CODES};
-use crate::base::Result;
+use crate::base::{Error, Located, Result, count};
 use crate::compare::Verdict;
-use crate::testpack::{self, Pack};
+use crate::config::Config;
+use crate::plan::{self, Locations};
+use crate::report::Catalogue;
+use crate::testpack::{self, Case, CheckResult, Pack};
 
 /// Plants known errors beside correct variants, and reports which ones the comparison missed
 #[derive(Parser)]
 #[command(name = "testpack", version, max_term_width = 100)]
-#[command(after_help = format!("Example:\n  testpack check packs/orders --config reconcile.toml\n\n{EXIT_CODES}"))]
+#[command(after_help = format!("Example:\n  testpack check --config reconcile.toml\n\n{EXIT_CODES}"))]
 pub struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -24,32 +27,89 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the cases of written packs
-    #[command(after_help = "Example:\n  testpack check packs/orders")]
+    /// Run the cases of written packs or, with none, cases generated from the config's own data
+    #[command(after_help = "Examples:\n  testpack check\n  testpack check packs/orders --config reconcile.toml")]
     Check(Check),
+    /// Write the generated cases as a pack to read, edit and keep
+    #[command(after_help = "Example:\n  testpack generate --out packs/generated")]
+    Generate(Generate),
+    /// List the kinds of seeded error and correct variant
+    #[command(after_help = "Example:\n  testpack kinds --format markdown")]
+    Kinds,
+}
+
+#[derive(Args)]
+struct Generation {
+    #[command(flatten)]
+    config: ConfigArgument,
+    /// Chooses the rows and values of generated cases
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Generate cases only for this table; may be repeated
+    #[arg(long, value_name = "NAME")]
+    table: Vec<String>,
 }
 
 #[derive(Args)]
 struct Check {
     /// A folder with a pack.toml
-    #[arg(value_name = "PACK", required = true)]
+    #[arg(value_name = "PACK", conflicts_with = "table")]
     packs: Vec<PathBuf>,
     #[command(flatten)]
-    config: ConfigArgument,
+    generation: Generation,
+}
+
+#[derive(Args)]
+struct Generate {
+    /// The folder to write pack.toml in
+    #[arg(long, value_name = "PACK")]
+    out: PathBuf,
+    #[command(flatten)]
+    generation: Generation,
 }
 
 pub fn main() -> ExitCode {
     let Arguments { command, common } = super::parse();
     Process::run(common, |process| match command {
         Command::Check(arguments) => check(process, arguments),
+        Command::Generate(arguments) => generate(process, arguments),
+        Command::Kinds => process.report(&Catalogue::default()).map(|()| Verdict::Pass),
     })
 }
 
+impl Generation {
+    fn run(&self, process: &mut Process, config: &Config) -> Result<(CheckResult, Vec<Case>)> {
+        let engine = process.engine(config)?;
+        let only: Vec<_> = self.table.iter().cloned().map(Located::nowhere).collect();
+        testpack::check_generated(&engine, &plan::plan(&Locations::new(config), &only)?, self.seed)
+    }
+}
+
 fn check(process: &mut Process, arguments: Check) -> Result<Verdict> {
-    let config = arguments.config.load()?;
-    let engine = process.engine(&config)?;
-    let packs = arguments.packs.iter().map(|path| Pack::load(path)).collect::<Result<Vec<_>>>()?;
-    let result = testpack::check_packs(&engine, &config, &packs)?;
+    let config = arguments.generation.config.load()?;
+    let result = if arguments.packs.is_empty() {
+        arguments.generation.run(process, &config)?.0
+    } else {
+        let engine = process.engine(&config)?;
+        let packs = arguments.packs.iter().map(|path| Pack::load(path)).collect::<Result<Vec<_>>>()?;
+        testpack::check_packs(&engine, &config, &packs)?
+    };
     process.report(&result)?;
     Ok(result.verdict)
+}
+
+fn generate(process: &mut Process, Generate { out, generation }: Generate) -> Result<Verdict> {
+    let (config, path) = (generation.config.load()?, out.join("pack.toml"));
+    super::check_new(&path)?;
+    if config.redacts_anything() {
+        return Err(Error::new("a generated pack holds real values, and this config redacts some")
+            .help("use `testpack check`, which writes none"));
+    }
+    let (_, cases) = generation.run(process, &config)?;
+    if cases.is_empty() {
+        return Err(Error::new("no case could be generated").help("`testpack check` says why"));
+    }
+    super::write_new(&path, &testpack::pack_text(generation.seed, cases.iter()))?;
+    process.print(&format!("Wrote {} to {}.\n", count(cases.len() as u64, "case"), path.display()))?;
+    Ok(Verdict::Pass)
 }

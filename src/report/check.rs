@@ -1,5 +1,6 @@
 //! The report of `testpack check`.
 
+use super::generated::{sound_fact, spot_blocks};
 use super::run::{read_facts, term_text};
 use super::{Block, Page, Report, Test, show};
 use crate::base::{count, grouped};
@@ -68,16 +69,36 @@ impl Report for CheckResult {
         if self.count(Outcome::Caught) == 0 && !self.cases.iter().any(|case| case.outcome.fails()) {
             headline += " With no error caught, nothing is proved.";
         }
+        if !self.blind_spots.is_empty() {
+            headline = format!("{}. {headline}", count(self.blind_spots.len() as u64, "blind spot"));
+        }
         let mut blocks = vec![Block::Heading(self.verdict, headline)];
         let mut shown = std::collections::HashSet::new();
         for table in self.tables.iter().filter(|table| shown.insert(&table.name)) {
             let cases: Vec<&CaseResult> = self.cases.iter().filter(|case| case.table == table.name).collect();
             let mut facts = read_facts(&table.read);
-            facts.extend(table.settings.iter().map(|term| ("setting".to_owned(), term_text(term))));
+            match self.seed {
+                Some(_) => facts.extend(sound_fact(&cases)),
+                None => facts.extend(table.settings.iter().map(|term| ("setting".to_owned(), term_text(term)))),
+            }
             blocks.extend([Block::Heading(verdict(cases.iter().copied()), table.name.clone()), Block::Facts(facts)]);
-            blocks.extend(written_blocks(&cases));
+            match self.seed {
+                Some(_) => blocks.extend(
+                    self.blind_spots
+                        .iter()
+                        .filter(|spot| spot.table == table.name)
+                        .flat_map(|spot| spot_blocks(spot, &cases)),
+                ),
+                None => blocks.extend(written_blocks(&cases)),
+            }
         }
         blocks.extend(self.notes.iter().map(|note| Block::Paragraph(note.to_string())));
+        if let Some(seed) = self.seed {
+            let apart = count(self.count(Outcome::NotApplicable), "further case");
+            blocks.push(Block::Paragraph(format!(
+                "{apart} did not apply, as the column cannot hold the error. Seed {seed}."
+            )));
+        }
         Page(blocks)
     }
 
@@ -90,7 +111,7 @@ impl Report for CheckResult {
             detail: Page(case.outcome.fails().then(|| Block::Facts(failure_facts(case))).into_iter().collect()),
         };
         // A CI system sees only tests, so a HOLD for want of any catch has to be one.
-        let proved = (self.count(Outcome::Caught) == 0).then(|| Test {
+        let proved = (self.count(Outcome::Caught) == 0 || !self.unproved().is_empty()).then(|| Test {
             suite: "testpack".to_owned(),
             name: "some error is caught".to_owned(),
             verdict: Some(Verdict::Hold),

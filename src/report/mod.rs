@@ -5,7 +5,9 @@
 mod check;
 mod error;
 mod export;
+mod generated;
 mod junit;
+mod kinds;
 mod markdown;
 mod page;
 mod run;
@@ -16,6 +18,7 @@ use serde::Serialize;
 
 pub use error::render_error;
 pub use export::FindingsFile;
+pub use kinds::Catalogue;
 pub use page::{Block, Page, Test};
 
 use crate::base::{Error, Result};

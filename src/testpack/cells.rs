@@ -55,6 +55,19 @@ pub fn stored(field: &Field, keeps_absent: bool, text: &CellText) -> Option<Valu
     }
 }
 
+/// Text that [`stored`] reads back as this cell, if there is any.
+pub fn text_for(field: &Field, keeps_absent: bool, cell: &Value) -> Option<CellText> {
+    match cell {
+        Value::Null => Some(CellText::Null),
+        Value::Absent => Some(CellText::Absent),
+        _ => [CellText::Plain(cell.to_string()), CellText::Json(extended::spell(cell))].into_iter().find(|text| {
+            // NaN is not equal to itself, but its spelling is.
+            stored(field, keeps_absent, text)
+                .is_some_and(|read| read == *cell || read.kind() == cell.kind() && read.to_string() == "NaN")
+        }),
+    }
+}
+
 pub fn keeps_absent(plan: &TablePlan, side: Side) -> bool {
     plan.inputs[side].nested.as_ref().is_some_and(|nested| nested.keeps_absent)
 }

@@ -1,5 +1,7 @@
-//! `testpack check PACK`: written cases on a config's tables.
+//! `testpack check`: written or generated cases on a config's tables.
 
+use super::blind::blind_spots;
+use super::generate::{Generated, generate};
 use super::judge::Judgement;
 use super::overlay::{Picked, observe};
 use super::{Case, CaseResult, CheckResult, CheckedTable, Pack};
@@ -81,4 +83,45 @@ pub fn run_written(table: &StagedTable, cases: &[&Case]) -> Result<Vec<CaseResul
         results.push(Judgement::new(table, case.expect.iter(), &observation)?.result(table, case)?);
     }
     Ok(results)
+}
+
+/// Generates and runs the cases of each table in turn. It also gives the cases, for writing as a pack.
+pub fn check_generated(engine: &Engine, entries: &[Entry], seed: u64) -> Result<(CheckResult, Vec<Case>)> {
+    StagedTable::check_all(engine, entries)?;
+    let (mut result, mut cases) = (CheckResult::new(engine, Some(seed))?, Vec::new());
+    for entry in entries {
+        match entry {
+            Entry::Paired(plan) => cases.extend(add_generated(&StagedTable::load(engine, plan)?, seed, &mut result)?),
+            Entry::Unreadable { error, .. } => return Err(error.clone()),
+            Entry::Unpaired { name, side, .. } => {
+                result.notes.push(format!("{name} is only in the {side}, so it has no cases.").into())
+            }
+            Entry::Noted { .. } => {}
+        }
+    }
+    Ok((result.decided(), cases))
+}
+
+pub fn add_generated(table: &StagedTable, seed: u64, result: &mut CheckResult) -> Result<Vec<Case>> {
+    let Generated { trials, not_applicable } = generate(table, seed)?;
+    let name = &table.plan.name;
+    result.blind_spots.extend(blind_spots(table, &trials)?);
+    result.tables.push(CheckedTable::of(table));
+    if trials.is_empty() {
+        result.notes.push(
+            format!(
+                "No error could be planted in {name}: no sampled row matches, and no matching pair could be made up."
+            )
+            .into(),
+        );
+    }
+    if table.plan.queries.iter().any(Option::is_some) {
+        result.notes.push(
+            format!("{name} is read by a query, which runs before errors are planted: what it hides is not tested.")
+                .into(),
+        );
+    }
+    let (cases, results): (Vec<_>, Vec<_>) = trials.into_iter().map(|trial| (trial.case, trial.result)).unzip();
+    result.cases.extend(results.into_iter().chain(not_applicable));
+    Ok(cases)
 }

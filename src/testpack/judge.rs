@@ -63,17 +63,14 @@ impl Judgement {
             (.., false) => Outcome::Caught,
         };
         Ok(CaseResult {
-            name: case.name.value.clone(),
-            table: table.plan.name.clone(),
             column: column(table, case, &expected)?,
             kind: case.kind.clone(),
-            outcome,
             expected,
             observed,
             missed,
             unexpected,
             allowed,
-            planted: None,
+            ..CaseResult::new(case.name.value.clone(), &table.plan.name, outcome)
         })
     }
 }

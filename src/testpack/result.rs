@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::BlindSpot;
 use crate::base::{Result, Sentence, Sides};
 use crate::compare::{Finding, InputRead, StagedTable, Verdict};
 use crate::engine::Engine;
@@ -45,6 +46,30 @@ pub struct CaseResult {
     /// The two cells that a generated case compares.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub planted: Option<Sides<Option<String>>>,
+    /// A planted cell is one that settings do not see, so the case proves nothing about them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skipped_setting: bool,
+}
+
+impl CaseResult {
+    pub fn new(name: String, table: &str, outcome: Outcome) -> CaseResult {
+        let (column, kind, missed, unexpected, expected, observed, allowed, planted, skipped_setting) =
+            Default::default();
+        CaseResult {
+            name,
+            table: table.to_owned(),
+            column,
+            kind,
+            outcome,
+            missed,
+            unexpected,
+            expected,
+            observed,
+            allowed,
+            planted,
+            skipped_setting,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -78,6 +103,7 @@ pub struct CheckResult {
     pub packs: Vec<String>,
     pub tables: Vec<CheckedTable>,
     pub notes: Vec<Sentence>,
+    pub blind_spots: Vec<BlindSpot>,
     pub cases: Vec<CaseResult>,
 }
 
@@ -93,14 +119,26 @@ impl CheckResult {
             packs: Vec::new(),
             tables: Vec::new(),
             notes: Vec::new(),
+            blind_spots: Vec::new(),
             cases: Vec::new(),
         })
     }
 
     /// Sets the verdict from the cases.
     pub fn decided(mut self) -> CheckResult {
-        self.verdict = verdict(&self.cases);
+        self.verdict = Verdict::pass_if(verdict(&self.cases) == Verdict::Pass && self.unproved().is_empty());
         self
+    }
+
+    /// The tables in which generated cases caught nothing. One table's catches prove nothing of another.
+    pub fn unproved(&self) -> Vec<&str> {
+        let caught: std::collections::HashSet<&str> =
+            self.cases.iter().filter(|case| case.outcome == Outcome::Caught).map(|case| case.table.as_str()).collect();
+        self.tables
+            .iter()
+            .map(|table| table.name.as_str())
+            .filter(|name| self.seed.is_some() && !caught.contains(name))
+            .collect()
     }
 
     pub fn count(&self, outcome: Outcome) -> u64 {
