@@ -37,6 +37,7 @@ pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
             );
         }
     }
+    notes.extend(of_elements(diff).map(Sentence::from));
     if diff.counts.missing > 0 {
         notes.extend(swallowed(diff)?);
     }
@@ -51,6 +52,40 @@ pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
         notes.push("No row found a partner. Cells are compared as text: if the sides spell a key differently, declare its `type`.".into());
     }
     Ok(notes)
+}
+
+/// What the findings mean where one side's rows are embedded in documents.
+fn of_elements(diff: &Diff) -> impl Iterator<Item = String> {
+    let (plan, counts, mut notes) = (&diff.table.plan, diff.counts, Vec::new());
+    for side in Side::BOTH {
+        let Some(each) = plan.inputs[side].nested.as_ref().map(|nested| &nested.each).filter(|each| each.levels() > 0)
+        else {
+            continue;
+        };
+        for (index, column) in plan
+            .columns
+            .iter()
+            .enumerate()
+            .filter(|(index, column)| diff.differing(*index) > 0 && column.lookups.iter().all(Option::is_none))
+        {
+            if column.fields[side]
+                .as_ref()
+                .and_then(|field| field.origin.path())
+                .is_some_and(|path| path.level < each.levels())
+            {
+                notes.push(format!("{} comes from above `{each}`, and differs for {}: such an element is under another parent, or its parent's value changed.", column.name, count(diff.differing(index), "element")));
+            }
+        }
+        let said = [
+            (counts.missing, "omits", ""),
+            (counts.extra, "holds", " that the source lacks, as when deleted rows stay embedded"),
+            (counts.duplicate, "repeats", ", as when a rerun appends or a join ignores the parent"),
+        ];
+        let said = said.into_iter().filter(|(rows, ..)| *rows > 0 && side == Side::Target);
+        notes
+            .extend(said.map(|(rows, verb, why)| format!("The target's `{each}` {verb} {}{why}.", count(rows, "row"))));
+    }
+    notes.into_iter()
 }
 
 fn all_null(diff: &Diff, column: &ColumnPlan, fields: Sides<&Field>) -> Option<Sentence> {
@@ -117,6 +152,7 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
         }
     });
     let (mut offset, mut one_offset, mut zones) = (None, diff.differing(index) > 1, true);
+    let (mut all_gained, mut all_lost) = (true, true);
     diff.each_of(index, |found| {
         let Some(cells) = found.cells else { return Ok(false) };
         let values = Sides::new(|side| fields[side].layout.interpret(&cells[side]).into_owned());
@@ -126,11 +162,12 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
             read.both().filter(dates).is_some_and(|read| column.rule.same(&read.source, &read.target))
         });
         Side::BOTH.into_iter().for_each(|side| marks[side].retain(|mark| values[side.other()].is_null() && values[side] == Value::text(*mark)));
+        (all_gained, all_lost) = (all_gained && values.source.is_null(), all_lost && values.target.is_null());
         let own = distance(&values, &column.rule);
         zones &= matches!(own, Some(Offset::Nanos(nanos)) if nanos % (15 * moment::MINUTE) == 0 && nanos.abs() <= 14 * moment::HOUR);
         one_offset &= own.is_some() && (offset.is_none() || offset == own);
         offset = own;
-        Ok(one_offset || zones || !types.is_empty() || marks.iter().any(|marks| !marks.is_empty()))
+        Ok(one_offset || zones || all_gained || all_lost || !types.is_empty() || marks.iter().any(|marks| !marks.is_empty()))
     })?;
     let (name, all) = (&column.name, grouped(diff.differing(index)));
     if let Some(reading) = types.first() {
@@ -141,6 +178,14 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
         let note =
             Sentence::from(format!("Every difference in {name} is NULL against the {side}'s text ")).data(name, *mark);
         return Ok(Some(note.words(format!(". If that file marks NULL so, list the mark in {side}_null."))));
+    }
+    if all_gained != all_lost {
+        let what = if all_lost {
+            "NULL in the target: values were lost"
+        } else {
+            "NULL in the source: the target kept an old value, or filled in a default"
+        };
+        return Ok(Some(format!("Every cell of {name} that differs is {what}.").into()));
     }
     let start = Sentence::from(format!("In all {all} differences in {name}, the target is "));
     const ZONE: &str = ", as when a time zone is applied wrongly; `zone` says how timestamps with none are read.";

@@ -91,6 +91,9 @@ impl IndexMut<FindingKind> for Counts {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
+    /// Only in a case, for a finding in another table than the case's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<String>,
     pub kind: FindingKind,
     pub key: IndexMap<String, Option<String>>,
     pub column: Option<String>,
@@ -103,7 +106,7 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(kind: FindingKind, key: IndexMap<String, Option<String>>, column: Option<String>) -> Finding {
-        Finding { kind, key, column, source: None, target: None, detail: None }
+        Finding { table: None, kind, key, column, source: None, target: None, detail: None }
     }
 
     /// The table, or its `column`, is only in `side`.

@@ -37,9 +37,7 @@ pub(super) fn stage<'a>(engine: &Engine, input: &Input, fields: impl Iterator<It
 impl StagedTable {
     /// Finds the mistakes in every table's SQL before a row is staged.
     pub fn check_all(engine: &Engine, entries: &[Entry]) -> Result<()> {
-        entries.iter().try_for_each(|entry| {
-            if let Entry::Paired(plan) = entry { Compiled::new(engine, plan).map(drop) } else { Ok(()) }
-        })
+        entries.iter().filter_map(Entry::plan).try_for_each(|plan| Compiled::new(engine, plan).map(drop))
     }
 
     pub fn load(engine: &Engine, plan: &TablePlan) -> Result<StagedTable> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::documents::{Documents, Path, Route, Row, Spool, check_members, flatten};
+use super::documents::{Documents, Encoding, Path, Route, Row, Spool, flatten};
 use super::{Content, Reader, Table};
 use crate::base::{Error, Result};
 use crate::stage::{BatchWriter, Layout};
@@ -42,6 +42,16 @@ pub struct Nested {
 }
 
 impl Nested {
+    fn read_top_level(&self, origins: &[Origin], out: &mut BatchWriter) -> Option<Result<()>> {
+        let mut fields = Vec::new();
+        for origin in origins {
+            let Origin::Path(Path { members, .. }) = origin else { return None };
+            fields.push(members.first().filter(|_| members.len() == 1)?.as_str());
+        }
+        let missing = if self.keeps_absent { Value::Absent } else { Value::Null };
+        (self.each.levels() == 0).then(|| self.documents.write_fields(&fields, &missing, out))?
+    }
+
     pub fn cell<'a>(&self, row: &Row<'a>, origin: &Origin) -> Cow<'a, Value> {
         let cell = origin.path().map_or(Cow::Owned(Value::Absent), |path| row.cell(path));
         match (&*cell, origin) {
@@ -72,6 +82,7 @@ impl Input {
 
     pub fn read(&self, origins: &[Origin], out: &mut BatchWriter) -> Result<()> {
         match (&self.nested, &self.table.content) {
+            (Some(nested), _) if let Some(result) = nested.read_top_level(origins, out) => result,
             (Some(nested), _) => nested.documents.each(|document| {
                 flatten(&document, &nested.each, &mut |row| {
                     origins
@@ -117,16 +128,13 @@ pub fn read_values(
 
 fn as_documents(table: &Table, reader: &dyn Reader, json_columns: &[usize]) -> Result<Documents> {
     let scratch = |cause: postcard::Error| Error::new(format!("a row could not be set aside: {cause}"));
-    let mut spool =
-        Spool::new(|bytes| postcard::from_bytes(bytes).map_err(|_| Error::new("a row could not be read back")))?;
+    let mut spool = Spool::new(Encoding::Staged)?;
     let layouts: Vec<Layout> = table.columns.iter().map(|column| Layout::of(column.value_type.clone())).collect();
     read_values(reader, &layouts, |mut cells| {
         for &index in json_columns {
             if let Value::Text(text) = &cells[index] {
                 cells[index] = Value::json_cell(text);
             }
-            check_members(&cells[index])
-                .map_err(|error| error.within(format!("column {}", table.columns[index].name)))?;
         }
         let row = Value::Object(table.columns.iter().map(|column| column.name.clone()).zip(cells).collect());
         spool.add(&postcard::to_stdvec(&row).map_err(scratch)?)

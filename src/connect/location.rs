@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
-use super::{Connection, file, postgres};
+use super::{Connection, file, mongodb, postgres};
 use crate::base::{Error, Result, Side, secrets};
 use crate::config::Config;
 
@@ -13,9 +13,10 @@ pub fn connect(config: &Config, side: Side) -> Result<Arc<dyn Connection>> {
     let location = with_environment(written).map_err(|error| written.blame(error))?;
     let connection: Result<Arc<dyn Connection>> = match location.split_once("://") {
         Some(("postgres" | "postgresql", _)) => Url::parse(&location).and_then(postgres::connect),
+        Some(("mongodb" | "mongodb+srv", _)) => Url::parse(&location).and_then(|url| mongodb::connect(&location, url)),
         Some((scheme, _)) => {
             let cause = format!("unknown kind of location `{}`", secrets::masked(scheme));
-            Err(written.blame(Error::new(cause).help("use postgres://…, or a file or folder")))
+            Err(written.blame(Error::new(cause).help("use postgres://…, mongodb://…, or a file or folder")))
         }
         None if secrets::masked(&location) != location => Err(written
             .error("this looks like a connection, but is not a URL")

@@ -4,6 +4,7 @@ pub mod documents;
 mod file;
 mod input;
 mod location;
+mod mongodb;
 mod postgres;
 mod tls;
 
@@ -62,6 +63,11 @@ pub struct Listed {
 }
 
 impl Listed {
+    /// A table that has no schema and no extension.
+    pub fn named(name: &str) -> Listed {
+        Listed { name: name.to_owned(), short: name.to_owned(), bare: name.to_owned(), view: false }
+    }
+
     pub fn spellings(&self) -> [&str; 3] {
         [&self.name, &self.short, &self.bare]
     }

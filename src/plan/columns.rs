@@ -31,7 +31,7 @@ pub(super) fn bind(
         .iter()
         .map(|config| configured(config, section, sheets, &mut notes))
         .collect::<Result<Vec<_>>>()?;
-    by_name(&mut pairs, sheets, claims);
+    by_name(&mut pairs, sheets, claims, section.key.as_deref().unwrap_or(&[]));
     for name in &section.settings.ignore {
         ignore(&mut pairs, name, sheets, &mut notes)?;
     }
@@ -73,6 +73,7 @@ pub(super) fn bind(
         settings: section.settings.clone(),
         queries: section.queries.clone(),
         strays: Vec::new(),
+        covered: Sides::default(),
         notes,
     })
 }
@@ -118,7 +119,7 @@ fn no_such_path(sheet: &Sheet, side: Side, path: &str) -> Sentence {
 }
 
 /// Adds the columns that have no section.
-fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims) {
+fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims, key: &[Located<String>]) {
     let both_open = sheets.iter().all(|sheet| sheet.is_open);
     let left = Sides::new(|side| {
         let taken = |candidate: &Candidate| {
@@ -137,11 +138,21 @@ fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims) {
     for (source, target) in
         left.source.iter().zip(&partners).filter_map(|(source, partner)| Some((*source, left.target[(*partner)?])))
     {
-        let shell = source.splits && target.splits;
+        // A compound `_id` is one key.
+        let opens = |candidate: &Candidate| candidate.splits || both_open && !candidate.is_map;
+        let shell = (source.splits || target.splits) && opens(source) && opens(target) && source.column.name != "_id";
         found.push(
             Sides { source, target }.map(|candidate| Some(if shell { as_shell(candidate) } else { candidate.clone() })),
         );
     }
+    let is_whole = |pair: &Sides<Option<Candidate>>| {
+        pair.iter().flatten().all(|each| each.splits && !matches!(each.origin, Origin::Shell(_)))
+    };
+    let whole: Vec<Candidate> =
+        found.iter().filter(|pair| is_whole(pair)).filter_map(|pair| pair.source.clone()).collect();
+    found.retain(|pair| {
+        !pair.source.iter().any(|own| whole.iter().any(|outer| outer.contains(own) && !own.contains(outer)))
+    });
     let mut paired = left.each_ref().map(|left| vec![false; left.len()]);
     for (source, target) in partners.iter().enumerate().filter_map(|(source, target)| Some((source, (*target)?))) {
         (paired.source[source], paired.target[target]) = (true, true);
@@ -172,6 +183,17 @@ fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims) {
                 }
                 // The check of paths looks at these, across all tables.
                 Some(_) if candidate.column.value_type == Type::Any || candidate.splits => continue,
+                // Where there are no elements at all, or none has the key, the rows are what is missing.
+                _ if other.is_open
+                    && (other.each_is_empty() || key.iter().any(|name| name.value == candidate.column.name)) =>
+                {
+                    let path = Path {
+                        level: other.each().levels(),
+                        members: vec![candidate.column.name.clone()],
+                        position: false,
+                    };
+                    pair[side.other()] = Some(other.at(&path));
+                }
                 _ => {}
             }
             found.push(pair);
@@ -228,7 +250,11 @@ fn ignore(
         if !any {
             let mut candidates = Sides::default();
             candidates[side] = Some(outer.clone());
-            pairs.push(Pair { config: ColumnConfig::named(name.clone()), candidates, ignored: Some(name.clone()) });
+            pairs.push(Pair {
+                config: ColumnConfig::named(Located::nowhere(name.value.clone())),
+                candidates,
+                ignored: Some(name.clone()),
+            });
         }
     }
     // A path that only one side's documents have is that side's alone, so that ignoring an added field needs no agreement.
@@ -298,7 +324,12 @@ fn key(
                     "the key column `{name}` must be on both sides, and neither ignored nor unchecked"
                 )));
             }
-            key.extend((!key.contains(&index)).then_some(index));
+            // An object is a key through its members.
+            let members = (0..columns.len()).filter(|other| {
+                columns[index].is_shell() && columns[index].encloses(&columns[*other]) && usable(other)
+            });
+            key =
+                key.into_iter().chain([index]).chain(members).collect::<indexmap::IndexSet<_>>().into_iter().collect();
         }
         return Ok(key);
     }

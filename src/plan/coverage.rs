@@ -1,6 +1,7 @@
 //! The check that no populated path of a collection goes uncompared, across all the tables that it feeds.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::sheet::{Candidate, Sheet};
 use super::{Stray, TablePlan};
@@ -61,68 +62,63 @@ impl Claims {
     }
 }
 
+/// What all the tables that one collection feeds compare of it.
 #[derive(Default)]
-struct Covered {
+pub struct Covered {
     whole: HashSet<Route>,
     shells: HashSet<Route>,
-    /// The `each` of every table that the collection feeds, with the table's position.
-    tables: Vec<(Route, usize)>,
+    /// The `each` and the name of every such table. Of two that could report a path, the later does.
+    tables: Vec<(Route, String)>,
 }
 
 pub(super) fn find_strays(plans: &mut [TablePlan], asked: impl Fn(&str) -> bool) {
-    let mut collections: indexmap::IndexMap<Collection, Covered> = Default::default();
-    for ((index, plan), side) in plans.iter().enumerate().flat_map(|plan| Side::BOTH.map(|side| (plan, side))) {
-        let Some(nested) = &plan.inputs[side].nested else { continue };
-        let covered = collections.entry((side, plan.inputs[side].table.identity.clone())).or_default();
-        covered.tables.push((nested.each.clone(), index));
+    let mut collections: HashMap<Collection, Covered> = HashMap::new();
+    let of = |plan: &TablePlan, side: Side| (side, plan.inputs[side].table.identity.clone());
+    for (plan, side) in plans.iter().rev().flat_map(|plan| Side::BOTH.map(|side| (plan, side))) {
+        let covered = collections.entry(of(plan, side)).or_default();
+        let each = plan.inputs[side].nested.as_ref().map(|nested| nested.each.clone());
         for field in plan.fields(side) {
-            match &field.origin {
-                Origin::Path(path) if !path.position => covered.whole.insert(path.route(&nested.each)),
-                Origin::Shell(path) => covered.shells.insert(path.route(&nested.each)),
+            match (&field.origin, &each) {
+                (Origin::Path(path), Some(each)) if !path.position => covered.whole.insert(path.route(each)),
+                (Origin::Shell(path), Some(each)) => covered.shells.insert(path.route(each)),
+                (Origin::Column(_), _) => covered.whole.insert(Route(vec![Step::Member(field.column.name.clone())])),
                 _ => false,
             };
         }
+        covered.tables.extend(each.map(|each| (each, plan.name.clone())));
+        covered.tables.sort_by_key(|(_, name)| asked(name));
     }
-    for ((side, identity), mut covered) in collections {
-        // A table's own columns are reported by the table that compares its rows.
-        for plan in plans
-            .iter()
-            .filter(|plan| plan.inputs[side].nested.is_none() && plan.inputs[side].table.identity == identity)
-        {
-            covered.whole.extend(
-                plan.fields(side)
-                    .filter(|field| {
-                        !covered
-                            .tables
-                            .iter()
-                            .any(|(each, _)| each.0.first() == Some(&Step::Member(field.column.name.clone())))
-                    })
-                    .map(|field| Route(vec![Step::Member(field.column.name.clone())]))
-                    .collect::<Vec<_>>(),
-            );
-        }
-        let Some(documents) =
-            plans[covered.tables[0].1].inputs[side].nested.as_ref().map(|nested| nested.documents.clone())
-        else {
-            continue;
-        };
-        let mut strays = Vec::new();
-        covered.walk(&documents.shape, &Route::default(), &mut strays);
-        for (route, values) in strays {
-            let depth = |(each, index): &&(Route, usize)| {
-                (route.starts_with(each).then_some(each.0.len()), asked(&plans[*index].name), usize::MAX - index)
+    let collections: HashMap<Collection, Arc<Covered>> =
+        collections.into_iter().map(|(collection, covered)| (collection, Arc::new(covered))).collect();
+    for plan in plans {
+        for side in Side::BOTH {
+            let Some((nested, covered)) = plan.inputs[side].nested.clone().zip(collections.get(&of(plan, side))) else {
+                continue;
             };
-            let Some((each, index)) = covered.tables.iter().max_by_key(depth) else { continue };
+            plan.covered[side] = Some(covered.clone());
+            plan.strays.extend(plan.strays_in(side, &nested.documents.shape));
+            plan.notes.extend(covered.note(&nested.documents.shape, &nested.each, side).map(Into::into));
+        }
+    }
+}
+
+impl TablePlan {
+    /// The uncompared paths of `shape` that this table reports: those nearer to its elements than to another's.
+    pub fn strays_in(&self, side: Side, shape: &Shape) -> Vec<Stray> {
+        let Some(covered) = &self.covered[side] else { return Vec::new() };
+        let mut strays = Vec::new();
+        covered.walk(shape, &Route::default(), &mut strays);
+        let own = |(route, values): (Route, u64)| {
+            let nearest = covered.tables.iter().max_by_key(|(each, _)| route.starts_with(each).then_some(each.0.len()));
+            let (each, _) = nearest.filter(|(_, name)| *name == self.name)?;
             let path = match route.0.strip_prefix(&each.0[..]) {
                 Some([]) => "@".to_owned(),
                 Some(rest) => Route(rest.to_vec()).to_string(),
                 None => format!("$.{route}"),
             };
-            plans[*index].strays.push(Stray { side, path, values });
-        }
-        for (each, index) in &covered.tables {
-            plans[*index].notes.extend(covered.note(&documents.shape, each, side).map(Into::into));
-        }
+            Some(Stray { side, path, values })
+        };
+        strays.into_iter().filter_map(own).collect()
     }
 }
 

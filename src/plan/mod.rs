@@ -40,6 +40,10 @@ pub enum Entry {
 }
 
 impl Entry {
+    pub fn plan(&self) -> Option<&TablePlan> {
+        if let Entry::Paired(plan) = self { Some(plan) } else { None }
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Entry::Paired(plan) => &plan.name,
@@ -61,6 +65,7 @@ pub struct TablePlan {
     /// Populated paths of documents that no table compares.
     pub strays: Vec<Stray>,
     pub notes: Vec<Sentence>,
+    covered: Sides<Option<std::sync::Arc<coverage::Covered>>>,
 }
 
 impl TablePlan {

@@ -25,6 +25,8 @@ pub struct Candidate {
     pub usual: Option<(Type, bool)>,
     /// An object whose members are candidates too.
     pub splits: bool,
+    /// An object with too many distinct members to list.
+    pub is_map: bool,
     /// Some row has it.
     pub exists: bool,
 }
@@ -88,6 +90,13 @@ impl Sheet {
         self.input.nested.as_ref().map(|nested| nested.each.clone()).unwrap_or_default()
     }
 
+    pub fn each_is_empty(&self) -> bool {
+        self.input
+            .nested
+            .as_ref()
+            .is_some_and(|nested| nested.documents.shape.at(&nested.each).is_none_or(|shape| shape.found == 0))
+    }
+
     fn list(&self) -> Vec<Candidate> {
         let columns = &self.input.table.columns;
         let Some(nested) = &self.input.nested else {
@@ -96,6 +105,7 @@ impl Sheet {
                 column: column.clone(),
                 usual: None,
                 splits: false,
+                is_map: false,
                 exists: true,
             };
             return columns.iter().enumerate().map(own).collect();
@@ -131,7 +141,8 @@ impl Sheet {
     pub fn at(&self, path: &Path) -> Candidate {
         let origin = Origin::Path(path.clone());
         let shape = self.shape(path).filter(|_| !path.position);
-        let splits = shape.is_some_and(|shape| !shape.members.is_empty() && !shape.is_map);
+        let is_map = shape.is_some_and(|shape| shape.is_map);
+        let splits = shape.is_some_and(|shape| !shape.members.is_empty()) && !is_map;
         let columns = &self.input.table.columns;
         if let Some(index) = columns.iter().position(|column| path.level == 0 && path.members == [column.name.as_str()])
         {
@@ -142,6 +153,7 @@ impl Sheet {
                 column: Column { value_type, ..columns[index].clone() },
                 usual: None,
                 splits: splits && opened,
+                is_map,
                 exists: true,
             };
         }
@@ -156,6 +168,7 @@ impl Sheet {
             column: Column::new(name, value_type),
             usual,
             splits,
+            is_map,
             exists: shape.is_some() || path.position,
         }
     }

@@ -35,9 +35,17 @@ pub fn spot_blocks(spot: &BlindSpot, cases: &[&CaseResult]) -> Vec<Block> {
     }
     let unit = if spot.column.is_some() { "real cell" } else { "real row" };
     facts.extend(spot.hidden.map(|hidden| fact("today", format!("It hides {}.", count(hidden, unit)))));
-    facts.push(fact("either", spot.tighter.clone()));
-    facts.extend(spot.agreement.as_ref().map(|_| fact("or", "Agree to the loss, with a reason:".to_owned())));
+    facts.push(fact(
+        "either",
+        format!("{}{}", spot.tighter, if spot.setting.is_some() { " This does the same:" } else { "" }),
+    ));
     let mut blocks = vec![Block::Heading(Verdict::Hold, format!("{subject}: {}.", spot.summary)), Block::Facts(facts)];
+    blocks.extend(spot.setting.as_ref().map(|line| Block::Code(vec![line.clone()])));
+    blocks.extend(
+        spot.agreement
+            .as_ref()
+            .map(|_| Block::Facts(vec![fact("or     ", "Agree to the loss, with your reason:".to_owned())])),
+    );
     blocks.extend(spot.agreement.as_ref().map(|line| Block::Code(vec![line.clone()])));
     blocks
 }

@@ -30,7 +30,7 @@ pub fn render(page: &Page) -> String {
         }
         Block::Paragraph(words) => format!("{}\n", text(words)),
         Block::Facts(facts) => {
-            facts.iter().map(|(label, words)| format!("- **{}**: {}\n", text(label), text(words))).collect()
+            facts.iter().map(|(label, words)| format!("- **{}**: {}\n", text(label.trim()), text(words))).collect()
         }
         Block::Table { header, rows } => format!(
             "{}|{}\n{}",

@@ -105,6 +105,7 @@ pub fn key(finding: &Finding) -> String {
 
 /// `value order_id=O103 amount`
 pub fn finding(finding: &Finding) -> String {
-    let parts = [finding.kind.name().to_owned(), key(finding), finding.column.clone().unwrap_or_default()];
+    let table = finding.table.as_ref().map_or(String::new(), |table| format!("in {table}"));
+    let parts = [finding.kind.name().to_owned(), table, key(finding), finding.column.clone().unwrap_or_default()];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
 }

@@ -3,14 +3,15 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::Outcome;
-use super::generate::{Trial, first_rows, meets};
-use super::reach::{Reach, reach};
+use super::generate::{Draft, Trial, meets};
+use super::reach::reach;
+use super::ways_out::{narrowest, tighter_setting};
+use super::{Outcome, overlay};
 use crate::base::{Result, Sentence, Side, Sides};
 use crate::compare::{Diff, Mode, StagedTable};
 use crate::config::section::{bare, quoted};
 use crate::plan::{ColumnPlan, Term};
-use crate::value::{Distance, Leeway, Precision, Rounding, Rule, Scale, Value, number};
+use crate::value::Value;
 
 /// A search takes some twenty queries, so past this many a column is described by its missed kinds alone.
 const MOST_SEARCHED: usize = 12;
@@ -30,7 +31,9 @@ pub struct BlindSpot {
     pub hidden: Option<u64>,
     /// How to make the setting see more.
     pub tighter: String,
-    /// The agreement that would accept what it hides, as a line for the table's section.
+    /// A setting to put in its place, which hides nothing that the agreement promises.
+    pub setting: Option<String>,
+    /// The agreement that would accept what it hides, to go beside the setting.
     pub agreement: Option<String>,
 }
 
@@ -39,8 +42,8 @@ enum Cause {
     Allowance,
     Filter,
     Column(usize),
-    /// A case about whole rows that no setting of the table explains.
-    Rows,
+    /// A case about whole rows or documents that no setting of the table explains.
+    Mapping,
 }
 
 pub fn blind_spots(table: &StagedTable, trials: &[Trial]) -> Result<Vec<BlindSpot>> {
@@ -50,16 +53,14 @@ pub fn blind_spots(table: &StagedTable, trials: &[Trial]) -> Result<Vec<BlindSpo
     }
     let mut causes: IndexMap<Cause, Vec<&Trial>> = IndexMap::new();
     for (trial, in_scope) in failed.iter().zip(in_scope(table, &failed)?) {
-        let unpromised = trial.result.expected.is_empty() && trial.draft.column.is_none();
-        let cause = match trial.draft.column {
+        let unpromised = trial.result.expected.is_empty() && trial.result.column.is_none();
+        let pairing = || table.pairing_columns().into_iter().find(|index| table.plan.columns[*index].settings.any());
+        let cause = match trial.draft.as_ref().map(|draft| draft.column) {
             _ if trial.result.allowed => Cause::Allowance,
-            _ if !in_scope || unpromised && table.filter(trial.draft.side).is_some() => Cause::Filter,
-            Some(index) => Cause::Column(blamed(table, index, trial)),
-            None => table
-                .pairing_columns()
-                .into_iter()
-                .find(|index| table.plan.columns[*index].settings.any())
-                .map_or(Cause::Rows, Cause::Column),
+            _ if !in_scope || unpromised && table.plan.settings.filters.iter().any(Option::is_some) => Cause::Filter,
+            Some(Some(index)) => Cause::Column(blamed(table, index, trial)),
+            Some(None) => pairing().map_or(Cause::Mapping, Cause::Column),
+            None => Cause::Mapping,
         };
         causes.entry(cause).or_default().push(trial);
     }
@@ -110,8 +111,8 @@ pub fn blind_spots(table: &StagedTable, trials: &[Trial]) -> Result<Vec<BlindSpo
                 };
                 of_column(table, index, &trials, spots.len() < MOST_SEARCHED, &mut spot)?;
             }
-            Cause::Rows => {
-                spot.tighter = "No setting explains this. It is a fault in Proofload: please report it.".to_owned()
+            Cause::Mapping => {
+                spot.tighter = "Mend any other blind spot first. If this one stays, compare a column that ties each element to its parent, such as one with the path `^.id`.".to_owned();
             }
         }
         table.plan.redact(&mut spot.summary);
@@ -127,15 +128,26 @@ fn blamed(table: &StagedTable, index: usize, trial: &Trial) -> usize {
     reported.and_then(|name| table.plan.column_names().position(|each| each == name)).unwrap_or(index)
 }
 
+/// For each trial: whether any of its rows meets the filter.
 fn in_scope(table: &StagedTable, trials: &[&Trial]) -> Result<Vec<bool>> {
-    let rows: Vec<_> = trials.iter().map(|trial| trial.draft.rows(table)).collect();
-    let answers = Sides::try_new(|side| {
-        table.filter(side).map(|filter| meets(table, &first_rows(table, &rows, side)?, side, filter)).transpose()
-    })?;
-    let meets = |case: usize, side: Side| {
-        !rows[case][side].is_empty() && answers[side].as_ref().is_none_or(|answers| answers[case])
-    };
-    Ok((0..rows.len()).map(|case| Side::BOTH.into_iter().any(|side| meets(case, side))).collect())
+    let cases: Vec<_> = trials.iter().map(|trial| trial.draft.as_ref().map(|draft| draft.rows(table))).collect();
+    let mut in_scope: Vec<bool> = cases.iter().map(Option::is_none).collect();
+    for side in Side::BOTH {
+        let rows = || {
+            cases
+                .iter()
+                .enumerate()
+                .flat_map(|(case, rows)| rows.iter().flat_map(|rows| &rows[side]).map(move |row| (case, row)))
+        };
+        let answers = table
+            .filter(side)
+            .map(|filter| meets(table, &overlay::stage(table, side, rows())?, side, filter))
+            .transpose()?;
+        rows()
+            .enumerate()
+            .for_each(|(row, (case, _))| in_scope[case] |= answers.as_ref().is_none_or(|answers| answers[row]));
+    }
+    Ok(in_scope)
 }
 
 fn with<'a>(trials: &[&'a Trial], outcome: Outcome) -> Vec<&'a Trial> {
@@ -144,7 +156,7 @@ fn with<'a>(trials: &[&'a Trial], outcome: Outcome) -> Vec<&'a Trial> {
 
 fn kinds(trials: &[&Trial]) -> String {
     const MOST_NAMED: usize = 4;
-    let kinds: IndexSet<&str> = trials.iter().map(|trial| trial.draft.kind).collect();
+    let kinds: IndexSet<&str> = trials.iter().filter_map(|trial| trial.case.kind.as_deref()).collect();
     let named = kinds.iter().take(MOST_NAMED).copied().collect::<Vec<_>>().join(", ");
     if kinds.len() > MOST_NAMED { format!("{named} and {} more", kinds.len() - MOST_NAMED) } else { named }
 }
@@ -167,13 +179,16 @@ fn described(table: &StagedTable, trials: &[&Trial]) -> BlindSpot {
         example: example.map(|trial| trial.result.name.clone()).unwrap_or_default(),
         hidden: None,
         tighter: "Delete the setting.".to_owned(),
+        setting: None,
         agreement: None,
     }
 }
 
 fn of_column(table: &StagedTable, index: usize, trials: &[&Trial], search: bool, spot: &mut BlindSpot) -> Result<()> {
     let column = &table.plan.columns[index];
-    let line = |terms: &str| format!("columns.{}.agree = {{ {terms}, why = \"…\" }}", bare(&column.name));
+    // A column that has a section may have it as an inline table, which TOML lets nothing add to from outside.
+    let key = if column.place.is_some() { "agree".to_owned() } else { format!("columns.{}.agree", bare(&column.name)) };
+    let line = |terms: &str| format!("{key} = {{ {terms}, why = \"…\" }}");
     (spot.column, spot.terms) = (Some(column.name.clone()), column.setting_terms());
     if column.ignored.is_some() {
         spot.summary = "it is ignored, so every change passes unseen".into();
@@ -187,15 +202,16 @@ fn of_column(table: &StagedTable, index: usize, trials: &[&Trial], search: bool,
                 .to_owned();
         return Ok(());
     }
-    let own = |trial: &&Trial| trial.draft.column == Some(index);
-    let missed: Vec<&Trial> = with(trials, Outcome::Missed).into_iter().filter(own).collect();
-    let pairs: Vec<Sides<Value>> = missed.iter().filter_map(|trial| values(table, column, trial)).collect();
+    let drafts = with(trials, Outcome::Missed).into_iter().filter_map(|trial| trial.draft.as_ref());
+    let missed: Vec<&Draft> = drafts.filter(|draft| draft.column == Some(index)).collect();
+    let mut pairs: Vec<Sides<Value>> = missed.iter().filter_map(|draft| values(table, column, draft)).collect();
     let filled = missed
         .iter()
         .zip(&pairs)
         .find(|(_, pair)| pair.iter().all(|value| !value.is_null()))
         .filter(|_| search && column.convert().is_none());
-    let reach = filled.map(|(trial, _)| reach(table, index, &trial.draft)).transpose()?.flatten();
+    let (reach, ends) = filled.map(|(draft, _)| reach(table, index, draft)).transpose()?.flatten().unzip();
+    pairs.extend(ends);
     if let Some(reach) = &reach {
         spot.summary = Sentence::from("changes up to ")
             .data(&column.name, reach.to_string())
@@ -207,79 +223,17 @@ fn of_column(table: &StagedTable, index: usize, trials: &[&Trial], search: bool,
         None => "Delete the setting: every stored value is then compared.",
     }
     .to_owned();
+    spot.setting = tighter_setting(column);
     spot.agreement = (!missed.is_empty())
         .then(|| line(&narrowest(column, &pairs, reach.as_ref()).unwrap_or("unchecked = true".to_owned())));
     Ok(())
 }
 
-fn values(table: &StagedTable, column: &ColumnPlan, trial: &Trial) -> Option<Sides<Value>> {
+fn values(table: &StagedTable, column: &ColumnPlan, draft: &Draft) -> Option<Sides<Value>> {
     Sides::new(|side| {
         column.fields[side]
             .as_ref()
-            .map(|field| field.layout.interpret(trial.draft.row(table, side).cell(field.index)).into_owned())
+            .map(|field| field.layout.interpret(draft.row(table, side).cell(field.index)).into_owned())
     })
     .both()
-}
-
-/// The narrowest terms under which all of `pairs` agree.
-fn narrowest(column: &ColumnPlan, pairs: &[Sides<Value>], reach: Option<&Reach>) -> Option<String> {
-    let mut candidates: Vec<(String, Leeway)> = Vec::new();
-    for flags in (1..16u8).collect::<IndexSet<_>>().sorted_by(|one, other| one.count_ones().cmp(&other.count_ones())) {
-        let [trim, ignore_case, null_is_empty, unordered] = [1, 2, 4, 8].map(|bit| flags & bit != 0);
-        let named =
-            [("trim", trim), ("ignore_case", ignore_case), ("null_is_empty", null_is_empty), ("unordered", unordered)];
-        let terms: Vec<String> =
-            named.into_iter().filter(|(_, set)| *set).map(|(name, _)| format!("{name} = true")).collect();
-        candidates
-            .push((terms.join(", "), Leeway { trim, ignore_case, null_is_empty, unordered, ..Leeway::default() }));
-    }
-    let tolerance = column.settings.tolerance.as_deref().cloned();
-    candidates.extend(
-        tolerance
-            .map(|within| (format!("within = \"{within}\""), Leeway { within: Some(within), ..Leeway::default() })),
-    );
-    // The search says how coarse the setting is, which a few missed cases may not.
-    let finest = |unit: &Distance| {
-        reach.is_none_or(|reach| match (reach, unit) {
-            (Reach::Amount(far), Distance::Amount(unit)) => far < unit,
-            (Reach::Nanos(far), Distance::Nanos(unit)) => far < unit,
-            _ => false,
-        })
-    };
-    for digits in (-6..=12).rev().filter(|digits| finest(&Distance::Amount(number::scaled(1, *digits)))) {
-        for (rounding, term) in [
-            (Rounding::HalfAway, ""),
-            (Rounding::HalfEven, ", rounding = \"half_even\""),
-            (Rounding::Down, ", rounding = \"down\""),
-        ] {
-            candidates.push((
-                format!("scale = {digits}{term}"),
-                Leeway { scale: Some(Scale { digits, rounding }), ..Leeway::default() },
-            ));
-        }
-    }
-    let precisions = [
-        (Precision::Microsecond, "microsecond"),
-        (Precision::Millisecond, "millisecond"),
-        (Precision::Second, "second"),
-        (Precision::Day, "day"),
-    ];
-    let precisions = precisions.into_iter().filter(|(precision, _)| finest(&Distance::Nanos(precision.nanos())));
-    candidates.extend(precisions.map(|(precision, name)| {
-        (format!("precision = \"{name}\""), Leeway { precision: Some(precision), ..Leeway::default() })
-    }));
-    let accepts = |leeway: &Leeway| {
-        let rule = Rule { leeway: leeway.clone(), ..column.rule.clone() };
-        pairs.iter().all(|pair| rule.same(&pair.source, &pair.target))
-    };
-    // An agreement that is far wider than the setting would only trade one blind spot for a larger one.
-    let far_wider = |leeway: &Leeway| {
-        leeway
-            .scale
-            .is_some_and(|scale| reach.is_none() || finest(&Distance::Amount(number::scaled(1, scale.digits + 1))))
-    };
-    candidates
-        .into_iter()
-        .find(|(_, leeway)| !pairs.is_empty() && !far_wider(leeway) && accepts(leeway))
-        .map(|(terms, _)| terms)
 }

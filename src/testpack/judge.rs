@@ -2,11 +2,10 @@
 
 use super::overlay::{Observation, check_key};
 use super::{Action, Case, CaseResult, Expectation, Outcome, cells};
-use crate::base::{REDACTED, Result, Side, Sides};
+use crate::base::{Error, REDACTED, Result, Side, Sides};
 use crate::compare::{Finding, FindingKind, Found, Mode, StagedTable, identifying};
 use crate::value::{Rule, SideRule};
 
-/// One table's part in a case.
 #[derive(Default)]
 pub struct Judgement {
     pub expected: Vec<Finding>,
@@ -48,6 +47,54 @@ impl Judgement {
         }
         judgement.unexpected = left.into_iter().map(finding).collect();
         Ok(judgement)
+    }
+
+    /// A case of the table `own`, with an observation for each table of `group` and the paths that it left uncompared.
+    pub fn across<'a>(
+        group: &[StagedTable],
+        own: usize,
+        case: &Case,
+        observations: impl Iterator<Item = &'a Observation>,
+        strays: &[(usize, String)],
+    ) -> Result<Judgement> {
+        let names = group.iter().map(|table| table.plan.name.as_str());
+        if let Some(name) = case
+            .expect
+            .iter()
+            .filter_map(|each| each.table.as_ref())
+            .find(|name| !names.clone().any(|each| each == name.value))
+        {
+            return Err(name.blame(Error::unknown(
+                format!("this case's documents feed no table `{name}`"),
+                name,
+                names,
+            )));
+        }
+        let mut all = Judgement::default();
+        for ((index, table), observation) in group.iter().enumerate().zip(observations) {
+            let expectations = case
+                .expect
+                .iter()
+                .filter(|each| each.table.as_ref().map_or(index == own, |name| name.value == table.plan.name));
+            let mut part = Judgement::new(table, expectations, observation)?;
+            for (_, path) in strays.iter().filter(|(each, _)| *each == index) {
+                let finding = Finding::new(FindingKind::Schema, Default::default(), Some(path.clone()));
+                match part.missed.iter().position(|missed| *missed == finding) {
+                    Some(place) => _ = part.missed.remove(place),
+                    None => part.unexpected.push(finding.clone()),
+                }
+                part.observed.push(finding);
+                part.holds = true;
+            }
+            let named =
+                |finding: Finding| Finding { table: (index != own).then(|| table.plan.name.clone()), ..finding };
+            all.expected.extend(part.expected.into_iter().map(named));
+            all.observed.extend(part.observed.into_iter().map(named));
+            all.missed.extend(part.missed.into_iter().map(named));
+            all.unexpected.extend(part.unexpected.into_iter().map(named));
+            all.holds |= part.holds;
+        }
+        Ok(all)
     }
 
     pub fn result(self, table: &StagedTable, case: &Case) -> Result<CaseResult> {

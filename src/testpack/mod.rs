@@ -3,6 +3,7 @@
 mod blind;
 mod cells;
 mod check;
+mod documents;
 mod generate;
 mod judge;
 pub mod kinds;
@@ -10,10 +11,13 @@ mod overlay;
 mod pack;
 mod reach;
 mod result;
+mod ways_out;
 mod write;
+mod written;
 
 pub use blind::BlindSpot;
-pub use check::{add_generated, check_generated, check_packs, run_written};
+pub use check::{add_generated, check_generated, check_packs, check_tables_compared, groups};
 pub use pack::{Action, Case, CellText, Edit, Expectation, Pack};
 pub use result::{CaseResult, CheckResult, CheckedTable, Outcome, verdict};
 pub use write::pack_text;
+pub use written::run_written;

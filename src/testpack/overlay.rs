@@ -38,6 +38,18 @@ impl Row {
     }
 }
 
+/// Stored in the same way, down to a number's trailing zeros. NaN is like NaN.
+pub fn alike(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Text(one), Value::Text(other)) => one == other,
+        _ => one.kind() == other.kind() && one.to_string() == other.to_string(),
+    }
+}
+
+pub fn alike_rows(one: &[Value], other: &[Value]) -> bool {
+    one.iter().zip(other).all(|(one, other)| alike(one, other))
+}
+
 /// What a case does to one side.
 #[derive(Clone, Debug, Default)]
 pub struct Overlay {
@@ -58,6 +70,8 @@ pub struct Observation {
     /// With no edit.
     pub before: Vec<Found>,
     pub after: Vec<Found>,
+    /// The rows that were compared, with the edits.
+    pub rows: Sides<Vec<Row>>,
     /// Every real row that took part.
     pub related: Sides<Vec<u64>>,
     /// A setting fails on one of its rows. The error is known for the first such case of a batch.
@@ -119,7 +133,7 @@ impl<'a> Picked<'a> {
     /// A case's edits as overlays. Keys name the rows as they were before any edit.
     pub fn overlays(&self, table: &StagedTable, case: &'a Case) -> Result<Sides<Overlay>> {
         let mut overlays = Sides::<Overlay>::default();
-        for edit in &case.edits {
+        for edit in case.edits.iter().filter(|edit| !matches!(edit.action, Action::Document { .. })) {
             let overlay = &mut overlays[edit.side];
             let resolve = |cells: &Cells| {
                 cells.iter().map(|cell| cells::resolve(&table.plan, edit.side, cell)).collect::<Result<Vec<_>>>()
@@ -139,7 +153,8 @@ impl<'a> Picked<'a> {
             match &edit.action {
                 Action::Set(cells) => row.changes.extend(resolve(cells)?),
                 Action::Duplicate => overlay.added.push(row.clone()),
-                Action::Delete | Action::Insert(_) => *slot = None,
+                Action::Delete => *slot = None,
+                Action::Insert(_) | Action::Document { .. } => {}
             }
         }
         Ok(overlays)
@@ -194,6 +209,9 @@ pub fn compare(table: &StagedTable, cases: &[Sides<Vec<Row>>], mode: Mode) -> Re
 }
 
 pub fn observe(table: &StagedTable, overlays: &[Sides<Overlay>], mode: Mode) -> Result<Vec<Observation>> {
+    if overlays.iter().flat_map(Sides::iter).all(|overlay| overlay.replaced.is_empty() && overlay.added.is_empty()) {
+        return Ok(vec![Observation::default(); overlays.len()]);
+    }
     let related = related(table, overlays, mode)?;
     let real = fetch(table, Sides::new(|side| related.iter().flat_map(|rows| rows[side].iter().copied()).collect()))?;
     let real_row = |side: Side, number: &u64| real[side].get(number).cloned().map(Row::new);
@@ -210,11 +228,12 @@ pub fn observe(table: &StagedTable, overlays: &[Sides<Overlay>], mode: Mode) -> 
         let before = unedited.iter().map(|related| {
             Sides::new(|side| related[side].iter().filter_map(|number| real_row(side, number)).collect())
         });
-        let mut compared = compare(table, &edited.chain(before).collect::<Vec<_>>(), mode)?;
+        let cases: Vec<_> = edited.chain(before).collect();
+        let mut compared = compare(table, &cases, mode)?;
         let before = compared.split_off(overlays.len());
-        for (after, related) in compared.into_iter().zip(related) {
+        for ((after, rows), related) in compared.into_iter().zip(cases).zip(related) {
             let before = unedited.get_index_of(related).map_or(Vec::new(), |index| before[index].after.clone());
-            observations.push(Observation { before, related: related.clone(), ..after });
+            observations.push(Observation { before, rows, related: related.clone(), ..after });
         }
     }
     Ok(observations)

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::base::{Error, Located, Result, Side, Sides, TextFile};
 use crate::compare::FindingKind;
 use crate::config::section::{self, Section, choose};
+use crate::connect::documents::{Operation, extended};
 
 pub struct Pack {
     pub file: Arc<TextFile>,
@@ -53,10 +54,17 @@ pub enum Action {
     Delete,
     Duplicate,
     Insert(Cells),
+    /// On the document that holds the row, before it is flattened.
+    Document {
+        path: Located<String>,
+        operation: Operation,
+    },
 }
 
 #[derive(Clone, Debug)]
 pub struct Expectation {
+    /// Another table that an edited document feeds. `None` is the case's own.
+    pub table: Option<Located<String>>,
     pub kind: FindingKind,
     pub key: Located<Cells>,
     pub column: Option<Located<String>>,
@@ -118,7 +126,19 @@ fn key(section: &Section) -> Result<Located<Cells>> {
 }
 
 fn edit(section: Section) -> Result<Edit> {
-    let section = section.only(&["side", "key", "set", "set_null", "unset", "delete", "duplicate", "insert"])?;
+    let section = section.only(&[
+        "side",
+        "key",
+        "set",
+        "set_null",
+        "unset",
+        "delete",
+        "duplicate",
+        "insert",
+        "path",
+        "op",
+        "value",
+    ])?;
     let mut set = cells(&section, "set")?;
     for (list, cell) in [("set_null", CellText::Null), ("unset", CellText::Absent)] {
         set.extend(section.texts(list)?.into_iter().flatten().map(|name| (name.clone(), name.with(cell.clone()))));
@@ -127,13 +147,16 @@ fn edit(section: Section) -> Result<Edit> {
     let mut actions = Vec::new();
     actions.extend(section.is_set("delete")?.then_some(Action::Delete));
     actions.extend(section.is_set("duplicate")?.then_some(Action::Duplicate));
+    actions.extend(document_action(&section)?);
     if section.has("insert") {
         actions.push(Action::Insert([key.to_vec(), cells(&section, "insert")?, set].concat().into()));
     } else if !set.is_empty() {
         actions.push(Action::Set(set.into()));
     }
     let Ok([action]) = <[Action; 1]>::try_from(actions) else {
-        return Err(section.error("an edit does one thing: `set` and `set_null`, `delete`, `duplicate` or `insert`"));
+        return Err(section.error(
+            "an edit does one thing: `set` and `set_null`, `delete`, `duplicate`, `insert`, or `path` and `op`",
+        ));
     };
     if key.is_empty() && !matches!(action, Action::Insert(_)) {
         return Err(section.error("this edit needs a `key` to pick its row"));
@@ -142,8 +165,27 @@ fn edit(section: Section) -> Result<Edit> {
     Ok(Edit { side: side.transpose()?.unwrap_or(Side::Target), key, action })
 }
 
+fn document_action(section: &Section) -> Result<Option<Action>> {
+    if !["path", "op", "value"].into_iter().any(|key| section.has(key)) {
+        return Ok(None);
+    }
+    let (path, op) = (section.required_text("path")?, section.required_text("op")?);
+    let value = || {
+        section
+            .required_text("value")
+            .and_then(|json| extended::parse(&json).map_err(|error| json.blame(error.within("`value`"))))
+    };
+    let operation = match choose(&op, "operation", &["set", "unset", "push"].map(|name| (name, name)))? {
+        "set" => Operation::Set(value()?),
+        "push" => Operation::Push(value()?),
+        _ if section.has("value") => return Err(op.error("`unset` takes no `value`")),
+        _ => Operation::Unset,
+    };
+    Ok(Some(Action::Document { path, operation }))
+}
+
 fn expectation(section: Section) -> Result<Expectation> {
-    let section = section.only(&["kind", "key", "column"])?;
+    let section = section.only(&["table", "kind", "key", "column"])?;
     let kind = section
         .text("kind")?
         .map(|kind| choose(&kind, "kind of finding", &FindingKind::ALL.map(|kind| (kind.name(), kind))));
@@ -154,5 +196,5 @@ fn expectation(section: Section) -> Result<Expectation> {
     } else if key.is_empty() && kind != FindingKind::Schema {
         return Err(section.error("an expected finding needs a `key`"));
     }
-    Ok(Expectation { kind, key, column })
+    Ok(Expectation { table: section.text("table")?, kind, key, column })
 }

@@ -37,7 +37,8 @@ struct Search<'a> {
 }
 
 /// The widest unbroken run of values around a missed case's that pass for one another. `None` if there is none.
-pub fn reach(table: &StagedTable, column: usize, draft: &Draft) -> Result<Option<Reach>> {
+/// It comes with two values that far apart.
+pub fn reach(table: &StagedTable, column: usize, draft: &Draft) -> Result<Option<(Reach, Sides<Value>)>> {
     let Some(fields) = table.plan.columns[column].fields.each_ref().map(Option::as_ref).both() else { return Ok(None) };
     let types = fields.map(planted_type);
     let is_number = types.iter().all(|each| Kind::NUMBERS.has(each.kind()));
@@ -51,9 +52,13 @@ pub fn reach(table: &StagedTable, column: usize, draft: &Draft) -> Result<Option
     let [down, up] = [search.farthest(-1)?, search.farthest(1)?];
     // Under rounding the two ends pass for each other too. Under a tolerance they do not.
     let ends = search.unseen(&[(-down.clone(), up.clone())])?;
-    let steps = if ends == [true] { down + up } else { down.max(up) };
-    let far = Some(steps * &search.step).filter(|far| !far.is_zero());
-    Ok(if is_number { far.map(Reach::Amount) } else { far.and_then(|far| far.to_i128()).map(Reach::Nanos) })
+    let (from, to) = match ends[..] {
+        [true] => (-down, up),
+        _ => (BigDecimal::zero(), if down > up { -down } else { up }),
+    };
+    let far = Some((&to - &from).abs() * &search.step).filter(|far| !far.is_zero());
+    let reach = if is_number { far.map(Reach::Amount) } else { far.and_then(|far| far.to_i128()).map(Reach::Nanos) };
+    Ok(reach.zip(Sides::new(|each| search.moved(if each == side { &to } else { &from })).both()))
 }
 
 impl Search<'_> {

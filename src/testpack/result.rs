@@ -130,15 +130,12 @@ impl CheckResult {
         self
     }
 
-    /// The tables in which generated cases caught nothing. One table's catches prove nothing of another.
+    /// The tables with settings in which generated cases caught nothing. One table's catches prove nothing of another.
     pub fn unproved(&self) -> Vec<&str> {
         let caught: std::collections::HashSet<&str> =
             self.cases.iter().filter(|case| case.outcome == Outcome::Caught).map(|case| case.table.as_str()).collect();
-        self.tables
-            .iter()
-            .map(|table| table.name.as_str())
-            .filter(|name| self.seed.is_some() && !caught.contains(name))
-            .collect()
+        let with_settings = self.tables.iter().filter(|table| self.seed.is_some() && !table.settings.is_empty());
+        with_settings.map(|table| table.name.as_str()).filter(|name| !caught.contains(name)).collect()
     }
 
     pub fn count(&self, outcome: Outcome) -> u64 {

@@ -5,6 +5,7 @@ use super::{Action, Case, CellText, Edit, Expectation};
 use crate::base::Side;
 use crate::compare::FindingKind;
 use crate::config::section::{bare, quoted};
+use crate::connect::documents::{Operation, extended};
 
 pub fn pack_text<'a>(seed: u64, cases: impl Iterator<Item = &'a Case>) -> String {
     let head = format!(
@@ -74,6 +75,15 @@ fn edit(edit: &Edit) -> String {
     let action = match &edit.action {
         Action::Set(cells) => assignments("set", cells),
         Action::Insert(cells) => assignments("insert", cells),
+        Action::Document { path, operation } => {
+            let (op, value) = match operation {
+                Operation::Set(value) => ("set", Some(value)),
+                Operation::Push(value) => ("push", Some(value)),
+                Operation::Unset => ("unset", None),
+            };
+            let value = value.map(|value| format!("value = {}", quoted(&extended::spell(value))));
+            [format!("path = {}", quoted(path)), format!("op = \"{op}\"")].into_iter().chain(value).collect()
+        }
         Action::Delete => vec!["delete = true".to_owned()],
         Action::Duplicate => vec!["duplicate = true".to_owned()],
     };
@@ -89,8 +99,13 @@ fn edit(edit: &Edit) -> String {
 fn expectation(expectation: &Expectation) -> String {
     let kind = (expectation.kind != FindingKind::Value).then(|| format!("kind = \"{}\"", expectation.kind.name()));
     inline(
-        [kind, key(&expectation.key), expectation.column.as_ref().map(|column| format!("column = {}", quoted(column)))]
-            .into_iter()
-            .flatten(),
+        [
+            expectation.table.as_ref().map(|table| format!("table = {}", quoted(table))),
+            kind,
+            key(&expectation.key),
+            expectation.column.as_ref().map(|column| format!("column = {}", quoted(column))),
+        ]
+        .into_iter()
+        .flatten(),
     )
 }

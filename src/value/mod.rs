@@ -105,6 +105,11 @@ impl Value {
         }
     }
 
+    /// What a JSON cell holds, or any other value as it is.
+    pub fn without_json(&self) -> &Value {
+        if let Value::Json(inner) = self { inner } else { self }
+    }
+
     /// The member of a document or JSON object.
     pub fn member(&self, name: &str) -> Option<&Value> {
         match self {

@@ -210,3 +210,8 @@ pub fn parse_interval(text: &str) -> Option<Value> {
     }
     Some(Value::Interval { months: months.try_into().ok()?, days: days.try_into().ok()?, nanos })
 }
+
+/// To the second.
+pub fn now() -> Value {
+    Value::Instant(floor(nanos_of(chrono::Utc::now().naive_utc()), SECOND))
+}

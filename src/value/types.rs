@@ -68,8 +68,20 @@ impl Type {
     }
 
     /// The names that `type` and `[types.…]` take.
-    pub const NAMES: [&str; 11] =
-        ["text", "integer", "decimal", "float", "boolean", "date", "time", "timestamp", "uuid", "binary", "json"];
+    pub const NAMES: [&str; 12] = [
+        "text",
+        "integer",
+        "decimal",
+        "float",
+        "boolean",
+        "date",
+        "time",
+        "timestamp",
+        "interval",
+        "uuid",
+        "binary",
+        "json",
+    ];
 
     pub fn named(name: &str) -> Option<Type> {
         Some(match name {
@@ -81,6 +93,7 @@ impl Type {
             "date" => Type::Date,
             "time" => Type::Time { digits: None },
             "timestamp" => Type::Timestamp { digits: None, zoned: true },
+            "interval" => Type::Interval,
             "uuid" => Type::Uuid,
             "binary" => Type::Binary,
             "json" => Type::Json,

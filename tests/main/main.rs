@@ -1,10 +1,14 @@
 //! One binary for all integration tests, since each would link the whole library again.
 
 mod agreements;
+mod batches;
 mod config;
+mod documents;
 mod equality;
 mod files;
+mod generated;
 mod memory;
+mod mongodb;
 mod packs;
 mod postgres;
 mod reports;

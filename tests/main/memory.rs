@@ -23,7 +23,7 @@ impl Connection for Memory {
     }
 
     fn tables(&self) -> Result<Vec<Listed>> {
-        Ok(vec![Listed { name: "t".to_owned(), short: "t".to_owned(), bare: "t".to_owned(), view: false }])
+        Ok(vec![Listed::named("t")])
     }
 
     fn open(&self, _: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {

@@ -47,3 +47,17 @@ pub fn postgres(sql: &str) -> String {
     postgres_run(&format!("{server}/{name}"), sql);
     format!("{server}/{name}")
 }
+
+pub fn mongo_database(url: &str) -> mongodb::sync::Database {
+    mongodb::sync::Client::with_uri_str(url).unwrap().default_database().unwrap()
+}
+
+/// The URL of a new database that holds these collections.
+pub fn mongo(collections: &[(&str, Vec<mongodb::bson::Document>)]) -> String {
+    let url = format!("{}/{}", announced("MONGODB"), fresh_name());
+    let database = mongo_database(&url);
+    for (name, documents) in collections {
+        database.collection::<mongodb::bson::Document>(name).insert_many(documents).run().unwrap();
+    }
+    url
+}

@@ -99,7 +99,7 @@ pub fn items(list: &Json) -> impl Iterator<Item = &Json> {
 impl Ran {
     #[track_caller]
     pub fn exits(self, code: i32) -> Ran {
-        assert_eq!(self.code, Some(code), "{}\n{}", self.out.chars().take(3000).collect::<String>(), self.err);
+        assert_eq!(self.code, Some(code), "{}\n{}", self.out.chars().take(600).collect::<String>(), self.err);
         self
     }
 
@@ -164,4 +164,18 @@ impl Ran {
             .map(|case| case[field].as_str().unwrap_or("-").to_owned());
         found.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
+}
+
+/// The full path of a file of the project.
+pub fn shipped(path: &str) -> String {
+    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+#[track_caller]
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let met = (0..3000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        condition()
+    });
+    assert!(met, "waited a minute in vain");
 }

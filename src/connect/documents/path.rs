@@ -10,6 +10,8 @@ pub enum Step {
     Member(String),
     /// Every element of an array.
     Each,
+    /// One element of an array.
+    At(usize),
 }
 
 /// The steps from a document to a place in it.
@@ -21,9 +23,15 @@ impl Route {
     pub fn parse_each(text: &str) -> Result<Route> {
         let route = Route(steps(text.strip_prefix("$.").unwrap_or(text))?);
         match route.0.last() {
-            Some(Step::Each) => Ok(route),
+            Some(Step::Each) if !route.0.iter().any(|step| matches!(step, Step::At(_))) => Ok(route),
             _ => Err(Error::new(format!("`{text}` does not end at an array")).help(format!("write `{text}[]`"))),
         }
+    }
+
+    /// Reads the `path` of a document edit, from an element of `each`. It may pick elements, as in `tags[0]`.
+    pub fn parse_place(text: &str, each: &Route) -> Result<Route> {
+        let (level, rest) = start(text, each)?;
+        Ok(Route([each.to_level(level).0, if rest.is_empty() { Vec::new() } else { steps(rest)? }].concat()))
     }
 
     /// How many arrays it goes into.
@@ -49,6 +57,7 @@ impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().enumerate().try_for_each(|(index, step)| match step {
             Step::Each => f.write_str("[]"),
+            Step::At(place) => write!(f, "[{place}]"),
             Step::Member(name) => write!(f, "{}{}", if index > 0 { "." } else { "" }, spell_name(name)),
         })
     }
@@ -73,21 +82,7 @@ impl Path {
     /// Reads a path for rows that are the elements of `each`.
     pub fn parse(text: &str, each: &Route) -> Result<Path> {
         let wrong = |cause: &str| Error::new(format!("the path `{text}` {cause}"));
-        let (mut level, mut rest) = (each.levels(), text);
-        let after = |rest: &'_ str, mark: char| {
-            let rest = rest.strip_prefix(mark)?;
-            rest.strip_prefix('.').filter(|rest| !rest.is_empty()).or(rest.is_empty().then_some("")).map(str::len)
-        };
-        if let Some(length) = after(rest, '$') {
-            (level, rest) = (0, &rest[rest.len() - length..]);
-        }
-        while let Some(length) = after(rest, '^') {
-            level = level.checked_sub(1).ok_or_else(|| wrong("goes above the document"))?;
-            rest = &rest[rest.len() - length..];
-        }
-        if let Some(length) = after(rest, '@') {
-            rest = &rest[rest.len() - length..];
-        }
+        let (level, rest) = start(text, each)?;
         if rest == "#" {
             return (level > 0)
                 .then_some(Path { level, members: Vec::new(), position: true })
@@ -101,7 +96,7 @@ impl Path {
         let member =
             |step| match step {
                 Step::Member(name) => Ok(name),
-                Step::Each => Err(wrong("goes into an array")
+                Step::Each | Step::At(_) => Err(wrong("goes into an array")
                     .help("give the array a table of its own, with source_each or target_each")),
             };
         Ok(Path { level, members: steps.into_iter().map(member).collect::<Result<_>>()?, position: false })
@@ -117,6 +112,20 @@ impl Path {
     pub fn contains(&self, other: &Path) -> bool {
         (self.level, self.position) == (other.level, other.position) && other.members.starts_with(&self.members)
     }
+}
+
+/// The level that a path starts at, and the rest of it.
+fn start<'a>(text: &'a str, each: &Route) -> Result<(usize, &'a str)> {
+    let after = |rest: &'a str, mark: char| match rest.strip_prefix(mark)? {
+        "" => Some(""),
+        rest => rest.strip_prefix('.').filter(|rest| !rest.is_empty()),
+    };
+    let (mut level, mut rest) = after(text, '$').map_or((each.levels(), text), |rest| (0, rest));
+    while let Some(higher) = after(rest, '^') {
+        level = level.checked_sub(1).ok_or_else(|| Error::new(format!("the path `{text}` goes above the document")))?;
+        rest = higher;
+    }
+    Ok((level, after(rest, '@').unwrap_or(rest)))
 }
 
 fn steps(text: &str) -> Result<Vec<Step>> {
@@ -139,8 +148,8 @@ fn steps(text: &str) -> Result<Vec<Step>> {
             (name, rest) = (Some(part).filter(|part| !part.is_empty()).ok_or_else(wrong)?.to_owned(), after);
         }
         steps.push(Step::Member(name));
-        while let Some(after) = rest.strip_prefix("[]") {
-            steps.push(Step::Each);
+        while let Some((place, after)) = rest.strip_prefix('[').and_then(|inside| inside.split_once(']')) {
+            steps.push(if place.is_empty() { Step::Each } else { Step::At(place.parse().map_err(|_| wrong())?) });
             rest = after;
         }
         if steps.len() > MOST_DEPTH {

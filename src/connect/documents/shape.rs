@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{Route, Step};
+use crate::base::{Error, Result};
 use crate::value::{Kind, Kinds, Type, Value};
 
 /// An object with more distinct members than a table can have columns is a map of data, and is compared whole.
@@ -21,26 +22,26 @@ pub struct Shape {
     pub found: u64,
     pub filled_arrays: u64,
     has_fractions: bool,
+    /// The number of the enclosing value in which it was last found.
+    last_in: u64,
     /// Not all of its members are listed.
     pub is_map: bool,
 }
 
 impl Shape {
     /// `nodes` counts the whole tree's.
-    pub fn add(&mut self, value: &Value, nodes: &mut usize) {
-        let value = if let Value::Json(inner) = value { inner } else { value };
+    pub fn add(&mut self, value: &Value, nodes: &mut usize) -> Result<()> {
+        let value = value.without_json();
         self.count(value.kind(), matches!(value, Value::Number(number) if number.fractional_digit_count() != 0));
         match value {
             Value::Array(items) => {
                 self.filled_arrays += u64::from(!items.is_empty());
-                items.iter().for_each(|item| self.elements.get_or_insert_default().add(item, nodes));
+                items.iter().try_for_each(|item| self.elements.get_or_insert_default().add(item, nodes))
             }
-            Value::Object(members) => {
-                for (guess, (name, member)) in members.iter().enumerate() {
-                    self.member(name, guess, nodes).into_iter().for_each(|shape| shape.add(member, nodes));
-                }
-            }
-            _ => {}
+            Value::Object(members) => members.iter().enumerate().try_for_each(|(guess, (name, member))| {
+                self.member(name, guess, nodes)?.map_or(Ok(()), |shape| shape.add(member, nodes))
+            }),
+            _ => Ok(()),
         }
     }
 
@@ -58,26 +59,31 @@ impl Shape {
 
     /// Documents mostly list their members in one order, so `guess` saves hashing the name.
     #[inline]
-    pub(super) fn member(&mut self, name: &str, guess: usize, nodes: &mut usize) -> Option<&mut Shape> {
+    pub(super) fn member(&mut self, name: &str, guess: usize, nodes: &mut usize) -> Result<Option<&mut Shape>> {
         let guessed = self.members.get_index(guess).is_some_and(|(each, _)| each == name).then_some(guess);
         let index = match guessed.or_else(|| self.members.get_index_of(name)) {
             Some(index) => index,
             None if self.members.len() >= MOST_MEMBERS || *nodes >= MOST_NODES => {
                 self.is_map = true;
-                return None;
+                return Ok(None);
             }
             None => {
                 *nodes += 1;
                 self.members.insert_full(name.to_owned(), Shape::default()).0
             }
         };
-        Some(&mut self.members[index])
+        let member = &mut self.members[index];
+        // A path would see only one of the two.
+        if std::mem::replace(&mut member.last_in, self.found) == self.found {
+            return Err(Error::new(format!("the field `{name}` is given twice in one object")));
+        }
+        Ok(Some(member))
     }
 
     pub fn at(&self, route: &Route) -> Option<&Shape> {
         route.0.iter().try_fold(self, |shape, step| match step {
             Step::Member(name) => shape.members.get(name),
-            Step::Each => shape.elements.as_deref(),
+            Step::Each | Step::At(_) => shape.elements.as_deref(),
         })
     }
 

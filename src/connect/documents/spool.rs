@@ -6,19 +6,39 @@ use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::FileExt;
 
-use super::Shape;
+use indexmap::IndexSet;
+
+use super::{Shape, bson, extended};
 use crate::base::{Error, Result};
+use crate::stage::BatchWriter;
 use crate::value::Value;
 
-/// Turns one document's bytes into a value.
-pub type Decode = fn(&[u8]) -> Result<Value>;
+/// How each document's bytes are written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Encoding {
+    Bson,
+    /// Extended JSON.
+    Json,
+    /// A [`Value`], as staging keeps one.
+    Staged,
+}
+
+impl Encoding {
+    fn decode(self, bytes: &[u8]) -> Result<Value> {
+        match self {
+            Encoding::Bson => bson::decode(bytes),
+            Encoding::Json => extended::parse(std::str::from_utf8(bytes).map_err(|_| Error::new("it is not UTF-8"))?),
+            Encoding::Staged => postcard::from_bytes(bytes).map_err(|_| Error::new("a row could not be read back")),
+        }
+    }
+}
 
 pub struct Documents {
     pub shape: Shape,
     pub count: u64,
     /// It has no name, so nothing of it is left however the process ends.
     file: File,
-    decode: Decode,
+    encoding: Encoding,
 }
 
 pub struct Spool {
@@ -26,7 +46,7 @@ pub struct Spool {
     nodes: usize,
     count: u64,
     out: BufWriter<File>,
-    decode: Decode,
+    encoding: Encoding,
 }
 
 fn scratch_error(cause: std::io::Error) -> Error {
@@ -35,9 +55,9 @@ fn scratch_error(cause: std::io::Error) -> Error {
 }
 
 impl Spool {
-    pub fn new(decode: Decode) -> Result<Spool> {
+    pub fn new(encoding: Encoding) -> Result<Spool> {
         let out = BufWriter::with_capacity(1 << 18, tempfile::tempfile().map_err(scratch_error)?);
-        Ok(Spool { shape: Shape::default(), nodes: 0, count: 0, out, decode })
+        Ok(Spool { shape: Shape::default(), nodes: 0, count: 0, out, encoding })
     }
 
     pub fn count(&self) -> u64 {
@@ -45,11 +65,13 @@ impl Spool {
     }
 
     pub fn add(&mut self, bytes: &[u8]) -> Result<()> {
-        let document = (self.decode)(bytes)?;
-        if !matches!(document, Value::Object(_)) {
+        if self.encoding == Encoding::Bson {
+            bson::add_to_shape(bytes, &mut self.shape, &mut self.nodes)?;
+        } else if let document @ Value::Object(_) = self.encoding.decode(bytes)? {
+            self.shape.add(&document, &mut self.nodes)?;
+        } else {
             return Err(Error::new("it is not a document: each must be an object, in { }"));
         }
-        self.shape.add(&document, &mut self.nodes);
         self.count += 1;
         self.out
             .write_all(&(bytes.len() as u64).to_le_bytes())
@@ -62,7 +84,7 @@ impl Spool {
             return Err(Error::new("the documents have more than the limit of 1,600 distinct top-level fields"));
         }
         let file = self.out.into_inner().map_err(|cause| scratch_error(cause.into_error()))?;
-        Ok(Documents { shape: self.shape, count: self.count, file, decode: self.decode })
+        Ok(Documents { shape: self.shape, count: self.count, file, encoding: self.encoding })
     }
 }
 
@@ -78,10 +100,35 @@ impl Read for Cursor<'_> {
 impl Documents {
     /// Visits documents in order, until `visit` gives false.
     pub fn each(&self, mut visit: impl FnMut(Value) -> Result<bool>) -> Result<()> {
-        self.each_raw(|bytes| visit((self.decode)(bytes)?))
+        self.each_raw(|bytes| visit(self.encoding.decode(bytes)?))
     }
 
-    pub fn each_raw(&self, mut visit: impl FnMut(&[u8]) -> Result<bool>) -> Result<()> {
+    /// Writes a row for each document straight from its BSON, if the columns are distinct top-level `fields`.
+    /// Most collections are compared so, and it takes a third of the time. `None` if it does not apply.
+    pub fn write_fields(&self, fields: &[&str], missing: &Value, out: &mut BatchWriter) -> Option<Result<()>> {
+        let columns: IndexSet<&str> = fields.iter().copied().collect();
+        let mut written = vec![false; fields.len()];
+        let row = |bytes: &[u8]| {
+            for (guess, member) in bson::Members::of(bytes)?.enumerate() {
+                let (name, element) = member?;
+                if let Some(index) =
+                    (fields.get(guess) == Some(&name)).then_some(guess).or_else(|| columns.get_index_of(name))
+                {
+                    written[index] = true;
+                    element.write(&mut out.columns[index])?;
+                }
+            }
+            for (written, column) in written.iter_mut().zip(&mut out.columns) {
+                if !std::mem::take(written) {
+                    column.value(missing);
+                }
+            }
+            out.end_row().map(|()| true)
+        };
+        (self.encoding == Encoding::Bson && columns.len() == fields.len()).then(|| self.each_raw(row))
+    }
+
+    fn each_raw(&self, mut visit: impl FnMut(&[u8]) -> Result<bool>) -> Result<()> {
         let (mut input, mut bytes) = (BufReader::with_capacity(1 << 18, Cursor(&self.file, 0)), Vec::new());
         for _ in 0..self.count {
             let mut length = [0; 8];

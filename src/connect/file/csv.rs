@@ -1,14 +1,13 @@
 //! CSV and TSV.
 
 use std::collections::HashSet;
-use std::io::{BufRead, BufReader, Read};
-
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use std::io::{BufRead, Read};
 
 use super::Opened;
 use super::dialect::{Dialect, recognise};
 use super::parts::{Part, Position, extension};
 use super::records::{Fault, Marking, Record, Records};
+use super::text::{ENCODING_HELP, decoded, is_converted, unreadable};
 use crate::base::{Error, Result, Sentence, count};
 use crate::config::FileFormat;
 use crate::connect::{Column, Content, Reader};
@@ -17,7 +16,6 @@ use crate::value::Type;
 
 /// Enough for the header and a few rows of the widest table. Only the layout is taken from it, never a type.
 const START_BYTES: u64 = 256 << 10;
-const ENCODING_HELP: &str = "set `encoding` for this side, such as source_encoding = \"windows-1252\"";
 
 struct Csv {
     files: Vec<CsvFile>,
@@ -56,26 +54,6 @@ pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
         notes: files.iter().filter(|file| !file.dialect.title.is_empty()).map(title_note).collect(),
         content: Content::Rows(Box::new(Csv { files, columns, format: format.clone() })),
     })
-}
-
-/// The file as UTF-8, or as whatever bytes it holds if no mark or `encoding` says otherwise.
-pub fn decoded(part: &Part, format: &FileFormat) -> Result<impl BufRead + use<>> {
-    let other = format.encoding.filter(|encoding| *encoding != encoding_rs::UTF_8);
-    let decoder = DecodeReaderBytesBuilder::new()
-        .encoding(other)
-        .bom_override(true)
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(part.bytes()?);
-    Ok(BufReader::with_capacity(1 << 17, decoder))
-}
-
-/// Whether [`decoded`] converts the file. If so, it writes U+FFFD for what it cannot convert.
-pub fn is_converted(part: &Part, format: &FileFormat) -> Result<bool> {
-    let mut mark = Vec::new();
-    part.bytes()?.take(3).read_to_end(&mut mark).map_err(|cause| part.error(cause))?;
-    let encoding = encoding_rs::Encoding::for_bom(&mark).map(|(encoding, _)| encoding).or(format.encoding);
-    Ok(encoding.is_some_and(|encoding| encoding != encoding_rs::UTF_8))
 }
 
 impl CsvFile {
@@ -191,10 +169,6 @@ impl CsvFile {
         }
         self.part.check_unchanged()
     }
-}
-
-pub fn unreadable(part: &Part, cause: std::io::Error) -> Error {
-    part.error(format!("cannot be read to its end: {cause}")).help("it may be cut short or damaged: export it again")
 }
 
 impl Reader for Csv {

@@ -2,10 +2,12 @@
 
 mod csv;
 mod dialect;
+mod documents;
 mod intervals;
 mod parquet;
 mod parts;
 mod records;
+mod text;
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -30,6 +32,11 @@ struct Files {
 impl Connection for Files {
     fn label(&self) -> String {
         shown(&self.path)
+    }
+
+    fn holds_collections(&self) -> bool {
+        let is_dump = |paths: Vec<PathBuf>| paths.iter().any(|path| FileKind::of(path) == Some(FileKind::Bson));
+        !self.single && parts::entries(&self.path).is_ok_and(is_dump)
     }
 
     fn is_one_table(&self) -> bool {
@@ -110,6 +117,8 @@ pub fn open_file(path: &Path, format: &FileFormat) -> Result<Table> {
     let Opened { columns, notes, content } = match first.kind {
         FileKind::Delimited => csv::open(parts, format)?,
         FileKind::Parquet => parquet::open(parts)?,
+        FileKind::Json | FileKind::Bson => documents::open(parts, format)?,
     };
-    Ok(Table { as_of, columns, notes, ..Table::new(label, identity, content) })
+    let primary_key = matches!(content, Content::Documents(_)).then(|| "_id".to_owned()).into_iter().collect();
+    Ok(Table { as_of, columns, notes, primary_key, ..Table::new(label, identity, content) })
 }

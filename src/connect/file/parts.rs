@@ -19,6 +19,8 @@ const MOST_FOLDER_DEPTH: usize = 16;
 pub enum FileKind {
     Delimited,
     Parquet,
+    Json,
+    Bson,
 }
 
 impl FileKind {
@@ -26,6 +28,15 @@ impl FileKind {
         match extension(path)?.as_str() {
             "csv" | "tsv" | "tab" | "psv" => Some(FileKind::Delimited),
             "parquet" | "pq" => Some(FileKind::Parquet),
+            // mongodump describes each collection, and the dump, in files of these names.
+            "json"
+                if uncompressed(&name_of(path)).ends_with(".metadata.json")
+                    || uncompressed(&name_of(path)) == "prelude.json" =>
+            {
+                None
+            }
+            "json" | "jsonl" | "ndjson" => Some(FileKind::Json),
+            "bson" => Some(FileKind::Bson),
             _ => None,
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::draft::{Draft, Planted, alike};
+use super::draft::{Draft, Planted};
 use super::oracle;
 use super::pool::Results;
 use super::seeds::{self, planted_type};
@@ -15,6 +15,7 @@ use crate::compare::{Setting, StagedTable};
 use crate::plan::{ColumnPlan, Field};
 use crate::testpack::cells;
 use crate::testpack::kinds::{COLLIDES, Context, Family, Kind, Make, TRANSFORMED, UNCHANGED, catalogue};
+use crate::testpack::overlay::alike;
 use crate::value::{Leeway, Rule, Value};
 
 const MOST_AIMED: usize = 4;
@@ -213,13 +214,13 @@ impl<'a> Column<'a> {
         };
         let mut choices = Vec::new();
         for side in [Side::Target, Side::Source] {
+            // A made-up value of the neighbour's type, since a real one may be redacted.
             let next =
                 self.table.plan.fields(side).nth(self.fields[side].index + 1).or(self.table.plan.fields(side).next());
-            let next = next.map(|field| field.layout.interpret(&self.template.rows[side][field.index]).into_owned());
-            let context = self.context(
-                side,
-                next.as_ref().filter(|_| *planted_type(self.fields[side]) != crate::value::Type::ServerText),
-            );
+            let next = next.and_then(|field| {
+                seeds::hard(planted_type(field), &mut fastrand::Rng::with_seed(1)).into_iter().next()
+            });
+            let context = self.context(side, next.as_ref().filter(|value| !value.is_null()));
             let values: Vec<_> =
                 self.starts.iter().filter_map(|start| Some((start, self.starting_value(start, side)?))).collect();
             for kind in catalogue().filter(|kind| self.suits(kind)) {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::oracle::Oracle;
+use super::oracle::{Expected, Oracle};
 use super::template::{Template, spelled};
 use crate::base::{Located, Side, Sides};
-use crate::compare::{FindingKind, Mode, StagedTable, identifying};
-use crate::testpack::overlay::{Overlay, Row};
+use crate::compare::{Mode, StagedTable, identifying};
+use crate::testpack::overlay::{Overlay, Row, alike};
 use crate::testpack::pack::Cells;
 use crate::testpack::{Action, Case, CellText, Edit, Expectation};
 use crate::value::Value;
@@ -110,46 +110,19 @@ impl Draft {
     }
 
     /// The findings that the agreement calls for. `case` is this draft's number in `oracle`.
-    fn expected(&self, table: &StagedTable, oracle: &Oracle, case: usize) -> Vec<(FindingKind, Side, Option<usize>)> {
-        let (plan, counts) = (&table.plan, Sides::new(|side| [1, 0, 2, 1][self.changes[side].fate as usize]));
-        let unpaired = |side: Side| {
-            oracle.is_promised(case, side).then_some((
-                if side == Side::Source { FindingKind::Missing } else { FindingKind::Extra },
-                side,
-                None,
-            ))
-        };
-        let promised = Side::BOTH.into_iter().any(|side| oracle.is_promised(case, side));
-        if counts.source != counts.target {
-            let side = if counts.source > counts.target { Side::Source } else { Side::Target };
-            let repeats = counts[side] > 1 && !plan.key.is_empty();
-            return if repeats { promised.then_some((FindingKind::Duplicate, side, None)) } else { unpaired(side) }
-                .into_iter()
-                .collect();
-        }
+    fn expected(&self, table: &StagedTable, oracle: &Oracle, case: usize) -> Vec<Expected> {
         let changed: Vec<usize> =
             self.changes.iter().flat_map(|change| &change.set).map(|(column, _)| *column).collect();
-        let touched = |index: &usize| {
-            changed.contains(index)
-                || table
-                    .convert(*index)
-                    .is_some_and(|convert| convert.expression.columns.iter().any(|named| changed.contains(named)))
+        let converts_it = |index: usize| {
+            table
+                .convert(index)
+                .is_some_and(|convert| convert.expression.columns.iter().any(|named| changed.contains(named)))
         };
-        let mut differing = oracle.differing(case, (0..plan.columns.len()).filter(touched));
+        let suspects: Vec<usize> =
+            (0..table.plan.columns.len()).filter(|index| changed.contains(index) || converts_it(*index)).collect();
         // A promised column that the target lacks is wrong whatever the source holds.
-        differing.extend(
-            self.column.filter(|index| {
-                (self.lost_in_convert || !plan.columns[*index].is_paired()) && !differing.contains(index)
-            }),
-        );
-        match differing.iter().any(|index| plan.key.is_empty() || plan.key.contains(index)) {
-            true => Side::BOTH.into_iter().filter_map(unpaired).collect(),
-            false => differing
-                .into_iter()
-                .filter(|_| promised)
-                .map(|index| (FindingKind::Value, Side::Source, Some(index)))
-                .collect(),
-        }
+        let wrong = self.column.filter(|index| self.lost_in_convert || !table.plan.columns[*index].is_paired());
+        oracle.findings_with(case, &suspects, wrong)
     }
 
     pub fn case(&self, table: &StagedTable, name: String, oracle: &Oracle, case: usize) -> Case {
@@ -165,7 +138,8 @@ impl Draft {
                 self.template.keys[side].clone()
             }
         };
-        let expectation = |(kind, side, column): (FindingKind, Side, Option<usize>)| Expectation {
+        let expectation = |Expected { kind, side, column, .. }| Expectation {
+            table: None,
             kind,
             key: Located::nowhere(key(side)),
             column: column.map(named),
@@ -178,13 +152,5 @@ impl Draft {
             edits: Side::BOTH.into_iter().flat_map(|side| self.edits(table, side)).collect(),
             expect: self.expected(table, oracle, case).into_iter().map(expectation).collect(),
         }
-    }
-}
-
-/// Stored in the same way, down to a number's trailing zeros. NaN is like NaN.
-pub fn alike(one: &Value, other: &Value) -> bool {
-    match (one, other) {
-        (Value::Text(one), Value::Text(other)) => one == other,
-        _ => one.kind() == other.kind() && one.to_string() == other.to_string(),
     }
 }

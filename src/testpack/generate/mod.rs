@@ -9,17 +9,18 @@ mod oracle;
 mod pool;
 mod rows;
 mod seeds;
+mod structural;
 mod template;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use draft::Draft;
-pub use oracle::{first_rows, meets};
+pub use oracle::meets;
 pub use seeds::{cell, planted_type, step, tick};
 
 use super::judge::Judgement;
-use super::kinds::{Make, ROW_MISSING, catalogue};
+use super::kinds::{FILTERED, Make, catalogue};
 use super::{Case, CaseResult, Outcome, overlay};
 use crate::base::{Result, Side, Sides};
 use crate::compare::{Mode, StagedTable};
@@ -33,7 +34,8 @@ use template::Template;
 pub struct Trial {
     pub case: Case,
     pub result: CaseResult,
-    pub draft: Draft,
+    /// `None` for a case that is planted in a document.
+    pub draft: Option<Draft>,
 }
 
 #[derive(Default)]
@@ -42,12 +44,14 @@ pub struct Generated {
     pub not_applicable: Vec<CaseResult>,
 }
 
-pub fn generate(table: &StagedTable, seed: u64) -> Result<Generated> {
+/// The cases of the table `own`. The rest of `group` are fed by the same documents.
+pub fn generate(group: &[StagedTable], own: usize, seed: u64) -> Result<Generated> {
+    let table = &group[own];
     table.engine.progress().step("planting errors in", &table.plan.name);
     let mut random = fastrand::Rng::with_seed(seed);
     let templates = templates(table, seed, &mut random)?;
     let Some(first) = templates.first() else { return Ok(Generated::default()) };
-    let mut drafts = rows::whole_rows(first);
+    let mut drafts = rows::whole_rows(table, first);
     drafts
         .extend(table.plan.key.last().and_then(|&index| rows::changed(table, first, Side::Target, index, &mut random)));
     for side in Side::BOTH.into_iter().filter(|side| table.filter(*side).or(table.promise(*side)).is_some()) {
@@ -56,16 +60,9 @@ pub fn generate(table: &StagedTable, seed: u64) -> Result<Generated> {
         let dropped =
             table.filter(side).map(|filter| template::real(table, side, seed, Some((filter, false)))).transpose()?;
         let lost = |template| {
-            Draft::new(ROW_MISSING.name, None, side.other(), &Arc::new(template)).with_fate(side.other(), Fate::Deleted)
+            Draft::new(FILTERED.name, None, side.other(), &Arc::new(template)).with_fate(side.other(), Fate::Deleted)
         };
-        drafts.extend(
-            dropped
-                .into_iter()
-                .flatten()
-                .take(2)
-                .map(lost)
-                .map(|draft| Draft { kind: super::kinds::FILTERED.name, ..draft }),
-        );
+        drafts.extend(dropped.into_iter().flatten().take(2).map(lost));
     }
     let mut columns = Vec::new();
     for (index, column) in table.plan.columns.iter().enumerate().filter(|(_, column)| column.is_promised()) {
@@ -81,7 +78,8 @@ pub fn generate(table: &StagedTable, seed: u64) -> Result<Generated> {
     }
     aim(table, &mut columns)?;
     drafts.extend(columns.iter().flat_map(Column::drafts));
-    let trials = run(table, drafts)?;
+    let mut trials = run(table, drafts)?;
+    trials.extend(structural::trials(group, own, &templates, &mut random)?);
     Ok(Generated { not_applicable: not_applicable(table, &columns, &trials), trials })
 }
 
@@ -99,7 +97,7 @@ fn templates(table: &StagedTable, seed: u64, random: &mut fastrand::Rng) -> Resu
         let promised: Vec<_> = found
             .into_iter()
             .enumerate()
-            .filter(|(case, _)| oracle.is_promised(*case, Side::Source))
+            .filter(|(case, _)| oracle.is_promised(*case, Side::Source, 0))
             .map(|(_, template)| Arc::new(template))
             .collect();
         if !promised.is_empty() {
@@ -178,9 +176,15 @@ fn run(table: &StagedTable, drafts: Vec<Draft>) -> Result<Vec<Trial>> {
                     .map(|(field, row)| (field, row.cell(field.index)))
             });
             result.skipped_setting = cells.iter().flatten().any(|(field, cell)| !field.layout.holds(cell));
-            result.planted = Some(cells.map(|cell| cell.and_then(|(_, cell)| column.shown(cell))));
+            // What a transform makes of a row may hold any column that it names.
+            let named = Side::BOTH
+                .into_iter()
+                .filter_map(|side| table.transform(draft.column?, side))
+                .flat_map(|setting| &setting.expression.columns);
+            let shown_by = named.map(|&index| &table.plan.columns[index]).find(|other| other.redact).unwrap_or(column);
+            result.planted = Some(cells.map(|cell| cell.and_then(|(_, cell)| shown_by.shown(cell))));
         }
-        trials.push(Trial { case, result, draft });
+        trials.push(Trial { case, result, draft: Some(draft) });
     }
     Ok(trials)
 }
@@ -192,7 +196,7 @@ fn case_prefix(table: &StagedTable, column: Option<usize>) -> String {
 /// The errors of a column's own family that it cannot hold.
 fn not_applicable(table: &StagedTable, columns: &[Column], trials: &[Trial]) -> Vec<CaseResult> {
     let planted: std::collections::HashSet<_> =
-        trials.iter().map(|trial| (trial.draft.column, trial.draft.kind)).collect();
+        trials.iter().filter_map(|trial| trial.draft.as_ref()).map(|draft| (draft.column, draft.kind)).collect();
     let of_column = |column: &Column| {
         let kinds = catalogue().filter(|kind| {
             matches!(kind.make, Make::Change(_))

@@ -8,50 +8,63 @@ use std::collections::HashMap;
 use chrono_tz::Tz;
 
 use crate::base::{Result, Side, Sides};
-use crate::compare::{Evaluated, Setting, StagedTable};
+use crate::compare::{Evaluated, FindingKind, Setting, StagedTable};
 use crate::engine::Staged;
+use crate::plan::ColumnPlan;
 use crate::testpack::overlay::{self, Row};
 use crate::value::{Rule, SideRule, TextRole, Value};
 
 pub struct Oracle<'a> {
     table: &'a StagedTable,
-    cases: &'a [Sides<Vec<Row>>],
-    /// By side and column, for the first row of each case: its value after a lookup or `convert`.
+    /// The rows of all cases, one after another, and where each case's start.
+    rows: Sides<Vec<&'a Row>>,
+    starts: Vec<Sides<usize>>,
+    /// By side and column: each row's value after a lookup or `convert`.
     derived: HashMap<(Side, usize), Vec<Evaluated>>,
     excusable: HashMap<usize, Vec<bool>>,
     promised: Sides<Option<Vec<bool>>>,
 }
 
-/// Stages the first row of each case, or a row of NULLs, so that a row's number is its case's.
-pub fn first_rows(table: &StagedTable, cases: &[Sides<Vec<Row>>], side: Side) -> Result<Staged> {
-    let nothing = Row::new(vec![Value::Null; table.rows[side].columns.len()]);
-    overlay::stage(table, side, cases.iter().map(|rows| rows[side].first().unwrap_or(&nothing)).enumerate())
+/// A finding that the agreement calls for, on a row of a case.
+pub struct Expected {
+    pub kind: FindingKind,
+    pub side: Side,
+    pub row: usize,
+    pub column: Option<usize>,
 }
 
 /// For each of `rows`: whether it meets the filter. A row that the filter cannot judge meets it.
 pub fn meets(table: &StagedTable, rows: &Staged, side: Side, filter: &Setting) -> Result<Vec<bool>> {
-    Ok(table
-        .evaluate(rows, side, filter)?
-        .into_iter()
-        .map(|answer| matches!(answer, Evaluated::Nothing | Evaluated::Value(Value::Boolean(true))))
-        .collect())
+    let answers = table.evaluate(rows, side, filter)?.into_iter();
+    Ok(answers.map(|answer| matches!(answer, Evaluated::Nothing | Evaluated::Value(Value::Boolean(true)))).collect())
 }
 
 impl<'a> Oracle<'a> {
     pub fn new(table: &'a StagedTable, cases: &'a [Sides<Vec<Row>>]) -> Result<Oracle<'a>> {
-        let mut oracle =
-            Oracle { table, cases, derived: HashMap::new(), excusable: HashMap::new(), promised: Sides::default() };
+        let mut starts = vec![Sides::<usize>::default()];
+        cases
+            .iter()
+            .enumerate()
+            .for_each(|(case, rows)| starts.push(Sides::new(|side| starts[case][side] + rows[side].len())));
+        let rows = Sides::new(|side| cases.iter().flat_map(|rows| &rows[side]).collect());
+        let mut oracle = Oracle {
+            table,
+            rows,
+            starts,
+            derived: HashMap::new(),
+            excusable: HashMap::new(),
+            promised: Sides::default(),
+        };
         let columns = || table.plan.columns.iter().enumerate().filter(|(_, column)| column.is_paired());
         for side in Side::BOTH {
-            let on_source = |column: &crate::plan::ColumnPlan| {
-                side == Side::Source && (column.convert().is_some() || column.dangling_is_null())
-            };
+            let on_source =
+                |column: &ColumnPlan| side == Side::Source && (column.convert().is_some() || column.dangling_is_null());
             if table.promise(side).is_none()
                 && !columns().any(|(_, column)| column.lookups[side].is_some() || on_source(column))
             {
                 continue;
             }
-            let rows = first_rows(table, cases, side)?;
+            let rows = overlay::stage(table, side, oracle.rows[side].iter().copied().enumerate())?;
             oracle.promised[side] =
                 table.promise(side).map(|promise| meets(table, &rows, side, promise)).transpose()?;
             for (index, column) in columns() {
@@ -68,36 +81,112 @@ impl<'a> Oracle<'a> {
         Ok(oracle)
     }
 
-    /// Whether the case's row on this side is among the promised rows.
-    pub fn is_promised(&self, case: usize, side: Side) -> bool {
-        !self.cases[case][side].is_empty() && self.promised[side].as_ref().is_none_or(|promised| promised[case])
+    pub fn is_promised(&self, case: usize, side: Side, row: usize) -> bool {
+        self.promised[side].as_ref().is_none_or(|promised| promised[self.starts[case][side] + row])
     }
 
-    /// The promised columns among `suspects` in which the case's two rows break the agreement.
-    pub fn differing(&self, case: usize, suspects: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        let columns = &self.table.plan.columns;
-        suspects
+    /// The findings that a case's rows call for. Columns outside `suspects` are known to agree.
+    pub fn findings(&self, case: usize, suspects: &[usize]) -> Vec<Expected> {
+        self.findings_with(case, suspects, None)
+    }
+
+    /// As [`Oracle::findings`], where the column `wrong` is known to differ.
+    pub fn findings_with(&self, case: usize, suspects: &[usize], wrong: Option<usize>) -> Vec<Expected> {
+        let (plan, first) = (&self.table.plan, self.starts[case]);
+        let suspects = suspects
+            .iter()
+            .copied()
+            .filter(|&index| plan.columns[index].is_paired() && plan.columns[index].is_promised());
+        let suspects: Vec<usize> = std::collections::BTreeSet::from_iter(suspects.chain(wrong)).into_iter().collect();
+        let pairing: Vec<usize> =
+            suspects.iter().copied().filter(|index| plan.key.is_empty() || plan.key.contains(index)).collect();
+        let agrees = |source: usize, target: usize, index: usize| {
+            Some(index) != wrong && self.agrees(Sides { source, target }, index)
+        };
+        let mut expected = Vec::new();
+        for group in self.groups(case, &pairing, &agrees) {
+            let finding =
+                |kind, side: Side, row: usize, column| Expected { kind, side, row: row - first[side], column };
+            if !Side::BOTH
+                .into_iter()
+                .any(|side| group[side].iter().any(|row| self.is_promised(case, side, row - first[side])))
+            {
+                continue;
+            } else if let (&[source], &[target]) = (&group.source[..], &group.target[..]) {
+                let differing = suspects.iter().filter(|index| !agrees(source, target, **index));
+                expected.extend(differing.map(|index| finding(FindingKind::Value, Side::Source, source, Some(*index))));
+                continue;
+            }
+            let mut left = group.clone();
+            left.source.retain(|&source| {
+                let partner =
+                    left.target.iter().position(|&target| suspects.iter().all(|index| agrees(source, target, *index)));
+                partner.map(|place| left.target.remove(place)).is_none()
+            });
+            let repeats = !plan.key.is_empty() && group.iter().any(|rows| rows.len() > 1);
+            let unpaired = [(Side::Source, FindingKind::Missing), (Side::Target, FindingKind::Extra)]
+                .into_iter()
+                .flat_map(|(side, kind)| {
+                    left[side]
+                        .iter()
+                        .map(move |row| finding(if repeats { FindingKind::Duplicate } else { kind }, side, *row, None))
+                });
+            expected.extend(unpaired.take(if repeats { 1 } else { usize::MAX }));
+        }
+        expected
+    }
+
+    /// The case's rows, gathered by their values in the `pairing` columns.
+    fn groups(
+        &self,
+        case: usize,
+        pairing: &[usize],
+        agrees: &dyn Fn(usize, usize, usize) -> bool,
+    ) -> Vec<Sides<Vec<usize>>> {
+        let mut groups: Vec<Sides<Vec<usize>>> = Vec::new();
+        for (side, row) in Side::BOTH
             .into_iter()
-            .filter(|&index| columns[index].is_paired() && columns[index].is_promised() && !self.agrees(case, index))
-            .collect()
+            .flat_map(|side| (self.starts[case][side]..self.starts[case + 1][side]).map(move |row| (side, row)))
+        {
+            let belongs = |group: &&mut Sides<Vec<usize>>| match (side, group.source.first(), group[side].first()) {
+                (Side::Target, Some(source), _) => pairing.iter().all(|index| agrees(*source, row, *index)),
+                (_, _, Some(other)) => pairing.iter().all(|index| self.repeats(side, [*other, row], *index)),
+                _ => false,
+            };
+            match groups.iter_mut().find(belongs) {
+                Some(group) => group[side].push(row),
+                None => groups.push(Sides::new(|each| (each == side).then_some(row).into_iter().collect())),
+            }
+        }
+        groups
     }
 
-    fn stored(&self, case: usize, side: Side, index: usize) -> Option<Cow<'a, Value>> {
+    fn stored(&self, side: Side, row: usize, index: usize) -> Option<Cow<'a, Value>> {
         let field = self.table.plan.columns[index].fields[side].as_ref()?;
-        Some(field.layout.interpret(self.cases[case][side].first()?.cell(field.index)))
+        Some(field.layout.interpret(self.rows[side][row].cell(field.index)))
     }
 
-    fn agrees(&self, case: usize, index: usize) -> bool {
-        let value = |side: Side| match self.derived.get(&(side, index)).map(|values| &values[case]) {
+    /// `None` for a value that equals nothing.
+    fn value(&self, side: Side, row: usize, index: usize) -> Option<Cow<'_, Value>> {
+        match self.derived.get(&(side, index)).map(|values| &values[row]) {
             Some(Evaluated::Value(value)) => Some(Cow::Borrowed(value)),
             Some(Evaluated::Nothing) => None,
-            None => self.stored(case, side, index),
-        };
-        let dangles = self.excusable.get(&index).is_some_and(|excusable| excusable[case]);
-        dangles && self.stored(case, Side::Target, index).is_some_and(|target| target.is_null())
-            || Sides::new(value)
-                .both()
-                .is_some_and(|values| rule(self.table, index).same(&values.source, &values.target))
+            None => self.stored(side, row, index),
+        }
+    }
+
+    fn agrees(&self, rows: Sides<usize>, index: usize) -> bool {
+        let dangles = self.excusable.get(&index).is_some_and(|excusable| excusable[rows.source]);
+        let values = Sides::new(|side| self.value(side, rows[side], index)).both();
+        dangles && self.stored(Side::Target, rows.target, index).is_some_and(|target| target.is_null())
+            || values.is_some_and(|values| rule(self.table, index).same(&values.source, &values.target))
+    }
+
+    /// Whether two rows of one side hold the same value.
+    fn repeats(&self, side: Side, rows: [usize; 2], index: usize) -> bool {
+        let mut rule = rule(self.table, index).into_owned();
+        (rule.sides[side.other()], rule.leeway.null_is, rule.leeway.map) = (rule.sides[side].clone(), None, Vec::new());
+        matches!(rows.map(|row| self.value(side, row, index)), [Some(one), Some(other)] if rule.same(&one, &other))
     }
 }
 

@@ -3,29 +3,34 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::draft::{Draft, Fate, Planted, alike};
+use super::draft::{Draft, Fate, Planted};
 use super::oracle::meets;
 use super::seeds::{around, cell, hard, planted_type};
-use super::template::Template;
+use super::template::{Template, spelled};
 use crate::base::{Result, Side};
 use crate::compare::StagedTable;
 use crate::testpack::cells::keeps_absent;
 use crate::testpack::kinds::{FILTERED, KEY_CHANGED, ROW_DUPLICATED, ROW_EXTRA, ROW_MISSING, ROW_ORDER};
 use crate::testpack::overlay;
+use crate::testpack::overlay::alike;
 
 /// Rows made of random choices from each named column's values, to meet conditions on several columns.
 const COMBINATIONS: usize = 2000;
 const MOST_PER_ANSWER: usize = 3;
 
-pub fn whole_rows(template: &Arc<Template>) -> Vec<Draft> {
+pub fn whole_rows(table: &StagedTable, template: &Arc<Template>) -> Vec<Draft> {
     let draft = |kind, side, fate| Draft::new(kind, None, side, template).with_fate(side, fate);
-    vec![
+    let mut drafts = vec![
         draft(ROW_MISSING.name, Side::Target, Fate::Deleted),
         draft(ROW_EXTRA.name, Side::Source, Fate::Deleted),
         draft(ROW_DUPLICATED.name, Side::Target, Fate::Duplicated),
         draft(ROW_DUPLICATED.name, Side::Source, Fate::Duplicated),
-        draft(ROW_ORDER.name, Side::Target, Fate::Moved),
-    ]
+    ];
+    // A pack moves a row by inserting it again, so it has to be able to spell every cell.
+    let row = overlay::Row::new(template.rows.target.clone());
+    let can_move = spelled(table, Side::Target, &row, 0..table.plan.columns.len()).len() == row.base.len();
+    drafts.extend(can_move.then(|| draft(ROW_ORDER.name, Side::Target, Fate::Moved)));
+    drafts
 }
 
 /// Values that a side of the column can hold, other than the template's.

@@ -149,7 +149,12 @@ pub fn made_up(table: &StagedTable, random: &mut fastrand::Rng) -> Result<Option
         });
         convert(table, &mut rows)?;
         let pair = rows.clone().map(|row| vec![row]);
-        let mut wrong = Oracle::new(table, std::slice::from_ref(&pair))?.differing(0, 0..plan.columns.len());
+        let expected =
+            Oracle::new(table, std::slice::from_ref(&pair))?.findings(0, &(0..plan.columns.len()).collect::<Vec<_>>());
+        let mut wrong: Vec<usize> = expected
+            .iter()
+            .flat_map(|each| each.column.map_or_else(|| identifying(table, Mode::Agreement), |index| vec![index]))
+            .collect();
         let observed =
             overlay::observe(table, &[pair.map(|added| Overlay { added, ..Overlay::default() })], Mode::Settings)?
                 .remove(0);

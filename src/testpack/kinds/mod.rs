@@ -4,8 +4,9 @@
 //! value is a correct variant under `trim = true`.
 
 mod any;
+mod composite;
 mod numbers;
-mod structure;
+pub mod structural;
 mod text;
 mod time;
 
@@ -157,7 +158,16 @@ pub const FILTERED: Kind =
 pub fn catalogue() -> impl Iterator<Item = &'static Kind> + Clone {
     const MADE_ELSEWHERE: &[Kind] =
         &[ROW_MISSING, ROW_EXTRA, ROW_DUPLICATED, KEY_CHANGED, ROW_ORDER, TRANSFORMED, COLLIDES, FILTERED];
-    [any::KINDS, &[UNCHANGED], numbers::KINDS, time::KINDS, text::KINDS, structure::KINDS, MADE_ELSEWHERE]
-        .into_iter()
-        .flatten()
+    [
+        any::KINDS,
+        &[UNCHANGED],
+        numbers::KINDS,
+        time::KINDS,
+        text::KINDS,
+        composite::KINDS,
+        structural::KINDS,
+        MADE_ELSEWHERE,
+    ]
+    .into_iter()
+    .flatten()
 }
