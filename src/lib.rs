@@ -20,6 +20,8 @@ pub mod compare;
 
 pub mod testpack;
 
+pub mod audit;
+
 pub mod report;
 
 pub mod cli;

@@ -5,13 +5,14 @@ pub mod reconcile;
 pub mod testpack;
 
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use crate::base::{Error, Result};
 use crate::config::Config;
-use crate::report::Format;
+use crate::report::{Format, Html};
 
 const EXIT_CODES: &str = "Exit codes: 0 is PASS, 1 is HOLD, 2 is \"could not decide\".";
 
@@ -20,15 +21,43 @@ struct ConfigArgument {
     /// The config [default: reconcile.toml]
     #[arg(long, short, value_name = "CONFIG")]
     config: Option<PathBuf>,
+    /// Keep all values and keys out of every output
+    #[arg(long)]
+    redact: bool,
 }
 
 impl ConfigArgument {
-    fn path(&self) -> PathBuf {
-        self.config.clone().unwrap_or_else(|| "reconcile.toml".into())
+    fn load(&self) -> Result<Config> {
+        let config = Config::load(self.config.as_deref().unwrap_or("reconcile.toml".as_ref()))?;
+        Ok(Config { redact: self.redact, ..config })
+    }
+}
+
+#[derive(Args)]
+struct HtmlArgument {
+    /// Also write the report as one self-contained page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl HtmlArgument {
+    /// The page holds values, so only its owner may read it.
+    fn write(&self, report: &impl Html) -> Result<()> {
+        let Some(path) = &self.html else { return Ok(()) };
+        let page = report.html()?;
+        let file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+        file.and_then(|mut file| file.write_all(page.as_bytes())).map_err(|cause| Error::file(path, cause))
     }
 
-    fn load(&self) -> Result<Config> {
-        Config::load(&self.path())
+    /// A slip of the shell must not put a page in place of a config or a data file.
+    fn check(&self) -> Result<()> {
+        let is_page = |path: &&PathBuf| {
+            path.extension().is_some_and(|last| last.eq_ignore_ascii_case("html") || last.eq_ignore_ascii_case("htm"))
+        };
+        self.html
+            .iter()
+            .find(|path| !is_page(path) && path.is_file())
+            .map_or(Ok(()), |path| Err(Error::file(path, "only an .html file is overwritten")))
     }
 }
 

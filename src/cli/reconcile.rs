@@ -6,12 +6,14 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use super::process::{Process, remove_on_interrupt};
-use super::{Common, ConfigArgument, EXIT_CODES};
+use super::{Common, ConfigArgument, EXIT_CODES, HtmlArgument};
+use crate::audit::{self, Draft};
 use crate::base::{Error, Located, Result, Sides};
 use crate::compare::{self, FindingSink, Verdict};
 use crate::config::Config;
 use crate::plan::{self, Entry, Locations};
-use crate::report::FindingsFile;
+use crate::report::{FindingsFile, Html};
+use crate::testpack::Pack;
 
 /// Compares every value of a data migration
 #[derive(Parser)]
@@ -31,6 +33,12 @@ enum Command {
         after_help = "Examples:\n  reconcile run --table orders --findings findings.csv\n  reconcile run --source old.csv --target new.parquet --key order_id"
     )]
     Run(Run),
+    /// Run all five gates, and leave evidence for an approver
+    #[command(after_help = "Example:\n  reconcile audit --pack packs/orders --out evidence")]
+    Audit(Audit),
+    /// Check that evidence is intact, and that the config and data are still the ones audited
+    #[command(after_help = "Example:\n  reconcile verify evidence")]
+    Verify(Verify),
 }
 
 #[derive(Args)]
@@ -52,20 +60,56 @@ struct Run {
     /// Write every finding to a .csv, .jsonl or .parquet file
     #[arg(long, value_name = "FILE")]
     findings: Option<PathBuf>,
+    #[command(flatten)]
+    html: HtmlArgument,
+}
+
+#[derive(Args)]
+struct Audit {
+    #[command(flatten)]
+    config: ConfigArgument,
+    /// A written pack that must pass too; may be repeated
+    #[arg(long, value_name = "PACK")]
+    pack: Vec<PathBuf>,
+    /// A new folder for the evidence
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Chooses the rows and values of generated cases
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+#[derive(Args)]
+struct Verify {
+    /// The evidence of an audit
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Check only that the folder is intact, with no config and no connection
+    #[arg(long)]
+    evidence_only: bool,
+    /// The SHA-256 quoted in the approval, which the evidence must have
+    #[arg(long, value_name = "HEX")]
+    sha256: Option<String>,
+    /// Where the audited config is now, if it has moved
+    #[arg(long, short, value_name = "CONFIG", conflicts_with = "evidence_only")]
+    config: Option<PathBuf>,
 }
 
 pub fn main() -> ExitCode {
     let Arguments { command, common } = super::parse();
     Process::run(common, |process| match command {
         Command::Run(arguments) => run(process, arguments),
+        Command::Audit(arguments) => audit(process, arguments),
+        Command::Verify(arguments) => verify(process, arguments),
     })
 }
 
 fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
     let config = match (Sides { source: arguments.source, target: arguments.target }).both() {
-        Some(locations) => Config::between(locations, arguments.key),
+        Some(locations) => Config { redact: arguments.config.redact, ..Config::between(locations, arguments.key) },
         None => arguments.config.load()?,
     };
+    arguments.html.check()?;
     let engine = process.engine(&config)?;
     let only: Vec<_> = arguments.table.into_iter().map(Located::nowhere).collect();
     let entries = plan::plan(&Locations::new(&config), &only)?;
@@ -75,6 +119,7 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
     let mut sink = file.as_mut().map(|file| |table: &str, finding: &_| file.write(table, finding));
     let result = compare::run(&engine, &config, &entries, sink.as_mut().map(|sink| sink as &mut FindingSink))?;
     file.map(FindingsFile::finish).transpose()?;
+    arguments.html.write(&result)?;
     process.report(&result)?;
     result.tables.iter().filter_map(|table| table.error.as_ref()).for_each(|error| process.complain(error));
     Ok(result.verdict)
@@ -88,4 +133,32 @@ fn check_not_an_input(path: &Path, entries: &[Entry]) -> Result<()> {
     } else {
         Ok(())
     }
+}
+
+fn audit(process: &mut Process, arguments: Audit) -> Result<Verdict> {
+    let config = arguments.config.load()?;
+    let engine = process.engine(&config)?;
+    let packs = arguments.pack.iter().map(|path| Pack::load(path)).collect::<Result<Vec<_>>>()?;
+    let draft = Draft::begin(&arguments.out)?;
+    remove_on_interrupt(draft.path().to_owned());
+    let mut findings = FindingsFile::create(&draft.path().join("findings.jsonl"))?;
+    let mut result = audit::audit(&engine, &Locations::new(&config), &packs, arguments.seed, &mut |table, finding| {
+        findings.write(table, finding)
+    })?;
+    if result.verdict != Verdict::Undecided {
+        findings.finish()?;
+        draft.keep_inputs(&config, &packs, &mut result)?;
+        result.evidence = Some(draft.seal(&result, &result.html()?)?);
+    }
+    process.report(&result)?;
+    result.tables.iter().filter_map(|table| table.comparison.error.as_ref()).for_each(|error| process.complain(error));
+    Ok(result.verdict)
+}
+
+fn verify(process: &mut Process, arguments: Verify) -> Result<Verdict> {
+    let mut engine = |config: &Config| process.engine(config);
+    let engine = (!arguments.evidence_only).then_some(&mut engine as &mut dyn FnMut(&Config) -> _);
+    let result = audit::verify(&arguments.folder, arguments.sha256.as_deref(), arguments.config.as_deref(), engine)?;
+    process.report(&result)?;
+    Ok(result.verdict)
 }

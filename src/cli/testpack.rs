@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use super::process::Process;
-use super::{Common, ConfigArgument, EXIT_CODES};
+use super::{Common, ConfigArgument, EXIT_CODES, HtmlArgument};
 use crate::base::{Error, Located, Result, count};
 use crate::compare::Verdict;
 use crate::config::Config;
@@ -56,6 +56,8 @@ struct Check {
     #[arg(value_name = "PACK", conflicts_with = "table")]
     packs: Vec<PathBuf>,
     #[command(flatten)]
+    html: HtmlArgument,
+    #[command(flatten)]
     generation: Generation,
 }
 
@@ -86,6 +88,7 @@ impl Generation {
 }
 
 fn check(process: &mut Process, arguments: Check) -> Result<Verdict> {
+    arguments.html.check()?;
     let config = arguments.generation.config.load()?;
     let result = if arguments.packs.is_empty() {
         arguments.generation.run(process, &config)?.0
@@ -94,6 +97,7 @@ fn check(process: &mut Process, arguments: Check) -> Result<Verdict> {
         let packs = arguments.packs.iter().map(|path| Pack::load(path)).collect::<Result<Vec<_>>>()?;
         testpack::check_packs(&engine, &config, &packs)?
     };
+    arguments.html.write(&result)?;
     process.report(&result)?;
     Ok(result.verdict)
 }

@@ -117,6 +117,13 @@ impl StagedTable {
         Ok(self.engine.numbers::<1>(&query)?.into_iter().flatten().collect())
     }
 
+    /// How many of the source's rows are surely among those promised.
+    pub fn promised_rows(&self) -> Result<u64> {
+        let Some(promise) = self.promise(Side::Source) else { return Ok(self.rows.source.rows) };
+        let base = Base::new(self, &self.rows.source, Side::Source)?;
+        self.engine.count(&format!("{} WHERE TRY({})", base.from, promise.expression.sql))
+    }
+
     /// The columns whose cells bear on which rows pair.
     pub fn pairing_columns(&self) -> BTreeSet<usize> {
         let own = [Mode::Settings, Mode::Agreement].into_iter().flat_map(|mode| identifying(self, mode));

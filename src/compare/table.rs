@@ -156,6 +156,13 @@ impl StagedTable {
         lookup.map_or(Ok(Vec::new()), |lookup| lookup.some_matches(&self.engine, most))
     }
 
+    /// Each table that a lookup or reference reads, with the name of its column.
+    pub fn looked_up_tables(&self) -> impl Iterator<Item = (&str, &LookupPlan, &Staged)> {
+        self.plan.column_names().zip(&self.lookups).zip(&self.references).flat_map(|((name, lookups), references)| {
+            lookups.iter().chain([references]).flatten().map(move |lookup| (name, &lookup.plan, &lookup.rows))
+        })
+    }
+
     pub fn transform(&self, index: usize, side: Side) -> Option<&Setting> {
         self.compiled.transforms[index][side].as_ref()
     }

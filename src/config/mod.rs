@@ -86,6 +86,23 @@ impl Config {
         }
     }
 
+    /// The config's text with passwords masked: in its locations, and in comments. SQL is left as it is, so that
+    /// no change to it can hide behind a mask.
+    pub fn text_without_secrets(&self) -> String {
+        let (Some(file), mut start) = (&self.file, 0) else { return String::new() };
+        let line = |line: &str| {
+            let range = start..start + line.len();
+            start = range.end;
+            let mut places = self.locations.iter().filter_map(|location| location.place.as_ref());
+            let in_location = places.any(|place| place.span.start < range.end && range.start < place.span.end);
+            let comment =
+                line.find('#').filter(|from| line[..*from].trim().is_empty() || line[*from..].contains("://"));
+            let (kept, rest) = line.split_at(if in_location { 0 } else { comment.unwrap_or(line.len()) });
+            kept.to_owned() + &crate::base::secrets::masked(rest)
+        };
+        file.text.split_inclusive('\n').map(line).collect()
+    }
+
     /// Whether text that could quote any cell has to be kept out of the output.
     pub fn redacts_anything(&self) -> bool {
         let columns = self.tables.iter().flat_map(|table| &table.columns);

@@ -218,7 +218,10 @@ pub fn quoted(text: &str) -> String {
         _ if c.is_control() || c.is_whitespace() && c != ' ' => format!("\\u{:04X}", u32::from(c)),
         _ => c.to_string(),
     };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+    // SQL and patterns are easier to read with their own quotes and backslashes left alone.
+    let is_literal = text.contains(['"', '\\'])
+        && text.chars().all(|c| c != '\'' && !c.is_control() && (c == ' ' || !c.is_whitespace()));
+    if is_literal { format!("'{text}'") } else { format!("\"{}\"", text.chars().map(escape).collect::<String>()) }
 }
 
 /// A TOML key.

@@ -17,8 +17,8 @@ pub use location::connect;
 use crate::base::{Error, Result, Sentence};
 use crate::config::FileFormat;
 use crate::stage::BatchWriter;
-use crate::value::Type;
-use documents::Documents;
+use crate::value::{Type, Value};
+use documents::{Documents, Path, Route};
 
 pub trait Connection: Send + Sync {
     /// The location, without secrets.
@@ -60,12 +60,22 @@ pub struct Listed {
     pub bare: String,
     /// A view holds no data of its own, so it needs no partner.
     pub view: bool,
+    pub is_folder: bool,
+    /// A file's, as in [`Table::identity`].
+    pub identity: Option<String>,
 }
 
 impl Listed {
     /// A table that has no schema and no extension.
     pub fn named(name: &str) -> Listed {
-        Listed { name: name.to_owned(), short: name.to_owned(), bare: name.to_owned(), view: false }
+        Listed {
+            name: name.to_owned(),
+            short: name.to_owned(),
+            bare: name.to_owned(),
+            view: false,
+            is_folder: false,
+            identity: None,
+        }
     }
 
     pub fn spellings(&self) -> [&str; 3] {
@@ -87,6 +97,7 @@ pub struct Table {
     pub columns: Vec<Column>,
     pub primary_key: Vec<String>,
     pub unique: Vec<UniqueIndex>,
+    pub foreign_keys: Vec<ForeignKey>,
     pub notes: Vec<Sentence>,
     pub content: Content,
 }
@@ -107,6 +118,10 @@ impl Collection {
         Collection { reader: Box::new(reader), read: OnceLock::new() }
     }
 
+    pub fn reader(&self) -> &dyn DocumentReader {
+        self.reader.as_ref()
+    }
+
     pub fn documents(&self) -> Result<Arc<Documents>> {
         self.read.get_or_init(|| self.reader.read().map(Arc::new)).clone()
     }
@@ -115,11 +130,21 @@ impl Collection {
 pub trait DocumentReader: Send + Sync {
     /// It succeeds only if the collection was read to its end.
     fn read(&self) -> Result<Documents>;
+
+    /// As [`Reader::counts`], for the elements of `each`.
+    fn counts(&self, _each: &Route, _paths: &[&Path]) -> Result<Option<Counted>> {
+        Ok(None)
+    }
+
+    /// Hard values, and what each was read as after the server sent it back.
+    fn echo(&self) -> Result<Vec<(Value, Value)>> {
+        Ok(Vec::new())
+    }
 }
 
 impl Table {
     pub fn new(label: String, identity: String, content: Content) -> Table {
-        let (columns, primary_key, unique, notes) = Default::default();
+        let (columns, primary_key, unique, foreign_keys, notes) = Default::default();
         Table {
             name: None,
             label,
@@ -129,6 +154,7 @@ impl Table {
             columns,
             primary_key,
             unique,
+            foreign_keys,
             notes,
             content,
         }
@@ -167,6 +193,29 @@ pub struct UniqueIndex {
     pub columns: Vec<String>,
 }
 
+#[derive(Clone, Debug)]
+pub struct ForeignKey {
+    pub columns: Vec<String>,
+    /// As [`Listed::name`].
+    pub table: String,
+    pub referenced: Vec<String>,
+}
+
+/// What gives a column its next number.
+pub struct Sequence {
+    pub column: String,
+    pub name: String,
+    /// `None` if the user may not read it.
+    pub next: Option<i128>,
+    pub ascends: bool,
+}
+
+/// A server's own count of rows, and of each column's values that are not NULL.
+pub struct Counted {
+    pub rows: u64,
+    pub filled: Vec<u64>,
+}
+
 pub trait Reader: Send + Sync {
     /// Writes every row, with the column `picks[i]` going to the writer's column `i`.
     /// It succeeds only if the table was read to its end.
@@ -176,6 +225,21 @@ pub trait Reader: Send + Sync {
         let mut out = BatchWriter::new(&[], |_| Ok(()));
         self.read(&[], &mut out)?;
         Ok(out.finish()?.rows > 0)
+    }
+
+    /// Counted by the server, in the snapshot that `read` reads. `None` for a file.
+    fn counts(&self, _picks: &[usize]) -> Result<Option<Counted>> {
+        Ok(None)
+    }
+
+    /// Has the server make `values` in the type of the column `pick`, and reads them as `read` would.
+    /// It gives those that the server took.
+    fn echo(&self, _pick: usize, _values: &[Value], _out: &mut BatchWriter) -> Result<Vec<Value>> {
+        Ok(Vec::new())
+    }
+
+    fn sequences(&self) -> Result<Vec<Sequence>> {
+        Ok(Vec::new())
     }
 
     /// Tables of the same name in other schemas that hold rows.

@@ -53,6 +53,7 @@ fn one(locations: &Locations, reference: &Reference, take: Option<&Located<Strin
         keys.into_iter().filter_map(|(key, text)| Some(format!("{key} = {}", quoted(text?)))).collect();
     Ok(LookupPlan {
         from: from.clone(),
+        on: *on,
         fields: candidates.iter().enumerate().map(|(index, candidate)| typing::plain_field(candidate, index)).collect(),
         input: sheet.input,
         has_take: take.is_some(),

@@ -18,7 +18,7 @@ use crate::base::{Error, Located, Place, Sentence, Side, Sides};
 use crate::config::{Agreement, ColumnSettings, Sql, TableAgreement, TableSettings};
 use crate::connect::{Column, Input, Origin};
 use crate::stage::Layout;
-use crate::value::{Rule, TextRole};
+use crate::value::{Kind, Rule, TextRole};
 
 pub enum Entry {
     Paired(Box<TablePlan>),
@@ -158,12 +158,15 @@ pub struct Field {
     pub column: Column,
     pub layout: Layout,
     pub text: TextRole,
+    /// For a field of documents, the kind of most of its values.
+    pub usual_kind: Option<Kind>,
 }
 
 /// A table in which values are looked up.
 #[derive(Clone)]
 pub struct LookupPlan {
     pub from: Located<String>,
+    pub on: Side,
     pub input: Input,
     /// `match`, then any `take`, then the columns that `filter` may use.
     pub fields: Vec<Field>,

@@ -28,7 +28,14 @@ pub(super) fn plain_field(candidate: &Candidate, index: usize) -> Field {
         _ => TextRole::Column,
     };
     let layout = Layout::of(own_type(candidate).unwrap_or(Type::Untyped));
-    Field { index, origin: candidate.origin.clone(), column: candidate.column.clone(), layout, text }
+    Field {
+        index,
+        origin: candidate.origin.clone(),
+        column: candidate.column.clone(),
+        layout,
+        text,
+        usual_kind: candidate.usual.as_ref().map(|(usual, _)| usual.kind()),
+    }
 }
 
 /// Makes the field's text read as `as_type`.

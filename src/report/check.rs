@@ -38,7 +38,7 @@ fn brief(findings: &[Finding]) -> String {
     }
 }
 
-fn failure_facts(case: &CaseResult) -> Vec<(String, String)> {
+pub fn failure_facts(case: &CaseResult) -> Vec<(String, String)> {
     let allowed = if case.allowed { " (found, but allow_differences lets it pass)" } else { "" };
     let missed = case
         .missed

@@ -17,7 +17,7 @@ pub fn spot_blocks(spot: &BlindSpot, cases: &[&CaseResult]) -> Vec<Block> {
             fact("setting", term.place.as_ref().map_or(term.text.clone(), |place| format!("{} at {place}", term.text)))
         })
         .collect();
-    if let Some(case) = cases.iter().find(|case| case.name == spot.example) {
+    if let Some(case) = cases.iter().find(|case| case.table == spot.table && case.name == spot.example) {
         let verb = if case.outcome == Outcome::Missed { "passes" } else { "is reported" };
         facts.push(fact(
             "example",
@@ -39,13 +39,12 @@ pub fn spot_blocks(spot: &BlindSpot, cases: &[&CaseResult]) -> Vec<Block> {
         "either",
         format!("{}{}", spot.tighter, if spot.setting.is_some() { " This does the same:" } else { "" }),
     ));
-    let mut blocks = vec![Block::Heading(Verdict::Hold, format!("{subject}: {}.", spot.summary)), Block::Facts(facts)];
-    blocks.extend(spot.setting.as_ref().map(|line| Block::Code(vec![line.clone()])));
-    blocks.extend(
-        spot.agreement
-            .as_ref()
-            .map(|_| Block::Facts(vec![fact("or     ", "Agree to the loss, with your reason:".to_owned())])),
-    );
+    let mut blocks = vec![Block::Heading(Verdict::Hold, format!("{subject}: {}.", spot.summary))];
+    if let Some(line) = &spot.setting {
+        blocks.extend([Block::Facts(std::mem::take(&mut facts)), Block::Code(vec![line.clone()])]);
+    }
+    facts.extend(spot.agreement.as_ref().map(|_| fact("or     ", "Agree to the loss, with your reason:".to_owned())));
+    blocks.extend((!facts.is_empty()).then_some(Block::Facts(facts)));
     blocks.extend(spot.agreement.as_ref().map(|line| Block::Code(vec![line.clone()])));
     blocks
 }

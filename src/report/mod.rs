@@ -2,10 +2,12 @@
 //!
 //! A result is first laid out as a [`Page`], so that the formats cannot say different things.
 
+mod audit;
 mod check;
 mod error;
 mod export;
 mod generated;
+mod html;
 mod junit;
 mod kinds;
 mod markdown;
@@ -18,6 +20,7 @@ use serde::Serialize;
 
 pub use error::render_error;
 pub use export::FindingsFile;
+pub use html::Html;
 pub use kinds::Catalogue;
 pub use page::{Block, Page, Test};
 

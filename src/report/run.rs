@@ -93,7 +93,7 @@ pub fn table_blocks(table: &TableResult) -> Vec<Block> {
         blocks.push(Block::Facts(examples.iter().copied().flat_map(example_facts).collect()));
     }
     if let Some(more @ 1..) = table.counts.total().checked_sub(examples.len() as u64) {
-        blocks.push(Block::Paragraph(format!("And {} more. --findings FILE writes them all.", grouped(more))));
+        blocks.push(Block::Paragraph(format!("And {} more. A findings file has them all.", grouped(more))));
     }
     blocks
 }

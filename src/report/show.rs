@@ -52,15 +52,15 @@ pub fn inert_json(json: &str) -> String {
     })
 }
 
-/// Text in quotes, and NULL without. An accent that is a character of its own is spelled out.
-fn quoted(text: &str) -> String {
+/// Text as it stands between quotes. An accent that is a character of its own is spelled out.
+pub fn unquoted(text: &str) -> String {
     let show = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
         '\u{300}'..='\u{36f}' => escaped(c),
         _ if is_invisible(c) => escaped(c),
         _ => c.to_string(),
     };
-    format!("\"{}\"", text.chars().map(show).collect::<String>())
+    text.chars().map(show).collect()
 }
 
 fn excerpt(value: Option<&str>, from: usize) -> String {
@@ -71,7 +71,7 @@ fn excerpt(value: Option<&str>, from: usize) -> String {
             let from = if text.chars().nth(MOST_SHOWN).is_some() { from } else { 0 };
             let part: String = text.chars().skip(from).take(MOST_SHOWN).collect();
             let more = text.chars().nth(from + MOST_SHOWN).is_some();
-            format!("{}{}{}", if from > 0 { "…" } else { "" }, quoted(&part), if more { "…" } else { "" })
+            format!("{}\"{}\"{}", if from > 0 { "…" } else { "" }, unquoted(&part), if more { "…" } else { "" })
         }
     }
 }

@@ -23,6 +23,9 @@ pub struct BlindSpot {
     /// What is to blame.
     pub terms: Vec<Term>,
     pub summary: Sentence,
+    /// The part of `summary` that needs no knowledge of the catalogue.
+    #[serde(skip)]
+    pub gist: Option<Sentence>,
     pub missed: u64,
     pub false_alarms: u64,
     /// The name of one failed case.
@@ -115,7 +118,7 @@ pub fn blind_spots(table: &StagedTable, trials: &[Trial]) -> Result<Vec<BlindSpo
                 spot.tighter = "Mend any other blind spot first. If this one stays, compare a column that ties each element to its parent, such as one with the path `^.id`.".to_owned();
             }
         }
-        table.plan.redact(&mut spot.summary);
+        spot.gist.iter_mut().chain([&mut spot.summary]).for_each(|sentence| table.plan.redact(sentence));
         spots.push(spot);
     }
     Ok(spots)
@@ -167,13 +170,15 @@ fn described(table: &StagedTable, trials: &[&Trial]) -> BlindSpot {
     let length =
         |trial: &&&Trial| trial.result.planted.iter().flat_map(Sides::iter).flatten().map(String::len).sum::<usize>();
     let example = missed.iter().min_by_key(length).or(alarms.iter().min_by_key(length));
-    let said =
-        [(&missed, "misses"), (&alarms, "raises false alarms on")].into_iter().filter(|(trials, _)| !trials.is_empty());
+    let said = [(&missed, "it misses"), (&alarms, "it raises false alarms on")]
+        .into_iter()
+        .filter(|(trials, _)| !trials.is_empty());
     BlindSpot {
         table: table.plan.name.clone(),
         column: None,
         terms: Vec::new(),
         summary: said.map(|(trials, verb)| format!("{verb} {}", kinds(trials))).collect::<Vec<_>>().join("; ").into(),
+        gist: None,
         missed: missed.len() as u64,
         false_alarms: alarms.len() as u64,
         example: example.map(|trial| trial.result.name.clone()).unwrap_or_default(),
@@ -213,10 +218,8 @@ fn of_column(table: &StagedTable, index: usize, trials: &[&Trial], search: bool,
     let (reach, ends) = filled.map(|(draft, _)| reach(table, index, draft)).transpose()?.flatten().unzip();
     pairs.extend(ends);
     if let Some(reach) = &reach {
-        spot.summary = Sentence::from("changes up to ")
-            .data(&column.name, reach.to_string())
-            .words(" pass unseen; it ")
-            .then(spot.summary.clone());
+        let gist = Sentence::from("changes up to ").data(&column.name, reach.to_string()).words(" pass unseen");
+        (spot.summary, spot.gist) = (gist.clone().words("; ").then(spot.summary.clone()), Some(gist));
     }
     spot.tighter = match column.agreement {
         Some(_) => "Delete the setting: the agreement alone then sets the comparison.",

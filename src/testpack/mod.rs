@@ -17,6 +17,7 @@ mod written;
 
 pub use blind::BlindSpot;
 pub use check::{add_generated, check_generated, check_packs, check_tables_compared, groups};
+pub use generate::hard_values;
 pub use pack::{Action, Case, CellText, Edit, Expectation, Pack};
 pub use result::{CaseResult, CheckResult, CheckedTable, Outcome, verdict};
 pub use write::pack_text;

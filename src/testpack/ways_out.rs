@@ -11,14 +11,10 @@ use crate::value::{Distance, Leeway, Precision, Rounding, Rule, Scale, Value, nu
 /// The setting that does just what the column's agreement allows, where there is a plain one.
 pub fn tighter_setting(column: &ColumnPlan) -> Option<String> {
     let (leeway, none) = (&column.rule.leeway, Leeway::default());
-    let plain = column.name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && column.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let name = if plain { column.name.clone() } else { format!("\"{}\"", column.name.replace('"', "\"\"")) };
+    let name = format!("\"{}\"", column.name.replace('"', "\"\""));
     let transform = |sql: String| Some(format!("transform = {}", quoted(&sql)));
     match (leeway.scale, &leeway.within) {
         _ if column.convert().is_some() || column.dangling_is_null() => None,
-        _ if *leeway == none && column.settings.tolerance.is_some() => None,
-        _ if *leeway == none => transform(name),
         (Some(Scale { digits, rounding }), _) if *leeway == Leeway { scale: leeway.scale, ..none.clone() } => {
             match rounding {
                 Rounding::HalfAway => transform(format!("round({name}, {digits})")),

@@ -1,10 +1,12 @@
 //! One binary for all integration tests, since each would link the whole library again.
 
 mod agreements;
+mod audit;
 mod batches;
 mod config;
 mod documents;
 mod equality;
+mod evidence;
 mod files;
 mod generated;
 mod memory;

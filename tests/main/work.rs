@@ -81,6 +81,11 @@ impl Work {
         self.run(&["--source", source, "--target", target])
     }
 
+    pub fn audit(&self, more: &[&str]) -> Ran {
+        let out = crate::servers::fresh_name();
+        self.call(&[&["reconcile", "audit", "--format", "json", "--out", &out], more].concat())
+    }
+
     pub fn check(&self, more: &[&str]) -> Ran {
         self.call(&[&["testpack", "check", "--format", "json"], more].concat())
     }
@@ -154,6 +159,22 @@ impl Ran {
             "{words:?} is in none of {notes:?}"
         );
         self
+    }
+
+    #[track_caller]
+    pub fn says(self, words: &str) -> Ran {
+        assert!(self.out.contains(words), "{words:?} is not in: {}", self.out.chars().take(1500).collect::<String>());
+        self
+    }
+
+    /// Exactly these gates hold, and the verdict follows from them.
+    #[track_caller]
+    pub fn holds(self, gates: &[&str]) -> Ran {
+        assert_ne!(self.code, Some(2), "{}", self.err);
+        let json = self.json();
+        let holding: Vec<_> = items(&json["gates"]).filter(|gate| gate["verdict"] != "PASS").collect();
+        assert_eq!(holding.iter().map(|gate| gate["name"].as_str().unwrap()).collect::<Vec<_>>(), gates, "{holding:?}");
+        self.exits(i32::from(!gates.is_empty()))
     }
 
     /// The distinct values of `field` among the cases with this outcome, sorted.

@@ -47,7 +47,7 @@ impl Connection for Files {
         let listed = |path: &Path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let short = table_name(&name).to_owned();
-            Listed { bare: short.clone(), short, name, view: false }
+            Listed { name, is_folder: path.is_dir(), identity: file_identity(path), ..Listed::named(&short) }
         };
         if self.single {
             return Ok(vec![listed(&self.path)]);

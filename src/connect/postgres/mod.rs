@@ -1,5 +1,6 @@
 //! PostgreSQL: the catalog, and binary COPY inside one read-only snapshot.
 
+mod checks;
 mod decode;
 mod options;
 mod session;
@@ -8,10 +9,11 @@ mod types;
 use std::sync::Arc;
 
 use super::location::Url;
-use super::{Column, Connection, Content, Listed, Reader, Table, UniqueIndex};
+use super::{Column, Connection, Content, Counted, ForeignKey, Listed, Reader, Sequence, Table, UniqueIndex};
 use crate::base::{Error, Result, names};
 use crate::config::FileFormat;
 use crate::stage::BatchWriter;
+use crate::value::Value;
 use decode::Decoder;
 use session::{Session, get};
 use types::{ServerType, Types};
@@ -146,8 +148,8 @@ impl Connection for Postgres {
         let listed = |relation: &Relation| Listed {
             name: relation.qualified(),
             short: if relation.schema == "public" { relation.name.clone() } else { relation.qualified() },
-            bare: relation.name.clone(),
             view: relation.view || relation.part,
+            ..Listed::named(&relation.name)
         };
         Ok(self.0.relations.iter().map(listed).collect())
     }
@@ -162,7 +164,14 @@ impl Connection for Postgres {
                          JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[n] ORDER BY n)
             FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
             WHERE i.indrelid = $1 AND i.indisunique AND i.indexprs IS NULL ORDER BY 1";
-        let Server { session, types, .. } = &*self.0;
+        const FOREIGN: &str = "
+            SELECT ARRAY(SELECT attname::text FROM pg_catalog.unnest(conkey) WITH ORDINALITY k (number, place)
+                         JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = number ORDER BY place),
+                   confrelid,
+                   ARRAY(SELECT attname::text FROM pg_catalog.unnest(confkey) WITH ORDINALITY k (number, place)
+                         JOIN pg_catalog.pg_attribute ON attrelid = confrelid AND attnum = number ORDER BY place)
+            FROM pg_catalog.pg_constraint WHERE conrelid = $1 AND contype = 'f' ORDER BY conname";
+        let Server { session, types, relations, .. } = &*self.0;
         let Some(relation) = self.0.find(name) else { return Ok(None) };
         // The lock that this takes lasts to the end. Without it, a TRUNCATE would empty the table inside the snapshot.
         let locked = session.one(
@@ -188,6 +197,11 @@ impl Connection for Postgres {
                 true => table.primary_key = get(&row, 2)?,
                 false => table.unique.push(UniqueIndex { name: get(&row, 0)?, columns: get(&row, 2)? }),
             }
+        }
+        for row in session.query(FOREIGN, &[&relation.oid])? {
+            let (columns, oid, referenced) = (get(&row, 0)?, get::<u32>(&row, 1)?, get(&row, 2)?);
+            let other = relations.iter().find(|other| other.oid == oid && !other.part);
+            table.foreign_keys.extend(other.map(|other| ForeignKey { columns, table: other.qualified(), referenced }));
         }
         Ok(Some(Arc::new(table)))
     }
@@ -225,6 +239,18 @@ impl Reader for Copy {
         let query = format!("SELECT {} FROM {}", selected.join(", "), self.from);
         self.server.session.copy(&query, |message| decoder.message(message, out))?;
         decoder.finish()
+    }
+
+    fn counts(&self, picks: &[usize]) -> Result<Option<Counted>> {
+        self.count(picks).map(Some)
+    }
+
+    fn echo(&self, pick: usize, values: &[Value], out: &mut BatchWriter) -> Result<Vec<Value>> {
+        self.send_back(pick, values, out)
+    }
+
+    fn sequences(&self) -> Result<Vec<Sequence>> {
+        self.find_sequences()
     }
 
     fn has_rows(&self) -> Result<bool> {

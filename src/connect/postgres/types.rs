@@ -42,6 +42,8 @@ pub struct ServerType {
     pub value_type: Type,
     pub wire: Wire,
     fetch: Fetch,
+    /// Its name under any domain, whose constraints could refuse a test value.
+    pub base_name: String,
 }
 
 impl ServerType {
@@ -59,13 +61,13 @@ impl ServerType {
     }
 }
 
-fn built_in(name: &str, modifier: i32) -> Option<ServerType> {
+fn built_in(name: &str, modifier: i32) -> Option<(Type, Wire)> {
     let digits = Some(u8::try_from(modifier).unwrap_or(6));
     let length = u64::try_from(modifier - 4).ok();
     // The low 11 bits are a signed scale.
     let numeric =
         length.map(|bits| Digits { precision: (bits >> 16) as i64, scale: ((bits as i64 & 0x7ff) ^ 1024) - 1024 });
-    let (value_type, wire) = match name {
+    Some(match name {
         "bool" => (Type::Boolean, Wire::Boolean),
         "int2" => (Type::signed(16), Wire::Integer),
         "int4" => (Type::signed(32), Wire::Integer),
@@ -75,7 +77,8 @@ fn built_in(name: &str, modifier: i32) -> Option<ServerType> {
         "float8" => (Type::Float, Wire::Double),
         "numeric" => (Type::Decimal(numeric), Wire::Numeric),
         "money" => (Type::Decimal(Some(Digits { precision: 19, scale: 2 })), Wire::Numeric),
-        "text" | "name" => (Type::TEXT, Wire::Text),
+        "text" => (Type::TEXT, Wire::Text),
+        "name" => (Type::Text { length: Some(63), padded: false }, Wire::Text),
         "varchar" => (Type::Text { length, padded: false }, Wire::Text),
         "bpchar" => (Type::Text { length, padded: true }, Wire::Padded),
         "bytea" => (Type::Binary, Wire::Bytes),
@@ -88,8 +91,7 @@ fn built_in(name: &str, modifier: i32) -> Option<ServerType> {
         "json" => (Type::Json, Wire::Json),
         "jsonb" => (Type::Json, Wire::Jsonb),
         _ => return None,
-    };
-    Some(ServerType { value_type, wire, fetch: if name == "money" { Fetch::Cast("numeric") } else { Fetch::AsStored } })
+    })
 }
 
 #[derive(Default)]
@@ -111,12 +113,15 @@ impl Types {
             SELECT CASE WHEN typnamespace = 'pg_catalog'::pg_catalog.regnamespace THEN typname::text ELSE '' END,
                    typcategory::text, typbasetype, typtypmod,
                    (SELECT e.oid FROM pg_catalog.pg_type e WHERE e.typarray = t.oid),
-                   ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder)
+                   ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
+                   pg_catalog.format_type(t.oid, CASE WHEN typname = 'interval' THEN -1 ELSE $2 END)
             FROM pg_catalog.pg_type t WHERE t.oid = $1";
-        let row = session.one(TYPE, &[&oid])?;
-        let text = |value_type, fetch| ServerType { value_type, wire: Wire::Text, fetch };
-        if let Some(found) = built_in(&get::<String>(&row, 0)?, modifier) {
-            return Ok(found);
+        let row = session.one(TYPE, &[&oid, &modifier])?;
+        let (name, base_name): (String, String) = (get(&row, 0)?, get(&row, 6)?);
+        let text = |value_type, fetch| ServerType { value_type, wire: Wire::Text, fetch, base_name: base_name.clone() };
+        if let Some((value_type, wire)) = built_in(&name, modifier) {
+            let fetch = if name == "money" { Fetch::Cast("numeric") } else { Fetch::AsStored };
+            return Ok(ServerType { value_type, wire, fetch, base_name });
         }
         Ok(match (get::<String>(&row, 1)?.as_str(), get::<u32>(&row, 2)?, get::<Option<u32>>(&row, 4)?) {
             (_, base @ 1.., _) => self.get(session, base, get(&row, 3)?)?,
@@ -125,6 +130,7 @@ impl Types {
                     text(Type::ServerText, Fetch::Printed)
                 }
                 element => ServerType {
+                    base_name: format!("{}[]", element.base_name),
                     value_type: Type::Array(Box::new(element.value_type)),
                     wire: Wire::Array(Box::new(element.wire)),
                     fetch: if element.fetch == Fetch::Printed { Fetch::Cast("text") } else { element.fetch },

@@ -17,12 +17,12 @@ use std::sync::Arc;
 
 pub use draft::Draft;
 pub use oracle::meets;
-pub use seeds::{cell, planted_type, step, tick};
+pub use seeds::{cell, hard_values, planted_type, step, tick};
 
 use super::judge::Judgement;
 use super::kinds::{FILTERED, Make, catalogue};
 use super::{Case, CaseResult, Outcome, overlay};
-use crate::base::{Result, Side, Sides};
+use crate::base::{REDACTED, Result, Side, Sides};
 use crate::compare::{Mode, StagedTable};
 use column::Column;
 use draft::Fate;
@@ -182,6 +182,14 @@ fn run(table: &StagedTable, drafts: Vec<Draft>) -> Result<Vec<Trial>> {
                 .filter_map(|side| table.transform(draft.column?, side))
                 .flat_map(|setting| &setting.expression.columns);
             let shown_by = named.map(|&index| &table.plan.columns[index]).find(|other| other.redact).unwrap_or(column);
+            for finding in
+                result.observed.iter_mut().chain(&mut result.unexpected).filter(|_| shown_by.redact && !column.redact)
+            {
+                [&mut finding.source, &mut finding.target]
+                    .into_iter()
+                    .flatten()
+                    .for_each(|value| *value = REDACTED.to_owned());
+            }
             result.planted = Some(cells.map(|cell| cell.and_then(|(_, cell)| shown_by.shown(cell))));
         }
         trials.push(Trial { case, result, draft: Some(draft) });

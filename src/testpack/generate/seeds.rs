@@ -211,3 +211,26 @@ pub fn around(literal: &str, value_type: &Type) -> Vec<Value> {
     }
     values
 }
+
+/// What a column of this type can store of the hard values and of its own extremes, for testing a connection.
+pub fn hard_values(value_type: &Type) -> Vec<Value> {
+    let extremes = match value_type {
+        Type::Integer { least, most } => vec![least.to_string(), most.to_string()],
+        Type::Decimal(Some(Digits { precision, scale })) => {
+            vec![format!("-{}e{}", "9".repeat(*precision as usize), -scale), format!("1e{}", -scale)]
+        }
+        Type::Decimal(None) => vec![format!("{0}.{0}", "1234567890".repeat(5))],
+        Type::Real | Type::Float => {
+            ["3.4028235e38", "1e-45", "1234567.9", "0.30000000000000004", "1.7976931348623157e308", "5e-324"]
+                .map(String::from)
+                .to_vec()
+        }
+        _ => ["0001-01-01", "1582-10-10", "2038-01-19T03:14:07"].map(String::from).to_vec(),
+    };
+    let extremes = extremes
+        .iter()
+        .filter_map(|text| read(text, &value_type.opened(), Spelling::Cell))
+        .filter(|value| value.kind() != Kind::Text);
+    let all = hard(value_type, &mut fastrand::Rng::with_seed(1)).into_iter().chain(extremes);
+    all.filter_map(|value| value_type.store(&value)).collect()
+}

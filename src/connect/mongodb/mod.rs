@@ -1,19 +1,22 @@
 //! MongoDB, through the official driver.
 
+mod checks;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use mongodb::bson::{Document, RawDocumentBuf, doc};
+use mongodb::bson::{Bson, Document, RawDocumentBuf, doc};
 use mongodb::error::ErrorKind;
 use mongodb::options::{ClientOptions, DatabaseOptions, ReadConcern};
 use mongodb::results::{CollectionSpecification, CollectionType};
 use mongodb::sync::{Client, Database};
 
-use super::documents::{Documents, Encoding, Spool};
+use super::documents::{Documents, Encoding, Path, Route, Spool};
 use super::location::Url;
-use super::{Collection, Connection, Content, DocumentReader, Listed, Table, UniqueIndex};
+use super::{Collection, Connection, Content, Counted, DocumentReader, Listed, Table, UniqueIndex};
 use crate::base::{Error, Result, Sentence, names, secrets};
 use crate::config::FileFormat;
+use crate::value::Value;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -143,6 +146,46 @@ struct Scan {
 }
 
 impl DocumentReader for Scan {
+    fn counts(&self, each: &Route, paths: &[&Path]) -> Result<Option<Counted>> {
+        let totals = self
+            .collection
+            .aggregate(checks::counting(each, paths))
+            .run()
+            .and_then(|mut rows| rows.next().transpose())
+            .map_err(explain)?;
+        let count = |name: &str| match totals.as_ref().and_then(|totals| totals.get(name)) {
+            Some(Bson::Int32(count)) => count.unsigned_abs().into(),
+            Some(Bson::Int64(count)) => count.unsigned_abs(),
+            _ => 0,
+        };
+        Ok(Some(Counted {
+            rows: count("rows"),
+            filled: (0..paths.len()).map(|index| count(&format!("c{index}"))).collect(),
+        }))
+    }
+
+    fn echo(&self) -> Result<Vec<(Value, Value)>> {
+        let (sent, meant): (Vec<Bson>, Vec<Value>) = checks::hard_values().into_iter().unzip();
+        let literal = doc! { "$literal": { "values": sent } };
+        // `$documents` came with 5.1. An older server puts the values in place of a real document.
+        let cursor = self.database.aggregate([doc! { "$documents": [&literal] }]).run();
+        let cursor = cursor.or_else(|_| {
+            self.collection.aggregate([doc! { "$limit": 1 }, doc! { "$replaceRoot": { "newRoot": &literal } }]).run()
+        });
+        let (mut cursor, mut spool, mut back) = (cursor.map_err(explain)?, Spool::new(Encoding::Bson)?, Vec::new());
+        while cursor.advance().map_err(explain)? {
+            spool.add(cursor.current().as_bytes())?;
+        }
+        spool.finish()?.each(|document| {
+            if let Some(Value::Array(values)) = document.member("values") {
+                back.clone_from(values);
+            }
+            Ok(true)
+        })?;
+        back.resize(meant.len(), Value::Absent);
+        Ok(meant.into_iter().zip(back).collect())
+    }
+
     fn read(&self) -> Result<Documents> {
         let read = || {
             let mut spool = Spool::new(Encoding::Bson)?;
@@ -154,7 +197,7 @@ impl DocumentReader for Scan {
                         .get("_id")
                         .ok()
                         .flatten()
-                        .and_then(|id| mongodb::bson::Bson::try_from(id).ok())
+                        .and_then(|id| Bson::try_from(id).ok())
                         .map(|id| id.to_string());
                     error.cause = Sentence::from("the document with the _id ")
                         .any_data(id.unwrap_or_default())

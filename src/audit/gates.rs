@@ -1,0 +1,322 @@
+//! Running the five gates on each table, and gathering their verdicts.
+
+use super::connection::{self, Probes};
+use super::result::FORMAT;
+use super::{AuditResult, AuditedTable, Gate, GateName, SettingProof, coverage, digest, types};
+use crate::base::{Result, Sentence, Side, count, grouped};
+use crate::compare::{self, FindingKind, FindingSink, Mode, StagedTable, TableResult, Verdict};
+use crate::config::section::quoted;
+use crate::engine::Engine;
+use crate::plan::{self, Entry, Locations, TablePlan, Term};
+use crate::testpack::{self, CaseResult, CheckResult, Outcome, Pack};
+
+const ALWAYS_UNCHECKED: [&str; 3] = [
+    "Indexes, defaults, triggers, views, routines and privileges are not compared.",
+    "Changes made to either side after it was read are not covered.",
+    "Planted errors test the settings on chosen values. They cannot prove that no other error would pass them.",
+];
+
+struct Audit<'a, 'b> {
+    engine: &'a Engine,
+    locations: &'a Locations<'a>,
+    /// The packs that run on the live tables, each with its results.
+    live: Vec<(&'a Pack, Vec<CaseResult>)>,
+    generated: CheckResult,
+    probes: Probes,
+    sink: &'a mut FindingSink<'b>,
+    any_row: bool,
+    seed: u64,
+    not_checked: Vec<Sentence>,
+}
+
+/// `sink` takes every finding.
+pub fn audit(
+    engine: &Engine,
+    locations: &Locations,
+    packs: &[Pack],
+    seed: u64,
+    sink: &mut FindingSink,
+) -> Result<AuditResult> {
+    let (config, started) = (locations.config, crate::value::moment::now().to_string());
+    let entries = plan::plan(locations, &[])?;
+    StagedTable::check_all(engine, &entries)?;
+    let (live, frozen): (Vec<&Pack>, Vec<&Pack>) = packs.iter().partition(|pack| pack.frozen.is_empty());
+    if !entries.iter().any(|entry| matches!(entry, Entry::Unreadable { .. })) {
+        live.iter().try_for_each(|pack| testpack::check_tables_compared(pack, &entries))?;
+    }
+    let frozen = frozen
+        .into_iter()
+        .map(|pack| Ok((pack, testpack::check_packs(engine, config, std::slice::from_ref(pack))?.cases)))
+        .collect::<Result<Vec<_>>>()?;
+    let live = live.into_iter().map(|pack| (pack, Vec::new())).collect();
+    let generated = CheckResult::new(engine, Some(seed))?;
+    let mut audit = Audit {
+        engine,
+        locations,
+        live,
+        generated,
+        probes: Probes::default(),
+        sink,
+        any_row: false,
+        seed,
+        not_checked: Vec::new(),
+    };
+    let mut tables: Vec<AuditedTable> =
+        testpack::groups(&entries).into_iter().flat_map(|group| audit.group(&group)).collect();
+    for entry in entries.iter().filter(|entry| entry.plan().is_none()) {
+        tables.extend(audit.without_rows(entry)?);
+    }
+    tables.sort_by_key(|table| entries.iter().position(|entry| entry.name() == table.name));
+    let mut gates = GateName::ALL.map(Gate::new);
+    let written: Vec<(&Pack, Vec<CaseResult>)> = audit.live.into_iter().chain(frozen).collect();
+    for (pack, cases) in &written {
+        judge_pack(pack, cases, &mut tables, &mut gates[GateName::Settings as usize]);
+    }
+    let left_out = coverage::left_out(locations, &entries)?;
+    gather(&mut gates, &mut tables, &left_out.uncompared, audit.any_row);
+    let mut not_checked = audit.not_checked;
+    not_checked.extend(
+        (!left_out.agreed.is_empty())
+            .then(|| format!("These tables are agreed to go unchecked: {}.", left_out.agreed.join(", ")).into()),
+    );
+    not_checked.extend(audit.generated.notes.into_iter().chain(ALWAYS_UNCHECKED.map(Sentence::from)));
+    Ok(AuditResult {
+        format: FORMAT,
+        verdict: Verdict::of_all(gates.iter().map(|gate| gate.verdict)),
+        gates: gates.into(),
+        tool: audit.generated.tool,
+        engine: audit.generated.engine,
+        started,
+        seed,
+        redacted: config.redacts_anything(),
+        config: None,
+        packs: Vec::new(),
+        tables,
+        uncompared: left_out.uncompared,
+        unchecked_tables: unchecked_tables(config),
+        blind_spots: audit.generated.blind_spots,
+        not_checked,
+        cases: written.into_iter().flat_map(|(_, cases)| cases).chain(audit.generated.cases).collect(),
+        evidence: None,
+    })
+}
+
+fn unchecked_tables(config: &crate::config::Config) -> Vec<Term> {
+    let term = |text: String, why: &str, place: &Option<crate::base::Place>| Term {
+        column: None,
+        text,
+        place: place.as_ref().map(ToString::to_string),
+        why: Some(why.to_owned()),
+    };
+    let patterns = config.unchecked.iter().map(|each| {
+        term(
+            format!(
+                "unchecked = [{}]",
+                each.patterns.iter().map(|pattern| quoted(pattern)).collect::<Vec<_>>().join(", ")
+            ),
+            &each.why,
+            &each.why.place,
+        )
+    });
+    let sections = config
+        .tables
+        .iter()
+        .filter_map(|table| Some((table, table.agreement.as_ref().filter(|agreement| agreement.unchecked)?)));
+    patterns
+        .chain(sections.map(|(table, agreement)| {
+            term(format!("unchecked = [{}]", quoted(&table.name)), &agreement.why, &agreement.written.place)
+        }))
+        .collect()
+}
+
+fn judge_pack(pack: &Pack, cases: &[CaseResult], tables: &mut [AuditedTable], gate: &mut Gate) {
+    let name = &pack.file.name;
+    for table in tables {
+        let failed: Vec<&str> = cases
+            .iter()
+            .filter(|case| case.table == table.name && case.outcome.fails())
+            .map(|case| case.name.as_str())
+            .collect();
+        if !failed.is_empty() {
+            table.gates[GateName::Settings as usize].hold(format!("{name} fails on {}.", failed.join(", ")));
+        }
+    }
+    if !cases.iter().any(|case| case.outcome == Outcome::Caught) {
+        gate.hold(format!("{name} caught no error, so it proves nothing."));
+    } else if testpack::verdict(cases) != Verdict::Pass {
+        gate.verdict = Verdict::Hold;
+    }
+}
+
+fn gather(gates: &mut [Gate], tables: &mut [AuditedTable], uncompared: &[String], any_row: bool) {
+    for table in tables {
+        table.verdict = Verdict::of_all(table.gates.iter().map(|gate| gate.verdict));
+        for (all, own) in gates.iter_mut().zip(&table.gates) {
+            let named = |sentence: &Sentence| Sentence::from(format!("{}: ", table.name)).then(sentence.clone());
+            all.verdict = all.verdict.max(own.verdict);
+            all.reasons.extend(own.reasons.iter().map(named));
+            all.notes.extend(own.notes.iter().map(named));
+        }
+    }
+    let records = &mut gates[GateName::Records as usize];
+    if !uncompared.is_empty() {
+        records.hold(format!(
+            "The source also holds {}, which the config neither compares nor agrees `unchecked`.",
+            uncompared.join(", ")
+        ));
+    }
+    if !any_row && records.verdict == Verdict::Pass {
+        records.hold("No row was compared.");
+    }
+}
+
+fn with_gates(comparison: TableResult) -> AuditedTable {
+    let mut gates = GateName::ALL.map(Gate::new);
+    let counts = comparison.counts;
+    let said = [
+        (FindingKind::Missing, "row", "missing from the target"),
+        (FindingKind::Extra, "row", "in the target only"),
+        (FindingKind::Duplicate, "key", "with repeated rows that the sides do not share"),
+    ];
+    for (kind, noun, what) in said.into_iter().filter(|(kind, ..)| counts[*kind] > 0) {
+        gates[GateName::Records as usize].hold(format!("{} {what}.", count(counts[kind], noun)));
+    }
+    if counts.schema > 0 {
+        let unpaired = comparison.findings.iter().filter(|finding| finding.kind == FindingKind::Schema);
+        let names: Vec<&str> =
+            unpaired.map(|finding| finding.column.as_deref().unwrap_or("the table itself")).take(20).collect();
+        gates[GateName::Records as usize].hold(format!("On one side only: {}.", names.join(", ")));
+    }
+    if counts.value > 0 {
+        let columns: Vec<String> = comparison
+            .columns
+            .iter()
+            .take(20)
+            .map(|column| format!("{} ({})", column.name, grouped(column.value)))
+            .collect();
+        gates[GateName::Values as usize].hold(format!(
+            "{} between source and target, in {}.",
+            count(counts.value, "differing value"),
+            columns.join(", ")
+        ));
+    }
+    if let Some(error) = &comparison.error {
+        gates.iter_mut().for_each(|gate| gate.verdict = Verdict::Undecided);
+        gates[GateName::Connection as usize].hold(error.to_string());
+    }
+    AuditedTable {
+        name: comparison.name.clone(),
+        verdict: comparison.verdict,
+        gates: gates.into(),
+        inputs: Vec::new(),
+        comparison,
+        settings: Vec::new(),
+        readings: Vec::new(),
+    }
+}
+
+impl Audit<'_, '_> {
+    fn without_rows(&mut self, entry: &Entry) -> Result<Option<AuditedTable>> {
+        if let Entry::Noted { name, note } = entry {
+            self.not_checked.push(Sentence::from(format!("{name}: ")).then(note.clone()));
+            return Ok(None);
+        }
+        let result = compare::without_rows(entry)
+            .unwrap_or_else(|error| compare::undecided(self.locations.config, entry.name(), error));
+        result.findings.iter().try_for_each(|finding| (self.sink)(&result.name, finding))?;
+        Ok(Some(with_gates(result)))
+    }
+
+    /// Tables that share documents are staged together, so they fail together.
+    fn group(&mut self, plans: &[&TablePlan]) -> Vec<AuditedTable> {
+        let mut run = || {
+            let group = plans.iter().map(|plan| StagedTable::load(self.engine, plan)).collect::<Result<Vec<_>>>()?;
+            for (pack, results) in &mut self.live {
+                results.extend(testpack::run_written(&group, &pack.cases)?);
+            }
+            (0..group.len()).map(|own| self.table(&group, own)).collect::<Result<Vec<_>>>()
+        };
+        run().unwrap_or_else(|error| {
+            plans
+                .iter()
+                .map(|plan| with_gates(compare::undecided(self.locations.config, &plan.name, error.clone())))
+                .collect()
+        })
+    }
+
+    fn table(&mut self, group: &[StagedTable], own: usize) -> Result<AuditedTable> {
+        let (table, plan) = (&group[own], &group[own].plan);
+        let (comparison, read) = std::thread::scope(|scope| {
+            // The servers count while the engine compares.
+            let connection = scope.spawn(|| connection::gate(table, &self.probes));
+            (
+                compare::judge(table, Mode::Agreement, Some(self.sink)),
+                connection.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )
+        });
+        let mut audited = with_gates(comparison?);
+        self.any_row |= table.promised_rows()? > 0;
+        audited.gates[GateName::Connection as usize] = read?;
+        audited.gates[GateName::Types as usize] = types::gate(table, &audited.comparison)?;
+        (audited.inputs, audited.readings) = (digest::inputs(table)?, plan.reading_terms());
+        let (cases, spots) = (self.generated.cases.len(), self.generated.blind_spots.len());
+        testpack::add_generated(group, own, self.seed, &mut self.generated)?;
+        let gate = &mut audited.gates[GateName::Settings as usize];
+        for spot in &self.generated.blind_spots[spots..] {
+            let subject = spot.column.as_ref().map_or("whole rows".to_owned(), |column| column.clone());
+            let reason = Sentence::from(format!("The comparison of {subject} cannot be trusted: "));
+            gate.hold(reason.then(spot.gist.as_ref().unwrap_or(&spot.summary).clone()).words("."));
+        }
+        audited.settings = prove_settings(plan, &self.generated.cases[cases..], gate);
+        audited
+            .gates
+            .iter_mut()
+            .flat_map(|gate| gate.reasons.iter_mut().chain(&mut gate.notes))
+            .for_each(|sentence| plan.redact(sentence));
+        self.not_checked.extend(not_promised(plan).into_iter().map(|what| format!("{}: {what}", plan.name).into()));
+        Ok(audited)
+    }
+}
+
+fn prove_settings(plan: &TablePlan, cases: &[CaseResult], gate: &mut Gate) -> Vec<SettingProof> {
+    let queries = plan.query_terms();
+    if !queries.is_empty() && !plan.agreement.as_ref().is_some_and(|agreement| agreement.query) {
+        gate.hold("It is read by a query, which no planted error can test. To accept that, agree query = true.");
+    }
+    let prove = |term: Term| {
+        let beside = |outcome: Outcome| {
+            cases
+                .iter()
+                .find(|case| case.column == term.column && case.outcome == outcome && !case.skipped_setting)
+                .cloned()
+        };
+        let testable = !queries.contains(&term)
+            && plan
+                .columns
+                .iter()
+                .all(|column| column.is_promised() && !column.is_shell() || Some(&column.name) != term.column.as_ref());
+        let (caught, accepted) =
+            if testable { (beside(Outcome::Caught), beside(Outcome::Accepted)) } else { (None, None) };
+        if testable && caught.is_none() && !cases.iter().any(|case| case.column == term.column && case.outcome.fails())
+        {
+            gate.hold(format!("No planted error was caught under {}, so nothing shows what it can see.", term.text));
+        }
+        SettingProof { term, caught, accepted }
+    };
+    plan.setting_terms().into_iter().map(prove).collect()
+}
+
+fn not_promised(plan: &TablePlan) -> Vec<String> {
+    let columns: Vec<&str> =
+        plan.columns.iter().filter(|column| !column.is_promised()).map(|column| column.name.as_str()).collect();
+    let mut said = Vec::from_iter(
+        (!columns.is_empty())
+            .then(|| format!("these columns are not promised, and were not compared: {}.", columns.join(", "))),
+    );
+    said.extend(plan.promised_rows().map(|filter| format!("only rows where {} were compared.", filter.text)));
+    let live = Side::BOTH
+        .into_iter()
+        .filter(|side| plan.inputs[*side].is_documents() && plan.inputs[*side].table.server.is_some());
+    said.extend(live.map(|side| format!("the {side} was not read in a snapshot, so writes to it have to be stopped.")));
+    said
+}

@@ -1,0 +1,16 @@
+//! `reconcile audit`: five gates from one reading of the data, and evidence that can be rechecked.
+
+mod connection;
+mod coverage;
+mod digest;
+mod evidence;
+mod gates;
+mod narrowing;
+mod result;
+mod types;
+mod verify;
+
+pub use evidence::{Draft, Sealed};
+pub use gates::audit;
+pub use result::{AuditResult, AuditedTable, Gate, GateName, Input, SettingProof};
+pub use verify::{Verification, verify};

@@ -1,0 +1,154 @@
+//! The types gate: whether the target can keep what the source can hold, tomorrow as well as today.
+
+use super::narrowing::{self, Loss};
+use super::{Gate, GateName};
+use crate::base::{Result, Sentence, Side, Sides};
+use crate::compare::{StagedTable, TableResult};
+use crate::connect::Sequence;
+use crate::plan::{ColumnPlan, Field, TablePlan};
+use crate::value::{Kind, Type, Value};
+
+pub fn gate(table: &StagedTable, comparison: &TableResult) -> Result<Gate> {
+    let (plan, mut gate) = (&table.plan, Gate::new(GateName::Types));
+    for (index, column) in plan
+        .columns
+        .iter()
+        .enumerate()
+        .filter(|(_, column)| column.is_promised() && column.lookups.iter().all(Option::is_none))
+    {
+        let Some(fields) = column.fields.each_ref().map(Option::as_ref).both() else { continue };
+        let Sides { source, target } = fields.map(|field| &field.column);
+        let source_type =
+            table.convert(index).map_or(&source.value_type, |convert| &convert.expression.result.value_type);
+        let (target_type, target_name) = stored_type(fields.target);
+        if let Some(loss) = narrowing::limit(&target_type)
+            .filter(|loss| !loss.is_agreed(&column.rule.leeway) && column.rule.leeway.map.is_empty())
+        {
+            // Exactly equal values have all been kept, so they need not be read again.
+            let all_kept = comparison.counts.total() == 0 && column.agreement.is_none() || column.convert().is_some();
+            let declared =
+                loss.befalls(source_type).filter(|_| column.convert().is_none() || !matches!(source_type, Type::Float));
+            if declared
+                .map_or_else(|| if all_kept { Ok(false) } else { seen_to_lose(table, fields.source, loss) }, Ok)?
+            {
+                let (name, own) = (&column.name, &source.declared);
+                gate.hold(format!("{name}: the target's {target_name} drops {}, which the source's {own} can hold. To accept that, agree {}.", loss.what(), loss.terms()));
+            }
+        }
+        if let Some(remark) = narrowing::remark(source_type, &target.value_type) {
+            gate.note(format!(
+                "{}: the target's {} {remark} ({} in the source).",
+                column.name, target.declared, source.declared
+            ));
+        }
+    }
+    for sequence in plan.inputs.target.table.reader().map_or(Ok(Vec::new()), |reader| reader.sequences())? {
+        behind(table, &sequence)?.into_iter().for_each(|reason| gate.hold(reason));
+    }
+    lost_constraints(plan).into_iter().for_each(|note| gate.note(note));
+    Ok(gate)
+}
+
+/// Documents declare nothing, but the type that a field's values were given has limits of its own.
+pub fn stored_type(field: &Field) -> (Type, String) {
+    match (&field.column.value_type, field.usual_kind) {
+        (Type::Any, Some(Kind::Instant)) => (Type::Timestamp { digits: Some(3), zoned: true }, "BSON date".to_owned()),
+        (Type::Any, Some(Kind::Float)) => (Type::Float, "double".to_owned()),
+        (declared, _) => (declared.clone(), field.column.declared.clone()),
+    }
+}
+
+fn seen_to_lose(table: &StagedTable, field: &Field, loss: Loss) -> Result<bool> {
+    let mut loses = false;
+    table.rows.source.each(&table.engine, &[field.index], "", |_, cells| {
+        let read = |cell: &Value| match (&*field.layout.interpret(cell), loss) {
+            (Value::Text(text), Loss::Time(_)) => crate::value::moment::parse_moment(text),
+            (Value::Text(text), _) => crate::value::number::parse(text).map(Value::Number),
+            (value, _) => Some(value.clone()),
+        };
+        loses = cells.iter().filter_map(read).any(|value| loss.alters(&value));
+        Ok(!loses)
+    })?;
+    Ok(loses)
+}
+
+fn behind(table: &StagedTable, Sequence { column, name, next, ascends }: &Sequence) -> Result<Option<Sentence>> {
+    let own = |each: &&ColumnPlan| {
+        each.fields
+            .target
+            .as_ref()
+            .is_some_and(|field| field.column.name == *column && Kind::NUMBERS.has(field.layout.value_type.kind()))
+    };
+    let Some((plan, field)) =
+        table.plan.columns.iter().find(own).and_then(|plan| Some((plan, plan.fields.target.as_ref()?)))
+    else {
+        return Ok(None);
+    };
+    let query =
+        format!("SELECT {}(v{}) FROM {}", if *ascends { "max" } else { "min" }, field.index, table.rows.target.from);
+    let Some(used) = table.engine.rows(&query)?.concat().first().and_then(Value::decimal) else { return Ok(None) };
+    let Some(next) = next.map(bigdecimal::BigDecimal::from) else {
+        return Ok(Some(
+            format!("{column}: the sequence {name} cannot be read, so it may be behind. Grant SELECT on it.").into(),
+        ));
+    };
+    let reason = Sentence::from(format!("{column}: the sequence {name} gives "))
+        .data(&plan.name, next.to_string())
+        .words(" next, but the column already reaches ");
+    Ok((if *ascends { next <= used } else { next >= used })
+        .then(|| reason.data(&plan.name, used.to_plain_string()).words(", so new rows will collide.")))
+}
+
+/// Files have no constraints to lose, so this speaks only between two servers.
+fn lost_constraints(plan: &TablePlan) -> Vec<String> {
+    let tables = plan.inputs.each_ref().map(|input| &input.table);
+    if plan.inputs.iter().any(|input| {
+        input.table.server.is_none()
+            || input.table.name.is_none()
+            || input.nested.as_ref().is_some_and(|nested| nested.each.levels() > 0)
+    }) {
+        return Vec::new();
+    }
+    let stored = |column: &ColumnPlan, side: Side| column.fields[side].as_ref().map(|field| field.column.name.clone());
+    let in_target = |names: &[String]| -> Option<std::collections::BTreeSet<String>> {
+        names
+            .iter()
+            .map(|name| {
+                plan.columns
+                    .iter()
+                    .find(|column| stored(column, Side::Source).as_ref() == Some(name))
+                    .and_then(|column| stored(column, Side::Target))
+            })
+            .collect()
+    };
+    let is_kept = |names: &[String], kept: &mut dyn Iterator<Item = &Vec<String>>| {
+        in_target(names).is_none_or(|wanted| {
+            kept.map(|each| each.iter().cloned().collect())
+                .any(|each: std::collections::BTreeSet<String>| each == wanted)
+        })
+    };
+    let unique = || tables.target.unique.iter().map(|index| &index.columns).chain([&tables.target.primary_key]);
+    let mut lost = Vec::new();
+    if !tables.source.primary_key.is_empty() && !is_kept(&tables.source.primary_key, &mut unique()) {
+        lost.push(format!("primary key ({})", tables.source.primary_key.join(", ")));
+    }
+    lost.extend(
+        tables
+            .source
+            .unique
+            .iter()
+            .filter(|index| !is_kept(&index.columns, &mut unique()))
+            .map(|index| format!("unique constraint ({})", index.columns.join(", "))),
+    );
+    if !plan.inputs.target.is_documents() {
+        let keys = tables
+            .source
+            .foreign_keys
+            .iter()
+            .filter(|key| !is_kept(&key.columns, &mut tables.target.foreign_keys.iter().map(|key| &key.columns)));
+        lost.extend(keys.map(|key| format!("foreign key ({}) to {}", key.columns.join(", "), key.table)));
+        let loosened = plan.columns.iter().filter(|column| matches!(&column.fields, Sides { source: Some(source), target: Some(target) } if !source.column.nullable && target.column.nullable));
+        lost.extend(loosened.map(|column| format!("NOT NULL on {}", column.name)));
+    }
+    lost.into_iter().map(|what| format!("The target lacks the source's {what}.")).collect()
+}

@@ -1,0 +1,187 @@
+//! `reconcile verify`: is the evidence intact, and are the config and data still the ones audited?
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::evidence::{EVIDENCE, MANIFEST, digests, sha256};
+use super::result::{FORMAT, WrittenFile};
+use super::{Input, coverage, digest};
+use crate::base::{Error, Result, count};
+use crate::compare::{StagedTable, Verdict};
+use crate::config::Config;
+use crate::engine::Engine;
+use crate::plan::{self, Entry, Locations};
+
+/// The part of `evidence.json` that is checked again.
+#[derive(Deserialize)]
+struct Recorded {
+    verdict: Verdict,
+    config: WrittenFile,
+    tables: Vec<RecordedTable>,
+    uncompared: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct RecordedTable {
+    name: String,
+    inputs: Vec<Input>,
+}
+
+#[derive(Serialize)]
+pub struct Verification {
+    pub format: u32,
+    /// PASS says that nothing changed, whatever the audit's own verdict was.
+    pub verdict: Verdict,
+    pub audit_verdict: Option<Verdict>,
+    pub sha256: Option<String>,
+    /// Which of "evidence", "config" and "data" were looked at.
+    pub checked: Vec<&'static str>,
+    pub changes: Vec<String>,
+}
+
+/// With no `engine`, only the evidence is checked. `config` stands in for a config that has moved.
+pub fn verify(
+    folder: &Path,
+    quoted: Option<&str>,
+    config: Option<&Path>,
+    engine: Option<&mut dyn FnMut(&Config) -> Result<Engine>>,
+) -> Result<Verification> {
+    let mut result = Verification {
+        format: 1,
+        verdict: Verdict::Hold,
+        audit_verdict: None,
+        sha256: None,
+        checked: vec!["evidence"],
+        changes: Vec::new(),
+    };
+    check_folder(folder, quoted, &mut result)?;
+    // Evidence that was altered cannot say what the config and data were.
+    if result.changes.is_empty() {
+        let recorded = read_evidence(&folder.join(EVIDENCE))?;
+        result.audit_verdict = Some(recorded.verdict);
+        if let Some(engine) = engine {
+            result.checked.push("config");
+            if let Some(config) = check_config(folder, config, &recorded.config, &mut result.changes) {
+                result.checked.push("data");
+                check_data(&engine(&config)?, &config, &recorded, &mut result.changes)?;
+            }
+        }
+    }
+    result.verdict = Verdict::pass_if(result.changes.is_empty());
+    Ok(result)
+}
+
+fn check_folder(folder: &Path, quoted: Option<&str>, result: &mut Verification) -> Result<()> {
+    let mut found = digests(folder)?;
+    let Ok(manifest) = std::fs::read(folder.join(MANIFEST)) else {
+        result.changes.push(format!("{MANIFEST} is gone from the evidence."));
+        return found
+            .contains_key(EVIDENCE)
+            .then_some(())
+            .ok_or_else(|| Error::file(folder, "this is not the evidence of an audit"));
+    };
+    let (digest, text) = (result.sha256.insert(sha256(&manifest)), String::from_utf8_lossy(&manifest));
+    if quoted.is_some_and(|quoted| !quoted.eq_ignore_ascii_case(digest)) {
+        result.changes.push("The evidence's SHA-256 is not the one given.".to_owned());
+    }
+    let listed: BTreeMap<&str, &str> =
+        text.lines().filter_map(|line| line.split_once("  ")).map(|(digest, name)| (name, digest)).collect();
+    if !listed.contains_key(EVIDENCE)
+        || listed.iter().map(|(name, digest)| format!("{digest}  {name}\n")).collect::<String>() != text
+    {
+        result.changes.push(format!("{MANIFEST} was changed."));
+    }
+    for (name, digest) in listed {
+        match found.remove(name) {
+            None => result.changes.push(format!("{name} is gone from the evidence.")),
+            Some(now) => result.changes.extend((now != digest).then(|| format!("{name} was changed."))),
+        }
+    }
+    result.changes.extend(found.into_keys().map(|name| format!("{name} was added to the evidence.")));
+    Ok(())
+}
+
+fn read_evidence(path: &Path) -> Result<Recorded> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let text = std::fs::read_to_string(path).map_err(|cause| Error::file(path, cause))?;
+    match serde_json::from_str::<Versioned>(&text).map_err(|cause| Error::file(path, cause))?.format {
+        FORMAT => serde_json::from_str(&text).map_err(|cause| Error::file(path, cause)),
+        other => Err(Error::file(path, format!("this is evidence of format {other}")).help("use a newer Proofload")),
+    }
+}
+
+/// The config, if it is the one that was audited.
+fn check_config(
+    folder: &Path,
+    given: Option<&Path>,
+    recorded: &WrittenFile,
+    changes: &mut Vec<String>,
+) -> Option<Config> {
+    let beside = Some(folder.join(&recorded.path)).filter(|path| path.exists());
+    let path = given.map(Path::to_owned).or(beside).unwrap_or_else(|| PathBuf::from(&recorded.absolute_path));
+    let config = Config::load(&path).ok().filter(|config| sha256(config.text_without_secrets()) == recorded.sha256);
+    changes.extend(config.is_none().then(|| match path.exists() {
+        true => format!("The config {} was changed: config.toml in the evidence is the one audited.", path.display()),
+        false => format!("The config {} is gone. If it has moved, name it with --config.", path.display()),
+    }));
+    config
+}
+
+fn check_data(engine: &Engine, config: &Config, recorded: &Recorded, changes: &mut Vec<String>) -> Result<()> {
+    let locations = Locations::new(config);
+    // A location that cannot be reached says nothing about its data.
+    crate::base::Sides::concurrently(|side| locations.connection(side)).transpose()?;
+    let planned =
+        plan::plan(&locations, &[]).and_then(|entries| StagedTable::check_all(engine, &entries).map(|()| entries));
+    let entries = match planned {
+        Ok(entries) => entries,
+        // The config is unchanged, so a name that it no longer finds is a change in the data.
+        Err(error) if error.place.is_some() => {
+            changes.push(format!("The data no longer fits the config: {error}"));
+            return Ok(());
+        }
+        Err(error) => return Err(error),
+    };
+    let mut before: BTreeMap<&str, &[Input]> =
+        recorded.tables.iter().map(|table| (table.name.as_str(), &table.inputs[..])).collect();
+    for entry in &entries {
+        let now = match entry {
+            Entry::Paired(plan) => digest::inputs(&StagedTable::load(engine, plan)?)?,
+            Entry::Unreadable { error, .. } => return Err(error.clone()),
+            Entry::Unpaired { .. } => Vec::new(),
+            Entry::Noted { .. } => continue,
+        };
+        match before.remove(entry.name()) {
+            Some(then) if then.len() == now.len() => {
+                changes.extend(then.iter().zip(&now).filter_map(|(then, now)| change(entry.name(), then, now)))
+            }
+            Some(_) => changes.push(format!("{}: it has appeared on a side, or gone from one.", entry.name())),
+            None => changes.push(format!("{}: this table was not there at the audit.", entry.name())),
+        }
+    }
+    changes.extend(before.into_keys().map(|name| format!("{name}: this table is gone.")));
+    let added = coverage::left_out(&locations, &entries)?
+        .uncompared
+        .into_iter()
+        .filter(|name| !recorded.uncompared.contains(name));
+    changes.extend(added.map(|name| format!("{name}: this table was not in the source at the audit.")));
+    Ok(())
+}
+
+fn change(table: &str, then: &Input, now: &Input) -> Option<String> {
+    // A file's label depends on the folder that the command runs in.
+    if then.server.is_some() && then.object != now.object {
+        return Some(format!("{table}: the {} was {}, and is now {}.", now.side, then.object, now.object));
+    }
+    let how = if then.rows == now.rows {
+        "its values or columns".to_owned()
+    } else {
+        format!("from {} to {}", count(then.rows, "row"), now.rows)
+    };
+    (then.digest != now.digest).then(|| format!("{table}: the {}, {}, has changed ({how}).", now.side, now.object))
+}
