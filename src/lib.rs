@@ -22,6 +22,8 @@ pub mod testpack;
 
 pub mod audit;
 
+pub mod scaffold;
+
 pub mod report;
 
 pub mod cli;

@@ -50,6 +50,9 @@ fn check(
     let (label, mut reasons) = (&input.table.label, Vec::new());
     let filled = |field: &&Field| rows.columns[field.index].seen.filled;
     let (counted, staged_rows, staged): (_, _, Vec<u64>) = match (&input.table.content, &input.nested) {
+        (Content::Documents(collection), Some(nested)) if !nested.unpivoted.is_empty() => {
+            (collection.reader().counts(&Default::default(), &[])?, nested.documents.count, Vec::new())
+        }
         (Content::Documents(collection), Some(nested)) => {
             let paths: Vec<_> = fields.iter().filter_map(|field| field.origin.path()).collect();
             (collection.reader().counts(&nested.each, &paths)?, rows.rows, fields.iter().map(filled).collect())

@@ -95,10 +95,7 @@ impl Draft {
     fn keep(&self, file: &TextFile, text: &str, name: Option<&str>) -> Result<WrittenFile> {
         name.map_or(Ok(()), |name| self.write(name, |out| out.write_all(text.as_bytes())))?;
         let absolute = std::path::absolute(&file.name).map_err(|cause| Error::file(file.name.as_ref(), cause))?;
-        let shared =
-            absolute.components().zip(self.path().components()).take_while(|(one, other)| one == other).count();
-        let up = self.path().components().skip(shared).map(|_| std::path::Component::ParentDir);
-        let relative: PathBuf = up.chain(absolute.components().skip(shared)).collect();
+        let relative = crate::base::relative_path(self.path(), &absolute);
         Ok(WrittenFile {
             path: relative.display().to_string(),
             absolute_path: absolute.display().to_string(),

@@ -2,7 +2,7 @@
 
 use super::connection::{self, Probes};
 use super::result::FORMAT;
-use super::{AuditResult, AuditedTable, Gate, GateName, SettingProof, coverage, digest, types};
+use super::{AuditResult, AuditedTable, Gate, GateName, SettingProof, digest, types};
 use crate::base::{Result, Sentence, Side, count, grouped};
 use crate::compare::{self, FindingKind, FindingSink, Mode, StagedTable, TableResult, Verdict};
 use crate::config::section::quoted;
@@ -72,7 +72,7 @@ pub fn audit(
     for (pack, cases) in &written {
         judge_pack(pack, cases, &mut tables, &mut gates[GateName::Settings as usize]);
     }
-    let left_out = coverage::left_out(locations, &entries)?;
+    let left_out = plan::left_out(locations, &entries)?;
     gather(&mut gates, &mut tables, &left_out.uncompared, audit.any_row);
     let mut not_checked = audit.not_checked;
     not_checked.extend(

@@ -1,11 +1,10 @@
 //! `reconcile audit`: five gates from one reading of the data, and evidence that can be rechecked.
 
 mod connection;
-mod coverage;
 mod digest;
 mod evidence;
 mod gates;
-mod narrowing;
+pub mod narrowing;
 mod result;
 mod types;
 mod verify;

@@ -2,7 +2,8 @@
 
 use bigdecimal::BigDecimal;
 
-use crate::value::{Digits, Distance, Leeway, Precision, Type, Value, moment, number};
+use crate::plan::Field;
+use crate::value::{Digits, Distance, Kind, Leeway, Precision, Type, Value, moment, number};
 
 /// A loss that a server makes without a word.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -134,5 +135,14 @@ pub fn remark(source: &Type, target: &Type) -> Option<&'static str> {
         }
         (Type::Timestamp { zoned: true, .. }, Type::Timestamp { zoned: false, .. }) => Some("has no zone"),
         _ => None,
+    }
+}
+
+/// Documents declare nothing, but the type that a field's values were given has limits of its own.
+pub fn stored_type(field: &Field) -> (Type, String) {
+    match (&field.column.value_type, field.usual_kind) {
+        (Type::Any, Some(Kind::Instant)) => (Type::Timestamp { digits: Some(3), zoned: true }, "BSON date".to_owned()),
+        (Type::Any, Some(Kind::Float)) => (Type::Float, "double".to_owned()),
+        (declared, _) => (declared.clone(), field.column.declared.clone()),
     }
 }

@@ -20,7 +20,7 @@ pub fn gate(table: &StagedTable, comparison: &TableResult) -> Result<Gate> {
         let Sides { source, target } = fields.map(|field| &field.column);
         let source_type =
             table.convert(index).map_or(&source.value_type, |convert| &convert.expression.result.value_type);
-        let (target_type, target_name) = stored_type(fields.target);
+        let (target_type, target_name) = narrowing::stored_type(fields.target);
         if let Some(loss) = narrowing::limit(&target_type)
             .filter(|loss| !loss.is_agreed(&column.rule.leeway) && column.rule.leeway.map.is_empty())
         {
@@ -47,15 +47,6 @@ pub fn gate(table: &StagedTable, comparison: &TableResult) -> Result<Gate> {
     }
     lost_constraints(plan).into_iter().for_each(|note| gate.note(note));
     Ok(gate)
-}
-
-/// Documents declare nothing, but the type that a field's values were given has limits of its own.
-pub fn stored_type(field: &Field) -> (Type, String) {
-    match (&field.column.value_type, field.usual_kind) {
-        (Type::Any, Some(Kind::Instant)) => (Type::Timestamp { digits: Some(3), zoned: true }, "BSON date".to_owned()),
-        (Type::Any, Some(Kind::Float)) => (Type::Float, "double".to_owned()),
-        (declared, _) => (declared.clone(), field.column.declared.clone()),
-    }
 }
 
 fn seen_to_lose(table: &StagedTable, field: &Field, loss: Loss) -> Result<bool> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::{EVIDENCE, MANIFEST, digests, sha256};
 use super::result::{FORMAT, WrittenFile};
-use super::{Input, coverage, digest};
+use super::{Input, digest};
 use crate::base::{Error, Result, count};
 use crate::compare::{StagedTable, Verdict};
 use crate::config::Config;
@@ -165,10 +165,8 @@ fn check_data(engine: &Engine, config: &Config, recorded: &Recorded, changes: &m
         }
     }
     changes.extend(before.into_keys().map(|name| format!("{name}: this table is gone.")));
-    let added = coverage::left_out(&locations, &entries)?
-        .uncompared
-        .into_iter()
-        .filter(|name| !recorded.uncompared.contains(name));
+    let added =
+        plan::left_out(&locations, &entries)?.uncompared.into_iter().filter(|name| !recorded.uncompared.contains(name));
     changes.extend(added.map(|name| format!("{name}: this table was not in the source at the audit.")));
     Ok(())
 }

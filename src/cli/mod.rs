@@ -2,6 +2,7 @@
 
 mod process;
 pub mod reconcile;
+mod scaffold;
 pub mod testpack;
 
 use std::io::Write;

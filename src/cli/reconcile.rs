@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use super::process::{Process, remove_on_interrupt};
-use super::{Common, ConfigArgument, EXIT_CODES, HtmlArgument};
+use super::{Common, ConfigArgument, EXIT_CODES, HtmlArgument, scaffold};
 use crate::audit::{self, Draft};
 use crate::base::{Error, Located, Result, Sides};
 use crate::compare::{self, FindingSink, Verdict};
@@ -33,6 +33,16 @@ enum Command {
         after_help = "Examples:\n  reconcile run --table orders --findings findings.csv\n  reconcile run --source old.csv --target new.parquet --key order_id"
     )]
     Run(Run),
+    /// Write a commented config from both catalogs
+    #[command(
+        after_help = "Example:\n  reconcile init --source mysql://audit@old/shop --target postgres://audit@new/shop"
+    )]
+    Init(scaffold::Init),
+    /// Write a config from another tool's file
+    #[command(
+        after_help = "Example:\n  reconcile import mongopg mapping.yaml --source mongodb://old/shop --target postgres://new/shop"
+    )]
+    Import(scaffold::Import),
     /// Run all five gates, and leave evidence for an approver
     #[command(after_help = "Example:\n  reconcile audit --pack packs/orders --out evidence")]
     Audit(Audit),
@@ -99,6 +109,8 @@ pub fn main() -> ExitCode {
     let Arguments { command, common } = super::parse();
     Process::run(common, |process| match command {
         Command::Run(arguments) => run(process, arguments),
+        Command::Init(arguments) => scaffold::write(process, arguments, None),
+        Command::Import(arguments) => scaffold::import(process, arguments),
         Command::Audit(arguments) => audit(process, arguments),
         Command::Verify(arguments) => verify(process, arguments),
     })

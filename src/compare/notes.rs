@@ -101,7 +101,9 @@ fn all_null(diff: &Diff, column: &ColumnPlan, fields: Sides<&Field>) -> Option<S
 fn references(diff: &Diff, index: usize) -> Result<Option<Sentence>> {
     let column = &diff.table.plan.columns[index];
     let (excused, nulled) = (diff.marked(index, Mark::Excused), diff.marked(index, Mark::Nulled));
-    if diff.table.referenced(index).is_none() || nulled == 0 && !column.dangling_is_null() {
+    if diff.table.referenced(index).is_none()
+        || nulled == 0 && !column.dangling_is_null() && !column.dangling_is_dropped()
+    {
         return Ok(None);
     }
     let (resolved, dangling) = diff.table.reference_counts(index)?;
@@ -113,7 +115,8 @@ fn references(diff: &Diff, index: usize) -> Result<Option<Sentence>> {
     );
     match (resolved, dangling) {
         (_, 0) if nulled == 0 => return Ok(None),
-        (0, _) => note += ". None resolves, so dangling_is_null excuses nothing: check `references`",
+        (0, _) => note += ". None resolves, so the agreement excuses nothing: check `references`",
+        _ if column.dangling_is_dropped() => note += "; their rows may be left out, as agreed",
         _ if excused > 0 => note += &format!("; the target holds NULL for {} of those, as agreed", grouped(excused)),
         _ => {}
     }

@@ -155,17 +155,23 @@ impl StagedTable {
 
     /// For each of the source's `rows`: whether `dangling_is_null` would let the column be NULL.
     pub fn excusable(&self, rows: &Staged, column: usize) -> Result<Vec<bool>> {
-        let base = Base::new(self, rows, Side::Source)?;
-        let mut excusable = vec![false; rows.rows as usize];
-        if let Some(dangles) = base.dangles(column).filter(|_| self.plan.columns[column].dangling_is_null())
-            && self.reference_counts(column)?.0 > 0
-        {
-            self.engine
-                .numbers(&format!("SELECT row_no FROM {} WHERE {dangles}", base.from))?
-                .into_iter()
-                .for_each(|[row]| excusable[row as usize] = true);
-        }
-        Ok(excusable)
+        let applies = self.plan.columns[column].dangling_is_null() && self.reference_counts(column)?.0 > 0;
+        self.dangling(rows, applies.then_some(column))
+    }
+
+    /// For each of the source's `rows`: whether `dangling_is_dropped` lets it be missing.
+    pub fn droppable(&self, rows: &Staged) -> Result<Vec<bool>> {
+        self.dangling(rows, self.dropping_columns()?)
+    }
+
+    fn dangling(&self, rows: &Staged, columns: impl IntoIterator<Item = usize>) -> Result<Vec<bool>> {
+        let (base, mut dangling) = (Base::new(self, rows, Side::Source)?, vec![false; rows.rows as usize]);
+        let condition = super::matching::any(columns.into_iter().filter_map(|column| base.dangles(column)));
+        self.engine
+            .numbers(&format!("SELECT row_no FROM {} WHERE {condition}", base.from))?
+            .into_iter()
+            .for_each(|[row]| dangling[row as usize] = true);
+        Ok(dangling)
     }
 
     fn values(&self, base: &Base, operand: &Operand, nothing: Option<String>) -> Result<Vec<Evaluated>> {

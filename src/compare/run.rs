@@ -53,7 +53,7 @@ pub fn without_rows(entry: &Entry) -> Result<TableResult> {
         Entry::Unpaired { side, label, .. } => {
             result.counts.schema = 1;
             result.findings.push(Finding::schema(None, *side));
-            result.notes.push(format!("The {} has no table for {label}.", side.other()).into());
+            result.notes.push(format!("Nothing in the {} is paired with {label}.", side.other()).into());
         }
         Entry::Noted { note, .. } => (result.verdict, result.notes) = (Verdict::Pass, vec![note.clone()]),
         Entry::Unreadable { error, .. } => return Err(error.clone()),

@@ -108,6 +108,14 @@ pub fn select<'a>(
         promised = builder.filter(&table.compiled.promised)?;
         let filtered = mode == Mode::Settings && table.compiled.filters.iter().any(Option::is_some);
         in_scope = if filtered { builder.filter(&table.compiled.filters)? } else { promised.clone() };
+        let dropped = table
+            .dropping_columns()?
+            .into_iter()
+            .filter_map(|index| builder.bases.source.dangles(index))
+            .collect::<Vec<_>>();
+        if let Some(flag) = builder.flag(Sides { source: (!dropped.is_empty()).then(|| any(dropped)), target: None }) {
+            in_scope = format!("({in_scope} AND (t.row_no IS NOT NULL OR NOT s.{flag}))");
+        }
     }
     let identifying = identifying(table, mode);
     let others = (0..table.plan.columns.len()).filter(|index| extent == Extent::Whole && !identifying.contains(index));

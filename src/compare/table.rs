@@ -146,6 +146,16 @@ impl StagedTable {
         self.reference_counts[index].get_or_init(count).clone()
     }
 
+    /// The columns under `dangling_is_dropped`. Like `dangling_is_null`, it excuses nothing if no reference resolves.
+    pub(super) fn dropping_columns(&self) -> Result<Vec<usize>> {
+        let agreed = (0..self.plan.columns.len()).filter(|&index| self.plan.columns[index].dangling_is_dropped());
+        agreed
+            .filter_map(|index| {
+                self.reference_counts(index).map(|(resolved, _)| (resolved > 0).then_some(index)).transpose()
+            })
+            .collect()
+    }
+
     /// Some values that a side of the column can hold and find a row for.
     pub fn reference_values(&self, index: usize, side: Side, most: usize) -> Result<Vec<crate::value::Value>> {
         let lookup = if side == Side::Source {

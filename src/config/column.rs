@@ -62,6 +62,8 @@ pub struct Agreement {
     pub map: Vec<(Located<String>, Located<String>)>,
     pub convert: Option<Sql>,
     pub dangling_is_null: bool,
+    /// A source row whose reference dangles need not arrive.
+    pub dangling_is_dropped: bool,
     pub unchecked: bool,
 }
 
@@ -178,7 +180,7 @@ fn agreement(section: Section) -> Result<Agreement> {
     #[rustfmt::skip]
     let section = section.only(&[
         "why", "scale", "rounding", "within", "precision", "null_is_empty", "trim", "ignore_case", "unordered",
-        "null_is", "map", "convert", "dangling_is_null", "unchecked",
+        "null_is", "map", "convert", "uuid5", "dangling_is_null", "dangling_is_dropped", "unchecked",
     ])?;
     let roundings = [("half_away", Rounding::HalfAway), ("half_even", Rounding::HalfEven), ("down", Rounding::Down)];
     let rounding = section.text("rounding")?.map(|word| choose(&word, "rounding", &roundings)).transpose()?;
@@ -207,7 +209,8 @@ fn agreement(section: Section) -> Result<Agreement> {
         },
         null_is: section.literal("null_is")?,
         map: section.literals_by_name("map")?,
-        convert: Sql::read(&section, "convert")?,
+        convert: convert(&section)?,
+        dangling_is_dropped: section.is_set("dangling_is_dropped")?,
         dangling_is_null: section.is_set("dangling_is_null")?,
         unchecked: section.is_set("unchecked")?,
         why: section.why()?.value,
@@ -216,4 +219,20 @@ fn agreement(section: Section) -> Result<Agreement> {
         return Err(section.error("this agreement has a `why` but no terms"));
     }
     Ok(agreement)
+}
+
+/// `uuid5` is a `convert` that is too long to write by hand.
+fn convert(section: &Section) -> Result<Option<Sql>> {
+    let Some(namespace) = section.text("uuid5")? else { return Sql::read(section, "convert") };
+    let bytes = uuid::Uuid::try_parse(&namespace).ok().filter(|_| !section.has("convert"));
+    let bytes = bytes
+        .ok_or_else(|| namespace.error("`uuid5` is the UUID of a namespace, and cannot stand beside `convert`"))?
+        .simple();
+    let hash = format!("sha1(unhex('{bytes}') || encode(cast(value as varchar)))");
+    // The 13th digit is the version, and the top two bits of the 17th are the variant.
+    let variant = format!("substr('89ab89ab89ab89ab', strpos('0123456789abcdef', substr({hash}, 17, 1)), 1)");
+    let text = format!(
+        "cast(substr({hash}, 1, 12) || '5' || substr({hash}, 14, 3) || {variant} || substr({hash}, 18, 15) as uuid)"
+    );
+    Ok(Some(Sql { key: "uuid5".to_owned(), text: namespace.with(text), generic: true }))
 }

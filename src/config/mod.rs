@@ -10,7 +10,7 @@ use std::sync::Arc;
 use wildmatch::WildMatch;
 
 pub use column::{Agreement, ColumnConfig, ColumnSettings, Lookup, Reference, Sql};
-pub use table::{FileFormat, TableAgreement, TableConfig, TableSettings};
+pub use table::{FileFormat, TableAgreement, TableConfig, TableSettings, Unpivot};
 
 use crate::base::{Located, Result, Side, Sides, TextFile};
 use crate::value::Type;
@@ -28,6 +28,8 @@ pub struct Config {
     pub unchecked: Vec<UncheckedTables>,
     /// With none, every table is paired by name.
     pub tables: Vec<TableConfig>,
+    /// A table of the source that no section reads is a finding, as it always is in an audit.
+    pub every_source_table: bool,
     /// The key of tables paired by name.
     pub key: Vec<String>,
     pub types: Vec<(&'static str, ColumnConfig)>,
@@ -52,7 +54,8 @@ impl Config {
 
     pub fn parse(file: Arc<TextFile>, folder: &Path) -> Result<Config> {
         let document = section::parse(&file)?;
-        let mut keys = ["source", "target", "unchecked", "tables", "types"].map(String::from).to_vec();
+        let mut keys =
+            ["source", "target", "unchecked", "every_source_table", "tables", "types"].map(String::from).to_vec();
         keys.extend(FileFormat::keys());
         let top = Section::top(&file, &document).only(&keys)?;
         let formats = Sides::try_new(|side| FileFormat::default().overridden(&top, side))?;
@@ -63,6 +66,7 @@ impl Config {
             unchecked: top.sections("unchecked")?.into_iter().map(unchecked_tables).collect::<Result<_>>()?,
             tables: tables.map(|(name, section)| TableConfig::parse(name, section, &formats)).collect::<Result<_>>()?,
             types: types(&top)?,
+            every_source_table: top.is_set("every_source_table")?,
             formats,
             redact: false,
             key: Vec::new(),
@@ -80,6 +84,7 @@ impl Config {
             formats: Sides::default(),
             unchecked: Vec::new(),
             tables: Vec::new(),
+            every_source_table: false,
             key,
             types: Vec::new(),
             redact: false,

@@ -13,12 +13,22 @@ pub struct TableConfig {
     pub stored: Sides<Option<Located<String>>>,
     pub queries: Sides<Option<Located<String>>>,
     pub each: Sides<Option<Located<String>>>,
+    pub unpivots: Sides<Option<Unpivot>>,
     pub formats: Sides<FileFormat>,
     /// `None` asks for the primary key.
     pub key: Option<Vec<Located<String>>>,
     pub agreement: Option<TableAgreement>,
     pub settings: TableSettings,
     pub columns: Vec<ColumnConfig>,
+}
+
+/// Makes a row of `name` and `value` for each of some fields of a document.
+#[derive(Clone, Debug)]
+pub struct Unpivot {
+    /// Each name, and the path of its value.
+    pub fields: Vec<(Located<String>, Located<String>)>,
+    /// A null or absent field gives a row too.
+    pub nulls: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -50,6 +60,7 @@ impl TableConfig {
             stored: Sides::default(),
             queries: Sides::default(),
             each: Sides::default(),
+            unpivots: Sides::default(),
             formats,
             key: None,
             agreement: None,
@@ -66,7 +77,7 @@ impl TableConfig {
         #[rustfmt::skip]
         let mut keys = [
             "source", "target", "source_query", "target_query", "source_each", "target_each", "key", "ignore",
-            "allow_differences", "agree", "columns",
+            "source_unpivot", "target_unpivot", "allow_differences", "agree", "columns",
         ].map(String::from).to_vec();
         keys.extend(for_each_side("where").into_iter().chain(FileFormat::keys()));
         let section = section.only(&keys)?;
@@ -82,6 +93,7 @@ impl TableConfig {
             stored: Sides::try_new(|side| section.text(side.name()))?,
             queries: Sides::try_new(|side| section.text(&format!("{side}_query")))?,
             each: Sides::try_new(|side| section.text(&format!("{side}_each")))?,
+            unpivots: Sides::try_new(|side| unpivot(&section, side))?,
             formats: Sides::try_new(|side| formats[side].clone().overridden(&section, side))?,
             key: section.texts("key")?,
             agreement: section.section("agree")?.map(agreement).transpose()?,
@@ -92,6 +104,17 @@ impl TableConfig {
             },
             columns: columns.map(|(name, section)| ColumnConfig::parse(name, section)).collect::<Result<_>>()?,
         })
+    }
+}
+
+fn unpivot(table: &Section, side: Side) -> Result<Option<Unpivot>> {
+    let Some(section) = table.section(&format!("{side}_unpivot"))? else { return Ok(None) };
+    let section = section.only(&["fields", "nulls"])?;
+    match section.literals_by_name("fields")? {
+        fields if fields.is_empty() || table.has(&format!("{side}_each")) => {
+            Err(section.error(format!("an unpivot needs `fields`, and cannot stand beside `{side}_each`")))
+        }
+        fields => Ok(Some(Unpivot { fields, nulls: section.is_set("nulls")? })),
     }
 }
 

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::documents::{Documents, Encoding, Path, Route, Row, Spool, flatten};
+use super::documents::{Documents, Encoding, Operation, Path, Route, Row, Spool, Step, flatten};
 use super::{Content, Reader, Table};
-use crate::base::{Error, Result};
+use crate::base::{Error, Located, Result};
+use crate::config::Unpivot;
 use crate::stage::{BatchWriter, Layout};
 use crate::value::Value;
 
@@ -39,6 +40,8 @@ pub struct Nested {
     pub each: Route,
     /// Between documents, an absent field is not NULL.
     pub keeps_absent: bool,
+    /// The fields that an unpivot made its rows of. With any, `each` is an array that the real documents lack.
+    pub unpivoted: Vec<Route>,
 }
 
 impl Nested {
@@ -73,7 +76,40 @@ impl Input {
             Content::Rows(_) if json_columns.is_empty() => None,
             Content::Rows(reader) => Some(Arc::new(as_documents(&table, reader.as_ref(), json_columns)?)),
         };
-        Ok(Input { nested: documents.map(|documents| Nested { documents, each, keeps_absent: false }), table })
+        Ok(Input {
+            nested: documents.map(|documents| Nested { documents, each, keeps_absent: false, unpivoted: Vec::new() }),
+            table,
+        })
+    }
+
+    /// Gives each document a made-up array, whose elements are the rows.
+    pub fn unpivoted(table: Arc<Table>, unpivot: &Unpivot) -> Result<Input> {
+        const ARRAY: &str = "(unpivoted)";
+        let route =
+            |path: &Located<String>| Route::parse_place(path, &Route::default()).map_err(|error| path.blame(error));
+        let routes = unpivot.fields.iter().map(|(_, path)| route(path)).collect::<Result<Vec<_>>>()?;
+        let Content::Documents(collection) = &table.content else {
+            return Err(unpivot.fields[0].0.error("only documents can be unpivoted"));
+        };
+        let mut spool = Spool::new(Encoding::Staged)?;
+        collection.documents()?.each(|mut document| {
+            let values = unpivot
+                .fields
+                .iter()
+                .zip(&routes)
+                .map(|((name, _), route)| (name, route.get(&document).cloned().unwrap_or(Value::Null)));
+            let row = |(name, value): (&Located<String>, Value)| {
+                Value::Object(vec![("name".to_owned(), Value::text(name.as_str())), ("value".to_owned(), value)])
+            };
+            let rows = values.filter(|(_, value)| unpivot.nulls || !value.is_null()).map(row).collect();
+            Route(vec![Step::Member(ARRAY.to_owned())]).apply(&mut document, &Operation::Set(Value::Array(rows)))?;
+            spool.add_value(&document).map(|()| true)
+        })?;
+        let each = Route(vec![Step::Member(ARRAY.to_owned()), Step::Each]);
+        Ok(Input {
+            table,
+            nested: Some(Nested { documents: Arc::new(spool.finish()?), each, keeps_absent: false, unpivoted: routes }),
+        })
     }
 
     pub fn is_documents(&self) -> bool {
@@ -127,7 +163,6 @@ pub fn read_values(
 }
 
 fn as_documents(table: &Table, reader: &dyn Reader, json_columns: &[usize]) -> Result<Documents> {
-    let scratch = |cause: postcard::Error| Error::new(format!("a row could not be set aside: {cause}"));
     let mut spool = Spool::new(Encoding::Staged)?;
     let layouts: Vec<Layout> = table.columns.iter().map(|column| Layout::of(column.value_type.clone())).collect();
     read_values(reader, &layouts, |mut cells| {
@@ -137,7 +172,7 @@ fn as_documents(table: &Table, reader: &dyn Reader, json_columns: &[usize]) -> R
             }
         }
         let row = Value::Object(table.columns.iter().map(|column| column.name.clone()).zip(cells).collect());
-        spool.add(&postcard::to_stdvec(&row).map_err(scratch)?)
+        spool.add_value(&row)
     })
     .map_err(|error| error.within(&table.label))?;
     spool.finish()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
-use super::{Connection, file, mongodb, postgres};
+use super::{Connection, file, mongodb, mysql, postgres};
 use crate::base::{Error, Result, Side, secrets};
 use crate::config::Config;
 
@@ -14,9 +14,10 @@ pub fn connect(config: &Config, side: Side) -> Result<Arc<dyn Connection>> {
     let connection: Result<Arc<dyn Connection>> = match location.split_once("://") {
         Some(("postgres" | "postgresql", _)) => Url::parse(&location).and_then(postgres::connect),
         Some(("mongodb" | "mongodb+srv", _)) => Url::parse(&location).and_then(|url| mongodb::connect(&location, url)),
+        Some(("mysql" | "mariadb", _)) => Url::parse(&location).and_then(mysql::connect),
         Some((scheme, _)) => {
             let cause = format!("unknown kind of location `{}`", secrets::masked(scheme));
-            Err(written.blame(Error::new(cause).help("use postgres://…, mongodb://…, or a file or folder")))
+            Err(written.blame(Error::new(cause).help("use postgres://…, mysql://…, mongodb://…, or a file or folder")))
         }
         None if secrets::masked(&location) != location => Err(written
             .error("this looks like a connection, but is not a URL")
@@ -49,6 +50,10 @@ pub struct Url {
 }
 
 impl Url {
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.parameters.iter().rfind(|(each, _)| each == name).map(|(_, value)| value.as_str())
+    }
+
     /// No error quotes the URL: a password with an unescaped `/` or `?` could be in any part of it.
     fn parse(url: &str) -> Result<Url> {
         let malformed = |cause: &str| {

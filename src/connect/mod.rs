@@ -5,6 +5,8 @@ mod file;
 mod input;
 mod location;
 mod mongodb;
+mod mysql;
+pub mod patience;
 mod postgres;
 mod tls;
 
@@ -32,6 +34,11 @@ pub trait Connection: Send + Sync {
 
     fn open_query(&self, _query: &str) -> Result<Arc<Table>> {
         Err(Error::new(format!("{} cannot run a query", self.label())))
+    }
+
+    /// A name as its queries quote it.
+    fn quoted(&self, name: &str) -> String {
+        format!("\"{}\"", name.replace('"', "\"\""))
     }
 
     /// Its collections come into being with their first document, so an empty table leaves none.
@@ -87,6 +94,8 @@ impl Listed {
 pub struct Table {
     /// As [`Listed::name`]. A query has none.
     pub name: Option<String>,
+    /// As a query on its location names it, where that takes queries.
+    pub sql_name: Option<String>,
     /// The object really read: server, database, schema and table, or the file.
     pub label: String,
     /// The same for one object, however it was spelled.
@@ -147,6 +156,7 @@ impl Table {
         let (columns, primary_key, unique, foreign_keys, notes) = Default::default();
         Table {
             name: None,
+            sql_name: None,
             label,
             identity,
             server: None,

@@ -31,6 +31,12 @@ impl Claims {
         let mut claims = Claims::default();
         for ((section, sheets), side) in opened.iter().flat_map(|table| Side::BOTH.map(|side| (table, side))) {
             let (sheet, each) = (&sheets[side], sheets[side].each());
+            let unpivoted = sheet.input.nested.iter().flat_map(|nested| &nested.unpivoted);
+            claims
+                .used
+                .entry(collection(sheet, side))
+                .or_default()
+                .extend(unpivoted.map(|route| (each.clone(), route.clone())));
             if each.levels() == 0 {
                 continue;
             }
@@ -85,6 +91,7 @@ pub(super) fn find_strays(plans: &mut [TablePlan], asked: impl Fn(&str) -> bool)
                 _ => false,
             };
         }
+        covered.whole.extend(plan.inputs[side].nested.iter().flat_map(|nested| nested.unpivoted.iter().cloned()));
         covered.tables.extend(each.map(|each| (each, plan.name.clone())));
         covered.tables.sort_by_key(|(_, name)| asked(name));
     }

@@ -14,7 +14,7 @@ pub struct Locations<'a> {
     frozen: HashMap<String, Sides<Option<PathBuf>>>,
     connections: Sides<OnceLock<Result<Arc<dyn Connection>>>>,
     /// By identity, so that a collection that feeds several tables is read once.
-    collections: Sides<Mutex<HashMap<String, Arc<Table>>>>,
+    collections: Arc<Sides<Mutex<HashMap<String, Arc<Table>>>>>,
 }
 
 impl<'a> Locations<'a> {
@@ -23,12 +23,22 @@ impl<'a> Locations<'a> {
     }
 
     pub fn with_frozen(config: &'a Config, frozen: HashMap<String, Sides<Option<PathBuf>>>) -> Self {
-        Locations { config, frozen, connections: Sides::default(), collections: Sides::default() }
+        Locations { config, frozen, connections: Sides::default(), collections: Arc::default() }
     }
 
     /// For locations that a config cannot name, such as a library user's own connector.
     pub fn with_connections(config: &'a Config, connections: Sides<Arc<dyn Connection>>) -> Self {
         Locations { connections: connections.map(|connection| OnceLock::from(Ok(connection))), ..Self::new(config) }
+    }
+
+    /// The same connections, and the documents read so far, under another config.
+    pub fn under<'b>(&self, config: &'b Config) -> Locations<'b> {
+        Locations {
+            config,
+            frozen: HashMap::new(),
+            connections: self.connections.clone(),
+            collections: self.collections.clone(),
+        }
     }
 
     pub fn connection(&self, side: Side) -> Result<Arc<dyn Connection>> {
@@ -40,13 +50,7 @@ impl<'a> Locations<'a> {
     }
 
     /// The frozen file under `section` if there is one, else the table `stored`. `None` if there is no such table.
-    pub(super) fn open(
-        &self,
-        side: Side,
-        section: &str,
-        stored: &str,
-        format: &FileFormat,
-    ) -> Result<Option<Arc<Table>>> {
+    pub fn open(&self, side: Side, section: &str, stored: &str, format: &FileFormat) -> Result<Option<Arc<Table>>> {
         let table = match self.frozen.get(section).and_then(|files| files[side].as_ref()) {
             Some(path) => Some(Arc::new(connect::open_file(path, format)?)),
             None => self.connection(side)?.open(stored, format)?,
@@ -60,7 +64,7 @@ impl<'a> Locations<'a> {
         }))
     }
 
-    pub(super) fn unknown_table(&self, side: Side, name: &Located<String>) -> Error {
+    pub fn unknown_table(&self, side: Side, name: &Located<String>) -> Error {
         let listed = self.connection(side).and_then(|connection| Ok((connection.label(), connection.tables()?)));
         let (label, tables) = match listed {
             Ok(listed) => listed,

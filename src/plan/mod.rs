@@ -2,6 +2,7 @@
 
 mod columns;
 mod coverage;
+mod left_out;
 mod locations;
 mod lookups;
 mod sheet;
@@ -10,6 +11,7 @@ mod terms;
 mod typing;
 
 pub use columns::find as find_column;
+pub use left_out::left_out;
 pub use locations::Locations;
 pub use tables::{Pairing, pair_tables, plan};
 pub use terms::Term;
@@ -132,6 +134,10 @@ impl ColumnPlan {
 
     pub fn dangling_is_null(&self) -> bool {
         self.agreement.as_ref().is_some_and(|agreement| agreement.dangling_is_null)
+    }
+
+    pub fn dangling_is_dropped(&self) -> bool {
+        self.agreement.as_ref().is_some_and(|agreement| agreement.dangling_is_dropped)
     }
 
     /// Whether `other` is a path inside this column's, on either side.

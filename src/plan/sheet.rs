@@ -42,6 +42,15 @@ impl Candidate {
 
 impl Sheet {
     pub fn open(table: Arc<Table>, section: &TableConfig, side: Side) -> Result<Sheet> {
+        if let Some(unpivot) = &section.unpivots[side] {
+            return Ok(Sheet {
+                input: Input::unpivoted(table, unpivot)?,
+                candidates: Vec::new(),
+                is_open: true,
+                json_columns: Vec::new(),
+            }
+            .listed());
+        }
         let written = section.columns.iter().map(|column| column.stored[side].as_ref().unwrap_or(&column.name));
         Sheet::reaching(table, section.each[side].as_ref(), written.chain(&section.settings.ignore))
     }
@@ -80,10 +89,12 @@ impl Sheet {
                 .extend(inside.and_then(|path| nests(&path.members[0])).filter(|index| !json_columns.contains(index)));
         }
         let input = Input::new(table.clone(), route, &json_columns)?;
-        let mut sheet =
-            Sheet { is_open: input.is_documents() || each.is_some(), input, candidates: Vec::new(), json_columns };
-        sheet.candidates = sheet.list();
-        Ok(sheet)
+        Ok(Sheet { is_open: input.is_documents() || each.is_some(), input, candidates: Vec::new(), json_columns }
+            .listed())
+    }
+
+    fn listed(self) -> Sheet {
+        Sheet { candidates: self.list(), ..self }
     }
 
     pub fn each(&self) -> Route {

@@ -94,6 +94,14 @@ pub fn plan(locations: &Locations, only: &[Located<String>]) -> Result<Vec<Entry
     entries.sort_by_cached_key(|entry| {
         sections.iter().position(|section| section.name.value == entry.name()).unwrap_or(usize::MAX)
     });
+    if config.every_source_table && only.is_empty() {
+        for name in super::left_out(locations, &entries)?.uncompared {
+            let listed = Listed::named(&name);
+            entries.extend(
+                by_name(locations, Pairing { name, listed: Sides { source: Some(listed), target: None } }).err(),
+            );
+        }
+    }
     if entries.iter().all(|entry| matches!(entry, Entry::Noted { .. })) {
         return Err(Error::new("there is no table to compare")
             .help("check `source` and `target`, and what is agreed `unchecked`"));

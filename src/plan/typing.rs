@@ -8,6 +8,7 @@ use super::sheet::{Candidate, Sheet};
 use super::{ColumnPlan, Field};
 use crate::base::{Error, Located, Result, Side, Sides};
 use crate::config::{Agreement, ColumnConfig, Config, TableConfig};
+use crate::connect::Column;
 use crate::stage::Layout;
 use crate::value::{Distance, Kind, Kinds, Reading, Rule, SideRule, Spelling, TextRole, Type, Value, read};
 
@@ -61,6 +62,20 @@ fn type_for_text(other: &Candidate) -> Option<Type> {
         (Some(_), Type::Array(_)) => Some(Type::Json),
         (_, found) => Some(found.opened()).filter(|found| found.kind() != Kind::Text),
     }
+}
+
+/// How text spells MySQL's `set`, and how PostgreSQL's `bit` spells MySQL's.
+fn usual_format(own: &Column, other: &Column) -> Option<Located<String>> {
+    let format = match (&own.value_type, &other.value_type) {
+        (Type::ServerText, Type::Integer { .. })
+            if own.declared.starts_with("bit(") && other.declared.starts_with("bit(") =>
+        {
+            "bits"
+        }
+        (Type::Text { .. } | Type::Untyped, Type::Array(_)) if other.declared.starts_with("set(") => "commas",
+        _ => return None,
+    };
+    Some(Located::nowhere(format.to_owned()))
 }
 
 /// Fills what a column leaves unsaid from the section of its type.
@@ -126,7 +141,11 @@ pub(super) fn settle(
             field.layout = Layout::of(theirs.clone());
         }
         let compared = lookups.sides[side].as_mut().and_then(|lookup| lookup.fields.get_mut(1)).unwrap_or(field);
-        let format = config.formats[side].as_ref();
+        let usual = candidates[side.other()]
+            .as_ref()
+            .filter(|_| config.declared.is_none() && !looked_up)
+            .and_then(|other| usual_format(&compared.column, &other.column));
+        let format = config.formats[side].as_ref().or(usual.as_ref());
         let implied =
             from_other[side].as_ref().filter(|_| compared.column.value_type == Type::Untyped || format.is_some());
         match (config.declared.as_deref().or(implied), &own_formats[side]) {
@@ -153,10 +172,15 @@ pub(super) fn settle(
     };
     if let (Some(agreement), Some(compared)) = (&config.agreement, compared.both()) {
         agree(&mut rule, agreement, compared, &config)?;
-        if agreement.dangling_is_null && lookups.references.is_none() && lookups.sides.source.is_none() {
+    }
+    if let Some(agreement) = &config.agreement {
+        if (agreement.dangling_is_null || agreement.dangling_is_dropped)
+            && lookups.references.is_none()
+            && lookups.sides.source.is_none()
+        {
             return Err(agreement
                 .written
-                .error("`dangling_is_null` needs to know where the source's value points")
+                .error("an agreement on dangling references needs to know where the source's value points")
                 .help("add references = { from = \"…\", match = \"…\" }"));
         }
     }

@@ -23,6 +23,7 @@ pub use export::FindingsFile;
 pub use html::Html;
 pub use kinds::Catalogue;
 pub use page::{Block, Page, Test};
+pub use show::inert;
 
 use crate::base::{Error, Result};
 

@@ -129,9 +129,19 @@ pub struct Reading {
 
 #[derive(Clone, Debug)]
 enum Format {
-    Number { thousands: Option<char>, point: char },
-    Boolean { yes: String, no: String },
+    Number {
+        thousands: Option<char>,
+        point: char,
+    },
+    Boolean {
+        yes: String,
+        no: String,
+    },
     Calendar(Vec<Item<'static>>),
+    /// `00000101` for 5.
+    Bits,
+    /// `a,b` for an array.
+    Commas,
     Hex,
     Base64,
 }
@@ -144,6 +154,8 @@ impl Reading {
     /// The error says what formats the type takes.
     pub fn with_format(as_type: Type, format: &str) -> Result<Reading, &'static str> {
         let format = match &as_type {
+            Type::Integer { .. } if format == "bits" => Format::Bits,
+            Type::Array(_) if format == "commas" => Format::Commas,
             Type::Integer { .. } | Type::Decimal(_) | Type::Real | Type::Float => number_format(format)
                 .ok_or("a number's format is the way 1234.56 is written, such as \"1.234,56\" or \"1234,56\"")?,
             Type::Boolean => match format.split_once('/') {
@@ -179,6 +191,12 @@ impl Reading {
             Some(Format::Boolean { yes, no }) if text == yes || text == no => Some(Value::Boolean(text == yes)),
             Some(Format::Boolean { .. }) => usual(),
             Some(Format::Calendar(items)) => read_calendar(text, items, &self.as_type).or_else(usual),
+            Some(Format::Bits) => {
+                u128::from_str_radix(text, 2).ok().filter(|_| !text.starts_with('+')).map(Value::integer)
+            }
+            Some(Format::Commas) => usual().or_else(|| {
+                Some(Value::Array(text.split(',').filter(|_| !text.is_empty()).map(Value::text).collect()))
+            }),
             Some(Format::Hex) => hex::decode(text).ok().map(Value::Binary).or_else(usual),
             Some(Format::Base64) => base64::prelude::BASE64_STANDARD.decode(text).ok().map(Value::Binary),
         }
@@ -189,6 +207,9 @@ impl Reading {
         match (&self.format, value) {
             (Some(Format::Number { point, .. }), _) => value.to_string().replace('.', &point.to_string()),
             (Some(Format::Boolean { yes, no }), Value::Boolean(truth)) => if *truth { yes } else { no }.clone(),
+            (Some(Format::Bits), Value::Number(whole)) => {
+                format!("{:b}", whole.with_scale(0).into_bigint_and_scale().0)
+            }
             (Some(Format::Base64), Value::Binary(bytes)) => base64::prelude::BASE64_STANDARD.encode(bytes),
             _ => value.to_string(),
         }

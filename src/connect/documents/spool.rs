@@ -79,6 +79,14 @@ impl Spool {
             .map_err(scratch_error)
     }
 
+    /// For a spool of [`Encoding::Staged`].
+    pub fn add_value(&mut self, document: &Value) -> Result<()> {
+        self.add(
+            &postcard::to_stdvec(document)
+                .map_err(|cause| Error::new(format!("a row could not be set aside: {cause}")))?,
+        )
+    }
+
     pub fn finish(self) -> Result<Documents> {
         if self.shape.is_map {
             return Err(Error::new("the documents have more than the limit of 1,600 distinct top-level fields"));

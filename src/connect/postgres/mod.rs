@@ -127,6 +127,7 @@ impl Postgres {
         let copy = Copy { server: server.clone(), relation: relation.cloned(), from, columns };
         Table {
             name: relation.map(Relation::qualified),
+            sql_name: relation.map(Relation::sql),
             server: Some(server.version.clone()),
             as_of: server.snapshot.clone(),
             columns: declared,

@@ -59,7 +59,9 @@ impl<'a> Oracle<'a> {
         for side in Side::BOTH {
             let on_source =
                 |column: &ColumnPlan| side == Side::Source && (column.convert().is_some() || column.dangling_is_null());
-            if table.promise(side).is_none()
+            let drops = side == Side::Source && table.plan.columns.iter().any(ColumnPlan::dangling_is_dropped);
+            if !drops
+                && table.promise(side).is_none()
                 && !columns().any(|(_, column)| column.lookups[side].is_some() || on_source(column))
             {
                 continue;
@@ -67,6 +69,13 @@ impl<'a> Oracle<'a> {
             let rows = overlay::stage(table, side, oracle.rows[side].iter().copied().enumerate())?;
             oracle.promised[side] =
                 table.promise(side).map(|promise| meets(table, &rows, side, promise)).transpose()?;
+            if drops {
+                let promised = oracle.promised[side].get_or_insert_with(|| vec![true; rows.rows as usize]);
+                promised
+                    .iter_mut()
+                    .zip(table.droppable(&rows)?)
+                    .for_each(|(promised, droppable)| *promised &= !droppable);
+            }
             for (index, column) in columns() {
                 let derived = match table.convert(index).filter(|_| side == Side::Source) {
                     Some(convert) => Some(table.evaluate(&rows, side, convert)?),

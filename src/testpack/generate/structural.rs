@@ -34,7 +34,11 @@ pub fn trials(
     let table = &group[own];
     let mut plantings = Vec::new();
     for side in Side::BOTH {
-        let Some(nested) = table.plan.inputs[side].nested.as_ref().filter(|nested| nested.each.levels() > 0) else {
+        let Some(nested) = table.plan.inputs[side]
+            .nested
+            .as_ref()
+            .filter(|nested| nested.each.levels() > 0 && nested.unpivoted.is_empty())
+        else {
             continue;
         };
         let mut places =

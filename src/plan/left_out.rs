@@ -1,10 +1,10 @@
-//! Which of the source's tables an audit leaves out.
+//! Which of the source's tables a config leaves out.
 
 use std::collections::HashSet;
 
+use super::{Entry, Locations};
 use crate::base::{Result, Side};
 use crate::connect::Listed;
-use crate::plan::{Entry, Locations};
 
 #[derive(Default)]
 pub struct LeftOut {
@@ -32,6 +32,11 @@ pub fn left_out(locations: &Locations, entries: &[Entry]) -> Result<LeftOut> {
         files.extend(inputs.flat_map(|input| input.table.identity.split(';')));
     }
     let listed = source.tables()?;
+    let is_reported = |table: &Listed| {
+        entries
+            .iter()
+            .any(|entry| matches!(entry, Entry::Unpaired { name, side: Side::Source, .. } if *name == table.name))
+    };
     // A section that reads a query, or is agreed unchecked, speaks for the table of its name.
     for section in &config.tables {
         let wanted = section.stored_name(Side::Source);
@@ -47,7 +52,9 @@ pub fn left_out(locations: &Locations, entries: &[Entry]) -> Result<LeftOut> {
     let is_read = |table: &Listed| {
         names.contains(&table.name) || table.identity.as_ref().is_some_and(|identity| files.contains(identity.as_str()))
     };
-    let left = listed.iter().filter(|table| !table.view && !is_read(table) && (folders_count || !table.is_folder));
+    let left = listed
+        .iter()
+        .filter(|table| !table.view && !is_read(table) && !is_reported(table) && (folders_count || !table.is_folder));
     let (agreed, uncompared): (Vec<_>, Vec<_>) =
         left.partition(|table| config.why_unchecked(&table.spellings()).is_some());
     let names = |tables: Vec<&Listed>| tables.into_iter().map(|table| table.name.clone()).collect();

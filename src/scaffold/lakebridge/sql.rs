@@ -1,0 +1,219 @@
+//! Databricks SQL to DuckDB's. A function that is not known to mean the same in both is refused by name.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::engine::literal;
+use crate::scaffold::draft::identifier;
+
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|\d+\.?\d*(?:[eE][-+]?\d+)?|\w+|<=>|<=|>=|<>|!=|==|\|\||::|\S"#;
+    Regex::new(pattern).expect("the pattern is a constant, and tests run it")
+});
+
+const ALIKE: [&str; 27] = [
+    "abs",
+    "ceil",
+    "ceiling",
+    "coalesce",
+    "concat_ws",
+    "date_trunc",
+    "day",
+    "floor",
+    "greatest",
+    "hour",
+    "if",
+    "ifnull",
+    "lcase",
+    "least",
+    "left",
+    "length",
+    "lower",
+    "lpad",
+    "md5",
+    "month",
+    "nullif",
+    "right",
+    "round",
+    "rpad",
+    "ucase",
+    "upper",
+    "year",
+];
+/// These may stand before a bracket without being a function.
+const KEYWORDS: [&str; 10] = ["and", "or", "not", "in", "when", "then", "else", "case", "between", "like"];
+const MOST_DEPTH: usize = 32;
+
+type Translated = Result<String, String>;
+
+/// `column` gives the config's name for a name in the SQL, if that is a column.
+pub fn translate(sql: &str, column: &dyn Fn(&str) -> Option<String>) -> Translated {
+    let tokens: Vec<&str> = TOKEN.find_iter(sql).map(|token| token.as_str()).collect();
+    Translator { column }.sequence(&tokens, 0)
+}
+
+struct Translator<'a> {
+    column: &'a dyn Fn(&str) -> Option<String>,
+}
+
+/// The positions in `tokens` that are outside all brackets.
+fn outermost<'a>(tokens: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
+    let mut depth = 0;
+    (0..tokens.len()).filter(move |&place| {
+        depth += i32::from(tokens[place] == "(") - i32::from(tokens[place] == ")");
+        depth == 0
+    })
+}
+
+/// The text of a string literal. Databricks takes either quote, and backslash escapes.
+fn string(token: &str) -> Option<String> {
+    let mut chars = token.strip_prefix(['\'', '"'])?.strip_suffix(['\'', '"'])?.chars();
+    let mut text = String::new();
+    while let Some(c) = chars.next() {
+        text.push(if c == '\\' {
+            chars.next().map(|c| {
+                [('n', '\n'), ('t', '\t'), ('r', '\r')]
+                    .into_iter()
+                    .find(|(name, _)| *name == c)
+                    .map_or(c, |(_, meant)| meant)
+            })?
+        } else {
+            c
+        });
+    }
+    Some(text)
+}
+
+impl Translator<'_> {
+    fn sequence(&self, mut tokens: &[&str], depth: usize) -> Translated {
+        let mut parts: Vec<String> = Vec::new();
+        while let [first, rest @ ..] = tokens {
+            let is_call = rest.first() == Some(&"(")
+                && first.starts_with(char::is_alphabetic)
+                && !KEYWORDS.contains(&first.to_lowercase().as_str());
+            if is_call || *first == "(" {
+                let group = if is_call { rest } else { tokens };
+                let end = outermost(group)
+                    .next()
+                    .filter(|_| depth < MOST_DEPTH)
+                    .ok_or("a bracket that is not closed, or too many")?;
+                parts.push(if is_call {
+                    self.call(&first.to_lowercase(), &group[1..end], depth + 1)?
+                } else {
+                    format!("({})", self.sequence(&group[1..end], depth + 1)?)
+                });
+                tokens = &group[end + 1..];
+                continue;
+            } else if *first == "::" {
+                let length =
+                    if rest.get(1) == Some(&"(") { outermost(&rest[1..]).next().map_or(1, |end| end + 2) } else { 1 };
+                let (operand, (to, after)) =
+                    parts.pop().zip(rest.split_at_checked(length)).ok_or("`::` with nothing beside it")?;
+                parts.push(cast("cast", &operand, to)?);
+                tokens = after;
+                continue;
+            }
+            parts.push(match *first {
+                "<=>" => "is not distinct from".to_owned(),
+                "^" => return Err("the operator ^".to_owned()),
+                token => string(token)
+                    .map(|text| literal(&text))
+                    .or_else(|| (self.column)(token.trim_matches('`')).map(|name| identifier(&name)))
+                    .unwrap_or(token.to_owned()),
+            });
+            tokens = rest;
+        }
+        Ok(parts.join(" ").replace(" , ", ", "))
+    }
+
+    fn call(&self, name: &str, inside: &[&str], depth: usize) -> Translated {
+        if let ("cast" | "try_cast", Some(place)) =
+            (name, outermost(inside).filter(|place| inside[*place].eq_ignore_ascii_case("as")).last())
+        {
+            return cast(name, &self.sequence(&inside[..place], depth)?, &inside[place + 1..]);
+        }
+        let (mut raw, mut start) = (Vec::new(), 0);
+        for end in outermost(inside).filter(|place| inside[*place] == ",").chain([inside.len()]) {
+            raw.push(&inside[std::mem::replace(&mut start, end + 1)..end]);
+        }
+        let arguments = raw.iter().map(|tokens| self.sequence(tokens, depth)).collect::<Result<Vec<_>, _>>()?;
+        let text = |place: usize| {
+            Some(raw[place])
+                .filter(|tokens| tokens.len() == 1)
+                .and_then(|tokens| string(tokens[0]))
+                .ok_or(format!("{name}() with a pattern that is not a literal"))
+        };
+        let pattern = |place: usize| strftime(&text(place)?).map(|pattern| literal(&pattern));
+        let all = arguments.join(", ");
+        Ok(match (name, &arguments[..]) {
+            _ if ALIKE.contains(&name) => format!("{name}({all})"),
+            ("trim" | "ltrim" | "rtrim", [one]) if !inside.iter().any(|token| token.eq_ignore_ascii_case("from")) => {
+                format!("{name}({one}, ' ')")
+            }
+            ("substr" | "substring", _) | ("replace", [_, _, _]) => format!("{name}({all})"),
+            ("nvl", _) => format!("coalesce({all})"),
+            ("iff", _) => format!("if({all})"),
+            ("nvl2", [tested, filled, null]) => format!("if({tested} is not null, {filled}, {null})"),
+            ("string", [one]) => format!("cast({one} as varchar)"),
+            ("to_date" | "date", [one]) => format!("cast({one} as date)"),
+            ("to_timestamp", [one]) => format!("cast({one} as timestamptz)"),
+            ("to_date", [one, _]) => format!("cast(strptime({one}, {}) as date)", pattern(1)?),
+            ("to_timestamp", [one, _]) => format!("strptime({one}, {})", pattern(1)?),
+            ("date_format", [one, _]) => format!("strftime({one}, {})", pattern(1)?),
+            ("unix_timestamp", [one]) => format!("cast(floor(epoch({one})) as bigint)"),
+            // DuckDB's own concat skips NULL.
+            ("concat", _) => format!(
+                "({})",
+                arguments.iter().map(|each| format!("cast({each} as varchar)")).collect::<Vec<_>>().join(" || ")
+            ),
+            ("regexp_replace", [one, found, _]) => {
+                format!("regexp_replace({one}, {found}, {}, 'g')", literal(&text(2)?.replace('$', "\\")))
+            }
+            ("sort_array", [one]) => format!("list_sort({one}, 'ASC', 'NULLS FIRST')"),
+            ("array_join", [_, _]) => format!("array_to_string({all})"),
+            _ => return Err(format!("the function {name}()")),
+        })
+    }
+}
+
+fn cast(function: &str, operand: &str, to: &[&str]) -> Translated {
+    let to = to.concat().to_lowercase();
+    let own = match to.split('(').next().unwrap_or_default() {
+        "string" | "varchar" | "char" => "varchar",
+        "timestamp" => "timestamptz",
+        "timestamp_ntz" => "timestamp",
+        "decimal" | "numeric" if !to.contains('(') => "decimal(10,0)",
+        "decimal" | "numeric" | "date" | "double" | "float" | "boolean" => &to,
+        // Databricks cuts the fraction, where DuckDB would round it.
+        "int" | "integer" | "bigint" | "long" | "smallint" | "tinyint" => {
+            return Ok(format!("{function}(trunc({function}({operand} as decimal(38,18))) as bigint)"));
+        }
+        _ => return Err(format!("a cast to {to}")),
+    };
+    Ok(format!("{function}({operand} as {own})"))
+}
+
+/// A Java date pattern as strftime's.
+fn strftime(pattern: &str) -> Translated {
+    #[rustfmt::skip]
+    const FIELDS: [(&str, &str); 19] = [
+        ("yyyy", "%Y"), ("yy", "%y"), ("MMMM", "%B"), ("MMM", "%b"), ("MM", "%m"), ("M", "%-m"), ("dd", "%d"), ("d", "%-d"),
+        ("HH", "%H"), ("H", "%-H"), ("hh", "%I"), ("h", "%-I"), ("mm", "%M"), ("ss", "%S"), ("SSS", "%g"), ("SSSSSS", "%f"),
+        ("SSSSSSSSS", "%n"), ("a", "%p"), ("EEE", "%a"),
+    ];
+    let mut out = String::new();
+    for (place, part) in pattern.split('\'').enumerate() {
+        for run in part
+            .as_bytes()
+            .chunk_by(|one, other| one == other || !one.is_ascii() && !other.is_ascii())
+            .map(String::from_utf8_lossy)
+        {
+            match run.starts_with(|c: char| c.is_ascii_alphabetic()) && place % 2 == 0 {
+                true => out += FIELDS.iter().find(|(java, _)| *java == run).ok_or(format!("the date pattern {run}"))?.1,
+                false => out += &run.replace('%', "%%"),
+            }
+        }
+    }
+    Ok(out)
+}
