@@ -96,6 +96,7 @@ fn comment(text: &str) -> String {
             .initial_indent("# ")
             .subsequent_indent("# ")
             .break_words(false)
+            .word_separator(textwrap::WordSeparator::AsciiSpace)
             .word_splitter(textwrap::WordSplitter::NoHyphenation),
     ) + "\n"
 }

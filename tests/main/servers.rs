@@ -61,3 +61,28 @@ pub fn mongo(collections: &[(&str, Vec<mongodb::bson::Document>)]) -> String {
     }
     url
 }
+
+/// Runs `sql`, and gives the first cell of each row of its first statement.
+pub fn mysql_run(url: &str, sql: &str) -> Vec<Option<String>> {
+    use mysql_async::prelude::Queryable;
+    block_on(async {
+        let mut connection = mysql_async::Conn::from_url(format!("{url}?prefer_socket=false")).await.unwrap();
+        let mut result = connection.query_iter(sql).await.unwrap_or_else(|error| panic!("{error} in {sql}"));
+        let cells = result.map(|row| row.get(0).unwrap()).await.unwrap();
+        result.drop_result().await.unwrap_or_else(|error| panic!("{error} in {sql}"));
+        connection.disconnect().await.unwrap();
+        cells
+    })
+}
+
+/// The URL of a new database of the server `MYSQL` or `MARIADB`, in which `sql` has run with no strict mode.
+pub fn mysql_on(server: &str, sql: &str) -> String {
+    let (server, name) = (announced(server), fresh_name());
+    let prepare = "set names utf8mb4, sql_mode = '', time_zone = '+00:00'";
+    mysql_run(&server, &format!("create database {name} character set utf8mb4; use {name}; {prepare}; {sql}"));
+    format!("{server}/{name}")
+}
+
+pub fn mysql(sql: &str) -> String {
+    mysql_on("MYSQL", sql)
+}

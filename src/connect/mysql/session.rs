@@ -67,8 +67,8 @@ fn tls(url: &Url) -> Result<(Option<SslOpts>, bool)> {
                 .zip(file("ssl-key"))
                 .map(|(certificate, key)| ClientIdentity::new(certificate.into(), key.into())),
         )
-        .with_danger_accept_invalid_certs(!mode.starts_with("VERIFY"))
-        .with_danger_skip_domain_validation(mode != "VERIFY_IDENTITY");
+        // The driver cannot check an authority without the host's name, so VERIFY_CA checks both.
+        .with_danger_accept_invalid_certs(!mode.starts_with("VERIFY"));
     Ok(((mode != "DISABLED" && file("socket").is_none()).then_some(options), mode == "PREFERRED"))
 }
 

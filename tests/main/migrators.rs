@@ -1,0 +1,90 @@
+//! Migrations that other tools really made. `make test-migrators` gets those tools and runs these.
+
+use std::process::Command;
+
+use mongodb::bson::{DateTime, Document, doc, oid::ObjectId};
+
+use crate::servers::{PASSWORD, mongo, mysql_on, postgres, postgres_run};
+use crate::work::{Work, shipped};
+
+fn migrate(program: &str, arguments: &[&str]) {
+    let output = Command::new(program).args(arguments).output().unwrap_or_else(|cause| panic!("{program}: {cause}"));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+}
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn mariadb_keeps_every_type() {
+    crate::mysql::keeps_every_type("MARIADB");
+}
+
+#[test]
+#[ignore = "needs MariaDB and pgloader"]
+fn pgloader_passes_unless_the_targets_zone_shifts_it() {
+    let source = mysql_on(
+        "MARIADB",
+        "create table visits (id int primary key auto_increment, at datetime(6), paid tinyint(1), price decimal(12,4),
+                              size enum('s','m'), tags set('a','b'), name varchar(9) character set latin1, scan blob);
+         insert into visits values (1, '2026-01-05 09:00:00.000123', 1, 10.0049, 's', 'a,b', 'café', x'00ff'),
+                                   (2, '2026-02-05 23:59:59', 0, null, null, 'b', '', null)",
+    );
+    let (name, work) = (source.rsplit('/').next().unwrap(), Work::new());
+    let migrated = |zone: &str| {
+        let target = postgres(
+            "do $$ begin execute format('alter database %I set timezone = %L', current_database(), 'ZONE'); end $$"
+                .replace("ZONE", zone)
+                .as_str(),
+        );
+        migrate("pgloader", &["--root-dir", work.path("pgloader").to_str().unwrap(), &source, &target]);
+        work.config(&source, &target, &format!("[tables.visits]\ntarget = '{name}.visits'"))
+    };
+    migrated("UTC").audit(&[]).holds(&[]);
+    migrated("Asia/Kolkata").run(&[]).finds(&["value 1 at", "value 2 at"]).notes(&["at,", "earlier", "time zone"]);
+}
+
+/// Migrates two boats with the real tool, and imports its mapping. It gives the target's URL too.
+fn mongopg(length: &str) -> (Work, String) {
+    let id = |number: u8| ObjectId::from_bytes([number; 12]);
+    let stops = [doc! {"yardId": id(1), "days": 2}, doc! {"yardId": id(9), "days": 3}];
+    let boats: Vec<Document> = vec![
+        doc! {"_id": id(3), "kind": "sail", "name": " Tern ", "state": "A", "hull": {"length": length}, "builtAt": id(1),
+        "voyages": [{"_id": id(6), "left": DateTime::from_millis(1_767_225_600_123), "stops": &stops[..]}],
+        "servicedAt": [id(1), id(2)], "mooringFee": 40, "craneFee": 75, "notes": {"keel": "lead"}, "__v": 0},
+        doc! {"_id": id(4), "kind": "sail", "name": "Skua", "state": "L", "flag": "NZ", "builtAt": id(9), "craneFee": 60},
+        doc! {"_id": id(5), "kind": "motor", "name": "Tug", "servicedAt": [id(2)], "mooringFee": 90},
+    ];
+    let yards = vec![doc! {"_id": id(1), "name": "North"}, doc! {"_id": id(2), "name": "South"}];
+    let source = mongo(&[("boats", boats), ("yards", yards), ("sessions", vec![doc! {"token": 1}])]);
+    let target = postgres(&std::fs::read_to_string(shipped("fixtures/mongopg/schema.sql")).unwrap());
+    let (mapping, work) = (shipped("fixtures/mongopg/mapping.yaml"), Work::new().with("PGPASSWORD", PASSWORD));
+    migrate(
+        "mongopg-migrate",
+        &["migrate", &mapping, "--mongo-uri", &source, "--postgres-uri", &target, "--mode=append", "--yes"],
+    );
+    work.call(&["reconcile", "import", "mongopg", &mapping, "--source", &source, "--target", &target]).exits(0);
+    (work, target)
+}
+
+#[test]
+#[ignore = "needs mongopg-migrate"]
+fn mongopg_passes_until_a_table_is_damaged() {
+    mongopg("9.5").0.audit(&[]).holds(&[]);
+    for damage in [
+        "update boats set built_at = null",
+        "update boats set extra = '{}'",
+        "update stops set days = 3",
+        "delete from stops",
+        "delete from services where yard_id = (select min(id) from yards)",
+        "update fees set amount = 40 where amount = 75",
+    ] {
+        let (work, target) = mongopg("9.5");
+        postgres_run(&target, damage);
+        work.run(&[]).exits(1);
+    }
+}
+
+#[test]
+#[ignore = "needs mongopg-migrate"]
+fn what_mongopgs_cast_float_loses_shows() {
+    mongopg("9.123456789012345678").0.run(&[]).finds(&["value 030303030303030303030303 length"]);
+}
