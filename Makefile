@@ -1,24 +1,55 @@
 # Links DuckDB's prebuilt library. Plain `cargo` compiles DuckDB instead, which takes about an hour.
 DUCKDB := $(CURDIR)/target/duckdb
 export DUCKDB_LIB_DIR := $(DUCKDB)
-CARGO_FLAGS := --locked --no-default-features
+# `make build FEATURES=spark` adds Spark Connect, and needs protoc.
+CARGO_FLAGS := --locked --no-default-features $(if $(FEATURES),--features $(FEATURES))
+PYTHON := $(CURDIR)/target/python
+PREFIX ?= /usr/local
+RELEASE = proofload-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -sm | tr 'A-Z ' 'a-z-')
 
-.PHONY: build demo test lint
+.PHONY: build demo install dist test test-migrators lint bench
 
 build: $(DUCKDB)/ready
 	cargo build --release $(CARGO_FLAGS)
 
 demo: build
-	@scripts/demo
+	@rm -rf target/demo
+	@target/release/reconcile example target/demo
+
+install: build
+	scripts/lay-out "$(DESTDIR)$(PREFIX)"
+
+dist: build
+	rm -rf target/dist
+	scripts/lay-out target/dist/$(RELEASE)
+	tar -czf target/dist/$(RELEASE).tar.gz -C target/dist $(RELEASE)
 
 test: $(DUCKDB)/ready
 	cargo test $(CARGO_FLAGS) --no-run
 	scripts/with-servers cargo test $(CARGO_FLAGS) --no-fail-fast -- $(TESTS)
 
+# Needs pgloader and MariaDB's server.
+test-migrators: $(DUCKDB)/ready
+	scripts/python-tools $(PYTHON)/migrators mongopg-migrate==0.2.0
+	cargo test $(CARGO_FLAGS) --no-run
+	PATH="$$PATH:$(PYTHON)/migrators/bin" SERVERS="postgres mongodb mariadb" \
+		scripts/with-servers cargo test $(CARGO_FLAGS) --test main -- --ignored migrators::
+
 lint: $(DUCKDB)/ready
 	cargo fmt --check
 	cargo clippy --all-targets $(CARGO_FLAGS) -- -D warnings
 	shellcheck .ci/run scripts/*
+	scripts/python-tools $(PYTHON)/lint ruff mypy
+	$(PYTHON)/lint/bin/ruff check bench
+	$(PYTHON)/lint/bin/ruff format --check bench
+	$(PYTHON)/lint/bin/mypy --strict --cache-dir $(PYTHON)/mypy bench
+
+# `make bench PARTS="postgres parquet"` runs only those.
+bench: build
+	scripts/python-tools $(PYTHON)/bench tpchgen-cli==4.0.0 duckdb==2.0.1 psycopg2-binary reladiff==0.6.0 datacompy==1.1.0
+	scripts/python-tools $(PYTHON)/dvt google-pso-data-validator==8.10.1
+	SERVERS="postgres mongodb" POSTGRES_BUFFERS=1GB MONGODB_CACHE_GB=1 \
+		scripts/with-servers $(PYTHON)/bench/bin/python -B bench/run.py $(PARTS)
 
 $(DUCKDB)/ready: scripts/duckdb-lib
 	scripts/duckdb-lib "$(DUCKDB)"

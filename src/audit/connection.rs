@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use super::{Gate, GateName};
 use crate::base::{Result, Sentence, Side, Sides, grouped};
 use crate::compare::StagedTable;
-use crate::connect::{Content, Input, Origin, Reader};
+use crate::connect::{Content, Input, Reader};
 use crate::engine::{Engine, Staged};
 use crate::plan::Field;
 use crate::stage::Layout;
@@ -58,10 +58,7 @@ fn check(
             (collection.reader().counts(&nested.each, &paths)?, rows.rows, fields.iter().map(filled).collect())
         }
         (Content::Rows(reader), None) => {
-            let picks: Vec<usize> = fields
-                .iter()
-                .filter_map(|field| if let Origin::Column(pick) = field.origin { Some(pick) } else { None })
-                .collect();
+            let picks: Vec<usize> = fields.iter().filter_map(|field| field.origin.pick()).collect();
             (reader.counts(&picks)?, rows.rows, fields.iter().map(filled).collect())
         }
         // A table that paths reach into is counted as it was read, before it was flattened.

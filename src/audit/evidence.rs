@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::AuditResult;
 use super::result::WrittenFile;
+use crate::base::scratch::Scratch;
 use crate::base::{Error, Result, TextFile};
 use crate::config::Config;
 use crate::testpack::Pack;
@@ -26,7 +27,7 @@ pub struct Sealed {
 
 /// The folder under a hidden name beside its place.
 pub struct Draft {
-    folder: tempfile::TempDir,
+    folder: Scratch,
     out: PathBuf,
 }
 
@@ -67,11 +68,7 @@ impl Draft {
         let begin = || -> std::io::Result<Draft> {
             let parent = std::path::absolute(out)?.parent().map(Path::to_owned).unwrap_or_default();
             std::fs::create_dir_all(&parent)?;
-            let folder = tempfile::Builder::new()
-                .prefix(".evidence-")
-                .permissions(PermissionsExt::from_mode(0o700))
-                .tempdir_in(parent)?;
-            Ok(Draft { folder, out: out.to_owned() })
+            Ok(Draft { folder: Scratch::beside(out)?, out: out.to_owned() })
         };
         begin().map_err(|cause| Error::file(out, cause))
     }
@@ -135,7 +132,6 @@ impl Draft {
         self.write(MANIFEST, |out| out.write_all(manifest.as_bytes()))?;
         // This fails if anything but an empty folder has taken the place meanwhile.
         std::fs::rename(self.path(), &self.out).map_err(|cause| Error::file(&self.out, cause))?;
-        _ = self.folder.keep();
         Ok(Sealed { folder: self.out.display().to_string(), sha256: sha256(manifest) })
     }
 }

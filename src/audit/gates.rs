@@ -3,7 +3,7 @@
 use super::connection::{self, Probes};
 use super::result::FORMAT;
 use super::{AuditResult, AuditedTable, Gate, GateName, SettingProof, digest, types};
-use crate::base::{Result, Sentence, Side, count, grouped};
+use crate::base::{Limits, Result, Sentence, Side, count, grouped, parallel};
 use crate::compare::{self, FindingKind, FindingSink, Mode, StagedTable, TableResult, Verdict};
 use crate::config::section::quoted;
 use crate::engine::Engine;
@@ -17,7 +17,6 @@ const ALWAYS_UNCHECKED: [&str; 3] = [
 ];
 
 struct Audit<'a, 'b> {
-    engine: &'a Engine,
     locations: &'a Locations<'a>,
     /// The packs that run on the live tables, each with its results.
     live: Vec<(&'a Pack, Vec<CaseResult>)>,
@@ -51,7 +50,6 @@ pub fn audit(
     let live = live.into_iter().map(|pack| (pack, Vec::new())).collect();
     let generated = CheckResult::new(engine, Some(seed))?;
     let mut audit = Audit {
-        engine,
         locations,
         live,
         generated,
@@ -61,8 +59,16 @@ pub fn audit(
         seed,
         not_checked: Vec::new(),
     };
-    let mut tables: Vec<AuditedTable> =
-        testpack::groups(&entries).into_iter().flat_map(|group| audit.group(&group)).collect();
+    let (groups, mut tables) = (testpack::groups(&entries), Vec::new());
+    parallel::in_order(
+        &groups,
+        Limits::get().jobs,
+        |plans| (plans, testpack::load(engine, plans)),
+        |(plans, group)| {
+            tables.extend(audit.group(plans, group));
+            Result::<()>::Ok(())
+        },
+    )?;
     for entry in entries.iter().filter(|entry| entry.plan().is_none()) {
         tables.extend(audit.without_rows(entry)?);
     }
@@ -228,15 +234,14 @@ impl Audit<'_, '_> {
     }
 
     /// Tables that share documents are staged together, so they fail together.
-    fn group(&mut self, plans: &[&TablePlan]) -> Vec<AuditedTable> {
-        let mut run = || {
-            let group = plans.iter().map(|plan| StagedTable::load(self.engine, plan)).collect::<Result<Vec<_>>>()?;
+    fn group(&mut self, plans: &[&TablePlan], group: Result<Vec<StagedTable>>) -> Vec<AuditedTable> {
+        let run = |group: Vec<StagedTable>| {
             for (pack, results) in &mut self.live {
                 results.extend(testpack::run_written(&group, &pack.cases)?);
             }
             (0..group.len()).map(|own| self.table(&group, own)).collect::<Result<Vec<_>>>()
         };
-        run().unwrap_or_else(|error| {
+        group.and_then(run).unwrap_or_else(|error| {
             plans
                 .iter()
                 .map(|plan| with_gates(compare::undecided(self.locations.config, &plan.name, error.clone())))
@@ -249,10 +254,7 @@ impl Audit<'_, '_> {
         let (comparison, read) = std::thread::scope(|scope| {
             // The servers count while the engine compares.
             let connection = scope.spawn(|| connection::gate(table, &self.probes));
-            (
-                compare::judge(table, Mode::Agreement, Some(self.sink)),
-                connection.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            )
+            (compare::judge(table, Mode::Agreement, Some(self.sink)), parallel::joined(connection))
         });
         let mut audited = with_gates(comparison?);
         self.any_row |= table.promised_rows()? > 0;

@@ -1,14 +1,19 @@
-//! Vocabulary that every other module uses: sides, sentences, errors and names.
+//! Vocabulary that every other module uses: sides, sentences, errors, names, and the limits of the process.
 
 mod error;
+pub mod interrupt;
+mod limits;
 pub mod names;
+pub mod parallel;
 mod paths;
 mod progress;
+pub mod scratch;
 pub mod secrets;
 mod sentence;
 mod sides;
 
 pub use error::{Error, Located, Place, Result, TextFile};
+pub use limits::{DEFAULT_TIMEOUT_SECONDS, Limits, cores};
 pub use paths::relative_path;
 pub use progress::Progress;
 pub use sentence::{Part, REDACTED, Sentence, count, grouped};

@@ -60,7 +60,7 @@ impl<T> Sides<T> {
         std::thread::scope(|scope| {
             let target = scope.spawn(|| make(Side::Target));
             let source = make(Side::Source);
-            Sides { source, target: target.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) }
+            Sides { source, target: super::parallel::joined(target) }
         })
     }
 

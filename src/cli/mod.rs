@@ -1,5 +1,7 @@
 //! The two command lines.
 
+mod example;
+mod manuals;
 mod process;
 pub mod reconcile;
 mod scaffold;
@@ -8,11 +10,13 @@ pub mod testpack;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Args;
 
-use crate::base::{Error, Result};
+use crate::base::{DEFAULT_TIMEOUT_SECONDS, Error, Limits, Result};
 use crate::config::Config;
+use crate::engine::BYTES_A_THREAD;
 use crate::report::{Format, Html};
 
 const EXIT_CODES: &str = "Exit codes: 0 is PASS, 1 is HOLD, 2 is \"could not decide\".";
@@ -67,12 +71,32 @@ struct Common {
     /// What goes to standard output
     #[arg(long, global = true, value_enum, default_value_t, display_order = 100)]
     format: Format,
-    /// The engine's memory, such as 512MB; past it, work spills to disk
+    /// The engine's memory, such as 512MB; past it, work spills to disk [default: half of all]
     #[arg(long, global = true, value_name = "SIZE", display_order = 101)]
     memory_limit: Option<bytesize::ByteSize>,
     /// Where scratch files go [default: the system's temporary folder]
     #[arg(long, global = true, value_name = "DIR", display_order = 102)]
     temp_dir: Option<PathBuf>,
+    /// Tables, or ranges of one, to read at once; also the most connections to each server [default: the cores, up to 4]
+    #[arg(long, short, global = true, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64), display_order = 103)]
+    jobs: Option<u8>,
+    /// How long a server may send nothing before it counts as stalled
+    #[arg(long, global = true, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT_SECONDS, display_order = 104)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=10_000_000))]
+    timeout: u64,
+}
+
+impl Common {
+    /// Sets what holds for the whole process.
+    fn apply(&self) {
+        // Each job fills a table on each side.
+        let affordable =
+            self.memory_limit.map_or(usize::MAX, |size| (size.as_u64() / (2 * BYTES_A_THREAD)).max(1) as usize);
+        let jobs = self.jobs.map_or(Limits::default().jobs.min(affordable), usize::from);
+        Limits { jobs, timeout: Duration::from_secs(self.timeout) }.set();
+        // Only a second call could fail.
+        self.temp_dir.iter().for_each(|folder| _ = tempfile::env::override_temp_dir(folder));
+    }
 }
 
 /// A usage error quotes the argument that it is about, which may be a URL with a password.

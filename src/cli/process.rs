@@ -7,19 +7,13 @@ use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
 use super::Common;
-use crate::base::{Error, Progress, Result};
+use crate::base::{Error, Progress, Result, interrupt};
 use crate::compare::Verdict;
 use crate::config::Config;
 use crate::engine::{Engine, Options};
 use crate::report::{Report, render_error};
 
-/// Files and folders that an interrupt must not leave behind.
-static SCRATCH: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
-
-pub fn remove_on_interrupt(path: PathBuf) {
-    SCRATCH.lock().unwrap_or_else(PoisonError::into_inner).push(path);
-}
 
 pub struct Process {
     common: Common,
@@ -30,16 +24,16 @@ pub struct Process {
 impl Process {
     /// Runs `command`. Whatever goes wrong, the exit code is 2.
     pub fn run(common: Common, command: impl FnOnce(&mut Process) -> Result<Verdict>) -> ExitCode {
+        common.apply();
         let mut process = Process { common, progress: Progress::on_terminal(), redacts: false };
         let progress = process.progress.clone();
         // Without the handler a signal still ends the process, and never with 0.
         _ = ctrlc::set_handler(move || {
             progress.clear();
-            for path in SCRATCH.lock().unwrap_or_else(PoisonError::into_inner).iter() {
-                _ = std::fs::remove_dir_all(path).or_else(|_| std::fs::remove_file(path));
-            }
-            _ = writeln!(std::io::stderr(), "error: interrupted, so nothing was decided");
-            std::process::exit(Verdict::Undecided.exit_code().into());
+            interrupt::undo_all(|| {
+                _ = writeln!(std::io::stderr(), "error: interrupted, so nothing was decided");
+                std::process::exit(Verdict::Undecided.exit_code().into());
+            });
         });
         // A panic's message may quote data, and the Parquet reader's are reported as damaged files.
         std::panic::set_hook(Box::new(|panic| {
@@ -60,19 +54,20 @@ impl Process {
         ExitCode::from(verdict.exit_code())
     }
 
-    pub fn engine(&mut self, config: &Config) -> Result<Engine> {
+    /// Call it before anything is read under `config`.
+    pub fn begin(&mut self, config: &Config) {
         self.redacts = config.redacts_anything();
-        if let Some(folder) = &self.common.temp_dir {
-            // Only a second call could fail, and it would name the same folder.
-            _ = tempfile::env::override_temp_dir(folder);
-        }
         self.progress.step("opening", "the source and the target");
-        let engine = Engine::start(Options {
-            memory_limit: self.common.memory_limit.map(|size| size.as_u64()),
-            progress: self.progress.clone(),
-        })?;
-        remove_on_interrupt(engine.scratch_folder());
-        Ok(engine)
+    }
+
+    pub fn engine(&mut self, config: &Config) -> Result<Engine> {
+        self.engine_reading(config, Vec::new())
+    }
+
+    pub fn engine_reading(&mut self, config: &Config, readable: Vec<PathBuf>) -> Result<Engine> {
+        self.begin(config);
+        let memory_limit = self.common.memory_limit.map(|size| size.as_u64());
+        Engine::start(Options { memory_limit, progress: self.progress.clone(), readable })
     }
 
     pub fn complain(&self, error: &Error) {

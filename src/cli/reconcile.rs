@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::process::{Process, remove_on_interrupt};
+use super::process::Process;
 use super::{Common, ConfigArgument, EXIT_CODES, HtmlArgument, scaffold};
 use crate::audit::{self, Draft};
 use crate::base::{Error, Located, Result, Sides};
-use crate::compare::{self, FindingSink, Verdict};
+use crate::compare::{self, FindingSink, Rounds, Verdict};
 use crate::config::Config;
 use crate::plan::{self, Entry, Locations};
 use crate::report::{FindingsFile, Html};
@@ -21,13 +22,13 @@ use crate::testpack::Pack;
 #[command(after_help = format!("Example:\n  reconcile run --source old/ --target postgres://audit@new/shop\n\n{EXIT_CODES}"))]
 pub struct Arguments {
     #[command(subcommand)]
-    command: Command,
+    pub(super) command: Command,
     #[command(flatten)]
     common: Common,
 }
 
 #[derive(Subcommand)]
-enum Command {
+pub(super) enum Command {
     /// Compare source and target under the config's settings
     #[command(
         after_help = "Examples:\n  reconcile run --table orders --findings findings.csv\n  reconcile run --source old.csv --target new.parquet --key order_id"
@@ -49,10 +50,24 @@ enum Command {
     /// Check that evidence is intact, and that the config and data are still the ones audited
     #[command(after_help = "Example:\n  reconcile verify evidence")]
     Verify(Verify),
+    /// Write out an example of six orders, and run each command on it
+    #[command(after_help = "Example:\n  reconcile example")]
+    Example {
+        /// A new folder for it
+        #[arg(value_name = "DIR", default_value = "proofload-example")]
+        folder: PathBuf,
+    },
+    /// Write man pages, and completions for bash, zsh and fish
+    #[command(after_help = "Example:\n  reconcile manuals ~/.local/share")]
+    Manuals {
+        /// The `share` folder to put them under
+        #[arg(value_name = "DIR")]
+        share: PathBuf,
+    },
 }
 
 #[derive(Args)]
-struct Run {
+pub(super) struct Run {
     #[command(flatten)]
     config: ConfigArgument,
     /// Compare only this table; may be repeated
@@ -70,12 +85,18 @@ struct Run {
     /// Write every finding to a .csv, .jsonl or .parquet file
     #[arg(long, value_name = "FILE")]
     findings: Option<PathBuf>,
+    /// While writes go on: read the differing keys again, up to this many times
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    recheck: u32,
+    /// The pause before each recheck, which should be longer than the copy's lag
+    #[arg(long, value_name = "SECONDS", default_value_t = 2, requires = "recheck")]
+    recheck_pause: u64,
     #[command(flatten)]
     html: HtmlArgument,
 }
 
 #[derive(Args)]
-struct Audit {
+pub(super) struct Audit {
     #[command(flatten)]
     config: ConfigArgument,
     /// A written pack that must pass too; may be repeated
@@ -90,7 +111,7 @@ struct Audit {
 }
 
 #[derive(Args)]
-struct Verify {
+pub(super) struct Verify {
     /// The evidence of an audit
     #[arg(value_name = "DIR")]
     folder: PathBuf,
@@ -107,13 +128,21 @@ struct Verify {
 
 pub fn main() -> ExitCode {
     let Arguments { command, common } = super::parse();
-    Process::run(common, |process| match command {
-        Command::Run(arguments) => run(process, arguments),
-        Command::Init(arguments) => scaffold::write(process, arguments, None),
-        Command::Import(arguments) => scaffold::import(process, arguments),
-        Command::Audit(arguments) => audit(process, arguments),
-        Command::Verify(arguments) => verify(process, arguments),
-    })
+    Process::run(common, |process| command.run(process))
+}
+
+impl Command {
+    pub(super) fn run(self, process: &mut Process) -> Result<Verdict> {
+        match self {
+            Command::Run(arguments) => run(process, arguments),
+            Command::Init(arguments) => scaffold::write(process, arguments, None),
+            Command::Import(arguments) => scaffold::import(process, arguments),
+            Command::Audit(arguments) => audit(process, arguments),
+            Command::Verify(arguments) => verify(process, arguments),
+            Command::Example { folder } => super::example::run(process, &folder),
+            Command::Manuals { share } => super::manuals::write(&share).map(|()| Verdict::Pass),
+        }
+    }
 }
 
 fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
@@ -122,14 +151,15 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
         None => arguments.config.load()?,
     };
     arguments.html.check()?;
-    let engine = process.engine(&config)?;
+    process.begin(&config);
     let only: Vec<_> = arguments.table.into_iter().map(Located::nowhere).collect();
     let entries = plan::plan(&Locations::new(&config), &only)?;
     arguments.findings.iter().try_for_each(|path| check_not_an_input(path, &entries))?;
+    let engine = process.engine_reading(&config, compare::readable(&entries))?;
+    let rounds = Rounds { count: arguments.recheck, pause: Duration::from_secs(arguments.recheck_pause) };
     let mut file = arguments.findings.as_deref().map(FindingsFile::create).transpose()?;
-    file.iter().for_each(|file| remove_on_interrupt(file.draft_path()));
     let mut sink = file.as_mut().map(|file| |table: &str, finding: &_| file.write(table, finding));
-    let result = compare::run(&engine, &config, &entries, sink.as_mut().map(|sink| sink as &mut FindingSink))?;
+    let result = compare::run(&engine, &config, &entries, rounds, sink.as_mut().map(|sink| sink as &mut FindingSink))?;
     file.map(FindingsFile::finish).transpose()?;
     arguments.html.write(&result)?;
     process.report(&result)?;
@@ -152,7 +182,6 @@ fn audit(process: &mut Process, arguments: Audit) -> Result<Verdict> {
     let engine = process.engine(&config)?;
     let packs = arguments.pack.iter().map(|path| Pack::load(path)).collect::<Result<Vec<_>>>()?;
     let draft = Draft::begin(&arguments.out)?;
-    remove_on_interrupt(draft.path().to_owned());
     let mut findings = FindingsFile::create(&draft.path().join("findings.jsonl"))?;
     let mut result = audit::audit(&engine, &Locations::new(&config), &packs, arguments.seed, &mut |table, finding| {
         findings.write(table, finding)

@@ -20,13 +20,13 @@ use crate::testpack::{self, Case, CheckResult, Pack};
 #[command(after_help = format!("Example:\n  testpack check --config reconcile.toml\n\n{EXIT_CODES}"))]
 pub struct Arguments {
     #[command(subcommand)]
-    command: Command,
+    pub(super) command: Command,
     #[command(flatten)]
     common: Common,
 }
 
 #[derive(Subcommand)]
-enum Command {
+pub(super) enum Command {
     /// Run the cases of written packs or, with none, cases generated from the config's own data
     #[command(after_help = "Examples:\n  testpack check\n  testpack check packs/orders --config reconcile.toml")]
     Check(Check),
@@ -51,7 +51,7 @@ struct Generation {
 }
 
 #[derive(Args)]
-struct Check {
+pub(super) struct Check {
     /// A folder with a pack.toml
     #[arg(value_name = "PACK", conflicts_with = "table")]
     packs: Vec<PathBuf>,
@@ -62,7 +62,7 @@ struct Check {
 }
 
 #[derive(Args)]
-struct Generate {
+pub(super) struct Generate {
     /// The folder to write pack.toml in
     #[arg(long, value_name = "PACK")]
     out: PathBuf,
@@ -72,11 +72,17 @@ struct Generate {
 
 pub fn main() -> ExitCode {
     let Arguments { command, common } = super::parse();
-    Process::run(common, |process| match command {
-        Command::Check(arguments) => check(process, arguments),
-        Command::Generate(arguments) => generate(process, arguments),
-        Command::Kinds => process.report(&Catalogue::default()).map(|()| Verdict::Pass),
-    })
+    Process::run(common, |process| command.run(process))
+}
+
+impl Command {
+    pub(super) fn run(self, process: &mut Process) -> Result<Verdict> {
+        match self {
+            Command::Check(arguments) => check(process, arguments),
+            Command::Generate(arguments) => generate(process, arguments),
+            Command::Kinds => process.report(&Catalogue::default()).map(|()| Verdict::Pass),
+        }
+    }
 }
 
 impl Generation {

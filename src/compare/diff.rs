@@ -7,10 +7,9 @@ use arrow::datatypes::{Int32Type, Int64Type};
 
 use super::join::{self, NO_FINDING};
 use super::sides::{Extent, Mark, Selection, identifying, select};
-use super::{Counts, FindingKind, Mode, StagedTable};
+use super::{Counts, FindingKind, Found, Mode, StagedTable};
 use crate::base::{Error, Result, Side, Sides};
-use crate::engine::{Relation, Staged};
-use crate::value::Value;
+use crate::engine::{Engine, Relation, Staged};
 
 pub struct Diff<'a> {
     pub(super) table: &'a StagedTable,
@@ -25,21 +24,6 @@ pub struct Diff<'a> {
     marks: BTreeMap<usize, u64>,
     /// The cases on which a setting fails, and why for the first few.
     pub failed_cases: BTreeMap<usize, Option<Error>>,
-}
-
-/// A finding, with its cells as they are stored.
-#[derive(Clone, Debug)]
-pub struct Found {
-    pub case: usize,
-    pub kind: FindingKind,
-    pub column: Option<usize>,
-    /// The cells of [`Diff::key`], on each side that has the row.
-    pub key: Sides<Option<Vec<Value>>>,
-    pub cells: Option<Sides<Value>>,
-    /// How many rows each side has for a duplicate.
-    pub repeats: Sides<u64>,
-    /// How many differing rows it adds. Only a row's first finding adds any.
-    pub weight: u64,
 }
 
 impl<'a> Diff<'a> {
@@ -63,13 +47,9 @@ impl<'a> Diff<'a> {
                 selection.matched.from.clone().map(|from| format!("(SELECT *, 0 AS nothing FROM {from})"));
             selection.identity.push("nothing".to_owned());
         }
-        let repeated = engine.materialize(&join::repeated(&selection))?;
-        let relation = if engine.count(&repeated.name)? == 0 {
-            engine.materialize(&join::singles(&selection, None))?
-        } else {
-            let lined_up = engine.materialize(&join::lined_up(&selection, &repeated.name))?;
-            let repeats = join::repeats(&selection, &lined_up.name, !table.plan.key.is_empty());
-            engine.materialize(&format!("{} UNION ALL {repeats}", join::singles(&selection, Some(&repeated.name))))?
+        let relation = match differing_if_unique(engine, &selection, rows)? {
+            Some(relation) => relation,
+            None => differing(engine, &selection, !table.plan.key.is_empty())?,
         };
         let failed_cases = if rows.source.has_cases { failed_cases(table, &selection)? } else { BTreeMap::new() };
         let identity = selection.identity;
@@ -182,6 +162,7 @@ impl<'a> Diff<'a> {
                     key: Sides::try_new(|side| {
                         has_row[side].then(|| (0..self.key.len()).map(|place| cell(side, place)).collect()).transpose()
                     })?,
+                    rows: Sides::try_new(|side| has_row[side].then(|| number(1 + side as usize)).transpose())?,
                     cells: None,
                     repeats: Sides { source: number(3)?, target: number(4)? },
                     weight: number(5)?,
@@ -208,6 +189,27 @@ impl<'a> Diff<'a> {
             Ok(true)
         })
     }
+}
+
+/// One join, where no identity repeats. That saves looking for repeats first, which costs half as much again.
+fn differing_if_unique(engine: &Engine, selection: &Selection, rows: Sides<&Staged>) -> Result<Option<Relation>> {
+    if rows.source.has_cases {
+        return Ok(None);
+    }
+    let counted = engine.materialize(&join::counted(selection, rows.source.rows + rows.target.rows + 1))?;
+    let is_unique =
+        engine.numbers(&join::uniqueness(selection, &counted.name))? == [[rows.source.rows, rows.target.rows, 0]];
+    is_unique.then(|| engine.materialize(&join::of_counted(selection, &counted.name))).transpose()
+}
+
+fn differing(engine: &Engine, selection: &Selection, has_key: bool) -> Result<Relation> {
+    let repeated = engine.materialize(&join::repeated(selection))?;
+    if engine.count(&repeated.name)? == 0 {
+        return engine.materialize(&join::singles(selection, None));
+    }
+    let lined_up = engine.materialize(&join::lined_up(selection, &repeated.name))?;
+    let repeats = join::repeats(selection, &lined_up.name, has_key);
+    engine.materialize(&format!("{} UNION ALL {repeats}", join::singles(selection, Some(&repeated.name))))
 }
 
 fn unexpected() -> Error {

@@ -26,36 +26,89 @@ pub fn repeated(selection: &Selection) -> String {
     format!("{} UNION {}", of(&selection.matched.from.source), of(&selection.matched.from.target))
 }
 
+const UNPAIRED: &str = "(s.row_no IS NULL OR t.row_no IS NULL)";
+
+/// Each mark's number where it applies, and NULL elsewhere.
+fn mark_numbers(selection: &Selection) -> String {
+    let number =
+        |(column, mark, sql): &(usize, Mark, String)| format!(", CASE WHEN {sql} THEN {} END", mark.on(*column));
+    format!("CAST(NULL AS INTEGER){}", selection.marks.iter().map(number).collect::<String>())
+}
+
+fn is_marked(selection: &Selection) -> String {
+    any(selection.marks.iter().map(|(.., sql)| sql.clone()))
+}
+
+fn either_identity(selection: &Selection) -> String {
+    let either = |name: &String| format!("CASE WHEN s.row_no IS NULL THEN t.{name} ELSE s.{name} END AS {name}");
+    listed(&selection.identity.iter().map(either).collect::<Vec<_>>())
+}
+
+/// Adds `kind` to a relation that has `s_row`, `t_row` and `marks`.
+fn with_kind(from: &str) -> String {
+    format!(
+        "(SELECT CASE WHEN t_row IS NULL THEN {} WHEN s_row IS NULL THEN {}
+                      WHEN len(filter(marks, lambda mark: mark % {} = {})) > 0 THEN {} ELSE {NO_FINDING} END AS kind, * FROM {from})",
+        code(FindingKind::Missing),
+        code(FindingKind::Extra),
+        Mark::ALL.len(),
+        Mark::Differs.on(0),
+        code(FindingKind::Value),
+    )
+}
+
 fn pairs(selection: &Selection, from: Sides<String>, on: &[String], only_marked: bool) -> String {
-    let Selection { identity, marks, in_scope, .. } = selection;
-    let differs = any(marks.iter().filter(|(_, mark, _)| *mark == Mark::Differs).map(|(.., sql)| sql.clone()));
-    let marked: Vec<String> =
-        marks.iter().map(|(column, mark, sql)| format!("CASE WHEN {sql} THEN {} END", mark.on(*column))).collect();
-    let identity: Vec<String> = identity
-        .iter()
-        .map(|name| format!("CASE WHEN s.row_no IS NULL THEN t.{name} ELSE s.{name} END AS {name}"))
-        .collect();
-    let unpaired = ["s.row_no IS NULL".to_owned(), "t.row_no IS NULL".to_owned()];
+    let (Sides { source, target }, in_scope) = (from, &selection.in_scope);
     let filter = if only_marked {
-        format!("WHERE {in_scope} AND {}", any(unpaired.into_iter().chain(marks.iter().map(|(.., sql)| sql.clone()))))
+        format!("WHERE {in_scope} AND ({UNPAIRED} OR {})", is_marked(selection))
     } else {
         String::new()
     };
+    with_kind(&format!(
+        "(SELECT s.row_no AS s_row, t.row_no AS t_row, {in_scope} AS in_scope,
+                 filter([{}], lambda mark: mark IS NOT NULL AND NOT {UNPAIRED}) AS marks, {}
+          FROM {source} s FULL JOIN {target} t ON {} {filter})",
+        mark_numbers(selection),
+        either_identity(selection),
+        same_in(on, "s", "t"),
+    ))
+}
+
+/// The pairs that are marked or lack a side, and one row that stands for all others. Each has the number of
+/// rows of each side that went into it. No more than `most` pairs are made, however often an identity repeats.
+pub fn counted(selection: &Selection, most: u64) -> String {
+    let (Sides { source, target }, in_scope) = (&selection.matched.from, &selection.in_scope);
+    let names = ["s_row", "t_row", "in_scope"].into_iter().chain(selection.identity.iter().map(String::as_str));
+    let kept: String =
+        names.map(|name| format!("CASE WHEN listed IS NOT NULL THEN p.{name} END AS {name}, ")).collect();
+    // The marks are text here, since a list for every pair would double the time.
     format!(
-        "SELECT CASE WHEN t.row_no IS NULL THEN {missing} WHEN s.row_no IS NULL THEN {extra} WHEN {differs} THEN {value} ELSE {NO_FINDING} END AS kind,
-                s.row_no AS s_row, t.row_no AS t_row, {in_scope} AS in_scope,
-                CASE WHEN s.row_no IS NULL OR t.row_no IS NULL THEN []::INTEGER[]
-                     ELSE list_filter([{marked}]::INTEGER[], lambda mark: mark IS NOT NULL) END AS marks, {identity}
-         FROM {source} s FULL JOIN {target} t ON {on} {filter}",
-        missing = code(FindingKind::Missing),
-        extra = code(FindingKind::Extra),
-        value = code(FindingKind::Value),
-        marked = listed(&marked),
-        identity = listed(&identity),
-        source = from.source,
-        target = from.target,
-        on = same_in(on, "s", "t"),
+        "SELECT {kept}listed, count(p.s_row) AS s_rows, count(p.t_row) AS t_rows FROM (
+             SELECT s.row_no AS s_row, t.row_no AS t_row, {in_scope} AS in_scope, {},
+                    CASE WHEN {UNPAIRED} THEN '' WHEN {in_scope} AND {} THEN concat_ws(',', {}) END AS listed
+             FROM {source} s FULL JOIN {target} t ON {} LIMIT {most}) p GROUP BY ALL",
+        either_identity(selection),
+        is_marked(selection),
+        mark_numbers(selection),
+        same_in(&selection.identity, "s", "t"),
     )
+}
+
+/// A row goes into one pair for each partner. So no identity repeats exactly if the first two numbers are those of
+/// each side's rows, and the third, which counts repeats among rows with no partner, is 0.
+pub fn uniqueness(selection: &Selection, counted: &str) -> String {
+    format!(
+        "SELECT sum(s_rows), sum(t_rows),
+                (SELECT count(*) FROM (SELECT 1 FROM {counted} WHERE listed = '' GROUP BY {} HAVING count(*) > 1))
+         FROM {counted}",
+        listed(&selection.identity)
+    )
+}
+
+/// What differs among [`counted`] pairs.
+pub fn of_counted(selection: &Selection, counted: &str) -> String {
+    let marked = format!("(SELECT *, ('[' || listed || ']')::INTEGER[] AS marks FROM {counted} WHERE in_scope)");
+    one_each(selection, &with_kind(&marked))
 }
 
 fn one_each(selection: &Selection, from: &str) -> String {
@@ -71,7 +124,7 @@ pub fn singles(selection: &Selection, repeated: Option<&str>) -> String {
     let from = selection.matched.from.clone().map(|from| {
         repeated.map_or(from.clone(), |repeated| format!("(SELECT b.* FROM {from} b ANTI JOIN {repeated} r ON {on})"))
     });
-    one_each(selection, &format!("({})", pairs(selection, from, &selection.identity, true)))
+    one_each(selection, &pairs(selection, from, &selection.identity, true))
 }
 
 /// Pairs the rows of each repeated identity one to one, in a common order. Two sides that pair up hold the same rows.
@@ -83,12 +136,8 @@ pub fn lined_up(selection: &Selection, repeated: &str) -> String {
             format!("SELECT b.* FROM {from} b SEMI JOIN {repeated} r ON {}", same_in(&selection.identity, "b", "r"));
         format!("(SELECT *, row_number() OVER (PARTITION BY {identity} ORDER BY {order}) AS place FROM ({rows}))")
     };
-    pairs(
-        selection,
-        selection.matched.from.clone().map(numbered),
-        &[&selection.identity[..], &["place".to_owned()]].concat(),
-        false,
-    )
+    let on = [&selection.identity[..], &["place".to_owned()]].concat();
+    format!("SELECT * FROM {}", pairs(selection, selection.matched.from.clone().map(numbered), &on, false))
 }
 
 /// What differs among `lined_up` pairs. With a key, each key gives one finding at most.

@@ -2,7 +2,7 @@
 
 use super::matching::{Matcher, Operand, any};
 use super::settings::compile_filter;
-use super::table::stage;
+use super::staging::stage;
 use crate::base::{Error, Result, Sentence, Sides};
 use crate::engine::{Engine, Relation, ScopeColumn, Staged, view};
 use crate::plan::{Field, LookupPlan};
@@ -11,6 +11,7 @@ use crate::value::{Rule, SideRule, Use};
 const MATCH: usize = 0;
 const TAKE: usize = 1;
 
+#[derive(Clone)]
 pub struct StagedLookup {
     pub plan: LookupPlan,
     pub rows: Staged,
@@ -35,7 +36,7 @@ impl StagedLookup {
             .map(|filter| compile_filter(engine, filter, &format!("the lookup in {}", plan.from), &scope))
             .transpose()?
             .flatten();
-        let rows = stage(engine, &plan.input, plan.fields.iter())?;
+        let rows = stage(engine, &plan.input, plan.fields.iter(), &Default::default())?;
         // A row with nothing to match, or nothing to take, could only make a wrong reference look like NULL.
         let mut conditions: Vec<String> = (0..=usize::from(plan.has_take))
             .map(|index| format!("NOT {}", Operand::column(&rows, index).is_null()))

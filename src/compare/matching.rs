@@ -84,6 +84,12 @@ fn common_type(operands: Sides<&Operand>, rule: &Rule) -> Option<SqlType> {
         }
         (SqlType::Date, SqlType::Date) if kinds.only(Kinds::of(&[Kind::Date])) => Some(SqlType::Date),
         _ if on_other_clocks => None,
+        // Documents keep a date as its midnight.
+        (SqlType::Date, SqlType::Timestamp) | (SqlType::Timestamp, SqlType::Date)
+            if rule.sides.iter().all(|side| side.zone == Tz::UTC) =>
+        {
+            Some(SqlType::Timestamp)
+        }
         (one, other) if one == other => Some(one),
         (one, other) => {
             let ((whole, scale), (other_whole, other_scale)) = (one.digits()?, other.digits()?);

@@ -5,23 +5,31 @@
 
 mod base;
 mod diff;
+mod found;
 mod join;
 mod lookup;
 mod matching;
 mod notes;
+mod recheck;
 mod result;
 mod rows;
 mod run;
 mod settings;
 mod sides;
+mod spellings;
+mod staging;
 mod table;
 
-pub use diff::{Diff, Found};
-pub use result::{ColumnCount, Counts, Finding, FindingKind, InputRead, RunResult, TableResult, Verdict};
+pub use diff::Diff;
+pub use found::Found;
+pub use result::{
+    ColumnCount, Counts, Finding, FindingKind, InputRead, KeyGroup, Recheck, RunResult, TableResult, Verdict,
+};
 pub use rows::{Evaluated, Pick};
-pub use run::{FindingSink, judge, run, undecided, without_rows};
+pub use run::{FindingSink, Rounds, judge, run, undecided, without_rows};
 pub use settings::Setting;
 pub use sides::identifying;
+pub use staging::readable;
 pub use table::StagedTable;
 
 /// What a comparison goes by.

@@ -32,8 +32,10 @@ pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
         let Some(fields) = column.fields.each_ref().map(Option::as_ref).both() else { continue };
         if diff.differing(index) > 0 && examined < MOST_COLUMNS {
             examined += 1;
+            let note =
+                all_null(diff, column, fields).map_or_else(|| shared(diff, index, fields), |note| Ok(Some(note)))?;
             notes.extend(
-                all_null(diff, column, fields).map_or_else(|| shared(diff, index, fields), |note| Ok(Some(note)))?,
+                note.map_or_else(|| super::spellings::other_format(diff, index, fields), |note| Ok(Some(note)))?,
             );
         }
     }
@@ -49,7 +51,7 @@ pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
         && diff.counts.extra > 0
         && diff.key.iter().any(untyped)
     {
-        notes.push("No row found a partner. Cells are compared as text: if the sides spell a key differently, declare its `type`.".into());
+        notes.push("No row found a partner. Cells are compared as text: if the sides spell a key differently, declare its `type`, and any `source_format` or `target_format`.".into());
     }
     Ok(notes)
 }

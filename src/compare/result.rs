@@ -152,9 +152,29 @@ pub struct TableResult {
     pub key: Vec<String>,
     pub settings: Vec<Term>,
     pub agreements: Vec<Term>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recheck: Option<Recheck>,
     /// Why it is undecided.
     #[serde(serialize_with = "as_text", skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
+}
+
+/// What became of the keys that differed at first.
+#[derive(Clone, Debug, Serialize)]
+pub struct Recheck {
+    pub rounds: u32,
+    /// They match now, and have no finding.
+    pub settled: KeyGroup,
+    /// They still differ, and changed on a side in the last round.
+    pub changing: KeyGroup,
+    pub wrong: KeyGroup,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct KeyGroup {
+    pub count: u64,
+    /// The first 1,000.
+    pub keys: Vec<IndexMap<String, Option<String>>>,
 }
 
 fn as_text<S: Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -178,6 +198,7 @@ impl TableResult {
             key: Vec::new(),
             settings: Vec::new(),
             agreements: Vec::new(),
+            recheck: None,
             error: None,
         }
     }

@@ -1,44 +1,109 @@
 //! `reconcile run`: each planned table to its result.
 
-use indexmap::IndexMap;
+use std::time::Duration;
 
-use super::{
-    ColumnCount, Diff, Finding, FindingKind, Found, Mode, RunResult, StagedTable, TableResult, Verdict, notes,
-};
-use crate::base::{Error, REDACTED, Result, Side, count};
+use super::recheck::Rechecking;
+use super::{ColumnCount, Diff, Finding, Mode, RunResult, StagedTable, TableResult, Verdict, notes};
+use crate::base::{Error, Limits, Result, Side, count, parallel};
 use crate::config::Config;
 use crate::engine::Engine;
-use crate::plan::{ColumnPlan, Entry, TablePlan};
-use crate::value::{Kind, Value};
+use crate::plan::{ColumnPlan, Entry, Locations};
 
-const MOST_LISTED: usize = 1000;
+pub(super) const MOST_LISTED: usize = 1000;
 
 /// Takes every finding, with its table's name.
 pub type FindingSink<'a> = dyn FnMut(&str, &Finding) -> Result<()> + 'a;
+
+/// How often the differing keys are read again, and the pause before each time.
+#[derive(Clone, Copy, Default)]
+pub struct Rounds {
+    pub count: u32,
+    pub pause: Duration,
+}
+
+/// How far a table gets on a thread of its own.
+enum Step {
+    Done(TableResult),
+    /// Its findings go to the sink, in the order of the tables.
+    Loaded(StagedTable),
+    Differs(TableResult, Rechecking),
+}
 
 pub fn run(
     engine: &Engine,
     config: &Config,
     entries: &[Entry],
+    rounds: Rounds,
     mut sink: Option<&mut FindingSink>,
 ) -> Result<RunResult> {
     StagedTable::check_all(engine, entries)?;
-    let mut tables = Vec::new();
-    for entry in entries {
-        let result = match entry {
-            Entry::Paired(plan) => {
-                StagedTable::load(engine, plan).and_then(|table| judge(&table, Mode::Settings, sink.as_deref_mut()))
+    let (has_sink, mut tables, mut rechecking) = (sink.is_some(), Vec::new(), Vec::new());
+    let begin = |entry: &Entry| match entry.plan().map(|plan| StagedTable::load(engine, plan)).transpose()? {
+        Some(table) if has_sink => Ok(Step::Loaded(table)),
+        Some(table) => first_reading(&table, rounds, None),
+        None => without_rows(entry).map(Step::Done),
+    };
+    parallel::in_order(
+        entries,
+        Limits::get().jobs,
+        |entry| (entry, begin(entry)),
+        |(entry, step)| {
+            let step = step.and_then(|step| match step {
+                Step::Loaded(table) => first_reading(&table, rounds, sink.as_deref_mut()),
+                Step::Done(result) if let Some(sink) = &mut sink => result
+                    .findings
+                    .iter()
+                    .try_for_each(|finding| sink(&result.name, finding))
+                    .map(|()| Step::Done(result)),
+                other => Ok(other),
+            });
+            tables.push(match step {
+                Ok(Step::Done(result)) => result,
+                Ok(Step::Differs(result, suspects)) => {
+                    rechecking.push((tables.len(), Ok(suspects)));
+                    result
+                }
+                Ok(Step::Loaded(_)) => return Err(Error::new(format!("{} was not compared", entry.name()))),
+                Err(error) => undecided(config, entry.name(), error),
+            });
+            Ok(())
+        },
+    )?;
+    for _ in 0..rounds.count {
+        let is_open =
+            |(_, suspects): &&mut (usize, Result<Rechecking>)| suspects.as_ref().is_ok_and(Rechecking::is_open);
+        let (open, locations): (Vec<_>, _) = (rechecking.iter_mut().filter(is_open).collect(), Locations::new(config));
+        if open.is_empty() {
+            break;
+        }
+        std::thread::sleep(rounds.pause);
+        for (_, suspects) in open {
+            if let Some(Err(error)) = suspects.as_mut().ok().map(|suspects| suspects.round(&locations)) {
+                *suspects = Err(error);
             }
-            other => without_rows(other).and_then(|result| {
-                sink.iter_mut()
-                    .try_for_each(|sink| result.findings.iter().try_for_each(|finding| sink(&result.name, finding)))?;
-                Ok(result)
-            }),
-        };
-        tables.push(result.unwrap_or_else(|error| undecided(config, entry.name(), error)));
+        }
+    }
+    for (place, suspects) in rechecking {
+        let result = suspects.and_then(|suspects| suspects.conclude(tables[place].clone(), sink.as_deref_mut()));
+        tables[place] = result.unwrap_or_else(|error| undecided(config, &tables[place].name, error));
     }
     let verdict = Verdict::of_all(tables.iter().map(|table| table.verdict));
     Ok(RunResult { format: 1, verdict, tables, tool: crate::base::TOOL.to_owned(), engine: engine.version()? })
+}
+
+fn first_reading(table: &StagedTable, rounds: Rounds, sink: Option<&mut FindingSink>) -> Result<Step> {
+    let step = compare(table, Mode::Settings).and_then(|diff| {
+        match Some(Rechecking::allowed(&diff)).filter(|_| rounds.count > 0 && diff.differing_rows > 0) {
+            Some(Ok(())) => Ok(Step::Differs(summarize(&diff, Mode::Settings, None)?, Rechecking::new(&diff)?)),
+            refused => {
+                let mut result = summarize(&diff, Mode::Settings, sink)?;
+                result.notes.extend(refused.and_then(Result::err).map(Into::into));
+                Ok(Step::Done(result))
+            }
+        }
+    });
+    // A change is the real cause of whatever else went wrong.
+    table.check_unchanged().and(step)
 }
 
 pub fn undecided(config: &Config, name: &str, mut error: Error) -> TableResult {
@@ -62,10 +127,17 @@ pub fn without_rows(entry: &Entry) -> Result<TableResult> {
     Ok(result)
 }
 
-pub fn judge(table: &StagedTable, mode: Mode, mut sink: Option<&mut FindingSink>) -> Result<TableResult> {
-    let plan = &table.plan;
-    table.engine.progress().step("comparing", &plan.name);
-    let diff = Diff::new(table, table.rows.each_ref(), mode)?;
+pub fn judge(table: &StagedTable, mode: Mode, sink: Option<&mut FindingSink>) -> Result<TableResult> {
+    summarize(&compare(table, mode)?, mode, sink)
+}
+
+fn compare(table: &StagedTable, mode: Mode) -> Result<Diff<'_>> {
+    table.engine.progress().step("comparing", &table.plan.name);
+    Diff::new(table, table.rows.each_ref(), mode)
+}
+
+fn summarize(diff: &Diff, mode: Mode, mut sink: Option<&mut FindingSink>) -> Result<TableResult> {
+    let (table, plan) = (diff.table, &diff.table.plan);
     let mut findings = schema_findings(table, mode);
     let counts = super::Counts { schema: findings.len() as u64, ..diff.counts };
     sink.iter_mut().try_for_each(|sink| findings.iter().try_for_each(|finding| sink(&plan.name, finding)))?;
@@ -77,7 +149,7 @@ pub fn judge(table: &StagedTable, mode: Mode, mut sink: Option<&mut FindingSink>
     })?;
     findings.truncate(MOST_LISTED);
     let allowed = if mode == Mode::Settings { plan.settings.allowed() } else { 0 };
-    let mut notes = [plan.notes.clone(), notes::patterns(&diff)?].concat();
+    let mut notes = [plan.notes.clone(), notes::patterns(diff)?].concat();
     if (1..=allowed).contains(&diff.differing_rows) {
         notes.push(
             format!("allow_differences = {allowed} lets {} pass.", count(diff.differing_rows, "differing row")).into(),
@@ -126,55 +198,4 @@ fn schema_findings(table: &StagedTable, mode: Mode) -> Vec<Finding> {
         ..Finding::schema(Some(&stray.path), stray.side)
     });
     plan.columns.iter().filter_map(unpaired).chain(strays).collect()
-}
-
-impl ColumnPlan {
-    /// A cell as reports show it.
-    pub fn shown(&self, cell: &Value) -> Option<String> {
-        if self.redact { Some(REDACTED.to_owned()) } else { cell.spelled() }
-    }
-}
-
-impl Found {
-    /// `key` are the columns of [`Found::key`].
-    pub fn finding(&self, plan: &TablePlan, key: &[usize]) -> Finding {
-        let cells = self.key.source.as_ref().or(self.key.target.as_ref()).into_iter().flatten();
-        let key: IndexMap<_, _> = key
-            .iter()
-            .map(|&index| &plan.columns[index])
-            .zip(cells)
-            .map(|(column, cell)| (column.name.clone(), column.shown(cell)))
-            .collect();
-        let column = self.column.map(|index| &plan.columns[index]);
-        let mut finding = Finding::new(self.kind, key, column.map(|column| column.name.clone()));
-        if let Some((column, cells)) = column.zip(self.cells.as_ref()) {
-            (finding.source, finding.target) = (column.shown(&cells.source), column.shown(&cells.target));
-            if column.lookups.iter().any(Option::is_some) {
-                finding.detail = Some("as stored, before the lookup".to_owned());
-            } else if !column.redact
-                && cells.source.spelled() == cells.target.spelled()
-                && cells.source.kind() != cells.target.kind()
-            {
-                finding.detail =
-                    Some(format!("{} in the source, {} in the target", family(&cells.source), family(&cells.target)));
-            }
-        } else if self.kind == FindingKind::Duplicate {
-            finding.detail = Some(format!(
-                "{} in the source, {} in the target",
-                count(self.repeats.source, "row"),
-                self.repeats.target
-            ));
-        }
-        finding
-    }
-}
-
-fn family(value: &Value) -> &str {
-    match (value, value.kind()) {
-        (Value::Other { kind, .. }, _) => kind,
-        (_, Kind::Null) => "null",
-        (_, Kind::Absent) => "absent",
-        (_, Kind::Number) => "number",
-        (_, kind) => kind.open_type().name(),
-    }
 }

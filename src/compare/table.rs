@@ -4,9 +4,9 @@ use std::sync::OnceLock;
 
 use super::lookup::StagedLookup;
 use super::settings::Compiled;
+use super::staging::{Failure, in_place, stage};
 use super::{InputRead, Setting};
 use crate::base::{Result, Side, Sides};
-use crate::connect::Input;
 use crate::engine::{Engine, Staged};
 use crate::plan::{Entry, Field, LookupPlan, TablePlan};
 use crate::stage::SqlType;
@@ -15,6 +15,7 @@ use crate::value::{Type, moment, number};
 /// What generated cases plant in a decimal that declares no limit.
 const PLANTED_WHOLE_DIGITS: i64 = 18;
 
+#[derive(Clone)]
 pub struct StagedTable {
     pub engine: Engine,
     pub plan: TablePlan,
@@ -26,14 +27,6 @@ pub struct StagedTable {
     reference_counts: Vec<OnceLock<Result<(u64, u64)>>>,
 }
 
-pub(super) fn stage<'a>(engine: &Engine, input: &Input, fields: impl Iterator<Item = &'a Field>) -> Result<Staged> {
-    let (origins, layouts): (Vec<_>, Vec<_>) = fields.map(|field| (field.origin.clone(), field.layout.clone())).unzip();
-    let named = |error: crate::base::Error| {
-        if input.table.server.is_some() { error.within(format!("reading {}", input.table.label)) } else { error }
-    };
-    Staged::write(engine, &layouts, false, |out| input.read(&origins, out)).map_err(named)
-}
-
 impl StagedTable {
     /// Finds the mistakes in every table's SQL before a row is staged.
     pub fn check_all(engine: &Engine, entries: &[Entry]) -> Result<()> {
@@ -42,8 +35,37 @@ impl StagedTable {
 
     pub fn load(engine: &Engine, plan: &TablePlan) -> Result<StagedTable> {
         engine.progress().step("reading", &plan.name);
-        let compiled = Compiled::new(engine, plan)?;
-        let rows = Sides::concurrently(|side| stage(engine, &plan.inputs[side], plan.fields(side))).transpose()?;
+        StagedTable::load_with(engine, plan, |side| {
+            let layouts: Vec<_> = plan.fields(side).map(|field| field.layout.clone()).collect();
+            Staged::in_place(engine, &in_place(plan, side)?, &layouts)
+        })
+    }
+
+    /// This table under `plan`, which differs only in reading its servers anew.
+    pub(super) fn with_inputs(&self, plan: &TablePlan) -> Result<StagedTable> {
+        let kept = |side: Side| plan.inputs[side].table.server.is_none().then(|| self.rows[side].clone());
+        // Whether any reference resolves is a fact about the whole table, not about the rows read again.
+        Ok(StagedTable {
+            reference_counts: self.reference_counts.clone(),
+            ..StagedTable::load_with(&self.engine, plan, kept)?
+        })
+    }
+
+    /// It fails if a file that is read in place has changed. Call it after the last query.
+    pub fn check_unchanged(&self) -> Result<()> {
+        self.plan.inputs.iter().filter_map(|input| input.plain_reader()).try_for_each(|reader| reader.check_unchanged())
+    }
+
+    /// `ready` gives the rows of a side that needs no reading.
+    fn load_with(
+        engine: &Engine,
+        plan: &TablePlan,
+        ready: impl Fn(Side) -> Option<Staged> + Sync,
+    ) -> Result<StagedTable> {
+        let (compiled, failure) = (Compiled::new(engine, plan)?, Failure::default());
+        let read =
+            |side: Side| ready(side).map_or_else(|| stage(engine, &plan.inputs[side], plan.fields(side), &failure), Ok);
+        let rows = Sides::concurrently(read).transpose()?;
         let load =
             |lookup: &Option<LookupPlan>| lookup.as_ref().map(|lookup| StagedLookup::load(engine, lookup)).transpose();
         let mut table = StagedTable {

@@ -142,11 +142,15 @@ pub struct FileFormat {
     pub skip: Option<u64>,
     pub no_quotes: bool,
     pub backslash_escapes: bool,
+    /// Whether a row that repeats the header is skipped or kept. With `None` it is an error.
+    pub skips_repeated_header: Option<bool>,
 }
 
 impl FileFormat {
     pub(super) fn keys() -> impl Iterator<Item = String> {
-        ["encoding", "delimiter", "null", "header", "skip", "quote", "escape"].into_iter().flat_map(for_each_side)
+        ["encoding", "delimiter", "null", "header", "skip", "quote", "escape", "repeated_header"]
+            .into_iter()
+            .flat_map(for_each_side)
     }
 
     pub(super) fn overridden(mut self, section: &Section, side: Side) -> Result<FileFormat> {
@@ -168,6 +172,9 @@ impl FileFormat {
         }
         if let Some(escape) = section.text(&key("escape"))? {
             self.backslash_escapes = choose(&escape, "escape", &[("none", false), ("backslash", true)])?;
+        }
+        if let Some(choice) = section.text(&key("repeated_header"))? {
+            self.skips_repeated_header = Some(choose(&choice, "repeated_header", &[("skip", true), ("keep", false)])?);
         }
         self.null = section.texts(&key("null"))?.map(texts).or(self.null);
         self.header = section.texts(&key("header"))?.map(texts).or(self.header);

@@ -20,6 +20,10 @@ pub enum Origin {
 }
 
 impl Origin {
+    pub fn pick(&self) -> Option<usize> {
+        if let Origin::Column(pick) = self { Some(*pick) } else { None }
+    }
+
     pub fn path(&self) -> Option<&Path> {
         match self {
             Origin::Column(_) => None,
@@ -42,6 +46,15 @@ pub struct Nested {
     pub keeps_absent: bool,
     /// The fields that an unpivot made its rows of. With any, `each` is an array that the real documents lack.
     pub unpivoted: Vec<Route>,
+    made: Made,
+}
+
+/// How the documents were made from their table.
+#[derive(Clone)]
+enum Made {
+    /// As they are, or from rows with these JSON columns.
+    Plainly(Vec<usize>),
+    ByUnpivot(Unpivot),
 }
 
 impl Nested {
@@ -77,7 +90,13 @@ impl Input {
             Content::Rows(reader) => Some(Arc::new(as_documents(&table, reader.as_ref(), json_columns)?)),
         };
         Ok(Input {
-            nested: documents.map(|documents| Nested { documents, each, keeps_absent: false, unpivoted: Vec::new() }),
+            nested: documents.map(|documents| Nested {
+                documents,
+                each,
+                keeps_absent: false,
+                unpivoted: Vec::new(),
+                made: Made::Plainly(json_columns.to_vec()),
+            }),
             table,
         })
     }
@@ -108,8 +127,32 @@ impl Input {
         let each = Route(vec![Step::Member(ARRAY.to_owned()), Step::Each]);
         Ok(Input {
             table,
-            nested: Some(Nested { documents: Arc::new(spool.finish()?), each, keeps_absent: false, unpivoted: routes }),
+            nested: Some(Nested {
+                documents: Arc::new(spool.finish()?),
+                each,
+                keeps_absent: false,
+                unpivoted: routes,
+                made: Made::ByUnpivot(unpivot.clone()),
+            }),
         })
+    }
+
+    /// The same rows of another reading of the table.
+    pub fn over(&self, table: Arc<Table>) -> Result<Input> {
+        let Some(Nested { each, keeps_absent, made, .. }) = &self.nested else {
+            return Ok(Input { table, nested: None });
+        };
+        let mut input = match made {
+            Made::Plainly(json_columns) => Input::new(table, each.clone(), json_columns)?,
+            Made::ByUnpivot(unpivot) => Input::unpivoted(table, unpivot)?,
+        };
+        input.nested.iter_mut().for_each(|nested| nested.keeps_absent = *keeps_absent);
+        Ok(input)
+    }
+
+    /// Its table's reader, if its rows are the table's own.
+    pub fn plain_reader(&self) -> Option<&dyn Reader> {
+        self.table.reader().filter(|_| self.nested.is_none())
     }
 
     pub fn is_documents(&self) -> bool {
@@ -130,8 +173,7 @@ impl Input {
                 Ok(true)
             }),
             (None, Content::Rows(reader)) => {
-                let pick = |origin: &Origin| if let Origin::Column(index) = origin { Some(*index) } else { None };
-                reader.read(&origins.iter().filter_map(pick).collect::<Vec<_>>(), out)
+                reader.read(&origins.iter().filter_map(Origin::pick).collect::<Vec<_>>(), out)
             }
             (None, Content::Documents(_)) => Err(Error::new("the documents were not read")),
         }

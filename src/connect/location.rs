@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
-use super::{Connection, file, mongodb, mysql, postgres};
+use super::{Connection, embedded, file, mongodb, mysql, postgres};
 use crate::base::{Error, Result, Side, secrets};
 use crate::config::Config;
 
@@ -17,12 +17,15 @@ pub fn connect(config: &Config, side: Side) -> Result<Arc<dyn Connection>> {
         Some(("mysql" | "mariadb", _)) => Url::parse(&location).and_then(mysql::connect),
         Some((scheme, _)) => {
             let cause = format!("unknown kind of location `{}`", secrets::masked(scheme));
-            Err(written.blame(Error::new(cause).help("use postgres://…, mysql://…, mongodb://…, or a file or folder")))
+            Err(written.blame(Error::new(cause).help("use postgres://…, mysql://…, mongodb://…, or the path of a folder, a data file, or a SQLite or DuckDB file")))
         }
         None if secrets::masked(&location) != location => Err(written
             .error("this looks like a connection, but is not a URL")
             .help("write postgres://user@host/database")),
-        None => file::connect(config.folder.join(&location)),
+        None => {
+            let path = config.folder.join(&location);
+            embedded::connect(&path).unwrap_or_else(|| file::connect(path))
+        }
     };
     connection.map_err(|error| error.within(side))
 }

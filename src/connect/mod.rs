@@ -1,12 +1,13 @@
 //! Locations and their tables: a catalog, and rows as Arrow batches. Nothing here writes to a location.
 
 pub mod documents;
+mod embedded;
 mod file;
 mod input;
 mod location;
 mod mongodb;
 mod mysql;
-pub mod patience;
+mod patience;
 mod postgres;
 mod tls;
 
@@ -18,9 +19,14 @@ pub use location::connect;
 
 use crate::base::{Error, Result, Sentence};
 use crate::config::FileFormat;
-use crate::stage::BatchWriter;
+use crate::stage::{BatchWriter, InPlace};
 use crate::value::{Type, Value};
 use documents::{Documents, Path, Route};
+
+/// A name as standard SQL quotes it.
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
 
 pub trait Connection: Send + Sync {
     /// The location, without secrets.
@@ -38,7 +44,7 @@ pub trait Connection: Send + Sync {
 
     /// A name as its queries quote it.
     fn quoted(&self, name: &str) -> String {
-        format!("\"{}\"", name.replace('"', "\"\""))
+        quoted(name)
     }
 
     /// Its collections come into being with their first document, so an empty table leaves none.
@@ -140,6 +146,9 @@ pub trait DocumentReader: Send + Sync {
     /// It succeeds only if the collection was read to its end.
     fn read(&self) -> Result<Documents>;
 
+    /// As [`Reader::narrow`], by a top-level field.
+    fn narrow(&mut self, _field: &str, _values: &[Value]) {}
+
     /// As [`Reader::counts`], for the elements of `each`.
     fn counts(&self, _each: &Route, _paths: &[&Path]) -> Result<Option<Counted>> {
         Ok(None)
@@ -172,6 +181,15 @@ impl Table {
 
     pub fn reader(&self) -> Option<&dyn Reader> {
         if let Content::Rows(reader) = &self.content { Some(reader.as_ref()) } else { None }
+    }
+
+    /// As [`Reader::narrow`], by a column's or a top-level field's name.
+    pub fn narrow(&mut self, name: &str, values: &[Value]) {
+        match (&mut self.content, self.columns.iter().position(|column| column.name == name)) {
+            (Content::Rows(reader), Some(pick)) => reader.narrow(pick, values),
+            (Content::Rows(_), None) => {}
+            (Content::Documents(collection), _) => collection.reader.narrow(name, values),
+        }
     }
 
     pub fn has_rows(&self) -> Result<bool> {
@@ -230,6 +248,24 @@ pub trait Reader: Send + Sync {
     /// Writes every row, with the column `picks[i]` going to the writer's column `i`.
     /// It succeeds only if the table was read to its end.
     fn read(&self, picks: &[usize], out: &mut BatchWriter) -> Result<()>;
+
+    /// Up to `most` readers that can read at the same time, and give each row once between them. None if it is small.
+    fn ranges(&self, _most: usize) -> Vec<Box<dyn Reader>> {
+        Vec::new()
+    }
+
+    /// From now on, it may leave out the rows in which the column `pick` holds none of `values`.
+    fn narrow(&mut self, _pick: usize, _values: &[Value]) {}
+
+    /// Its Parquet files, if the engine's own reader would lose nothing of the columns `picks`.
+    fn in_place(&self, _picks: &[usize]) -> Option<InPlace> {
+        None
+    }
+
+    /// For what was read in place: it fails if a file has changed since it was opened.
+    fn check_unchanged(&self) -> Result<()> {
+        Ok(())
+    }
 
     fn has_rows(&self) -> Result<bool> {
         let mut out = BatchWriter::new(&[], |_| Ok(()));

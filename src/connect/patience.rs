@@ -1,28 +1,22 @@
 //! How long a server may keep Proofload waiting.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use tokio::runtime::Runtime;
 
-use crate::base::{Error, Result};
+use crate::base::{Error, Limits, Result};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Long enough for a server to sort a large view before its first row.
-pub const DEFAULT_SILENCE_SECONDS: u64 = 300;
+/// For cancelling a query. A server that takes longer is left to notice the closed connection.
+pub const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
 
-static SILENCE_SECONDS: AtomicU64 = AtomicU64::new(DEFAULT_SILENCE_SECONDS);
-
-/// Sets how long any server may send nothing before it counts as stalled.
-pub fn allow_silence(seconds: u64) {
-    SILENCE_SECONDS.store(seconds, Ordering::Relaxed);
+pub fn runtime() -> Result<Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(no_network)
 }
 
-pub fn runtime() -> Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(|cause| Error::new(format!("cannot start networking: {cause}")))
+pub fn no_network(cause: std::io::Error) -> Error {
+    Error::new(format!("cannot start networking: {cause}"))
 }
 
 /// Waits for a server's next answer. The error says that it stalled.
@@ -32,10 +26,15 @@ pub async fn patiently<T>(answer: impl Future<Output = T>) -> Result<T> {
     if let Some(ready) = answer.as_mut().now_or_never() {
         return Ok(ready);
     }
-    let seconds = SILENCE_SECONDS.load(Ordering::Relaxed);
+    let timeout = Limits::get().timeout;
     let stalled = |_| {
-        Error::new(format!("the server stalled: it sent nothing for {seconds} seconds"))
+        Error::new(format!("the server stalled: it sent nothing for {} seconds", timeout.as_secs()))
             .help("if it is only slow, raise --timeout")
     };
-    tokio::time::timeout(Duration::from_secs(seconds), answer).await.map_err(stalled)
+    tokio::time::timeout(timeout, answer).await.map_err(stalled)
+}
+
+/// Runs a request to cancel, on a thread that has no runtime. Nothing more can be done if it fails.
+pub fn try_briefly(cancel: impl Future) {
+    _ = runtime().map(|runtime| runtime.block_on(async { tokio::time::timeout(CANCEL_TIMEOUT, cancel).await }));
 }

@@ -1,9 +1,9 @@
-//! Staging and queries. Nothing else imports DuckDB.
+//! Staging and queries. Nothing else imports DuckDB, but for the connector that reads its files.
 
 mod expression;
 mod staged;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -13,7 +13,8 @@ use duckdb::{Config, Connection};
 pub use expression::{Expression, Parsed, ScopeColumn, view};
 pub use staged::{Staged, StagedColumn};
 
-use crate::base::{Error, Progress, Result, Sentence};
+use crate::base::scratch::{self, Scratch};
+use crate::base::{Error, Progress, Result, Sentence, cores};
 use crate::stage::value_at;
 use crate::value::Value;
 
@@ -21,7 +22,12 @@ use crate::value::Value;
 pub struct Options {
     pub memory_limit: Option<u64>,
     pub progress: Progress,
+    /// Parquet files that the engine may read in place. It can open no other file.
+    pub readable: Vec<PathBuf>,
 }
+
+/// With less for each of its threads, a join fails where it should spill.
+pub const BYTES_A_THREAD: u64 = 96 << 20;
 
 #[derive(Clone)]
 pub struct Engine(Arc<Inner>);
@@ -31,8 +37,9 @@ struct Inner {
     idle: Mutex<Vec<Connection>>,
     tables: AtomicU64,
     progress: Progress,
+    readable: Vec<PathBuf>,
     // Last, so that it is removed after the database has closed its files.
-    scratch: tempfile::TempDir,
+    _scratch: Scratch,
 }
 
 /// A table in the engine, dropped with this.
@@ -56,7 +63,7 @@ fn failed(cause: duckdb::Error) -> Error {
         _ if said.starts_with("Out of Memory") && !said.contains("temp_directory") => {
             Error::new("the engine ran out of memory").help("raise --memory-limit")
         }
-        _ if said.starts_with("IO Error") || said.contains("temp_directory") => {
+        _ if said.contains(scratch::PREFIX) || said.contains("temp_directory") => {
             Error::new(format!("the engine cannot use its scratch folder: {said}"))
                 .help("free some space, or name another folder with --temp-dir")
         }
@@ -71,47 +78,56 @@ pub fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
+/// Of the machine or the container. The rest is for reading, and for what the engine does not count.
+fn half_the_memory(connection: &Connection) -> Result<u64> {
+    // DuckDB's own default is four fifths.
+    let query = "SELECT (parse_formatted_bytes(current_setting('memory_limit')) // 8 * 5)::UBIGINT";
+    connection.query_row(query, [], |row| row.get(0)).map_err(failed)
+}
+
 impl Engine {
     pub fn start(options: Options) -> Result<Engine> {
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("proofload-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let Options { memory_limit, progress, readable } = options;
         let unusable = |cause| {
             Error::new(format!("cannot make a scratch folder: {cause}")).help("name another folder with --temp-dir")
         };
-        let scratch = builder.tempdir().map_err(unusable)?;
-        let mut settings = vec![
+        let scratch = Scratch::new(&tempfile::env::temp_dir(), scratch::PREFIX).map_err(unusable)?;
+        // The first would lift an expression out of the TRY around it. The others would trust a file's own statistics.
+        let untrusted = if readable.is_empty() { "" } else { ",statistics_propagation,join_filter_pushdown" };
+        let settings = [
             ("temp_directory", scratch.path().join("spill").display().to_string()),
             ("autoinstall_known_extensions", "false".to_owned()),
             ("autoload_known_extensions", "false".to_owned()),
-            // It would lift an expression out of the TRY around it.
-            ("disabled_optimizers", "common_subexpressions".to_owned()),
+            ("disabled_optimizers", format!("common_subexpressions{untrusted}")),
+            // A checkpoint compresses every table, which costs more than the whole comparison.
+            ("checkpoint_threshold", "1000TB".to_owned()),
             // Every query that needs an order asks for one.
             ("preserve_insertion_order", "false".to_owned()),
         ];
-        settings.extend(options.memory_limit.map(|bytes| ("memory_limit", format!("{bytes}B"))));
         let config = settings.into_iter().try_fold(Config::default(), |config, (name, value)| config.with(name, value));
         let root = config.and_then(Connection::open_in_memory_with_flags).map_err(failed)?;
-        root.execute_batch(
-            "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL arrow_large_buffer_size = true;
+        let memory = memory_limit.map_or_else(|| half_the_memory(&root), Ok)?;
+        let threads = (memory / BYTES_A_THREAD).clamp(1, cores() as u64);
+        let paths: Vec<String> = readable.iter().map(|path| literal(&path.to_string_lossy())).collect();
+        root.execute_batch(&format!(
+            "SET memory_limit = '{memory}B'; SET threads = {threads}; SET allowed_paths = [{}];
+             SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL arrow_large_buffer_size = true;
              SET enable_external_access = false; SET lock_configuration = true",
-        )
+            paths.join(", ")
+        ))
         .map_err(failed)?;
-        let Options { progress, .. } = options;
         Ok(Engine(Arc::new(Inner {
             root: Mutex::new(root),
             idle: Mutex::default(),
             tables: AtomicU64::new(0),
             progress,
-            scratch,
+            readable,
+            _scratch: scratch,
         })))
     }
 
     pub fn progress(&self) -> &Progress {
         &self.0.progress
-    }
-
-    pub fn scratch_folder(&self) -> PathBuf {
-        Path::to_owned(self.0.scratch.path())
     }
 
     pub fn version(&self) -> Result<String> {
@@ -227,4 +243,4 @@ impl Engine {
 }
 
 /// The appender flushes by a count of rows, which would let large cells fill the memory.
-const MOST_UNFLUSHED_BYTES: usize = 32 << 20;
+const MOST_UNFLUSHED_BYTES: usize = 16 << 20;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 
-use super::{Engine, Relation};
+use super::{Engine, Relation, literal};
 use crate::base::{Error, Result};
-use crate::stage::{BatchWriter, Layout};
-use crate::value::{Seen, Value};
+use crate::stage::{BatchWriter, InPlace, Layout, SqlType};
+use crate::value::{Kind, Kinds, Seen, Value};
 
 /// A relation of `row_no`, perhaps `case_no`, and each column's native part `v…` and any stored part `r…`.
 #[derive(Clone)]
@@ -35,6 +35,17 @@ impl Staged {
         has_cases: bool,
         fill: impl FnOnce(&mut BatchWriter) -> Result<()>,
     ) -> Result<Staged> {
+        Staged::write_while(engine, layouts, has_cases, || Ok(()), fill)
+    }
+
+    /// `go_on` is asked before each batch.
+    pub fn write_while(
+        engine: &Engine,
+        layouts: &[Layout],
+        has_cases: bool,
+        go_on: impl Fn() -> Result<()>,
+        fill: impl FnOnce(&mut BatchWriter) -> Result<()>,
+    ) -> Result<Staged> {
         let mut definitions = vec![("row_no".to_owned(), "BIGINT".to_owned())];
         definitions.extend(has_cases.then(|| ("case_no".to_owned(), "INTEGER".to_owned())));
         definitions
@@ -42,7 +53,7 @@ impl Staged {
         let (relation, written) = engine.load(&definitions, |append| {
             let mut out = BatchWriter::new(layouts, |batch| {
                 engine.progress().add_rows(if has_cases { 0 } else { batch.num_rows() as u64 });
-                append(batch)
+                go_on().and_then(|()| append(batch))
             });
             fill(&mut out)?;
             out.finish()
@@ -58,6 +69,67 @@ impl Staged {
             has_cases,
             columns: columns.collect(),
             relations: vec![Arc::new(relation)],
+        })
+    }
+
+    /// The rows of each part in turn. All are laid out alike.
+    pub fn concatenated(mut parts: Vec<Staged>) -> Option<Staged> {
+        let mut all = parts.pop()?;
+        let mut selects = vec![format!("SELECT * FROM {}", all.from)];
+        for part in parts {
+            selects.push(format!("SELECT * REPLACE (row_no + {} AS row_no) FROM {}", all.rows, part.from));
+            all.rows += part.rows;
+            all.relations.extend(part.relations);
+            for (column, more) in all.columns.iter_mut().zip(part.columns) {
+                (column.seen, column.has_stored) =
+                    (column.seen.union(&more.seen), column.has_stored || more.has_stored);
+            }
+        }
+        Some(if selects.len() > 1 {
+            Staged { from: format!("({})", selects.join(" UNION ALL BY NAME ")), ..all }
+        } else {
+            all
+        })
+    }
+
+    /// Files as a relation with nothing copied, if the engine was started to read them.
+    pub fn in_place(engine: &Engine, files: &InPlace, layouts: &[Layout]) -> Option<Staged> {
+        let (mut rows, mut starts, mut paths) = (0, Vec::new(), Vec::new());
+        for (path, count) in &files.files {
+            paths.push(literal(engine.0.readable.contains(path).then_some(path)?.to_str()?));
+            starts.push(rows.to_string());
+            rows += count;
+        }
+        let native = |(index, (layout, (position, _))): (usize, (&Layout, &(usize, u64)))| match layout.sql {
+            // A cast would look up the zone for each cell.
+            SqlType::Timestamp => format!(", make_timestamptz(epoch_us(#{})) AS v{index}", position + 1),
+            sql => format!(", CAST(#{} AS {sql}) AS v{index}", position + 1),
+        };
+        let selected: String = layouts.iter().zip(&files.columns).enumerate().map(native).collect();
+        let start = if starts.len() > 1 {
+            format!("[{}][file_index::BIGINT + 1] + ", starts.join(", "))
+        } else {
+            String::new()
+        };
+        let column = |(layout, (_, filled)): (&Layout, &(usize, u64))| StagedColumn {
+            seen: Seen {
+                kinds: Kinds::of(&[layout.value_type.kind(), Kind::Null]),
+                filled: *filled,
+                ..Seen::default()
+            },
+            layout: layout.clone(),
+            has_stored: false,
+        };
+        engine.progress().add_rows(rows);
+        Some(Staged {
+            from: format!(
+                "(SELECT {start}file_row_number AS row_no{selected} FROM read_parquet([{}], hive_partitioning = false))",
+                paths.join(", ")
+            ),
+            rows,
+            has_cases: false,
+            columns: layouts.iter().zip(&files.columns).map(column).collect(),
+            relations: Vec::new(),
         })
     }
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,13 +12,14 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use serde::Serialize;
-use tempfile::NamedTempFile;
 
+use crate::base::scratch::Scratch;
 use crate::base::{Error, Result};
 use crate::compare::Finding;
 use crate::value::number;
 
 const COLUMNS: [&str; 7] = ["table", "kind", "key", "column", "source", "target", "detail"];
+const DRAFT: &str = "findings";
 const PARQUET_BATCH_BYTES: usize = 4 << 20;
 
 type Failure = Box<dyn std::error::Error>;
@@ -31,8 +33,10 @@ enum Writer {
 /// It is written beside its place, privately, and appears there only when it is whole.
 pub struct FindingsFile {
     path: PathBuf,
-    draft: NamedTempFile,
+    draft: Scratch,
     writer: Writer,
+    /// A file that failed once is never put in place, since it lacks findings.
+    failure: Option<Error>,
 }
 
 fn schema() -> Arc<Schema> {
@@ -42,10 +46,8 @@ fn schema() -> Arc<Schema> {
 impl FindingsFile {
     pub fn create(path: &Path) -> Result<FindingsFile> {
         let start = || -> Result<FindingsFile, Failure> {
-            let draft = tempfile::Builder::new()
-                .prefix(".findings-")
-                .tempfile_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
-            let file = draft.reopen()?;
+            let draft = Scratch::beside(path)?;
+            let file = File::options().write(true).create_new(true).mode(0o600).open(draft.path().join(DRAFT))?;
             let writer = match path.extension().map(|last| last.to_ascii_lowercase()).unwrap_or_default().to_str() {
                 Some("csv") => {
                     let mut out = BufWriter::new(file);
@@ -62,22 +64,22 @@ impl FindingsFile {
                 }
                 _ => return Err("the name of a findings file ends in .csv, .jsonl or .parquet".into()),
             };
-            Ok(FindingsFile { path: path.to_owned(), draft, writer })
+            Ok(FindingsFile { path: path.to_owned(), draft, writer, failure: None })
         };
         start().map_err(|cause| Error::file(path, cause))
     }
 
-    pub fn draft_path(&self) -> PathBuf {
-        self.draft.path().to_owned()
-    }
-
     pub fn write(&mut self, table: &str, finding: &Finding) -> Result<()> {
-        self.writer.write(table, finding).map_err(|cause| Error::file(&self.path, cause))
+        self.writer.write(table, finding).map_err(|cause| self.failure.insert(Error::file(&self.path, cause)).clone())
     }
 
     pub fn finish(self) -> Result<()> {
-        let FindingsFile { path, draft, writer } = self;
-        writer.finish().and_then(|()| Ok(draft.persist(&path).map(drop)?)).map_err(|cause| Error::file(&path, cause))
+        let FindingsFile { path, draft, writer, failure } = self;
+        failure.map_or(Ok(()), Err)?;
+        writer
+            .finish()
+            .and_then(|()| Ok(std::fs::rename(draft.path().join(DRAFT), &path)?))
+            .map_err(|cause| Error::file(&path, cause))
     }
 }
 

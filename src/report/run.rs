@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Block, Page, Report, Test, show};
 use crate::base::{Side, Sides, count, grouped};
-use crate::compare::{Finding, FindingKind, InputRead, RunResult, TableResult, Verdict};
+use crate::compare::{Finding, FindingKind, InputRead, KeyGroup, Recheck, RunResult, TableResult, Verdict};
 use crate::plan::Term;
 
 const MOST_EXAMPLES: usize = 12;
@@ -61,6 +61,20 @@ fn example_facts(finding: &Finding) -> Vec<(String, String)> {
     facts
 }
 
+fn recheck_facts(recheck: &Recheck) -> [(String, String); 3] {
+    let fact = |name: &str, group: &KeyGroup, meaning: &str| {
+        let keys = group.keys.iter().take(3).map(|key| show::key(&Finding::new(FindingKind::Value, key.clone(), None)));
+        let (keys, more) = (keys.collect::<Vec<_>>().join("; "), if group.count > 3 { "; …" } else { "" });
+        let listed = if group.count > 0 { format!(" {meaning}: {keys}{more}") } else { String::new() };
+        (name.to_owned(), format!("{}{listed}", count(group.count, "key")))
+    };
+    [
+        fact("settled", &recheck.settled, &format!("matched within {}", count(recheck.rounds.into(), "recheck"))),
+        fact("changing", &recheck.changing, "changed again, and did not match yet"),
+        fact("wrong", &recheck.wrong, "stood still, and did not match"),
+    ]
+}
+
 pub fn table_blocks(table: &TableResult) -> Vec<Block> {
     let mut facts = table.read.as_ref().map_or(Vec::new(), read_facts);
     facts.extend(table.error.iter().map(|error| ("error".to_owned(), error.to_string())));
@@ -79,6 +93,7 @@ pub fn table_blocks(table: &TableResult) -> Vec<Block> {
             ),
         ));
     }
+    facts.extend(table.recheck.iter().flat_map(recheck_facts));
     facts.extend(table.notes.iter().map(|note| ("note".to_owned(), note.to_string())));
     let mut blocks =
         vec![Block::Heading(table.verdict, format!("{}: {}", table.name, summary(table))), Block::Facts(facts)];
@@ -129,6 +144,7 @@ impl Report for RunResult {
             self.tables.len() > MOST_IN_FULL
                 && table.verdict == Verdict::Pass
                 && table.hidden == 0
+                && table.recheck.is_none()
                 && table.notes.is_empty()
                 && table.settings.is_empty()
         };

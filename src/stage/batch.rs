@@ -10,8 +10,8 @@ use super::{ColumnWriter, Layout, SqlType};
 use crate::base::{Error, Result};
 use crate::value::{Seen, Value};
 
-/// A batch ends at whichever comes first, so that neither wide rows nor large cells make it large.
-const BATCH_CELLS: usize = 1 << 18;
+/// A batch ends at whichever comes first, so that it stays in the processor's cache.
+const BATCH_CELLS: usize = 1 << 16;
 const BATCH_BYTES: usize = 4 << 20;
 
 /// Writes rows as batches of `row_no`, `case_no`, and `v0`, `r0`, `v1`, … for the native and stored parts.
@@ -46,7 +46,7 @@ impl<'a> BatchWriter<'a> {
     #[inline]
     pub fn end_row(&mut self) -> Result<()> {
         self.pending += 1;
-        let full = self.pending * self.columns.len().clamp(8, 128) >= BATCH_CELLS
+        let full = self.pending * self.columns.len().clamp(8, 32) >= BATCH_CELLS
             || self.columns.iter().map(|column| column.bytes).sum::<usize>() >= BATCH_BYTES;
         if full { self.flush() } else { Ok(()) }
     }

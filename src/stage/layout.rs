@@ -128,7 +128,7 @@ pub(super) enum Native<'a> {
 }
 
 /// Years 1 to 9999 and far beyond, with room left for a setting's arithmetic.
-pub(super) const MOST_DAYS: i128 = 100_000_000;
+pub const MOST_DAYS: i128 = 100_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Layout {

@@ -8,10 +8,20 @@ mod batch;
 mod layout;
 mod writer;
 
+use std::path::PathBuf;
+
 pub use arrays::{value_at, value_type};
 pub use batch::{BatchWriter, Written};
-pub use layout::{Layout, SqlType};
+pub use layout::{Layout, MOST_DAYS, SqlType};
 pub use writer::ColumnWriter;
 
 /// The stored part of an absent field, as an SQL literal. It has no native part, yet is not odd.
 pub const ABSENT: &str = r"'\x01'::BLOB";
+
+/// Parquet files that need no staging, since each cell is its own native part.
+pub struct InPlace {
+    /// Each with its number of rows. All have the same columns.
+    pub files: Vec<(PathBuf, u64)>,
+    /// Each picked column's position in the files, and how many of its cells are not NULL.
+    pub columns: Vec<(usize, u64)>,
+}

@@ -6,7 +6,7 @@ use super::blind::blind_spots;
 use super::documents::feeds_both;
 use super::generate::{Generated, generate};
 use super::{Action, Case, CheckResult, CheckedTable, Pack, run_written};
-use crate::base::{Error, Located, Result, Side};
+use crate::base::{Error, Limits, Located, Result, Side, parallel};
 use crate::compare::StagedTable;
 use crate::config::Config;
 use crate::engine::Engine;
@@ -26,7 +26,7 @@ pub fn groups(entries: &[Entry]) -> Vec<Vec<&TablePlan>> {
     groups
 }
 
-fn load(engine: &Engine, group: &[&TablePlan]) -> Result<Vec<StagedTable>> {
+pub fn load(engine: &Engine, group: &[&TablePlan]) -> Result<Vec<StagedTable>> {
     group.iter().map(|plan| StagedTable::load(engine, plan)).collect()
 }
 
@@ -113,12 +113,16 @@ pub fn check_generated(engine: &Engine, entries: &[Entry], seed: u64) -> Result<
             result.notes.push(format!("{name} is only in the {side}, so it has no cases.").into());
         }
     }
-    for group in groups(entries) {
-        let group = load(engine, &group)?;
-        for own in 0..group.len() {
-            cases.extend(add_generated(&group, own, seed, &mut result)?);
-        }
-    }
+    parallel::in_order(
+        groups(entries),
+        Limits::get().jobs,
+        |group| load(engine, &group),
+        |group| {
+            let group = group?;
+            (0..group.len())
+                .try_for_each(|own| add_generated(&group, own, seed, &mut result).map(|own| cases.extend(own)))
+        },
+    )?;
     Ok((result.decided(), cases))
 }
 

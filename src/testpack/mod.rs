@@ -16,7 +16,7 @@ mod write;
 mod written;
 
 pub use blind::BlindSpot;
-pub use check::{add_generated, check_generated, check_packs, check_tables_compared, groups};
+pub use check::{add_generated, check_generated, check_packs, check_tables_compared, groups, load};
 pub use generate::hard_values;
 pub use pack::{Action, Case, CellText, Edit, Expectation, Pack};
 pub use result::{CaseResult, CheckResult, CheckedTable, Outcome, verdict};

@@ -81,6 +81,11 @@ impl Value {
         json::parse(text).map_or_else(unread, |value| Value::Json(Box::new(value)))
     }
 
+    /// Bytes in a text column that are not text. They equal only the same bytes in such a column.
+    pub fn undecodable(bytes: &[u8]) -> Value {
+        Value::Other { kind: "undecodable text".to_owned(), text: format!("\\x{}", hex::encode(bytes)) }
+    }
+
     /// NULL or absent.
     pub fn is_null(&self) -> bool {
         matches!(self, Value::Null | Value::Absent)

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use bigdecimal::Zero;
+
 use super::{Value, json, moment, number};
 
 impl Value {
@@ -17,6 +19,8 @@ impl fmt::Display for Value {
             Value::Null => f.write_str("NULL"),
             Value::Absent => f.write_str("absent"),
             Value::Boolean(boolean) => write!(f, "{boolean}"),
+            // 0e3 would be spelled 0000, which is no number.
+            Value::Number(number) if number.is_zero() && number.fractional_digit_count() < 0 => f.write_str("0"),
             Value::Number(number) if number.fractional_digit_count() < -200 => number.write_scientific_notation(f),
             Value::Number(number) => number.write_plain_string(f),
             Value::Real(real) => write_float(f, *real),

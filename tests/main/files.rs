@@ -1,12 +1,6 @@
-//! CSV and Parquet, and files as people save them.
+//! CSV, and files as people save them.
 
 use std::io::Write;
-use std::sync::Arc;
-
-use arrow::array::*;
-use arrow::datatypes::{Int32Type, i256};
-use parquet::data_type::{FixedLenByteArrayType, Int96, Int96Type};
-use parquet::file::writer::SerializedFileWriter;
 
 use crate::work::Work;
 
@@ -95,61 +89,22 @@ fn a_table_may_be_a_folder_or_a_pattern_of_parts() {
     work.config("a", "c", "[tables.t]\ntarget = 't-*.csv'\nkey = ['id']").run(&[]).finds(&["missing 3"]);
 }
 
-pub fn parquet(columns: Vec<(&str, ArrayRef)>) -> Vec<u8> {
-    let batch = RecordBatch::try_from_iter(columns).unwrap();
-    let mut writer = parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
-    writer.write(&batch).unwrap();
-    writer.into_inner().unwrap()
+#[test]
+fn a_header_that_repeats_is_skipped_or_kept_only_when_that_is_said() {
+    let joined = CLEAN.replace("2,王", "\u{feff}id,name,note\n2,王");
+    against_clean("t.csv", &joined, "").refuses(&["line 4 repeats the header", "repeated_header"]);
+    against_clean("t.csv", &joined, "target_repeated_header = 'skip'").finds(&[]);
+    against_clean("t.csv", &joined, "target_repeated_header = 'keep'").finds(&["extra \u{feff}id"]);
 }
 
 #[test]
-fn parquet_keeps_every_digit() {
-    let wide = i256::from_string(&"1234567890".repeat(5)).unwrap();
-    let file = parquet(vec![
-        ("id", Arc::new(UInt64Array::from(vec![u64::MAX]))),
-        ("wide", Arc::new(Decimal256Array::from(vec![wide]).with_precision_and_scale(60, 2).unwrap())),
-        ("at", Arc::new(TimestampNanosecondArray::from(vec![1_000_000_001]).with_timezone("+02:00"))),
-        ("real", Arc::new(Float32Array::from(vec![0.1]))),
-        ("list", Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1), None])]))),
-    ]);
-    let row = format!(
-        "id,wide,at,real,list\n{},{}12345678.90,1970-01-01T00:00:01.000000001Z,0.1,\"[1,null]\"\n",
-        u64::MAX,
-        "1234567890".repeat(4)
-    );
-    let work = Work::new();
-    work.write("t.parquet", file)
-        .write("t.csv", &row)
-        .config("t.parquet", "t.csv", "[tables.t]\nkey = ['id']")
-        .run(&[])
-        .finds(&[]);
-    let damaged =
-        work.write("t.csv", row.replace(".90", ".91").replace("001Z", "000Z").replace("null", "0")).run(&[]).exits(1);
-    assert_eq!(damaged.table("t")["counts"]["value"], 3);
-}
-
-#[test]
-fn parquet_keeps_int96_past_2262_and_the_months_of_an_interval() {
-    let schema = parquet::schema::parser::parse_message_type(
-        "message t { required int96 at; optional fixed_len_byte_array(12) span (INTERVAL); }",
-    );
-    let mut file = SerializedFileWriter::new(Vec::new(), Arc::new(schema.unwrap()), Default::default()).unwrap();
-    let mut group = file.next_row_group().unwrap();
-    let mut column = group.next_column().unwrap().unwrap();
-    column
-        .typed::<Int96Type>()
-        .write_batch(&[Int96::from(vec![1, 0, 5_373_484]), Int96::from(vec![0, 0, 2_440_588])], None, None)
-        .unwrap();
-    column.close().unwrap();
-    let mut column = group.next_column().unwrap().unwrap();
-    column
-        .typed::<FixedLenByteArrayType>()
-        .write_batch(&[vec![3, 0, 0, 0, 2, 0, 0, 0, 5, 0, 0, 0].into()], Some(&[1, 0]), None)
-        .unwrap();
-    column.close().unwrap();
-    group.close().unwrap();
-    let work = Work::new();
-    work.write("t.parquet", file.into_inner().unwrap())
-        .write("t.csv", "at,span\n9999-12-31T00:00:00.000000001,P3M2DT0.005S\n1970-01-01,\n");
-    work.between("t.parquet", "t.csv").finds(&[]);
+fn another_spelling_is_named_with_its_keys_and_never_guessed() {
+    let clean = "id,price,day,paid\n1,1234.5,2026-03-04,true\n2,0.25,2026-05-06,false\n";
+    let saved = "id;price;day;paid\n1;1.234,50;04/03/2026;Y\n2;0,25;06/05/2026;N\n";
+    let ran = Work::table(clean, saved, "").run(&[]).exits(1).notes(&["price", "target_format = \"1.234,56\""]);
+    ran.notes(&["day", "target_format = \"%d/%m/%Y\""]).notes(&["paid", "\"Y/N\""]);
+    let keys = "columns.price = { type = 'decimal', target_format = '1.234,56' }
+        columns.day = { type = 'date', target_format = '%d/%m/%Y' }
+        columns.paid = { type = 'boolean', target_format = 'Y/N' }";
+    Work::table(clean, saved, keys).run(&[]).finds(&[]);
 }

@@ -99,7 +99,7 @@ fn length(mut bytes: &[u8]) -> Option<usize> {
 fn c_string<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
     let text = bytes.split_off(..bytes.iter().position(|byte| *byte == 0)?)?;
     bytes.advance(1);
-    simdutf8::basic::from_utf8(text).ok()
+    std::str::from_utf8(text).ok()
 }
 
 #[inline]

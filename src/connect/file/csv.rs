@@ -150,6 +150,18 @@ impl CsvFile {
                     .help("quote cells that hold the delimiter; `delimiter` and `skip` say how the file is laid out"));
             }
             let text = self.text(&record, converted)?;
+            // A file that was joined from several keeps each one's byte-order mark too.
+            let names = |(index, name): (usize, &String)| {
+                text[record.range(index)].trim_start_matches('\u{feff}').trim() == name
+            };
+            if format.skips_repeated_header != Some(false) && self.names.iter().enumerate().all(names) {
+                let help =
+                    "set repeated_header for this side to \"skip\" if files were joined, or to \"keep\" if it is data";
+                format
+                    .skips_repeated_header
+                    .ok_or_else(|| self.part.error(format!("line {} repeats the header", record.line)).help(help))?;
+                continue;
+            }
             for (position, column) in positions.iter().zip(&mut out.columns) {
                 match *position {
                     Position::Column(index) => {

@@ -3,6 +3,7 @@
 mod csv;
 mod dialect;
 mod documents;
+mod in_place;
 mod intervals;
 mod parquet;
 mod parts;

@@ -1,5 +1,6 @@
-//! Parquet, through Arrow's reader: DuckDB's own turns wide decimals into doubles and cuts nanoseconds.
+//! Parquet, through Arrow's reader, which keeps every type exactly.
 
+use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use super::Opened;
 use super::parts::{Part, Position};
 use crate::base::{Error, Result};
 use crate::connect::{Column, Content, Reader};
-use crate::stage::{BatchWriter, ColumnWriter, value_at, value_type};
+use crate::stage::{BatchWriter, ColumnWriter, InPlace, value_at, value_type};
 use crate::value::{Type, Value, moment};
 
 const BATCH_ROWS: usize = 4096;
@@ -245,5 +246,35 @@ impl Reader for Parquet {
                 picks.iter().map(|&pick| file.part.position(&self.columns[pick], &file.names)).collect();
             file.read(&positions, out)
         })
+    }
+
+    fn in_place(&self, picks: &[usize]) -> Option<InPlace> {
+        let first = self.files.first()?;
+        // The engine adds a column of this name, and tells no two names apart by their case.
+        let names: HashSet<String> = first.names.iter().map(|name| name.to_lowercase()).collect();
+        let has_plain_names =
+            names.len() == first.names.len() && !names.contains("file_row_number") && !names.contains("file_index");
+        let file = |file: &ParquetFile| {
+            let metadata = file.metadata.metadata();
+            let rows: i64 =
+                metadata.row_groups().iter().try_fold(0i64, |sum, group| sum.checked_add(group.num_rows()))?;
+            let path = file.part.path.canonicalize().ok()?;
+            let suits = has_plain_names
+                && file.metadata.parquet_schema().columns() == first.metadata.parquet_schema().columns()
+                && rows == metadata.file_metadata().num_rows()
+                && !path.to_str()?.contains(['*', '?', '[', '\\']);
+            suits.then_some((path, u64::try_from(rows).ok()?))
+        };
+        let column = |&pick: &usize| {
+            let index = first.names.iter().position(|name| *name == self.columns[pick])?;
+            let filled = self.files.iter().map(|file| super::in_place::filled(&file.metadata, index));
+            Some((index, filled.sum::<Option<u64>>()?))
+        };
+        let files = self.files.iter().map(file).collect::<Option<_>>()?;
+        Some(InPlace { files, columns: picks.iter().map(column).collect::<Option<_>>()? })
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        self.files.iter().try_for_each(|file| file.part.check_unchanged())
     }
 }

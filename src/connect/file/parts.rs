@@ -148,6 +148,9 @@ impl Part {
             (_, [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..]) => {
                 return Err(part.error("this is a spreadsheet or a zip archive").help("save or extract it as CSV"));
             }
+            (_, b"SQLite f") => {
+                return Err(part.error("this is a database").help("name it as the `source` or `target` itself"));
+            }
             (Some(kind), _) => kind,
             (None, [b'P', b'A', b'R', b'1', ..]) => FileKind::Parquet,
             (None, _) => FileKind::Delimited,

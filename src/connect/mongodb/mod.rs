@@ -1,52 +1,32 @@
 //! MongoDB, through the official driver.
 
 mod checks;
+mod scan;
+mod server;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use mongodb::bson::{Bson, Document, RawDocumentBuf, doc};
-use mongodb::error::ErrorKind;
+use futures_util::TryStreamExt;
+use mongodb::bson::{Document, doc};
 use mongodb::options::{ClientOptions, DatabaseOptions, ReadConcern};
 use mongodb::results::{CollectionSpecification, CollectionType};
-use mongodb::sync::{Client, Database};
+use mongodb::{Client, IndexModel};
 
-use super::documents::{Documents, Encoding, Path, Route, Spool};
 use super::location::Url;
-use super::{Collection, Connection, Content, Counted, DocumentReader, Listed, Table, UniqueIndex};
-use crate::base::{Error, Result, Sentence, names, secrets};
+use super::patience::{CONNECT_TIMEOUT, no_network};
+use super::{Collection, Connection, Content, Listed, Table, UniqueIndex};
+use crate::base::{Error, Result, names};
 use crate::config::FileFormat;
-use crate::value::Value;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+use scan::Scan;
+use server::{Server, answer};
 
 struct Mongo {
-    database: Database,
+    server: Server,
     label: String,
     version: String,
     /// The same through any member of a replica set.
     deployment: String,
     collections: Vec<CollectionSpecification>,
-}
-
-fn explain(error: mongodb::error::Error) -> Error {
-    match &*error.kind {
-        ErrorKind::Authentication { .. } => Error::new("authentication failed")
-            .help("check the user and password; a user defined in admin needs ?authSource=admin"),
-        ErrorKind::Command(failure) if failure.code_name == "Unauthorized" => {
-            Error::new("not authorized").help("give a user with the `read` role on this database")
-        }
-        ErrorKind::Command(failure) => Error::new(&failure.message),
-        ErrorKind::ServerSelection { message, .. } => {
-            // The rest describes each server at length. Only its own error helps.
-            let cause = message
-                .split_once("Error: Kind: ")
-                .and_then(|(_, cause)| cause.split(", labels:").next())
-                .unwrap_or("no server answered");
-            Error::new(cause).help("check the host, the port and the TLS options, and that the server is running")
-        }
-        other => Error::new(secrets::masked(&other.to_string())),
-    }
 }
 
 pub fn connect(location: &str, url: Url) -> Result<Arc<dyn Connection>> {
@@ -58,13 +38,16 @@ pub fn connect(location: &str, url: Url) -> Result<Arc<dyn Connection>> {
         .map(|(host, port)| if port.is_empty() { host.clone() } else { format!("{host}:{port}") })
         .collect();
     let label = format!("mongodb://{}/{name}", hosts.join(","));
-    let open = || {
-        let mut options = ClientOptions::parse(location).run()?;
+    // The driver watches the deployment in the background, which needs a thread of its own.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let runtime = Arc::new(runtime.map_err(no_network)?);
+    let open = async {
+        let mut options = answer(ClientOptions::parse(location)).await?;
         options.server_selection_timeout.get_or_insert(CONNECT_TIMEOUT);
         options.app_name.get_or_insert("proofload".to_owned());
         let own_concern = options.read_concern.is_some();
-        let client = Client::with_options(options)?;
-        let hello = client.database(&name).run_command(doc! { "isMaster": 1 }).run()?;
+        let client = answer(async { Client::with_options(options) }).await?;
+        let hello = answer(client.database(&name).run_command(doc! { "isMaster": 1 })).await?;
         let (set, router) = (hello.get_str("setName").ok(), hello.get_str("msg").is_ok_and(|said| said == "isdbgrid"));
         // What a majority has not acknowledged can be rolled back after the sign-off.
         let concern = ((set.is_some() || router) && !own_concern).then(ReadConcern::majority);
@@ -73,15 +56,16 @@ pub fn connect(location: &str, url: Url) -> Result<Arc<dyn Connection>> {
         Ok(Mongo {
             version: format!(
                 "MongoDB {}",
-                database.run_command(doc! { "buildInfo": 1 }).run()?.get_str("version").unwrap_or_default()
+                answer(database.run_command(doc! { "buildInfo": 1 })).await?.get_str("version").unwrap_or_default()
             ),
             deployment: if router { String::new() } else { format!("{:?}", hello.get("hosts").or(process)) },
-            collections: database.list_collections().run()?.collect::<Result<_, _>>()?,
+            collections: answer(answer(database.list_collections()).await?.try_collect()).await?,
             label: label.clone(),
-            database,
+            server: Server { database, runtime: runtime.clone() },
         })
     };
-    let mut mongo = open().map_err(explain).map_err(|error| error.within(format!("cannot connect to {label}")))?;
+    let mut mongo =
+        runtime.block_on(open).map_err(|error: Error| error.within(format!("cannot connect to {label}")))?;
     mongo.collections.retain(|collection| !collection.name.starts_with("system."));
     mongo.collections.sort_by(|one, other| one.name.cmp(&other.name));
     Ok(Arc::new(mongo))
@@ -110,11 +94,13 @@ impl Connection for Mongo {
         else {
             return Ok(None);
         };
-        let (collection, label) = (self.database.collection(&found.name), format!("{} in {}", found.name, self.label));
+        let (collection, label) =
+            (self.server.database.collection(&found.name), format!("{} in {}", found.name, self.label));
         let mut unique = Vec::new();
         if found.collection_type == CollectionType::Collection {
-            for index in collection.list_indexes().run().map_err(explain)? {
-                let index = index.map_err(explain)?;
+            let list =
+                async { answer(answer(collection.list_indexes()).await?.try_collect::<Vec<IndexModel>>()).await };
+            for index in self.server.runtime.block_on(list)? {
                 let options = index.options.filter(|options| options.unique == Some(true));
                 unique.extend(options.map(|options| UniqueIndex {
                     name: options.name.unwrap_or_default(),
@@ -124,7 +110,8 @@ impl Connection for Mongo {
         }
         let identity = format!("mongodb {} {:?} {}", self.deployment, found.info.uuid, collection.namespace());
         let content = Content::Documents(Collection::new(Scan {
-            database: self.database.clone(),
+            server: self.server.clone(),
+            filter: Document::new(),
             collection,
             label: label.clone(),
         }));
@@ -136,85 +123,5 @@ impl Connection for Mongo {
             unique,
             ..Table::new(label, identity, content)
         })))
-    }
-}
-
-struct Scan {
-    database: Database,
-    collection: mongodb::sync::Collection<RawDocumentBuf>,
-    label: String,
-}
-
-impl DocumentReader for Scan {
-    fn counts(&self, each: &Route, paths: &[&Path]) -> Result<Option<Counted>> {
-        let totals = self
-            .collection
-            .aggregate(checks::counting(each, paths))
-            .run()
-            .and_then(|mut rows| rows.next().transpose())
-            .map_err(explain)?;
-        let count = |name: &str| match totals.as_ref().and_then(|totals| totals.get(name)) {
-            Some(Bson::Int32(count)) => count.unsigned_abs().into(),
-            Some(Bson::Int64(count)) => count.unsigned_abs(),
-            _ => 0,
-        };
-        Ok(Some(Counted {
-            rows: count("rows"),
-            filled: (0..paths.len()).map(|index| count(&format!("c{index}"))).collect(),
-        }))
-    }
-
-    fn echo(&self) -> Result<Vec<(Value, Value)>> {
-        let (sent, meant): (Vec<Bson>, Vec<Value>) = checks::hard_values().into_iter().unzip();
-        let literal = doc! { "$literal": { "values": sent } };
-        // `$documents` came with 5.1. An older server puts the values in place of a real document.
-        let cursor = self.database.aggregate([doc! { "$documents": [&literal] }]).run();
-        let cursor = cursor.or_else(|_| {
-            self.collection.aggregate([doc! { "$limit": 1 }, doc! { "$replaceRoot": { "newRoot": &literal } }]).run()
-        });
-        let (mut cursor, mut spool, mut back) = (cursor.map_err(explain)?, Spool::new(Encoding::Bson)?, Vec::new());
-        while cursor.advance().map_err(explain)? {
-            spool.add(cursor.current().as_bytes())?;
-        }
-        spool.finish()?.each(|document| {
-            if let Some(Value::Array(values)) = document.member("values") {
-                back.clone_from(values);
-            }
-            Ok(true)
-        })?;
-        back.resize(meant.len(), Value::Absent);
-        Ok(meant.into_iter().zip(back).collect())
-    }
-
-    fn read(&self) -> Result<Documents> {
-        let read = || {
-            let mut spool = Spool::new(Encoding::Bson)?;
-            let mut cursor = self.collection.find(Document::new()).run().map_err(explain)?;
-            while cursor.advance().map_err(explain)? {
-                let document = cursor.current();
-                spool.add(document.as_bytes()).map_err(|mut error| {
-                    let id = document
-                        .get("_id")
-                        .ok()
-                        .flatten()
-                        .and_then(|id| Bson::try_from(id).ok())
-                        .map(|id| id.to_string());
-                    error.cause = Sentence::from("the document with the _id ")
-                        .any_data(id.unwrap_or_default())
-                        .words(": ")
-                        .then(error.cause);
-                    error
-                })?;
-            }
-            // A collection that was dropped before the scan began reads as empty.
-            let name = doc! { "name": self.collection.name() };
-            if spool.count() == 0
-                && self.database.list_collection_names().filter(name).run().map_err(explain)?.is_empty()
-            {
-                return Err(Error::new("the collection was dropped"));
-            }
-            spool.finish()
-        };
-        read().map_err(|error| error.within(format!("reading {}", self.label)))
     }
 }

@@ -59,7 +59,8 @@ impl MySql {
         let (label, identity) =
             (format!("{} in {}", name.unwrap_or("a query"), self.label()), format!("{} {from}", self.0.identity));
         let (declared, sql_name) = (columns.iter().map(|(column, _)| column.clone()).collect(), name.map(quoted));
-        let select = Select { server: self.0.clone(), name: name.map(str::to_owned), from, columns };
+        let select =
+            Select { server: self.0.clone(), name: name.map(str::to_owned), from, columns, condition: String::new() };
         Table {
             name: name.map(str::to_owned),
             sql_name,
@@ -184,6 +185,8 @@ struct Select {
     name: Option<String>,
     from: String,
     columns: Vec<(Column, ServerType)>,
+    /// What a recheck narrows it to, each part after an AND.
+    condition: String,
 }
 
 impl Select {
@@ -198,7 +201,9 @@ impl Reader for Select {
     fn read(&self, picks: &[usize], out: &mut BatchWriter) -> Result<()> {
         let selected =
             picks.iter().map(|&pick| self.columns[pick].1.select(&quoted(&self.columns[pick].0.name)) + ", ");
-        self.server.session.stream(&format!("SELECT {}NULL FROM {}", selected.collect::<String>(), self.from), |row| {
+        let query =
+            format!("SELECT {}NULL FROM {} WHERE TRUE{}", selected.collect::<String>(), self.from, self.condition);
+        self.server.session.stream(&query, |row| {
             picks
                 .iter()
                 .zip(row)
@@ -206,6 +211,12 @@ impl Reader for Select {
                 .try_for_each(|((&pick, sent), column)| self.write(pick, sent, column))?;
             out.end_row()
         })
+    }
+
+    fn narrow(&mut self, pick: usize, values: &[Value]) {
+        let (column, sent) = &self.columns[pick];
+        let literals: Option<String> = values.iter().map(|value| Some(sent.key_literal(value)? + ", ")).collect();
+        self.condition.extend(literals.map(|literals| format!(" AND {} IN ({literals}NULL)", quoted(&column.name))));
     }
 
     fn has_rows(&self) -> Result<bool> {

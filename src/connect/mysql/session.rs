@@ -5,13 +5,14 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use mysql_async::prelude::{FromRow, Queryable};
-use mysql_async::{ClientIdentity, Conn, DriverError, OptsBuilder, Params, SslOpts};
+use mysql_async::{ClientIdentity, Conn, DriverError, Opts, OptsBuilder, Params, SslOpts};
 use tokio::runtime::Runtime;
 
+use crate::base::interrupt::on_interrupt;
 use crate::base::{Error, Located, Result};
 use crate::config::section::choose;
 use crate::connect::location::Url;
-use crate::connect::patience::{CONNECT_TIMEOUT, patiently};
+use crate::connect::patience::{CANCEL_TIMEOUT, CONNECT_TIMEOUT, patiently, try_briefly};
 
 /// A server-wide `sql_select_limit` would cut every table short without a word.
 const BEGIN: &str = "
@@ -39,9 +40,8 @@ fn explain(error: mysql_async::Error) -> Error {
             Error::new(said.message).help("give the password in the URL or in MYSQL_PWD")
         }
         mysql_async::Error::Server(said) => Error::new(said.message),
-        other => {
-            Error::new(other.to_string()).help("check the host, the port and ssl-mode, and that the server is running")
-        }
+        other => Error::new(other.to_string().replace("Input/output error: ", ""))
+            .help("check the host, the port and ssl-mode, and that the server is running"),
     }
 }
 
@@ -70,6 +70,13 @@ fn tls(url: &Url) -> Result<(Option<SslOpts>, bool)> {
         // The driver cannot check an authority without the host's name, so VERIFY_CA checks both.
         .with_danger_accept_invalid_certs(!mode.starts_with("VERIFY"));
     Ok(((mode != "DISABLED" && file("socket").is_none()).then_some(options), mode == "PREFERRED"))
+}
+
+/// `what` is QUERY or CONNECTION. Any user may end their own.
+async fn kill(options: Opts, what: &str, id: u32) -> Result<(), mysql_async::Error> {
+    let mut other = Conn::new(options).await?;
+    other.query_drop(format!("KILL {what} {id}")).await?;
+    other.disconnect().await
 }
 
 impl Session {
@@ -118,13 +125,21 @@ impl Session {
         Ok(Session { label, database, connection: Mutex::new(Some(connection)), runtime })
     }
 
-    /// A connection that stalled or was left in mid-result is given up, so that nothing waits on it again.
+    /// A connection that stalled is given up, since its late answer could be taken for the next query's.
     fn with<T>(&self, work: impl AsyncFnOnce(&mut Conn) -> Result<Result<T, mysql_async::Error>>) -> Result<T> {
         let mut slot = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
         let connection =
             slot.as_mut().ok_or_else(|| Error::new("the connection was lost earlier").help("run again"))?;
+        let (options, id) = (connection.opts().clone(), connection.id());
+        let end = move || try_briefly(kill(options.clone(), "CONNECTION", id));
+        let _running = on_interrupt(end.clone());
         let result = self.runtime.block_on(work(connection));
-        result.inspect_err(|_| std::mem::forget(slot.take()))?.map_err(explain)
+        let give_up = |_: &Error| {
+            end();
+            // Dropping it would wait for that answer.
+            std::mem::forget(slot.take());
+        };
+        result.inspect_err(give_up)?.map_err(explain)
     }
 
     pub fn query<T: FromRow + Send + 'static>(
@@ -146,14 +161,23 @@ impl Session {
 
     /// By the binary protocol, since the text one rounds a FLOAT to six digits.
     pub fn stream(&self, sql: &str, mut each: impl FnMut(Vec<mysql_async::Value>) -> Result<()>) -> Result<()> {
-        let warnings: Vec<(String, u16, String)> = self.with(async |connection| {
+        let mut refused = Ok(());
+        let warnings: Result<Vec<(String, u16, String)>> = self.with(async |connection| {
+            let (options, id) = (connection.opts().clone(), connection.id());
             let mut rows = match patiently(connection.exec_iter(sql, ())).await? {
                 Ok(rows) => rows,
                 Err(error) => return Ok(Err(error)),
             };
             loop {
                 match patiently(rows.next()).await? {
-                    Ok(Some(row)) => each(row.unwrap())?,
+                    // What is still on its way is read and dropped, so that the snapshot serves the other tables.
+                    Ok(Some(_)) if refused.is_err() => {}
+                    Ok(Some(row)) => {
+                        refused = each(row.unwrap());
+                        if refused.is_err() {
+                            _ = tokio::time::timeout(CANCEL_TIMEOUT, kill(options.clone(), "QUERY", id)).await;
+                        }
+                    }
                     Ok(None) => break,
                     Err(error) => return Ok(Err(error)),
                 }
@@ -164,9 +188,10 @@ impl Session {
             } else {
                 patiently(connection.query("SHOW WARNINGS")).await
             }
-        })?;
+        });
         // The server sends NULL in place of such a value.
-        warnings
+        refused
+            .and(warnings)?
             .into_iter()
             .find(|(_, code, _)| *code == RESULT_TOO_LARGE)
             .map_or(Ok(()), |(.., said)| Err(Error::new(said)))

@@ -109,10 +109,7 @@ impl ServerType {
             }
             (Sent::Bytes(bytes), Type::Binary) => column.value(&Value::Binary(bytes)),
             (Sent::Bytes(bytes), declared) => match (simdutf8::basic::from_utf8(&bytes), declared) {
-                (Err(_), _) => column.value(&Value::Other {
-                    kind: "undecodable text".to_owned(),
-                    text: format!("\\x{}", hex::encode(bytes.strip_prefix(&[0xff]).unwrap_or(&bytes))),
-                }),
+                (Err(_), _) => column.value(&Value::undecodable(bytes.strip_prefix(&[0xff]).unwrap_or(&bytes))),
                 (Ok(text), Type::Decimal(_)) => match rust_decimal::Decimal::from_str_exact(text) {
                     Ok(exact) => column.decimal(exact.mantissa(), exact.scale()),
                     Err(_) => column.value(&Value::Number(text.parse().ok()?)),
@@ -127,6 +124,17 @@ impl ServerType {
             },
         }
         Some(())
+    }
+
+    /// A literal that finds `value` in a column of this type, and that takes the column's collation.
+    pub fn key_literal(&self, value: &Value) -> Option<String> {
+        match value {
+            Value::Number(_) => Some(value.to_string()),
+            // A legacy character set would refuse other text.
+            _ => Some(value.to_string())
+                .filter(|text| text.is_ascii() || self.charset.as_deref() == Some("utf8mb4"))
+                .map(|text| format!("_utf8mb4 X'{}'", hex::encode(text))),
+        }
     }
 
     /// An expression that has the server make `value` in this type, if the type has room for it.

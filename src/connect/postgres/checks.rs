@@ -1,10 +1,10 @@
-//! What the audit asks of the server itself: its own counts, hard values sent back, and sequences.
+//! What the audit asks of the server itself: hard values sent back, and sequences.
 
 use super::decode::Decoder;
+use super::rows::Copy;
 use super::session::get;
-use super::{Copy, quoted};
 use crate::base::Result;
-use crate::connect::{Counted, Sequence};
+use crate::connect::Sequence;
 use crate::stage::BatchWriter;
 use crate::value::Value;
 
@@ -20,7 +20,7 @@ fn input_text(value: &Value) -> String {
     }
 }
 
-fn literal(value: &Value) -> String {
+pub fn literal(value: &Value) -> String {
     if value.is_null() {
         "NULL".to_owned()
     } else {
@@ -29,14 +29,6 @@ fn literal(value: &Value) -> String {
 }
 
 impl Copy {
-    pub(super) fn count(&self, picks: &[usize]) -> Result<Counted> {
-        let counts: String =
-            picks.iter().map(|&pick| format!(", pg_catalog.count({})", quoted(&self.columns[pick].0.name))).collect();
-        let row = self.server.session.one(&format!("SELECT pg_catalog.count(*){counts} FROM {}", self.from), &[])?;
-        let count = |index: usize| get::<i64>(&row, index).map(i64::unsigned_abs);
-        Ok(Counted { rows: count(0)?, filled: (1..=picks.len()).map(count).collect::<Result<_>>()? })
-    }
-
     pub(super) fn send_back(&self, pick: usize, values: &[Value], out: &mut BatchWriter) -> Result<Vec<Value>> {
         let (session, (column, sent)) = (&self.server.session, &self.columns[pick]);
         let cast = |value: &Value| format!("{}::{}", literal(value), sent.base_name);
@@ -58,9 +50,8 @@ impl Copy {
             taken.iter().enumerate().map(|(place, value)| format!("({place}, {})", cast(value))).collect();
         let wires = [(column.name.as_str(), &sent.wire)];
         let mut decoder = Decoder::new(&wires);
-        let query =
-            format!("SELECT {} FROM (VALUES {}) AS sent (place, v) ORDER BY place", sent.select("v"), rows.join(", "));
-        session.copy(&query, |message| decoder.message(message, out))?;
+        let from = format!("(VALUES {}) AS sent (place, v) ORDER BY place", rows.join(", "));
+        session.copy(&sent.select("v"), &from, |message| decoder.message(message, out))?;
         decoder.finish().map(|()| taken)
     }
 

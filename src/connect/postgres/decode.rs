@@ -229,3 +229,40 @@ impl<'a> Numeric<'a> {
         Some(Value::Number(exact.with_scale(number::fraction_digits(&exact).max(self.scale.into()))))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stage::Layout;
+    use crate::value::Type;
+
+    /// Seeded fuzzing: cells of the right length with extreme bytes, and then the stream cut anywhere.
+    #[test]
+    fn any_bytes_are_read_or_refused_and_a_cut_stream_never_ends() {
+        let array = Wire::Array(Box::new(Wire::Numeric));
+        let types = [
+            (Wire::Numeric, "decimal", 12),
+            (Wire::Date, "date", 4),
+            (Wire::Time, "time", 8),
+            (Wire::Timestamp { zoned: true }, "timestamp", 8),
+            (Wire::Interval, "interval", 16),
+            (Wire::Jsonb, "json", 3),
+            (array, "json", 24),
+        ];
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..50_000 {
+            let (wire, name, length) = &types[random.usize(..types.len())];
+            let cell: Vec<u8> =
+                (0..*length).map(|_| [0, 0, 0, 1, 2, 0x7f, 0x80, 0xff, random.u8(..)][random.usize(..9)]).collect();
+            let stream = [HEADER, &[0, 1, 0, 0, 0, *length], &cell, &[0xff, 0xff]].concat();
+            let decode = |bytes: &[u8]| {
+                let columns = [("v", wire)];
+                let mut out = BatchWriter::new(&[Layout::of(Type::named(name).unwrap())], |_| Ok(()));
+                let mut decoder = Decoder::new(&columns);
+                decoder.message(bytes, &mut out).and_then(|()| decoder.finish()).map(|()| out.finish().unwrap().rows)
+            };
+            assert!(decode(&stream).ok().is_none_or(|rows| rows == 1));
+            assert!(decode(&stream[..random.usize(..stream.len())]).is_err());
+        }
+    }
+}

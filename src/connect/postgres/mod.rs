@@ -1,20 +1,21 @@
 //! PostgreSQL: the catalog, and binary COPY inside one read-only snapshot.
 
+mod buffered;
 mod checks;
 mod decode;
+mod link;
 mod options;
+mod rows;
 mod session;
 mod types;
 
 use std::sync::Arc;
 
 use super::location::Url;
-use super::{Column, Connection, Content, Counted, ForeignKey, Listed, Reader, Sequence, Table, UniqueIndex};
+use super::{Column, Connection, Content, ForeignKey, Listed, Table, UniqueIndex, quoted};
 use crate::base::{Error, Result, names};
 use crate::config::FileFormat;
-use crate::stage::BatchWriter;
-use crate::value::Value;
-use decode::Decoder;
+use rows::Copy;
 use session::{Session, get};
 use types::{ServerType, Types};
 
@@ -88,10 +89,6 @@ impl Relation {
     }
 }
 
-fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
-
 impl Server {
     /// A name with no schema is looked for along the search path only, as the server itself would.
     fn find(&self, name: &str) -> Option<&Relation> {
@@ -117,14 +114,47 @@ impl Server {
     }
 }
 
+/// Locks a table to the end, and gives its pages if a range of them can be read alone, as from version 14.
+///
+/// No snapshot protects from TRUNCATE or a rewriting ALTER: the table would read as empty. The lock keeps those
+/// away from now on, and a new file shows one that came before it, under a view or in a partition too.
+fn lock(session: &Session, relation: &Relation) -> Result<i64> {
+    let query = format!(
+        "SELECT $1::text::pg_catalog.regclass::oid = c.oid AND NOT EXISTS (
+                    SELECT FROM pg_catalog.pg_class r
+                    WHERE r.relkind IN ('r', 'm') AND r.relfilenode NOT IN (0, pg_catalog.pg_relation_filenode(r.oid))
+                      AND r.oid = ANY (CASE WHEN c.relkind = 'v' OR c.relhassubclass THEN ARRAY(
+                          SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid()) END || c.oid)),
+                CASE WHEN c.relkind IN ('r', 'm') AND NOT c.relhassubclass
+                          AND pg_catalog.current_setting('server_version_num')::int >= 140000
+                     THEN pg_catalog.pg_relation_size(c.oid) / pg_catalog.current_setting('block_size')::int END,
+                (SELECT 1 FROM {} LIMIT 0)
+         FROM pg_catalog.pg_class c WHERE c.oid = $2",
+        relation.sql()
+    );
+    session.locking(&query, &[&relation.sql(), &relation.oid], |row| match get(row, 0)? {
+        true => Ok(get::<Option<i64>>(row, 1)?.unwrap_or(0)),
+        false => {
+            Err(Error::new("it was replaced, emptied or rewritten after the snapshot was taken").help("run again"))
+        }
+    })
+}
+
 impl Postgres {
-    fn table(&self, relation: Option<&Relation>, from: String, columns: Vec<(Column, ServerType)>) -> Table {
+    fn table(
+        &self,
+        relation: Option<&Relation>,
+        from: String,
+        pages: i64,
+        columns: Vec<(Column, ServerType)>,
+    ) -> Table {
         let server = &self.0;
         let object = relation.map_or_else(|| "a query".to_owned(), Relation::qualified);
         let (label, identity) =
             (format!("{object} in {}", self.label()), format!("postgres {} {from}", server.identity));
         let declared = columns.iter().map(|(column, _)| column.clone()).collect();
-        let copy = Copy { server: server.clone(), relation: relation.cloned(), from, columns };
+        let copy =
+            Copy { server: server.clone(), relation: relation.cloned(), from, columns, conditions: Vec::new(), pages };
         Table {
             name: relation.map(Relation::qualified),
             sql_name: relation.map(Relation::sql),
@@ -138,7 +168,7 @@ impl Postgres {
 
 impl Connection for Postgres {
     fn label(&self) -> String {
-        format!("postgres://{}", self.0.session.label)
+        format!("postgres://{}", self.0.session.label())
     }
 
     fn has_schemas(&self) -> bool {
@@ -174,15 +204,7 @@ impl Connection for Postgres {
             FROM pg_catalog.pg_constraint WHERE conrelid = $1 AND contype = 'f' ORDER BY conname";
         let Server { session, types, relations, .. } = &*self.0;
         let Some(relation) = self.0.find(name) else { return Ok(None) };
-        // The lock that this takes lasts to the end. Without it, a TRUNCATE would empty the table inside the snapshot.
-        let locked = session.one(
-            &format!("SELECT $1::text::pg_catalog.regclass::oid, (SELECT 1 FROM {} LIMIT 0)", relation.sql()),
-            &[&relation.sql()],
-        );
-        if get::<u32>(&locked.map_err(|error| error.within(relation.qualified()))?, 0)? != relation.oid {
-            return Err(Error::new(format!("{} was replaced after the snapshot was taken", relation.qualified()))
-                .help("run again"));
-        }
+        let pages = lock(session, relation).map_err(|error| error.within(relation.qualified()))?;
         let mut columns = Vec::new();
         for row in session.query(COLUMNS, &[&relation.oid])? {
             let sent = types.get(session, get(&row, 1)?, get(&row, 2)?)?;
@@ -192,7 +214,7 @@ impl Connection for Postgres {
                 sent,
             ));
         }
-        let mut table = self.table(Some(relation), relation.sql(), columns);
+        let mut table = self.table(Some(relation), relation.sql(), pages, columns);
         for row in session.query(UNIQUE, &[&relation.oid])? {
             match get(&row, 1)? {
                 true => table.primary_key = get(&row, 2)?,
@@ -220,55 +242,6 @@ impl Connection for Postgres {
         }
         let from = format!("({query}\n) AS query");
         session.prepare(&format!("SELECT FROM {from}")).map_err(|error| error.help("a query must be a SELECT"))?;
-        Ok(Arc::new(self.table(None, from, columns)))
-    }
-}
-
-struct Copy {
-    server: Arc<Server>,
-    relation: Option<Relation>,
-    from: String,
-    columns: Vec<(Column, ServerType)>,
-}
-
-impl Reader for Copy {
-    fn read(&self, picks: &[usize], out: &mut BatchWriter) -> Result<()> {
-        let picked = picks.iter().map(|&index| &self.columns[index]);
-        let selected: Vec<String> = picked.clone().map(|(column, sent)| sent.select(&quoted(&column.name))).collect();
-        let wires: Vec<_> = picked.map(|(column, sent)| (column.name.as_str(), &sent.wire)).collect();
-        let mut decoder = Decoder::new(&wires);
-        let query = format!("SELECT {} FROM {}", selected.join(", "), self.from);
-        self.server.session.copy(&query, |message| decoder.message(message, out))?;
-        decoder.finish()
-    }
-
-    fn counts(&self, picks: &[usize]) -> Result<Option<Counted>> {
-        self.count(picks).map(Some)
-    }
-
-    fn echo(&self, pick: usize, values: &[Value], out: &mut BatchWriter) -> Result<Vec<Value>> {
-        self.send_back(pick, values, out)
-    }
-
-    fn sequences(&self) -> Result<Vec<Sequence>> {
-        self.find_sequences()
-    }
-
-    fn has_rows(&self) -> Result<bool> {
-        Ok(!self.server.session.query(&format!("SELECT FROM {} LIMIT 1", self.from), &[])?.is_empty())
-    }
-
-    fn namesakes(&self) -> Result<Vec<String>> {
-        let Some(own) = &self.relation else { return Ok(Vec::new()) };
-        let others =
-            self.server.relations.iter().filter(|each| each.name == own.name && each.oid != own.oid && !each.view);
-        // One that this user may not read is no evidence either way.
-        let holds_rows = |each: &&Relation| {
-            self.server
-                .session
-                .query(&format!("SELECT FROM {} LIMIT 1", each.sql()), &[])
-                .is_ok_and(|rows| !rows.is_empty())
-        };
-        Ok(others.filter(holds_rows).map(Relation::qualified).collect())
+        Ok(Arc::new(self.table(None, from, 0, columns)))
     }
 }

@@ -1,0 +1,161 @@
+"""Measures Proofload against its targets, and exits 1 if it misses one. Arguments name the parts to run."""
+
+import json
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import data
+from data import CHANGED, FOLDER, ORDERS, config, orders
+from measure import Command, Ran, Table, expect, in_turn, run
+from peers import PEERS
+
+PROGRAMS = Path("target/release")
+
+
+def proofload(command: str, path: Path, *more: str | Path) -> tuple[Ran, Any]:
+    program, verb = command.split()
+    ran = run([PROGRAMS / program, verb, "--config", path, "--format", "json", *more], exits=(0, 1))
+    return ran, json.loads(ran.output)
+
+
+def compare(path: Path, *more: str, **wanted: int) -> Ran:
+    """`reconcile run`, which has to find just what is wanted."""
+    ran, report = proofload("reconcile run", path, *more)
+    totals = {kind: sum(table["counts"][kind] for table in report["tables"]) for kind in report["tables"][0]["counts"]}
+    expect(
+        "Proofload",
+        {kind: count for kind, count in totals.items() if count},
+        {kind: count for kind, count in wanted.items() if count},
+    )
+    return ran
+
+
+def check(path: Path) -> Ran:
+    ran, report = proofload("testpack check", path)
+    expect("testpack check", report["verdict"], "PASS")
+    return ran
+
+
+def copy(url: str) -> Command:
+    return ["psql", "-X", url, "-o", "/dev/null", "-c", "copy orders to stdout (format binary)"]
+
+
+def postgres(table: Table) -> None:
+    source, target = orders("original"), orders("changed")
+    path = config(source, target)
+
+    def audit() -> Ran:
+        shutil.rmtree(FOLDER / "evidence", ignore_errors=True)
+        ran, report = proofload("reconcile audit", path, "--out", FOLDER / "evidence")
+        expect("the audit", [gate["name"] for gate in report["gates"] if gate["verdict"] != "PASS"], ["values"])
+        return ran
+
+    floor, ran, audited, checked = in_turn(
+        lambda: run(copy(source), copy(target)), lambda: compare(path, value=CHANGED), audit, lambda: check(path)
+    )
+    table.row("orders in PostgreSQL: both by COPY", floor)
+    table.row("  reconcile run", ran, (ran.seconds / floor.seconds, 2, "× floor"))
+    table.row("  reconcile audit", audited, (audited.seconds / ran.seconds, 2, "× run"))
+    table.row("  testpack check", checked, (checked.seconds / ran.seconds, 1.5, "× run"))
+
+
+def peers(table: Table) -> None:
+    for name, differing in (("equal", 0), ("changed", CHANGED)):
+        source, target = orders("original"), orders(name)
+        own = compare(config(source, target), value=differing)
+        table.row(f"{name} orders: reconcile run", own)
+        for peer, work in PEERS.items():
+            ran, found = work(source, target)
+            expect(peer, found, differing)
+            table.row(f"  {peer}", ran, (own.seconds / ran.seconds, 1, "× this, for Proofload"))
+
+
+def parquet(table: Table) -> None:
+    source, target = data.lineitems()
+    key = ["l_orderkey", "l_linenumber"]
+    path = config(source, target, f"[tables.lineitem]\nkey = {key}")
+    names = run(data.duckdb(f"select string_agg(column_name, ' ') from (describe from '{source}')")).output.split()
+    differs = " or ".join(f"s.{name} is distinct from t.{name}" for name in names)
+    join = data.duckdb(
+        f"select count(*) from '{source}' s full join '{target}' t using ({', '.join(key)}) where {differs}"
+    )
+    floor, ran = in_turn(lambda: run(join), lambda: compare(path, value=6002))
+    expect("the join", int(floor.output), 6002)
+    table.row("lineitem in Parquet: one full join", floor)
+    table.row("  reconcile run", ran, (ran.seconds / floor.seconds, 1.5, "× floor"))
+
+
+def mongodb(table: Table) -> None:
+    source, target = data.order_documents(), orders("changed")
+    path = config(source, target, "[tables.orders]\ncolumns.o_orderkey.source = '_id'")
+    dump = ["mongodump", source, "--quiet", "-c", "orders", "--archive=/dev/null"]
+    floor, ran = in_turn(lambda: run(dump, copy(target)), lambda: compare(path, value=CHANGED))
+    table.row("orders from MongoDB: mongodump and COPY", floor)
+    table.row("  reconcile run", ran, (ran.seconds / floor.seconds, 2.5, "× floor"))
+
+
+def shapes(table: Table) -> None:
+    many = """do $$ begin for n in 1..500 loop execute format(
+        'create table t%s (id int primary key, price numeric(9,2), day date, note text);
+         insert into t%1$s select n, n * 1.5, date ''2026-01-01'' + n, md5(n::text) from generate_series(1, 100) n', n);
+        commit; end loop; end $$"""
+    source, target = (
+        data.database("many_a", many),
+        data.database("many_b", many, "update t7 set note = '' where id = 7"),
+    )
+    path = config(source, target)
+    (ran,) = in_turn(lambda: compare(path, value=1))
+    table.row("500 tables of 100 rows", ran, (ran.seconds, 10, "s"))
+    cells = ["(n * 1.5)::numeric(9,2)", "md5(n::text)", "to_timestamp(n * 1e5)"]
+    wide = f"create table t as select n as id, {', '.join(f'{cells[n % 3]} as c{n}' for n in range(300))} from generate_series(1, 100) n"
+    path = config(data.database("wide_a", wide), data.database("wide_b", wide), "[tables.t]\nkey = ['id']")
+    (ran,) = in_turn(lambda: check(path))
+    table.row("testpack check of 300 columns", ran, (ran.seconds, 30, "s"))
+
+
+def bounds(table: Table) -> None:
+    seconds: dict[str, float] = {}
+    rest = ", ".join(data.NAMES[2:])
+    for copies, limit, most in ((1, "256MB", 512), (10, "512MB", 1000)):
+        views = [
+            "drop view if exists big cascade",
+            f"create view big as select o_orderkey + n * 6000000 as k, o_custkey as c, {rest} from orders, generate_series(0, {copies - 1}) n",
+            f"create view shifted as select k, c + 1 as c, {rest} from big",
+            f"create view repeated as select * from big where k > 1 union all select 1, c, {rest} from (select * from big where k <= 4000000) b",
+            f"create view renumbered as select -k as k, c, {rest} from big",
+            "create view id_map as select -k as new, k as old from big",
+        ]
+        source, target = orders("original"), orders("changed")
+        for url in (source, target):
+            data.psql(url, *views)
+        lookup = "columns.k.target_lookup = { from = 'id_map', match = 'new', take = 'old' }"
+        works = {
+            "a thousandth differs": ("", {"value": CHANGED * copies}),
+            "every row differs": ("target = 'shifted'", {"value": (ORDERS + CHANGED) * copies}),
+            "a key repeats 1,000,000 times": (
+                "source = 'repeated'\ntarget = 'repeated'",
+                {"value": CHANGED * copies, "duplicate": 1},
+            ),
+            "each key is looked up": (f"target = 'renumbered'\n{lookup}", {"value": CHANGED * copies}),
+        }
+        for name, (lines, wanted) in works.items():
+            ran = compare(
+                config(source, target, f"[tables.big]\nkey = ['k']\n{lines}"), "--memory-limit", limit, **wanted
+            )
+            growth = [(ran.seconds / seconds[name], 15, "× the time")] if name in seconds else []
+            seconds[name] = ran.seconds
+            table.row(f"{1.5 * copies:g}M rows in {limit}, {name}", ran, (ran.megabytes, most, "MB"), *growth)
+
+
+PARTS: dict[str, Callable[[Table], None]] = {
+    part.__name__: part for part in (postgres, parquet, mongodb, shapes, bounds, peers)
+}
+
+if __name__ == "__main__":
+    results = Table()
+    for part_name in sys.argv[1:] or PARTS:
+        PARTS[part_name](results)
+    sys.exit(f"Missed: {', '.join(results.missed)}" if results.missed else 0)

@@ -1,0 +1,126 @@
+//! Reading one collection.
+
+use std::sync::mpsc::Receiver;
+
+use futures_util::TryStreamExt;
+use mongodb::bson::spec::BinarySubtype;
+use mongodb::bson::{Binary, Bson, Document, RawDocument, RawDocumentBuf, doc};
+use mongodb::raw_batch_cursor::RawBatch;
+
+use super::checks;
+use super::server::{Server, answer};
+use crate::base::{Error, Result, Sentence, parallel};
+use crate::connect::documents::{Documents, Encoding, Path, Route, Spool};
+use crate::connect::{Counted, DocumentReader};
+use crate::value::Value;
+
+pub struct Scan {
+    pub server: Server,
+    pub collection: mongodb::Collection<RawDocumentBuf>,
+    pub label: String,
+    /// What a recheck narrows it to.
+    pub filter: Document,
+}
+
+/// What finds `value` in a field.
+fn key(value: &Value) -> Option<Bson> {
+    Some(match value {
+        Value::Text(text) => text.into(),
+        Value::ObjectId(bytes) => Bson::ObjectId((*bytes).into()),
+        Value::Uuid(bits) => Binary { subtype: BinarySubtype::Uuid, bytes: bits.to_be_bytes().into() }.into(),
+        Value::Number(_) => Bson::Decimal128(value.to_string().parse().ok()?),
+        _ => return None,
+    })
+}
+
+fn in_document(mut error: Error, document: &RawDocument) -> Error {
+    let id = document.get("_id").ok().flatten().and_then(|id| Bson::try_from(id).ok()).map(|id| id.to_string());
+    error.cause =
+        Sentence::from("the document with the _id ").any_data(id.unwrap_or_default()).words(": ").then(error.cause);
+    error
+}
+
+fn spool(batches: Receiver<RawBatch>) -> Result<Spool> {
+    let (mut spool, malformed) = (Spool::new(Encoding::Bson)?, || Error::new("the server sent a malformed batch"));
+    for batch in batches {
+        for document in batch.doc_slices().map_err(|_| malformed())? {
+            let document = document.ok().and_then(|document| document.as_document()).ok_or_else(malformed)?;
+            spool.add(document.as_bytes()).map_err(|error| in_document(error, document))?;
+        }
+    }
+    Ok(spool)
+}
+
+impl DocumentReader for Scan {
+    fn read(&self) -> Result<Documents> {
+        // The server gathers one batch while another thread walks the last.
+        let (sender, batches) = std::sync::mpsc::sync_channel(0);
+        let read = std::thread::scope(|scope| {
+            let spooling = scope.spawn(|| spool(batches));
+            let fetched = self.server.run(async move |session| {
+                let mut cursor =
+                    answer(self.collection.find(self.filter.clone()).session(&mut *session).batch()).await?;
+                let mut stream = cursor.stream(session);
+                while let Some(batch) = answer(stream.try_next()).await? {
+                    sender.send(batch).map_err(|_| Error::new("the documents were refused"))?;
+                }
+                Ok(())
+            });
+            let spool = parallel::joined(spooling).and_then(|spool| fetched.map(|()| spool))?;
+            // A collection that was dropped before the scan began reads as empty.
+            let listed = self.server.database.list_collection_names().filter(doc! { "name": self.collection.name() });
+            if spool.count() == 0 && self.server.runtime.block_on(answer(listed))?.is_empty() {
+                return Err(Error::new("the collection was dropped"));
+            }
+            spool.finish()
+        });
+        read.map_err(|error| error.within(format!("reading {}", self.label)))
+    }
+
+    fn narrow(&mut self, field: &str, values: &[Value]) {
+        let keys: Option<Vec<Bson>> = values.iter().map(key).collect();
+        let is_plain = !field.contains('.') && !field.starts_with('$');
+        self.filter.extend(keys.filter(|_| is_plain).map(|keys| (field.to_owned(), doc! { "$in": keys }.into())));
+    }
+
+    fn counts(&self, each: &Route, paths: &[&Path]) -> Result<Option<Counted>> {
+        let totals = self.server.run(async |session| {
+            let counting = self.collection.aggregate(checks::counting(each, paths));
+            let mut cursor = answer(counting.session(&mut *session)).await?;
+            answer(cursor.stream(session).try_next()).await
+        })?;
+        let count = |name: &str| match totals.as_ref().and_then(|totals| totals.get(name)) {
+            Some(Bson::Int32(count)) => count.unsigned_abs().into(),
+            Some(Bson::Int64(count)) => count.unsigned_abs(),
+            _ => 0,
+        };
+        let filled = (0..paths.len()).map(|index| count(&format!("c{index}"))).collect();
+        Ok(Some(Counted { rows: count("rows"), filled }))
+    }
+
+    fn echo(&self) -> Result<Vec<(Value, Value)>> {
+        let (sent, meant): (Vec<Bson>, Vec<Value>) = checks::hard_values().into_iter().unzip();
+        let literal = doc! { "$literal": { "values": sent } };
+        let (mut spool, mut back) = (Spool::new(Encoding::Bson)?, Vec::new());
+        self.server.runtime.block_on(async {
+            // `$documents` came with 5.1. An older server puts the values in place of a real document.
+            let in_place = [doc! { "$limit": 1 }, doc! { "$replaceRoot": { "newRoot": &literal } }];
+            let mut cursor = match answer(self.server.database.aggregate([doc! { "$documents": [&literal] }])).await {
+                Err(_) => answer(self.collection.aggregate(in_place)).await?,
+                Ok(cursor) => cursor,
+            };
+            while answer(cursor.advance()).await? {
+                spool.add(cursor.current().as_bytes())?;
+            }
+            Ok(())
+        })?;
+        spool.finish()?.each(|document| {
+            if let Some(Value::Array(values)) = document.member("values") {
+                back.clone_from(values);
+            }
+            Ok(true)
+        })?;
+        back.resize(meant.len(), Value::Absent);
+        Ok(meant.into_iter().zip(back).collect())
+    }
+}
