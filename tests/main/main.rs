@@ -4,6 +4,7 @@ mod agreements;
 mod audit;
 mod batches;
 mod config;
+mod docs;
 mod documents;
 mod embedded;
 mod equality;
