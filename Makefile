@@ -2,12 +2,13 @@
 DUCKDB := $(CURDIR)/target/duckdb
 export DUCKDB_LIB_DIR := $(DUCKDB)
 # `make build FEATURES=spark` adds Spark Connect, and needs protoc.
-CARGO_FLAGS := --locked --no-default-features $(if $(FEATURES),--features $(FEATURES))
+CARGO_FLAGS = --locked --no-default-features $(if $(FEATURES),--features $(FEATURES))
 PYTHON := $(CURDIR)/target/python
+BENCH_TOOLS := tpchgen-cli==4.0.0 duckdb==2.0.1 psycopg2-binary reladiff==0.6.0 datacompy==1.1.0
 PREFIX ?= /usr/local
 RELEASE = proofload-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -sm | tr 'A-Z ' 'a-z-')
 
-.PHONY: build demo install dist test test-migrators lint bench
+.PHONY: build demo install dist test test-migrators test-spark lint bench bench-spark
 
 build: $(DUCKDB)/ready
 	cargo build --release $(CARGO_FLAGS)
@@ -35,6 +36,23 @@ test-migrators: $(DUCKDB)/ready
 	PATH="$$PATH:$(PYTHON)/migrators/bin" SERVERS="postgres mongodb mariadb" \
 		scripts/with-servers cargo test $(CARGO_FLAGS) --test main -- --ignored migrators::
 
+# Needs Java 17. On Debian, scripts/packages gets protoc and PostgreSQL's JDBC driver.
+WITH_SPARK = SPARK_HOME="$$($(PYTHON)/spark/bin/python $(PYTHON)/spark/bin/find_spark_home.py)" scripts/with-servers
+test-spark bench-spark: FEATURES := spark
+test-spark: $(DUCKDB)/ready $(PYTHON)/spark/packages
+	cargo test $(CARGO_FLAGS) --test spark --no-run
+	SERVERS="postgres spark" $(WITH_SPARK) cargo test $(CARGO_FLAGS) --test spark -- $(TESTS)
+
+# The client only waits, so an unoptimised build measures the same.
+bench-spark: $(DUCKDB)/ready $(PYTHON)/spark/packages
+	cargo build $(CARGO_FLAGS)
+	scripts/python-tools $(PYTHON)/bench $(BENCH_TOOLS)
+	SERVERS=spark SPARK_MB=4096 SPARK_PARTITIONS=16 $(WITH_SPARK) $(PYTHON)/bench/bin/python -B bench/spark.py
+
+$(PYTHON)/spark/packages:
+	scripts/packages protobuf-compiler libprotobuf-dev libpostgresql-jdbc-java
+	scripts/python-tools $(PYTHON)/spark pyspark==4.3.0
+
 lint: $(DUCKDB)/ready
 	cargo fmt --check
 	cargo clippy --all-targets $(CARGO_FLAGS) -- -D warnings
@@ -46,7 +64,7 @@ lint: $(DUCKDB)/ready
 
 # `make bench PARTS="postgres parquet"` runs only those.
 bench: build
-	scripts/python-tools $(PYTHON)/bench tpchgen-cli==4.0.0 duckdb==2.0.1 psycopg2-binary reladiff==0.6.0 datacompy==1.1.0
+	scripts/python-tools $(PYTHON)/bench $(BENCH_TOOLS)
 	scripts/python-tools $(PYTHON)/dvt google-pso-data-validator==8.10.1
 	SERVERS="postgres mongodb" POSTGRES_BUFFERS=1GB MONGODB_CACHE_GB=1 \
 		scripts/with-servers $(PYTHON)/bench/bin/python -B bench/run.py $(PARTS)

@@ -1,6 +1,5 @@
 """Timing commands, and holding the results against their targets."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -21,19 +20,30 @@ class Ran:
     output: str
 
 
+# A child's peak starts at its parent's, so each command gets a small parent of its own.
+PARENT = """import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{usage.ru_maxrss}", file=sys.stderr)
+sys.exit(os.waitstatus_to_exitcode(status))"""
+
+
 def run(*commands: Command, exits: Sequence[int] = (0,)) -> Ran:
-    """Runs the commands at once. The memory is the largest of their peaks."""
+    """Runs the commands at once. The memory is the peak of the last to end."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        start, peak = time.perf_counter(), 0
-        for child in [subprocess.Popen(command, stdout=output, stderr=errors) for command in commands]:
-            _, status, usage = os.wait4(child.pid, 0)
-            child.returncode, peak = os.waitstatus_to_exitcode(status), max(peak, usage.ru_maxrss)
-            if child.returncode not in exits:
-                errors.seek(0)
-                sys.exit(f"{child.args!r} exited {child.returncode}:\n{errors.read().decode()[-2000:]}")
-        seconds = time.perf_counter() - start
+        start = time.perf_counter()
+        children = [
+            subprocess.Popen([sys.executable, "-S", "-c", PARENT, *each], stdout=output, stderr=errors)
+            for each in commands
+        ]
+        codes, seconds = [child.wait() for child in children], time.perf_counter() - start
+        errors.seek(0)
         output.seek(0)
-        return Ran(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output.read().decode())
+        said = errors.read().decode()
+        if any(code not in exits for code in codes):
+            sys.exit(f"{commands[0][0]} exited {codes}:\n{said[-2000:]}")
+        return Ran(
+            seconds, int(said.split()[-1]) / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output.read().decode()
+        )
 
 
 def in_turn(*works: Callable[[], Ran]) -> list[Ran]:

@@ -63,6 +63,14 @@ fn digest(engine: &Engine, rows: &Staged, fields: &[&Field], more: &str) -> Resu
             if rows.columns[field.index].has_stored { format!(", r{}", field.index) } else { String::new() }
         )
     };
+    let columns: String =
+        fields.iter().map(|field| format!("{:?} {:?}\n", field.column.name, field.column.declared)).collect();
+    let finish = |sum: &[u8]| {
+        hex::encode(Sha256::new().chain_update(sum).chain_update(format!("{}\n{columns}{more}", rows.rows)).finalize())
+    };
+    if rows.is_remote {
+        return rows.hash_sums(engine, fields.iter().map(|field| field.index)).map(|sums| finish(sums.as_bytes()));
+    }
     let (mut sum, mut bytes) = (i256::ZERO, Vec::new());
     engine.stream(
         &format!("SELECT true{} FROM {}", fields.iter().map(parts).collect::<String>(), rows.from),
@@ -76,14 +84,7 @@ fn digest(engine: &Engine, rows: &Staged, fields: &[&Field], more: &str) -> Resu
             Ok(true)
         },
     )?;
-    let columns: String =
-        fields.iter().map(|field| format!("{:?} {:?}\n", field.column.name, field.column.declared)).collect();
-    Ok(hex::encode(
-        Sha256::new()
-            .chain_update(sum.to_le_bytes())
-            .chain_update(format!("{}\n{columns}{more}", rows.rows))
-            .finalize(),
-    ))
+    Ok(finish(&sum.to_le_bytes()))
 }
 
 /// A mark for NULL or not, then the cell's bytes, after their length where that varies.

@@ -229,7 +229,7 @@ impl Audit<'_, '_> {
         }
         let result = compare::without_rows(entry)
             .unwrap_or_else(|error| compare::undecided(self.locations.config, entry.name(), error));
-        result.findings.iter().try_for_each(|finding| (self.sink)(&result.name, finding))?;
+        result.findings.iter().try_for_each(|finding| self.sink.finding(&result.name, finding))?;
         Ok(Some(with_gates(result)))
     }
 
@@ -275,6 +275,17 @@ impl Audit<'_, '_> {
             .iter_mut()
             .flat_map(|gate| gate.reasons.iter_mut().chain(&mut gate.notes))
             .for_each(|sentence| plan.redact(sentence));
+        if table.rows.iter().any(|rows| rows.is_remote)
+            && audited.comparison.counts.total() > audited.comparison.findings.len() as u64
+        {
+            self.not_checked.push(
+                format!(
+                    "{}: only its first findings left the cluster. `reconcile run --findings` has it write all.",
+                    plan.name
+                )
+                .into(),
+            );
+        }
         self.not_checked.extend(not_promised(plan).into_iter().map(|what| format!("{}: {what}", plan.name).into()));
         Ok(audited)
     }

@@ -18,6 +18,7 @@ use crate::plan::{self, Entry, Locations};
 #[derive(Deserialize)]
 struct Recorded {
     verdict: Verdict,
+    engine: String,
     config: WrittenFile,
     tables: Vec<RecordedTable>,
     uncompared: Vec<String>,
@@ -46,7 +47,7 @@ pub fn verify(
     folder: &Path,
     quoted: Option<&str>,
     config: Option<&Path>,
-    engine: Option<&mut dyn FnMut(&Config) -> Result<Engine>>,
+    engine: Option<&mut dyn FnMut(&mut Config) -> Result<Engine>>,
 ) -> Result<Verification> {
     let mut result = Verification {
         format: 1,
@@ -63,9 +64,9 @@ pub fn verify(
         result.audit_verdict = Some(recorded.verdict);
         if let Some(engine) = engine {
             result.checked.push("config");
-            if let Some(config) = check_config(folder, config, &recorded.config, &mut result.changes) {
+            if let Some(mut config) = check_config(folder, config, &recorded.config, &mut result.changes) {
                 result.checked.push("data");
-                check_data(&engine(&config)?, &config, &recorded, &mut result.changes)?;
+                check_data(&engine(&mut config)?, &config, &recorded, &mut result.changes)?;
             }
         }
     }
@@ -133,6 +134,12 @@ fn check_config(
 }
 
 fn check_data(engine: &Engine, config: &Config, recorded: &Recorded, changes: &mut Vec<String>) -> Result<()> {
+    // Each engine takes its digests in its own way.
+    if engine.version()?.split(' ').next() != recorded.engine.split(' ').next() {
+        return Err(
+            Error::new(format!("the audit ran on {}", recorded.engine)).help("verify with the same kind of --engine")
+        );
+    }
     let locations = Locations::new(config);
     // A location that cannot be reached says nothing about its data.
     crate::base::Sides::concurrently(|side| locations.connection(side)).transpose()?;

@@ -84,6 +84,9 @@ struct Common {
     #[arg(long, global = true, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT_SECONDS, display_order = 104)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=10_000_000))]
     timeout: u64,
+    /// Compare inside a cluster, by its Spark Connect URL [default: the config's, else DuckDB]
+    #[arg(long, global = true, value_name = "URL", display_order = 105)]
+    engine: Option<String>,
 }
 
 impl Common {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
 use super::Common;
-use crate::base::{Error, Progress, Result, interrupt};
+use crate::base::{Error, Located, Progress, Result, interrupt};
 use crate::compare::Verdict;
 use crate::config::Config;
 use crate::engine::{Engine, Options};
@@ -55,19 +55,22 @@ impl Process {
     }
 
     /// Call it before anything is read under `config`.
-    pub fn begin(&mut self, config: &Config) {
+    pub fn begin(&mut self, config: &mut Config) {
+        config.engine = self.common.engine.clone().map(Located::nowhere).or(config.engine.take());
         self.redacts = config.redacts_anything();
         self.progress.step("opening", "the source and the target");
     }
 
-    pub fn engine(&mut self, config: &Config) -> Result<Engine> {
+    pub fn engine(&mut self, config: &mut Config) -> Result<Engine> {
+        self.begin(config);
         self.engine_reading(config, Vec::new())
     }
 
-    pub fn engine_reading(&mut self, config: &Config, readable: Vec<PathBuf>) -> Result<Engine> {
-        self.begin(config);
+    pub fn engine_reading(&self, config: &Config, readable: Vec<PathBuf>) -> Result<Engine> {
+        let cluster = crate::connect::cluster(config)?;
+        let readable = if cluster.is_some() { Vec::new() } else { readable };
         let memory_limit = self.common.memory_limit.map(|size| size.as_u64());
-        Engine::start(Options { memory_limit, progress: self.progress.clone(), readable })
+        Engine::start(Options { memory_limit, progress: self.progress.clone(), readable, cluster })
     }
 
     pub fn complain(&self, error: &Error) {

@@ -13,7 +13,7 @@ use crate::base::{Error, Located, Result, Sides};
 use crate::compare::{self, FindingSink, Rounds, Verdict};
 use crate::config::Config;
 use crate::plan::{self, Entry, Locations};
-use crate::report::{FindingsFile, Html};
+use crate::report::{ClusterFindings, FindingsFile, Html};
 use crate::testpack::Pack;
 
 /// Compares every value of a data migration
@@ -146,21 +146,29 @@ impl Command {
 }
 
 fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
-    let config = match (Sides { source: arguments.source, target: arguments.target }).both() {
+    let mut config = match (Sides { source: arguments.source, target: arguments.target }).both() {
         Some(locations) => Config { redact: arguments.config.redact, ..Config::between(locations, arguments.key) },
         None => arguments.config.load()?,
     };
     arguments.html.check()?;
-    process.begin(&config);
+    process.begin(&mut config);
     let only: Vec<_> = arguments.table.into_iter().map(Located::nowhere).collect();
     let entries = plan::plan(&Locations::new(&config), &only)?;
     arguments.findings.iter().try_for_each(|path| check_not_an_input(path, &entries))?;
     let engine = process.engine_reading(&config, compare::readable(&entries))?;
     let rounds = Rounds { count: arguments.recheck, pause: Duration::from_secs(arguments.recheck_pause) };
-    let mut file = arguments.findings.as_deref().map(FindingsFile::create).transpose()?;
-    let mut sink = file.as_mut().map(|file| |table: &str, finding: &_| file.write(table, finding));
-    let result = compare::run(&engine, &config, &entries, rounds, sink.as_mut().map(|sink| sink as &mut FindingSink))?;
-    file.map(FindingsFile::finish).transpose()?;
+    let run = |sink: Option<&mut FindingSink>| compare::run(&engine, &config, &entries, rounds, sink);
+    let result = match (&arguments.findings, engine.cluster()) {
+        (None, _) => run(None)?,
+        (Some(path), None) => {
+            let mut file = FindingsFile::create(path)?;
+            run(Some(&mut file)).and_then(|result| file.finish().map(|()| result))?
+        }
+        (Some(path), Some(session)) => {
+            let mut folder = ClusterFindings::create(session.clone(), path.display().to_string())?;
+            run(Some(&mut folder)).and_then(|result| folder.finish().map(|()| result))?
+        }
+    };
     arguments.html.write(&result)?;
     process.report(&result)?;
     result.tables.iter().filter_map(|table| table.error.as_ref()).for_each(|error| process.complain(error));
@@ -178,14 +186,12 @@ fn check_not_an_input(path: &Path, entries: &[Entry]) -> Result<()> {
 }
 
 fn audit(process: &mut Process, arguments: Audit) -> Result<Verdict> {
-    let config = arguments.config.load()?;
-    let engine = process.engine(&config)?;
+    let mut config = arguments.config.load()?;
+    let engine = process.engine(&mut config)?;
     let packs = arguments.pack.iter().map(|path| Pack::load(path)).collect::<Result<Vec<_>>>()?;
     let draft = Draft::begin(&arguments.out)?;
     let mut findings = FindingsFile::create(&draft.path().join("findings.jsonl"))?;
-    let mut result = audit::audit(&engine, &Locations::new(&config), &packs, arguments.seed, &mut |table, finding| {
-        findings.write(table, finding)
-    })?;
+    let mut result = audit::audit(&engine, &Locations::new(&config), &packs, arguments.seed, &mut findings)?;
     if result.verdict != Verdict::Undecided {
         findings.finish()?;
         draft.keep_inputs(&config, &packs, &mut result)?;
@@ -197,8 +203,8 @@ fn audit(process: &mut Process, arguments: Audit) -> Result<Verdict> {
 }
 
 fn verify(process: &mut Process, arguments: Verify) -> Result<Verdict> {
-    let mut engine = |config: &Config| process.engine(config);
-    let engine = (!arguments.evidence_only).then_some(&mut engine as &mut dyn FnMut(&Config) -> _);
+    let mut engine = |config: &mut Config| process.engine(config);
+    let engine = (!arguments.evidence_only).then_some(&mut engine as &mut dyn FnMut(&mut Config) -> _);
     let result = audit::verify(&arguments.folder, arguments.sha256.as_deref(), arguments.config.as_deref(), engine)?;
     process.report(&result)?;
     Ok(result.verdict)

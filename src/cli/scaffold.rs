@@ -45,9 +45,9 @@ pub fn write(
     imported: Option<(Tool, PathBuf)>,
 ) -> Result<Verdict> {
     super::check_new(&out)?;
-    let config = Config::between(Sides { source, target }, Vec::new());
+    let mut config = Config::between(Sides { source, target }, Vec::new());
     let imported = imported.as_ref().map(|(tool, file)| (*tool, file.as_path()));
-    let written = scaffold(&process.engine(&config)?, &Locations::new(&config), imported, &out)?;
+    let written = scaffold(&process.engine(&mut config)?, &Locations::new(&config), imported, &out)?;
     super::write_new(&out, &written.text)?;
     let points: String = written.open_points.iter().map(|point| format!("  To settle: {}\n", inert(point))).collect();
     process.print(&format!(

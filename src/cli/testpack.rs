@@ -86,7 +86,7 @@ impl Command {
 }
 
 impl Generation {
-    fn run(&self, process: &mut Process, config: &Config) -> Result<(CheckResult, Vec<Case>)> {
+    fn run(&self, process: &mut Process, config: &mut Config) -> Result<(CheckResult, Vec<Case>)> {
         let engine = process.engine(config)?;
         let only: Vec<_> = self.table.iter().cloned().map(Located::nowhere).collect();
         testpack::check_generated(&engine, &plan::plan(&Locations::new(config), &only)?, self.seed)
@@ -95,11 +95,11 @@ impl Generation {
 
 fn check(process: &mut Process, arguments: Check) -> Result<Verdict> {
     arguments.html.check()?;
-    let config = arguments.generation.config.load()?;
+    let mut config = arguments.generation.config.load()?;
     let result = if arguments.packs.is_empty() {
-        arguments.generation.run(process, &config)?.0
+        arguments.generation.run(process, &mut config)?.0
     } else {
-        let engine = process.engine(&config)?;
+        let engine = process.engine(&mut config)?;
         let packs = arguments.packs.iter().map(|path| Pack::load(path)).collect::<Result<Vec<_>>>()?;
         testpack::check_packs(&engine, &config, &packs)?
     };
@@ -109,13 +109,13 @@ fn check(process: &mut Process, arguments: Check) -> Result<Verdict> {
 }
 
 fn generate(process: &mut Process, Generate { out, generation }: Generate) -> Result<Verdict> {
-    let (config, path) = (generation.config.load()?, out.join("pack.toml"));
+    let (mut config, path) = (generation.config.load()?, out.join("pack.toml"));
     super::check_new(&path)?;
     if config.redacts_anything() {
         return Err(Error::new("a generated pack holds real values, and this config redacts some")
             .help("use `testpack check`, which writes none"));
     }
-    let (_, cases) = generation.run(process, &config)?;
+    let (_, cases) = generation.run(process, &mut config)?;
     if cases.is_empty() {
         return Err(Error::new("no case could be generated").help("`testpack check` says why"));
     }

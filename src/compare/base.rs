@@ -3,7 +3,7 @@
 use super::matching::{Operand, any};
 use super::{Setting, StagedTable};
 use crate::base::{Error, Result, Sentence, Side};
-use crate::engine::{Relation, Staged, view};
+use crate::engine::{Guarded, Relation, Staged};
 
 pub struct Base<'a> {
     table: &'a StagedTable,
@@ -53,7 +53,8 @@ impl<'a> Base<'a> {
         };
         let mut base = Base { table, rows, side, from, _resolved: resolved };
         let seen = |index: usize| {
-            base.operand(index).map(|operand| format!(", {} AS a{index}", view(&operand.layout, &operand.native)))
+            base.operand(index)
+                .map(|operand| format!(", {} AS a{index}", table.engine.view(&operand.layout, &operand.native)))
         };
         let views: String = table.compiled.named_on(side).into_iter().filter_map(seen).collect();
         if !views.is_empty() {
@@ -90,6 +91,10 @@ impl<'a> Base<'a> {
             .filter(|_| self.side == Side::Source)
     }
 
+    pub fn guarded(&self, setting: &Setting) -> Result<Guarded> {
+        self.table.engine.guarded(&setting.expression, self.rows, &self.from).map_err(|error| setting.blame(error))
+    }
+
     /// For real rows, a failure where `in_scope` holds is an error. Cases that fail are for the caller to gather.
     pub fn apply(&self, setting: &Setting, in_scope: &str) -> Result<Applied> {
         let sql = &setting.expression.sql;
@@ -100,8 +105,7 @@ impl<'a> Base<'a> {
             .flat_map(|&index| [self.operand(index).and_then(|operand| operand.is_odd()), self.lost(index)])
             .flatten()
             .collect();
-        // TRY gives NULL for a failure, and `IS NULL` never does otherwise.
-        let raises = format!("(TRY({sql} IS NULL) IS NULL)");
+        let Guarded { sql: guarded, raises } = self.guarded(setting)?;
         let fails = format!("({raises} AND NOT {} AND {in_scope})", any(odd.clone()));
         if !self.rows.has_cases {
             let first = |condition: &str| {
@@ -110,17 +114,13 @@ impl<'a> Base<'a> {
                     .numbers::<1>(&format!("SELECT row_no FROM {} WHERE {condition} LIMIT 1", self.from))
                     .map_err(|error| setting.blame(error))
             };
-            if first(&raises)?.is_empty() {
+            if raises == "false" || first(&raises)?.is_empty() {
                 return Ok(Applied { sql: sql.clone(), skipped: (!odd.is_empty()).then(|| any(odd)), fails: None });
             } else if let Some([row]) = first(&fails)?.pop() {
                 return Err(self.failure(setting, row));
             }
         }
-        Ok(Applied {
-            sql: format!("TRY({sql})"),
-            skipped: Some(any(odd.into_iter().chain([raises]))),
-            fails: Some(fails),
-        })
+        Ok(Applied { sql: guarded, skipped: Some(any(odd.into_iter().chain([raises]))), fails: Some(fails) })
     }
 
     /// Why `setting` fails on the row numbered `row`.
@@ -135,9 +135,10 @@ impl<'a> Base<'a> {
                 .words(format!("{} {} = ", if position == 0 { " with" } else { "," }, column.name))
                 .data(&column.name, cell.unwrap_or_default());
         }
-        if let Err(error) = engine
-            .rows(&format!("SELECT {} FROM (FROM {} WHERE row_no = {row} LIMIT 1)", setting.expression.sql, self.from))
-        {
+        if let Err(error) = engine.rows(&format!(
+            "SELECT {} FROM (SELECT * FROM {} WHERE row_no = {row} LIMIT 1)",
+            setting.expression.sql, self.from
+        )) {
             cause = cause.words(": ").then(error.cause);
         }
         setting.blame(Error::new(cause).help("make it take every value, for example with CASE"))

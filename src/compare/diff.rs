@@ -6,10 +6,14 @@ use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{Int32Type, Int64Type};
 
 use super::join::{self, NO_FINDING};
+use super::result::MOST_LISTED;
 use super::sides::{Extent, Mark, Selection, identifying, select};
 use super::{Counts, FindingKind, Found, Mode, StagedTable};
 use crate::base::{Error, Result, Side, Sides};
 use crate::engine::{Engine, Relation, Staged};
+use crate::stage::NOT_STORED;
+
+const MOST_JOINED_AT_ONCE: u64 = 100_000;
 
 pub struct Diff<'a> {
     pub(super) table: &'a StagedTable,
@@ -73,7 +77,8 @@ impl<'a> Diff<'a> {
         let kinds = engine.numbers(&format!("SELECT kind, count(*), sum(weight) FROM {name} GROUP BY kind"))?;
         if !kinds.is_empty() {
             let marks = engine.numbers(&format!(
-                "SELECT mark, count(*) FROM (SELECT unnest(marks) AS mark FROM {name}) GROUP BY mark"
+                "SELECT mark, count(*) FROM (SELECT {} AS mark FROM {name}) GROUP BY mark",
+                engine.dialect().items("marks")
             ))?;
             self.marks = marks.into_iter().map(|[mark, count]| (mark as usize, count)).collect();
         }
@@ -101,24 +106,39 @@ impl<'a> Diff<'a> {
 
     /// Gives findings to `visit` in key order, from the first `most` rows that have any, until it gives false.
     pub fn each(&self, most: Option<usize>, visit: impl FnMut(Found) -> Result<bool>) -> Result<()> {
-        let order = format!(
-            "ORDER BY {}, kind, s_row, t_row",
-            self.identity.iter().map(|name| format!("d.{name}")).collect::<Vec<_>>().join(", ")
-        );
-        let first = most.map_or(String::new(), |most| format!("{order} LIMIT {most}"));
+        let identity: String = self.identity.iter().map(|name| format!("d.{name} NULLS LAST, ")).collect();
+        let order = format!("ORDER BY {identity}kind, s_row NULLS LAST, t_row NULLS LAST");
         let columns: Vec<usize> =
             (0..self.table.plan.columns.len()).filter(|&column| self.differing(column) > 0).collect();
-        self.read(&format!("kind <> {NO_FINDING} {first}"), &columns, &order, visit)
+        self.read(&format!("kind <> {NO_FINDING}"), most, &columns, &order, visit)
     }
 
-    /// Gives one column's value findings to `visit` in no order, until it gives false.
-    pub(super) fn each_of(&self, column: usize, visit: impl FnMut(Found) -> Result<bool>) -> Result<()> {
-        self.read(&format!("list_contains(marks, {})", Mark::Differs.on(column)), &[column], "", visit)
+    /// Gives one column's value findings to `visit` in no order and perhaps twice, until it gives false.
+    /// It gives true if `visit` saw them all. Of remote rows, it sees only some.
+    pub(super) fn each_of(&self, column: usize, mut visit: impl FnMut(Found) -> Result<bool>) -> Result<bool> {
+        let condition = format!("array_contains(marks, {})", Mark::Differs.on(column));
+        let mut read = |most: Option<usize>| {
+            let mut goes_on = true;
+            self.read(&condition, most, &[column], "", |found| visit(found).inspect(|more| goes_on = *more))
+                .map(|()| goes_on)
+        };
+        // Most questions are settled by the first few, which cost little to fetch.
+        let goes_on = read(Some(MOST_LISTED))?;
+        if goes_on && self.differing(column) > MOST_LISTED as u64 {
+            Ok(!self.is_remote() && read(None)?)
+        } else {
+            Ok(goes_on)
+        }
+    }
+
+    pub(super) fn is_remote(&self) -> bool {
+        self.rows.iter().any(|rows| rows.is_remote)
     }
 
     fn read(
         &self,
         condition: &str,
+        most: Option<usize>,
         columns: &[usize],
         order: &str,
         mut visit: impl FnMut(Found) -> Result<bool>,
@@ -134,18 +154,26 @@ impl<'a> Diff<'a> {
                 .filter_map(|&column| Some(self.table.plan.columns[column].fields[side].as_ref()?.index))
                 .collect::<Vec<_>>()
         });
-        let selected = |side: Side, alias: &str| {
-            fields[side].iter().map(|&index| format!(", {}", self.rows[side].select(alias, index))).collect::<String>()
-        };
+        let first = most.map_or(String::new(), |most| format!("{order} LIMIT {most}"));
+        let (mut from, mut selected, mut steps) =
+            (format!("(SELECT * FROM {} d WHERE {condition} {first})", self.relation.name), String::new(), Vec::new());
+        for side in Side::BOTH {
+            let (rows, alias, mut own) = (self.rows[side], &side.name()[..1], String::new());
+            for (place, &index) in fields[side].iter().enumerate() {
+                let stored = if rows.columns[index].has_stored { format!("b.r{index}") } else { NOT_STORED.to_owned() };
+                own += &format!(", b.v{index} AS {alias}v{place}, {stored} AS {alias}r{place}");
+                selected += &format!(", {alias}v{place}, {alias}r{place}");
+            }
+            from = format!("(SELECT d.*{own} FROM {from} d LEFT JOIN {} b ON b.row_no = {alias}_row)", rows.from);
+            // Two large joins and a sort, all at once, would fail where each alone can spill.
+            if most.is_none() && self.differing_rows > MOST_JOINED_AT_ONCE {
+                steps.push(self.table.engine.materialize(&format!("SELECT * FROM {from}"))?);
+                from = steps[steps.len() - 1].name.clone();
+            }
+        }
         let case = if self.rows.source.has_cases { self.identity[0].as_str() } else { "0" };
         let query = format!(
-            "SELECT kind::BIGINT, s_row, t_row, s_rows, t_rows, weight, {case}::BIGINT, marks{}{}
-             FROM (FROM {} d WHERE {condition}) d LEFT JOIN {} s ON s.row_no = s_row LEFT JOIN {} t ON t.row_no = t_row {order}",
-            selected(Side::Source, "s"),
-            selected(Side::Target, "t"),
-            self.relation.name,
-            self.rows.source.from,
-            self.rows.target.from,
+            "SELECT kind::BIGINT, s_row, t_row, s_rows, t_rows, weight, {case}::BIGINT, marks{selected} FROM {from} d {order}"
         );
         let starts = Sides { source: FIXED, target: FIXED + 2 * wanted.len() };
         self.table.engine.stream(&query, |batch| {
@@ -193,23 +221,34 @@ impl<'a> Diff<'a> {
 
 /// One join, where no identity repeats. That saves looking for repeats first, which costs half as much again.
 fn differing_if_unique(engine: &Engine, selection: &Selection, rows: Sides<&Staged>) -> Result<Option<Relation>> {
-    if rows.source.has_cases {
+    // Its LIMIT would send a cluster's rows through one task.
+    if rows.source.has_cases || engine.cluster().is_some() {
         return Ok(None);
     }
-    let counted = engine.materialize(&join::counted(selection, rows.source.rows + rows.target.rows + 1))?;
+    // It needs the most memory of all queries. Any other cause of failure shows again in the steps taken instead.
+    let Ok(counted) = engine.materialize(&join::counted(selection, rows.source.rows + rows.target.rows + 1)) else {
+        return Ok(None);
+    };
     let is_unique =
         engine.numbers(&join::uniqueness(selection, &counted.name))? == [[rows.source.rows, rows.target.rows, 0]];
     is_unique.then(|| engine.materialize(&join::of_counted(selection, &counted.name))).transpose()
 }
 
 fn differing(engine: &Engine, selection: &Selection, has_key: bool) -> Result<Relation> {
-    let repeated = engine.materialize(&join::repeated(selection))?;
+    let own = Sides::try_new(|side| engine.materialize(&join::repeated(selection, side)))?;
+    let repeated =
+        engine.materialize(&format!("SELECT * FROM {} UNION SELECT * FROM {}", own.source.name, own.target.name))?;
     if engine.count(&repeated.name)? == 0 {
         return engine.materialize(&join::singles(selection, None));
     }
-    let lined_up = engine.materialize(&join::lined_up(selection, &repeated.name))?;
-    let repeats = join::repeats(selection, &lined_up.name, has_key);
-    engine.materialize(&format!("{} UNION ALL {repeats}", join::singles(selection, Some(&repeated.name))))
+    // Step by step, since several sorts and joins in one query would fail where each alone can spill.
+    let numbered = Sides::try_new(|side| engine.materialize(&join::numbered(selection, side, &repeated.name)))?;
+    let lined_up = engine.materialize(&join::lined_up(selection, numbered.each_ref().map(|rows| rows.name.clone())))?;
+    drop(numbered);
+    let repeats = engine.materialize(&join::repeats(selection, &lined_up.name, has_key))?;
+    drop(lined_up);
+    let singles = engine.materialize(&join::singles(selection, Some(&repeated.name)))?;
+    engine.materialize(&format!("SELECT * FROM {} UNION ALL SELECT * FROM {}", singles.name, repeats.name))
 }
 
 fn unexpected() -> Error {

@@ -6,7 +6,7 @@
 use super::FindingKind;
 use super::matching::{any, same_in};
 use super::sides::{Mark, Selection};
-use crate::base::Sides;
+use crate::base::{Side, Sides};
 
 /// The `kind` of a pair that has marks but no finding.
 pub const NO_FINDING: u8 = 9;
@@ -20,10 +20,12 @@ fn listed(names: &[String]) -> String {
 }
 
 /// The identities that repeat on a side. They are set apart first, since joining them would take quadratic time.
-pub fn repeated(selection: &Selection) -> String {
-    let identity = listed(&selection.identity);
-    let of = |from: &String| format!("SELECT {identity} FROM {from} GROUP BY ALL HAVING count(*) > 1");
-    format!("{} UNION {}", of(&selection.matched.from.source), of(&selection.matched.from.target))
+pub fn repeated(selection: &Selection, side: Side) -> String {
+    format!(
+        "SELECT {} FROM {} GROUP BY ALL HAVING count(*) > 1",
+        listed(&selection.identity),
+        selection.matched.from[side]
+    )
 }
 
 const UNPAIRED: &str = "(s.row_no IS NULL OR t.row_no IS NULL)";
@@ -45,14 +47,14 @@ fn either_identity(selection: &Selection) -> String {
 }
 
 /// Adds `kind` to a relation that has `s_row`, `t_row` and `marks`.
-fn with_kind(from: &str) -> String {
+fn with_kind(Selection { dialect, .. }: &Selection, from: &str) -> String {
+    let differing = dialect.filtered("marks", &format!("item % {} = {}", Mark::ALL.len(), Mark::Differs.on(0)));
     format!(
         "(SELECT CASE WHEN t_row IS NULL THEN {} WHEN s_row IS NULL THEN {}
-                      WHEN len(filter(marks, lambda mark: mark % {} = {})) > 0 THEN {} ELSE {NO_FINDING} END AS kind, * FROM {from})",
+                      WHEN {} > 0 THEN {} ELSE {NO_FINDING} END AS kind, * FROM {from})",
         code(FindingKind::Missing),
         code(FindingKind::Extra),
-        Mark::ALL.len(),
-        Mark::Differs.on(0),
+        dialect.length(&differing),
         code(FindingKind::Value),
     )
 }
@@ -64,14 +66,18 @@ fn pairs(selection: &Selection, from: Sides<String>, on: &[String], only_marked:
     } else {
         String::new()
     };
-    with_kind(&format!(
-        "(SELECT s.row_no AS s_row, t.row_no AS t_row, {in_scope} AS in_scope,
-                 filter([{}], lambda mark: mark IS NOT NULL AND NOT {UNPAIRED}) AS marks, {}
+    let marks = selection.dialect.list(&mark_numbers(selection));
+    with_kind(
+        selection,
+        &format!(
+            "(SELECT s.row_no AS s_row, t.row_no AS t_row, {in_scope} AS in_scope,
+                 {} AS marks, {}
           FROM {source} s FULL JOIN {target} t ON {} {filter})",
-        mark_numbers(selection),
-        either_identity(selection),
-        same_in(on, "s", "t"),
-    ))
+            selection.dialect.filtered(&marks, &format!("item IS NOT NULL AND NOT {UNPAIRED}")),
+            either_identity(selection),
+            same_in(on, "s", "t"),
+        ),
+    )
 }
 
 /// The pairs that are marked or lack a side, and one row that stands for all others. Each has the number of
@@ -108,7 +114,7 @@ pub fn uniqueness(selection: &Selection, counted: &str) -> String {
 /// What differs among [`counted`] pairs.
 pub fn of_counted(selection: &Selection, counted: &str) -> String {
     let marked = format!("(SELECT *, ('[' || listed || ']')::INTEGER[] AS marks FROM {counted} WHERE in_scope)");
-    one_each(selection, &with_kind(&marked))
+    one_each(selection, &with_kind(selection, &marked))
 }
 
 fn one_each(selection: &Selection, from: &str) -> String {
@@ -127,17 +133,18 @@ pub fn singles(selection: &Selection, repeated: Option<&str>) -> String {
     one_each(selection, &pairs(selection, from, &selection.identity, true))
 }
 
-/// Pairs the rows of each repeated identity one to one, in a common order. Two sides that pair up hold the same rows.
-pub fn lined_up(selection: &Selection, repeated: &str) -> String {
-    let identity = listed(&selection.identity);
+/// A side's rows of each repeated identity, with their `place` in an order that both sides share.
+pub fn numbered(selection: &Selection, side: Side, repeated: &str) -> String {
+    let (identity, from) = (listed(&selection.identity), &selection.matched.from[side]);
     let order = listed(&[&selection.order[..], &["row_no".to_owned()]].concat());
-    let numbered = |from: String| {
-        let rows =
-            format!("SELECT b.* FROM {from} b SEMI JOIN {repeated} r ON {}", same_in(&selection.identity, "b", "r"));
-        format!("(SELECT *, row_number() OVER (PARTITION BY {identity} ORDER BY {order}) AS place FROM ({rows}))")
-    };
+    let rows = format!("SELECT b.* FROM {from} b SEMI JOIN {repeated} r ON {}", same_in(&selection.identity, "b", "r"));
+    format!("SELECT *, row_number() OVER (PARTITION BY {identity} ORDER BY {order}) AS place FROM ({rows})")
+}
+
+/// Pairs [`numbered`] rows one to one. Two sides that pair up hold the same rows.
+pub fn lined_up(selection: &Selection, numbered: Sides<String>) -> String {
     let on = [&selection.identity[..], &["place".to_owned()]].concat();
-    format!("SELECT * FROM {}", pairs(selection, selection.matched.from.clone().map(numbered), &on, false))
+    format!("SELECT * FROM {}", pairs(selection, numbered, &on, false))
 }
 
 /// What differs among `lined_up` pairs. With a key, each key gives one finding at most.
@@ -147,11 +154,9 @@ pub fn repeats(selection: &Selection, lined_up: &str, has_key: bool) -> String {
         "(SELECT {identity}, min(s_row) AS s_row, min(t_row) AS t_row, count(s_row) AS s_rows, count(t_row) AS t_rows, count_if(kind <> {NO_FINDING})::BIGINT AS weight
           FROM {lined_up} GROUP BY ALL HAVING bool_or(in_scope))"
     );
-    let wanted = if has_key {
-        format!("kind = {NO_FINDING} AND len(marks) > 0")
-    } else {
-        format!("kind <> {NO_FINDING} OR len(marks) > 0")
-    };
+    let (dialect, marked) = (selection.dialect, format!("{} > 0", selection.dialect.length("marks")));
+    let wanted =
+        if has_key { format!("kind = {NO_FINDING} AND {marked}") } else { format!("kind <> {NO_FINDING} OR {marked}") };
     let each = one_each(
         selection,
         &format!(
@@ -161,8 +166,9 @@ pub fn repeats(selection: &Selection, lined_up: &str, has_key: bool) -> String {
     );
     match has_key {
         true => format!(
-            "{each} UNION ALL SELECT {}, s_row, t_row, s_rows, t_rows, weight, [], {identity} FROM {groups} WHERE weight > 0",
-            code(FindingKind::Duplicate)
+            "{each} UNION ALL SELECT {}, s_row, t_row, s_rows, t_rows, weight, {}, {identity} FROM {groups} WHERE weight > 0",
+            code(FindingKind::Duplicate),
+            dialect.list("")
         ),
         false => each,
     }

@@ -4,8 +4,9 @@ use super::matching::{Matcher, Operand, any};
 use super::settings::compile_filter;
 use super::staging::stage;
 use crate::base::{Error, Result, Sentence, Sides};
-use crate::engine::{Engine, Relation, ScopeColumn, Staged, view};
+use crate::engine::{Engine, Relation, ScopeColumn, Staged};
 use crate::plan::{Field, LookupPlan};
+use crate::stage::NOT_STORED;
 use crate::value::{Rule, SideRule, Use};
 
 const MATCH: usize = 0;
@@ -36,7 +37,7 @@ impl StagedLookup {
             .map(|filter| compile_filter(engine, filter, &format!("the lookup in {}", plan.from), &scope))
             .transpose()?
             .flatten();
-        let rows = stage(engine, &plan.input, plan.fields.iter(), &Default::default())?;
+        let rows = stage(engine, &plan.input, plan.fields.iter().map(|field| (field, true)), &Default::default())?;
         // A row with nothing to match, or nothing to take, could only make a wrong reference look like NULL.
         let mut conditions: Vec<String> = (0..=usize::from(plan.has_take))
             .map(|index| format!("NOT {}", Operand::column(&rows, index).is_null()))
@@ -46,7 +47,9 @@ impl StagedLookup {
             let named = filter.expression.columns.iter();
             views = named
                 .clone()
-                .map(|&index| format!(", {} AS a{index}", view(&plan.fields[index].layout, &format!("v{index}"))))
+                .map(|&index| {
+                    format!(", {} AS a{index}", engine.view(&plan.fields[index].layout, &format!("v{index}")))
+                })
                 .collect();
             conditions.push(format!(
                 "({} OR {})",
@@ -60,15 +63,17 @@ impl StagedLookup {
         }
         let lookup = StagedLookup { plan: plan.clone(), rows, from };
         if let Some(take) = plan.take() {
-            let (operand, mut matcher) = (Operand::column(&lookup.rows, TAKE), Matcher::default());
+            let (operand, mut matcher) = (Operand::column(&lookup.rows, TAKE), Matcher::new(engine));
             let form = matcher
                 .cells(
                     Sides::new(|_| &operand),
                     &Rule { sides: Sides::new(|_| side_rule(take)), ..Rule::default() },
                     Use::Key,
                 )
+                .map_err(|error| plan.from.blame(error))?
                 .form;
-            let bases = Sides { source: format!("(FROM {} LIMIT 0)", lookup.from), target: lookup.from.clone() };
+            let bases =
+                Sides { source: format!("(SELECT * FROM {} LIMIT 0)", lookup.from), target: lookup.from.clone() };
             lookup.check_unique(engine, &matcher.finish(engine, &bases)?.from.target, &form, TAKE)?;
         }
         Ok(lookup)
@@ -116,15 +121,16 @@ impl StagedLookup {
             sides: Sides { source: side_rule(field), target: side_rule(&self.plan.fields[MATCH]) },
             ..Rule::default()
         };
-        let mut matcher = Matcher::default();
-        let form = matcher.cells(operands.each_ref(), &rule, Use::Key).form;
+        let mut matcher = Matcher::new(engine);
+        let form =
+            matcher.cells(operands.each_ref(), &rule, Use::Key).map_err(|error| self.plan.from.blame(error))?.form;
         let Some(take) = self.plan.has_take.then(|| self.take()) else {
             let matched = matcher.finish(engine, &Sides { source: rows.from.clone(), target: self.from.clone() })?;
             let Sides { source, target } = &matched.from;
             return engine.materialize(&format!("SELECT row_no, {form} NOT IN (SELECT {form} FROM {target}) AS lost FROM {source} WHERE {form} IS NOT NULL"));
         };
         let mut taken = |sql: String| matcher.select(Sides { source: "NULL".to_owned(), target: sql });
-        let (native, stored) = (taken(take.native), taken(take.stored.unwrap_or("NULL::BLOB".to_owned())));
+        let (native, stored) = (taken(take.native), taken(take.stored.unwrap_or(NOT_STORED.to_owned())));
         let matched = matcher.finish(engine, &Sides { source: rows.from.clone(), target: self.from.clone() })?;
         let Sides { source, target } = &matched.from;
         self.check_unique(engine, target, &form, MATCH)?;

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, LargeStringBuilder, RecordBatch};
 use chrono_tz::Tz;
 
+use super::remote::{self, Forms};
 use crate::base::{Error, Result, Side, Sides};
-use crate::engine::{Engine, Expression, Relation, Staged};
-use crate::stage::{ABSENT, Layout, SqlType};
+use crate::engine::{Dialect, Engine, Expression, Relation, Staged};
+use crate::stage::{ABSENT, Layout, NOT_STORED, SqlType};
 use crate::value::{Canon, Form, Kind, Kinds, Rule, Seen, Type, Use};
 
 /// One side of one comparison of cells.
@@ -20,6 +21,8 @@ pub struct Operand {
     pub stored: Option<String>,
     pub layout: Layout,
     pub seen: Seen,
+    /// As [`Staged::is_remote`].
+    pub is_remote: bool,
 }
 
 impl Operand {
@@ -30,11 +33,12 @@ impl Operand {
             stored: column.has_stored.then(|| format!("r{index}")),
             layout: column.layout.clone(),
             seen: column.seen,
+            is_remote: staged.is_remote,
         }
     }
 
     /// A result has not been seen, so it is taken to hold whatever its type can.
-    pub fn result(expression: &Expression, sql: String) -> Operand {
+    pub fn result(expression: &Expression, sql: String, of: &Staged) -> Operand {
         let value_type = &expression.result.value_type;
         let nested =
             if let Type::Array(element) = value_type { Kinds::of(&[element.kind()]) } else { Kinds::default() };
@@ -45,7 +49,7 @@ impl Operand {
             filled: 1,
             odd: 0,
         };
-        Operand { native: sql, stored: None, layout: expression.result.clone(), seen }
+        Operand { native: sql, stored: None, layout: expression.result.clone(), seen, is_remote: of.is_remote }
     }
 
     /// SQL that is true where the cell has no native part for a setting to see.
@@ -116,8 +120,8 @@ struct FormJob {
 }
 
 /// What two relations have to select for their cells to be compared.
-#[derive(Default)]
 pub struct Matcher {
+    dialect: Dialect,
     selects: Sides<Vec<String>>,
     jobs: Sides<Vec<FormJob>>,
     names: usize,
@@ -130,6 +134,10 @@ pub struct Matched {
 }
 
 impl Matcher {
+    pub fn new(engine: &Engine) -> Matcher {
+        Matcher { dialect: engine.dialect(), selects: Sides::default(), jobs: Sides::default(), names: 0 }
+    }
+
     fn name(&mut self) -> String {
         self.names += 1;
         format!("f{}", self.names)
@@ -142,11 +150,26 @@ impl Matcher {
         name
     }
 
-    pub fn cells(&mut self, operands: Sides<&Operand>, rule: &Rule, used_as: Use) -> Match {
+    /// It fails only for remote cells that SQL cannot compare exactly.
+    pub fn cells(&mut self, operands: Sides<&Operand>, rule: &Rule, used_as: Use) -> Result<Match> {
         let plain = |form: &str| format!("s.{form} IS NOT DISTINCT FROM t.{form}");
-        if let Some(common) = common_type(operands, rule) {
+        if let Some(common) = common_type(operands, rule).and_then(|common| self.dialect.type_name(common)) {
             let form = self.select(operands.map(|operand| format!("CAST({} AS {common})", operand.native)));
-            return Match { same: format!("({})", plain(&form)), form };
+            return Ok(Match { same: format!("({})", plain(&form)), form });
+        } else if operands.iter().any(|operand| operand.is_remote) {
+            let Sides { source, target } = operands.map(|operand| &operand.layout.value_type);
+            let terms = if rule.leeway.is_none() { "" } else { " under this agreement or tolerance" };
+            let refusal = Error::new(format!("Spark cannot compare {source} with {target} exactly{terms}"))
+                .help("compare this table with no `engine`, or agree a `convert` to one type");
+            let Forms { sql, near } = remote::forms(operands, rule).ok_or(refusal)?;
+            let form = self.select(sql);
+            let near = near.filter(|_| used_as == Use::Cell).map(|near| {
+                format!(
+                    "coalesce({}, false)",
+                    near.replace("{s}", &format!("s.{form}")).replace("{t}", &format!("t.{form}"))
+                )
+            });
+            return Ok(Match { same: any([format!("({})", plain(&form))].into_iter().chain(near)), form });
         }
         let form = self.name();
         let canons = Sides::new(|side| Canon::new(rule, side, operands.map(|operand| &operand.seen), used_as));
@@ -167,7 +190,7 @@ impl Matcher {
                 near,
             });
         }
-        Match { form, same: format!("({})", ways.join(" OR ")) }
+        Ok(Match { form, same: format!("({})", ways.join(" OR ")) })
     }
 
     /// `bases` are the relations that the operands speak of. Each has a `row_no`.
@@ -208,18 +231,19 @@ impl FormJob {
 }
 
 fn stage_forms(engine: &Engine, base: &str, jobs: &[FormJob]) -> Result<Relation> {
-    let mut columns = vec![("row_no".to_owned(), "BIGINT".to_owned())];
-    columns.extend(jobs.iter().flat_map(FormJob::columns).map(|name| (name, "VARCHAR".to_owned())));
+    let columns: Vec<_> = jobs.iter().flat_map(FormJob::columns).map(|name| (name, SqlType::Text)).collect();
     let parts =
-        |job: &FormJob| format!(", {}, {}", job.operand.native, job.operand.stored.as_deref().unwrap_or("NULL::BLOB"));
+        |job: &FormJob| format!(", {}, {}", job.operand.native, job.operand.stored.as_deref().unwrap_or(NOT_STORED));
     let query = format!("SELECT row_no{} FROM {base}", jobs.iter().map(parts).collect::<String>());
-    let (relation, ()) = engine.load(&columns, |append| {
+    let (relation, ()) = engine.load(false, &columns, |append| {
         engine.stream(&query, |batch| {
             let mut arrays = vec![batch.column(0).clone()];
             for (index, job) in jobs.iter().enumerate() {
                 arrays.extend(job.run(batch.column(1 + 2 * index), batch.column(2 + 2 * index))?);
             }
-            let forms = RecordBatch::try_from_iter(columns.iter().map(|(name, _)| name).zip(arrays));
+            let forms = RecordBatch::try_from_iter(
+                ["row_no"].into_iter().chain(columns.iter().map(|(name, _)| name.as_str())).zip(arrays),
+            );
             append(forms.map_err(|cause| Error::new(format!("staging failed: {cause}")))?).map(|()| true)
         })
     })?;

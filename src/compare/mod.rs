@@ -11,6 +11,7 @@ mod lookup;
 mod matching;
 mod notes;
 mod recheck;
+mod remote;
 mod result;
 mod rows;
 mod run;
@@ -23,10 +24,11 @@ mod table;
 pub use diff::Diff;
 pub use found::Found;
 pub use result::{
-    ColumnCount, Counts, Finding, FindingKind, InputRead, KeyGroup, Recheck, RunResult, TableResult, Verdict,
+    ColumnCount, Counts, Finding, FindingKind, FindingSink, InputRead, KeyGroup, Recheck, RunResult, Sink, TableResult,
+    Verdict,
 };
 pub use rows::{Evaluated, Pick};
-pub use run::{FindingSink, Rounds, judge, run, undecided, without_rows};
+pub use run::{Rounds, judge, run, undecided, without_rows};
 pub use settings::Setting;
 pub use sides::identifying;
 pub use staging::readable;

@@ -40,7 +40,7 @@ pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
         }
     }
     notes.extend(of_elements(diff).map(Sentence::from));
-    if diff.counts.missing > 0 {
+    if diff.counts.missing > 0 && !diff.is_remote() {
         notes.extend(swallowed(diff)?);
     }
     let untyped = |&index: &usize| {
@@ -158,7 +158,7 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
     });
     let (mut offset, mut one_offset, mut zones) = (None, diff.differing(index) > 1, true);
     let (mut all_gained, mut all_lost) = (true, true);
-    diff.each_of(index, |found| {
+    let holds_for_all = diff.each_of(index, |found| {
         let Some(cells) = found.cells else { return Ok(false) };
         let values = Sides::new(|side| fields[side].layout.interpret(&cells[side]).into_owned());
         types.retain(|reading| {
@@ -175,7 +175,9 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
         Ok(one_offset || zones || all_gained || all_lost || !types.is_empty() || marks.iter().any(|marks| !marks.is_empty()))
     })?;
     let (name, all) = (&column.name, grouped(diff.differing(index)));
-    if let Some(reading) = types.first() {
+    if !holds_for_all {
+        return Ok(None);
+    } else if let Some(reading) = types.first() {
         return Ok(Some(
             format!("Every difference in {name} would vanish under type = \"{}\".", reading.as_type.name()).into(),
         ));
@@ -269,17 +271,17 @@ fn swallowed(diff: &Diff) -> Result<Option<Sentence>> {
 
 /// For each set of columns: how many missing rows have the same values there as some row of the target.
 fn twins(diff: &Diff, sets: &[Vec<usize>]) -> Result<Vec<u64>> {
-    let (engine, plan, mut matcher) = (&diff.table.engine, &diff.table.plan, Matcher::default());
+    let (engine, plan, mut matcher) = (&diff.table.engine, &diff.table.plan, Matcher::new(&diff.table.engine));
     let mut form = |&index: &usize| {
         let column = &plan.columns[index];
         let operands =
             Sides::new(|side| column.fields[side].as_ref().map(|field| Operand::column(diff.rows[side], field.index)))
                 .both()?;
-        Some(matcher.cells(operands.each_ref(), &column.rule, Use::Key).form)
+        Some(matcher.cells(operands.each_ref(), &column.rule, Use::Key).ok()?.form)
     };
     let sets: Vec<Vec<String>> = sets.iter().map(|set| set.iter().filter_map(&mut form).collect()).collect();
     let missing = format!(
-        "(FROM {} WHERE row_no IN (SELECT s_row FROM {} WHERE kind = {}))",
+        "(SELECT * FROM {} WHERE row_no IN (SELECT s_row FROM {} WHERE kind = {}))",
         diff.rows.source.from,
         diff.relation.name,
         FindingKind::Missing as u8

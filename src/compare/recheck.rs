@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::result::{KeyGroup, Recheck};
-use super::run::{FindingSink, MOST_LISTED};
+use super::result::{FindingSink, KeyGroup, MOST_LISTED, Recheck};
 use super::{ColumnCount, Counts, Diff, FindingKind, Found, Mode, StagedTable, TableResult, Verdict};
 use crate::base::{Error, Result, Side, Sides, count, grouped};
 use crate::connect::{Input, Origin};
@@ -43,6 +42,7 @@ impl Rechecking {
         let plan = &diff.table.plan;
         let why = match diff.differing_rows {
             _ if plan.inputs.iter().all(|input| input.table.server.is_none()) => "both sides are files".to_owned(),
+            _ if diff.table.engine.cluster().is_some() => "the engine is a cluster".to_owned(),
             _ if plan.key.is_empty() => "the table has no key".to_owned(),
             rows if rows > MOST_KEYS => format!("more than the limit of {} rows differ", grouped(MOST_KEYS)),
             _ => return Ok(()),
@@ -184,7 +184,7 @@ impl Rechecking {
             result.findings.push(finding);
         }
         for finding in &result.findings {
-            sink.iter_mut().try_for_each(|sink| sink(&plan.name, finding))?;
+            sink.iter_mut().try_for_each(|sink| sink.finding(&plan.name, finding))?;
         }
         result.findings.truncate(MOST_LISTED);
         result.columns.retain(|column| column.value + column.hidden > 0);

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::base::{Error, Sentence, Side, Sides};
 use crate::plan::Term;
 
+/// How many of a table's findings a report lists.
+pub const MOST_LISTED: usize = 1000;
+
 /// In order of severity, so that the worst of several is their maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -212,3 +215,21 @@ pub struct RunResult {
     pub tool: String,
     pub engine: String,
 }
+
+/// Takes every finding.
+pub trait Sink {
+    fn finding(&mut self, table: &str, finding: &Finding) -> crate::base::Result<()>;
+
+    /// Takes the findings among remote rows as a query for them, or gives false. It then gets only those listed.
+    fn query(&mut self, _query: &str) -> crate::base::Result<bool> {
+        Ok(false)
+    }
+}
+
+impl<F: FnMut(&str, &Finding) -> crate::base::Result<()>> Sink for F {
+    fn finding(&mut self, table: &str, finding: &Finding) -> crate::base::Result<()> {
+        self(table, finding)
+    }
+}
+
+pub type FindingSink<'a> = dyn Sink + 'a;

@@ -44,7 +44,7 @@ impl StagedTable {
                     out.row(Some(number as i32), picks[number].cells.iter().map(|(_, cell)| cell))
                 })
             })?;
-            let mut matcher = Matcher::default();
+            let mut matcher = Matcher::new(&self.engine);
             let number = matcher.select(Sides { source: "case_no", target: "0" }.map(String::from));
             let forms = indexes.iter().enumerate().map(|(position, &index)| {
                 let operands =
@@ -56,9 +56,9 @@ impl StagedTable {
                         &Rule { sides: Sides::new(|_| own.clone()), ..Rule::default() },
                         Use::Key,
                     )
-                    .form
+                    .map(|cells| cells.form)
             });
-            let on = same_in(&forms.collect::<Vec<_>>(), "s", "t");
+            let on = same_in(&forms.collect::<Result<Vec<_>>>()?, "s", "t");
             let matched =
                 matcher.finish(&self.engine, &Sides { source: wanted.from.clone(), target: rows.from.clone() })?;
             let Sides { source, target } = &matched.from;
@@ -103,7 +103,7 @@ impl StagedTable {
     pub fn sample(&self, side: Side, seed: u64, most: usize, meeting: Option<(&Setting, bool)>) -> Result<Vec<u64>> {
         let base = Base::new(self, &self.rows[side], side)?;
         let condition = match meeting {
-            Some((filter, answer)) => format!("coalesce(TRY({}), false) = {answer}", filter.expression.sql),
+            Some((filter, answer)) => format!("coalesce({}, false) = {answer}", base.guarded(filter)?.sql),
             None => "true".to_owned(),
         };
         let fields = identifying(self, Mode::Agreement)
@@ -111,8 +111,9 @@ impl StagedTable {
             .filter_map(|index| self.plan.columns[index].fields[side].as_ref());
         let hashed: String = fields.take(8).map(|field| format!(", v{}", field.index)).collect();
         let query = format!(
-            "SELECT row_no FROM {} WHERE {condition} ORDER BY hash({seed}::UBIGINT{hashed}), row_no LIMIT {most}",
-            base.from
+            "SELECT row_no FROM {} WHERE {condition} ORDER BY {}, row_no LIMIT {most}",
+            base.from,
+            self.engine.dialect().hash(seed, &hashed)
         );
         Ok(self.engine.numbers::<1>(&query)?.into_iter().flatten().collect())
     }
@@ -121,7 +122,7 @@ impl StagedTable {
     pub fn promised_rows(&self) -> Result<u64> {
         let Some(promise) = self.promise(Side::Source) else { return Ok(self.rows.source.rows) };
         let base = Base::new(self, &self.rows.source, Side::Source)?;
-        self.engine.count(&format!("{} WHERE TRY({})", base.from, promise.expression.sql))
+        self.engine.count(&format!("{} WHERE {}", base.from, base.guarded(promise)?.sql))
     }
 
     /// The columns whose cells bear on which rows pair.
@@ -140,7 +141,7 @@ impl StagedTable {
     pub fn evaluate(&self, rows: &Staged, side: Side, setting: &Setting) -> Result<Vec<Evaluated>> {
         let base = Base::new(self, rows, side)?;
         let applied = base.apply(setting, "true")?;
-        self.values(&base, &Operand::result(&setting.expression, applied.sql), applied.skipped)
+        self.values(&base, &Operand::result(&setting.expression, applied.sql, rows), applied.skipped)
     }
 
     /// For each of `rows`: the column's value after its lookup.
@@ -177,7 +178,7 @@ impl StagedTable {
     fn values(&self, base: &Base, operand: &Operand, nothing: Option<String>) -> Result<Vec<Evaluated>> {
         let mut values = vec![Evaluated::Nothing; base.rows.rows as usize];
         let (stored, nothing) =
-            (operand.stored.as_deref().unwrap_or("NULL::BLOB"), nothing.as_deref().unwrap_or("false"));
+            (operand.stored.as_deref().unwrap_or(crate::stage::NOT_STORED), nothing.as_deref().unwrap_or("false"));
         self.engine.stream(
             &format!("SELECT row_no, {}, {stored} FROM {} WHERE NOT {nothing}", operand.native, base.from),
             |batch| {

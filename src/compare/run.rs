@@ -3,16 +3,12 @@
 use std::time::Duration;
 
 use super::recheck::Rechecking;
-use super::{ColumnCount, Diff, Finding, Mode, RunResult, StagedTable, TableResult, Verdict, notes};
+use super::result::MOST_LISTED;
+use super::{ColumnCount, Diff, Finding, FindingSink, Mode, RunResult, StagedTable, TableResult, Verdict, notes};
 use crate::base::{Error, Limits, Result, Side, count, parallel};
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::plan::{ColumnPlan, Entry, Locations};
-
-pub(super) const MOST_LISTED: usize = 1000;
-
-/// Takes every finding, with its table's name.
-pub type FindingSink<'a> = dyn FnMut(&str, &Finding) -> Result<()> + 'a;
 
 /// How often the differing keys are read again, and the pause before each time.
 #[derive(Clone, Copy, Default)]
@@ -53,7 +49,7 @@ pub fn run(
                 Step::Done(result) if let Some(sink) = &mut sink => result
                     .findings
                     .iter()
-                    .try_for_each(|finding| sink(&result.name, finding))
+                    .try_for_each(|finding| sink.finding(&result.name, finding))
                     .map(|()| Step::Done(result)),
                 other => Ok(other),
             });
@@ -140,10 +136,16 @@ fn summarize(diff: &Diff, mode: Mode, mut sink: Option<&mut FindingSink>) -> Res
     let (table, plan) = (diff.table, &diff.table.plan);
     let mut findings = schema_findings(table, mode);
     let counts = super::Counts { schema: findings.len() as u64, ..diff.counts };
-    sink.iter_mut().try_for_each(|sink| findings.iter().try_for_each(|finding| sink(&plan.name, finding)))?;
-    diff.each(sink.is_none().then_some(MOST_LISTED), |found| {
+    sink.iter_mut().try_for_each(|sink| findings.iter().try_for_each(|finding| sink.finding(&plan.name, finding)))?;
+    if diff.is_remote()
+        && diff.differing_rows > 0
+        && sink.as_mut().map(|sink| sink.query(&diff.as_rows())).transpose()? == Some(true)
+    {
+        sink = None;
+    }
+    diff.each((sink.is_none() || diff.is_remote()).then_some(MOST_LISTED), |found| {
         let finding = found.finding(plan, &diff.key);
-        sink.iter_mut().try_for_each(|sink| sink(&plan.name, &finding))?;
+        sink.iter_mut().try_for_each(|sink| sink.finding(&plan.name, &finding))?;
         findings.extend((findings.len() < MOST_LISTED).then_some(finding));
         Ok(sink.is_some() || findings.len() < MOST_LISTED)
     })?;

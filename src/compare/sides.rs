@@ -6,7 +6,7 @@ use super::base::Base;
 use super::matching::{Match, Matched, Matcher, Operand, any};
 use super::{Mode, Setting, StagedTable};
 use crate::base::{Result, Side, Sides};
-use crate::engine::Staged;
+use crate::engine::{Dialect, Staged};
 use crate::plan::ColumnPlan;
 use crate::value::{Leeway, Rule, SideRule, TextRole, Use};
 
@@ -33,6 +33,7 @@ impl Mark {
 
 /// All of it is SQL over the relations `s` and `t`, or names of their columns.
 pub struct Selection<'a> {
+    pub dialect: Dialect,
     pub matched: Matched,
     /// Rows pair when these are the same. The first is the case number, if there are cases.
     pub identity: Vec<String>,
@@ -94,7 +95,7 @@ pub fn select<'a>(
     let mut builder = Builder {
         table,
         bases,
-        matcher: Matcher::default(),
+        matcher: Matcher::new(&table.engine),
         failures: Sides::default(),
         meets: always,
         marks: Vec::new(),
@@ -148,7 +149,16 @@ pub fn select<'a>(
     order.extend(last_in_order);
     let Builder { bases, matcher, failures, marks, .. } = builder;
     let matched = matcher.finish(&table.engine, &bases.each_ref().map(|base| base.from.clone()))?;
-    Ok(Selection { matched, identity, order, marks: without_echoes(table, marks), in_scope, failures, bases })
+    Ok(Selection {
+        dialect: table.engine.dialect(),
+        matched,
+        identity,
+        order,
+        marks: without_echoes(table, marks),
+        in_scope,
+        failures,
+        bases,
+    })
 }
 
 /// An object that is gone shows in its members already.
@@ -215,16 +225,21 @@ impl<'a> Builder<'a> {
             rule.sides[side] = SideRule { zone: Tz::UTC, text: TextRole::Column };
             // SQL has no absent field and no ObjectId, so its results are compared as a table's cells are.
             rule.documents = false;
-            Ok(Operand::result(&setting.expression, sql))
+            Ok(Operand::result(&setting.expression, sql, self.bases[side].rows))
         })?;
         Ok((operands, skipped, rule))
+    }
+
+    fn cells(&mut self, index: usize, operands: &Sides<Operand>, rule: &Rule, used_as: Use) -> Result<Match> {
+        let name = &self.table.plan.columns[index].name;
+        self.matcher.cells(operands.each_ref(), rule, used_as).map_err(|error| error.within(format!("column {name}")))
     }
 
     fn agreed(&mut self, index: usize, used_as: Use) -> Result<Way> {
         let (table, column) = (self.table, &self.table.plan.columns[index]);
         let (operands, unconverted, rule) =
             self.operands(index, Sides { source: table.convert(index), target: None }, column.rule.leeway.clone())?;
-        let cells = self.matcher.cells(operands.each_ref(), &rule, used_as);
+        let cells = self.cells(index, &operands, &rule, used_as)?;
         // A reference that finds no row equals nothing, and so does a value that cannot be converted.
         let nothing = Sides::new(|side| {
             Some(self.bases[side].lost(index).into_iter().chain(unconverted[side].clone()).collect::<Vec<_>>())
@@ -289,7 +304,7 @@ impl<'a> Builder<'a> {
                 .filter(|all| !all.is_empty())
                 .map(any);
         }
-        let cells = self.matcher.cells(operands.each_ref(), &rule, used_as);
+        let cells = self.cells(index, &operands, &rule, used_as)?;
         let Some(skip) = self.flag(skipped) else { return Ok(Way { same: cells.same, identity: vec![cells.form] }) };
         let mut identity =
             vec![self.matcher.select(Sides::new(|_| format!("CASE WHEN NOT {skip} THEN {} END", cells.form)))];

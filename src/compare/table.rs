@@ -63,8 +63,19 @@ impl StagedTable {
         ready: impl Fn(Side) -> Option<Staged> + Sync,
     ) -> Result<StagedTable> {
         let (compiled, failure) = (Compiled::new(engine, plan)?, Failure::default());
+        let named = Sides::new(|side| compiled.named_on(side));
+        let fields = |side: Side| {
+            let named = &named[side];
+            plan.columns.iter().enumerate().filter_map(move |(index, column)| {
+                let matters = column.is_promised()
+                    || column.settings.any()
+                    || named.contains(&index)
+                    || plan.key.contains(&index);
+                Some((column.fields[side].as_ref()?, matters))
+            })
+        };
         let read =
-            |side: Side| ready(side).map_or_else(|| stage(engine, &plan.inputs[side], plan.fields(side), &failure), Ok);
+            |side: Side| ready(side).map_or_else(|| stage(engine, &plan.inputs[side], fields(side), &failure), Ok);
         let rows = Sides::concurrently(read).transpose()?;
         let load =
             |lookup: &Option<LookupPlan>| lookup.as_ref().map(|lookup| StagedLookup::load(engine, lookup)).transpose();

@@ -24,6 +24,8 @@ pub struct Config {
     pub folder: PathBuf,
     /// As written: `${NAME}` is read only on connecting, and never kept.
     pub locations: Sides<Located<String>>,
+    /// The URL of a cluster that compares in place of DuckDB.
+    pub engine: Option<Located<String>>,
     pub formats: Sides<FileFormat>,
     pub unchecked: Vec<UncheckedTables>,
     /// With none, every table is paired by name.
@@ -54,8 +56,9 @@ impl Config {
 
     pub fn parse(file: Arc<TextFile>, folder: &Path) -> Result<Config> {
         let document = section::parse(&file)?;
-        let mut keys =
-            ["source", "target", "unchecked", "every_source_table", "tables", "types"].map(String::from).to_vec();
+        let mut keys = ["source", "target", "engine", "unchecked", "every_source_table", "tables", "types"]
+            .map(String::from)
+            .to_vec();
         keys.extend(FileFormat::keys());
         let top = Section::top(&file, &document).only(&keys)?;
         let formats = Sides::try_new(|side| FileFormat::default().overridden(&top, side))?;
@@ -63,6 +66,7 @@ impl Config {
         let tables = top.sections_by_name("tables")?.into_iter();
         Ok(Config {
             locations: Sides::try_new(location)?,
+            engine: top.text("engine")?,
             unchecked: top.sections("unchecked")?.into_iter().map(unchecked_tables).collect::<Result<_>>()?,
             tables: tables.map(|(name, section)| TableConfig::parse(name, section, &formats)).collect::<Result<_>>()?,
             types: types(&top)?,
@@ -81,6 +85,7 @@ impl Config {
             file: None,
             folder: PathBuf::new(),
             locations: locations.map(Located::nowhere),
+            engine: None,
             formats: Sides::default(),
             unchecked: Vec::new(),
             tables: Vec::new(),
@@ -98,7 +103,7 @@ impl Config {
         let line = |line: &str| {
             let range = start..start + line.len();
             start = range.end;
-            let mut places = self.locations.iter().filter_map(|location| location.place.as_ref());
+            let mut places = self.locations.iter().chain(&self.engine).filter_map(|location| location.place.as_ref());
             let in_location = places.any(|place| place.span.start < range.end && range.start < place.span.end);
             let comment =
                 line.find('#').filter(|from| line[..*from].trim().is_empty() || line[*from..].contains("://"));

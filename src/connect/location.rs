@@ -4,20 +4,43 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
-use super::{Connection, embedded, file, mongodb, mysql, postgres};
-use crate::base::{Error, Result, Side, secrets};
+use super::{Connection, embedded, file, mongodb, mysql, postgres, spark};
+use crate::base::{Error, Located, Result, Side, secrets};
 use crate::config::Config;
+
+/// Schemes of storage that only a cluster can read.
+const CLUSTER_PATHS: [&str; 9] = ["file", "hdfs", "s3", "s3a", "gs", "abfs", "abfss", "wasbs", "dbfs"];
+
+fn engine_url(config: &Config) -> Result<Option<String>> {
+    let url = |written: &Located<String>| match with_environment(written).map_err(|error| written.blame(error))? {
+        url if url.starts_with("sc://") => Ok(url),
+        _ => Err(written.error("an engine is the URL of a Spark Connect server").help("write sc://host:port")),
+    };
+    config.engine.as_ref().map(url).transpose()
+}
+
+/// The session of the config's `engine`, if it names one.
+pub fn cluster(config: &Config) -> Result<Option<Arc<spark::Session>>> {
+    engine_url(config)?.map(|url| spark::shared(&url).map_err(|error| error.within("engine"))).transpose()
+}
 
 pub fn connect(config: &Config, side: Side) -> Result<Arc<dyn Connection>> {
     let written = &config.locations[side];
     let location = with_environment(written).map_err(|error| written.blame(error))?;
+    let in_cluster = || {
+        cluster(config)?.ok_or_else(|| written.error("only a cluster can read this").help("set engine = \"sc://…\""))
+    };
     let connection: Result<Arc<dyn Connection>> = match location.split_once("://") {
+        Some(("sc", _)) if engine_url(config)?.as_ref() == Some(&location) => spark::catalog(in_cluster()?),
+        Some(("sc", _)) => spark::open(&location).and_then(spark::catalog),
+        Some((scheme, _)) if scheme.starts_with("jdbc:") => spark::jdbc(in_cluster()?, &location),
+        Some((scheme, _)) if CLUSTER_PATHS.contains(&scheme) => spark::paths(in_cluster()?, &location),
         Some(("postgres" | "postgresql", _)) => Url::parse(&location).and_then(postgres::connect),
         Some(("mongodb" | "mongodb+srv", _)) => Url::parse(&location).and_then(|url| mongodb::connect(&location, url)),
         Some(("mysql" | "mariadb", _)) => Url::parse(&location).and_then(mysql::connect),
         Some((scheme, _)) => {
             let cause = format!("unknown kind of location `{}`", secrets::masked(scheme));
-            Err(written.blame(Error::new(cause).help("use postgres://…, mysql://…, mongodb://…, or the path of a folder, a data file, or a SQLite or DuckDB file")))
+            Err(written.blame(Error::new(cause).help("use postgres://…, mysql://…, mongodb://…, sc://…, or the path of a folder, a data file, or a SQLite or DuckDB file")))
         }
         None if secrets::masked(&location) != location => Err(written
             .error("this looks like a connection, but is not a URL")

@@ -9,13 +9,14 @@ mod mongodb;
 mod mysql;
 mod patience;
 mod postgres;
+pub mod spark;
 mod tls;
 
 use std::sync::{Arc, OnceLock};
 
 pub use file::{file_identity, open_file};
 pub use input::{Input, Nested, Origin, read_values};
-pub use location::connect;
+pub use location::{cluster, connect};
 
 use crate::base::{Error, Result, Sentence};
 use crate::config::FileFormat;
@@ -259,6 +260,11 @@ pub trait Reader: Send + Sync {
 
     /// Its Parquet files, if the engine's own reader would lose nothing of the columns `picks`.
     fn in_place(&self, _picks: &[usize]) -> Option<InPlace> {
+        None
+    }
+
+    /// How a cluster reads it, if one does.
+    fn in_cluster(&self) -> Option<spark::InCluster<'_>> {
         None
     }
 

@@ -7,8 +7,11 @@ use arrow::datatypes::Int64Type;
 
 use super::{Engine, Relation, literal};
 use crate::base::{Error, Result};
-use crate::stage::{BatchWriter, InPlace, Layout, SqlType};
+use crate::stage::{BatchWriter, InPlace, Layout, NOT_STORED, SqlType};
 use crate::value::{Kind, Kinds, Seen, Value};
+
+/// Above any number that Spark gives a row, with up to 2²⁷ partitions.
+const PAST_REMOTE_ROWS: u64 = 1 << 60;
 
 /// A relation of `row_no`, perhaps `case_no`, and each column's native part `v…` and any stored part `r…`.
 #[derive(Clone)]
@@ -17,8 +20,10 @@ pub struct Staged {
     pub from: String,
     pub rows: u64,
     pub has_cases: bool,
+    /// The rows are in a cluster, and too many to come back. Their numbers have gaps.
+    pub is_remote: bool,
     pub columns: Vec<StagedColumn>,
-    relations: Vec<Arc<Relation>>,
+    pub(super) relations: Vec<Arc<Relation>>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,11 +51,9 @@ impl Staged {
         go_on: impl Fn() -> Result<()>,
         fill: impl FnOnce(&mut BatchWriter) -> Result<()>,
     ) -> Result<Staged> {
-        let mut definitions = vec![("row_no".to_owned(), "BIGINT".to_owned())];
-        definitions.extend(has_cases.then(|| ("case_no".to_owned(), "INTEGER".to_owned())));
-        definitions
-            .extend(layouts.iter().enumerate().map(|(index, layout)| (format!("v{index}"), layout.sql.to_string())));
-        let (relation, written) = engine.load(&definitions, |append| {
+        let natives: Vec<_> =
+            layouts.iter().enumerate().map(|(index, layout)| (format!("v{index}"), layout.sql)).collect();
+        let (relation, written) = engine.load(has_cases, &natives, |append| {
             let mut out = BatchWriter::new(layouts, |batch| {
                 engine.progress().add_rows(if has_cases { 0 } else { batch.num_rows() as u64 });
                 go_on().and_then(|()| append(batch))
@@ -63,33 +66,49 @@ impl Staged {
             seen,
             has_stored,
         });
-        Ok(Staged {
+        Ok(Staged { has_cases, ..Staged::of(relation, written.rows, columns.collect()) })
+    }
+
+    pub(super) fn of(relation: Relation, rows: u64, columns: Vec<StagedColumn>) -> Staged {
+        Staged {
             from: relation.name.clone(),
-            rows: written.rows,
-            has_cases,
-            columns: columns.collect(),
+            rows,
+            has_cases: false,
+            is_remote: false,
+            columns,
             relations: vec![Arc::new(relation)],
-        })
+        }
     }
 
     /// The rows of each part in turn. All are laid out alike.
-    pub fn concatenated(mut parts: Vec<Staged>) -> Option<Staged> {
-        let mut all = parts.pop()?;
-        let mut selects = vec![format!("SELECT * FROM {}", all.from)];
-        for part in parts {
-            selects.push(format!("SELECT * REPLACE (row_no + {} AS row_no) FROM {}", all.rows, part.from));
+    pub fn concatenated(parts: Vec<Staged>) -> Option<Staged> {
+        let mut all = parts.first()?.clone();
+        for part in &parts[1..] {
             all.rows += part.rows;
-            all.relations.extend(part.relations);
-            for (column, more) in all.columns.iter_mut().zip(part.columns) {
+            all.has_cases |= part.has_cases;
+            all.relations.extend_from_slice(&part.relations);
+            for (column, more) in all.columns.iter_mut().zip(&part.columns) {
                 (column.seen, column.has_stored) =
                     (column.seen.union(&more.seen), column.has_stored || more.has_stored);
             }
         }
-        Some(if selects.len() > 1 {
-            Staged { from: format!("({})", selects.join(" UNION ALL BY NAME ")), ..all }
-        } else {
-            all
-        })
+        let mut start = 0;
+        let select = |part: &Staged| {
+            let mut selected = format!("row_no + {start} AS row_no");
+            start += if part.is_remote { PAST_REMOTE_ROWS } else { part.rows };
+            selected +=
+                [["", ""], [", -1 AS case_no", ", case_no"]][usize::from(all.has_cases)][usize::from(part.has_cases)];
+            for (index, (column, own)) in all.columns.iter().zip(&part.columns).enumerate() {
+                selected += &match (column.has_stored, own.has_stored) {
+                    (false, _) => format!(", v{index}"),
+                    (true, true) => format!(", v{index}, r{index}"),
+                    (true, false) => format!(", v{index}, {NOT_STORED} AS r{index}"),
+                };
+            }
+            format!("SELECT {selected} FROM {}", part.from)
+        };
+        let selects: Vec<String> = parts.iter().map(select).collect();
+        Some(if parts.len() > 1 { Staged { from: format!("({})", selects.join(" UNION ALL ")), ..all } } else { all })
     }
 
     /// Files as a relation with nothing copied, if the engine was started to read them.
@@ -128,6 +147,7 @@ impl Staged {
             ),
             rows,
             has_cases: false,
+            is_remote: false,
             columns: layouts.iter().zip(&files.columns).map(column).collect(),
             relations: Vec::new(),
         })
@@ -152,26 +172,14 @@ impl Staged {
 
     /// These rows under the case -1, followed by `cases`.
     pub fn followed_by(&self, cases: &Staged) -> Staged {
-        let mut columns = cases.columns.clone();
-        columns.iter_mut().zip(&self.columns).for_each(|(column, base)| column.has_stored |= base.has_stored);
-        let from = format!(
-            "(SELECT *, -1 AS case_no FROM {} UNION ALL BY NAME SELECT * REPLACE (row_no + {} AS row_no) FROM {})",
-            self.from, self.rows, cases.from
-        );
-        Staged {
-            from,
-            rows: self.rows + cases.rows,
-            has_cases: true,
-            columns,
-            relations: [&self.relations[..], &cases.relations].concat(),
-        }
+        Staged::concatenated(vec![self.clone(), cases.clone()]).unwrap_or_else(|| self.clone())
     }
 
     /// Two select items for the column `index` of the relation called `alias`, which [`Staged::cell`] reads.
     pub fn select(&self, alias: &str, index: usize) -> String {
         match self.columns[index].has_stored {
             true => format!("{alias}.v{index}, {alias}.r{index}"),
-            false => format!("{alias}.v{index}, NULL::BLOB"),
+            false => format!("{alias}.v{index}, {NOT_STORED}"),
         }
     }
 
@@ -220,8 +228,8 @@ impl Staged {
         let mut rows = std::collections::BTreeMap::new();
         if let (Some(first), Some(last)) = (numbers.first(), numbers.last()) {
             let clause = format!(
-                "WHERE row_no BETWEEN {first} AND {last} AND row_no IN (SELECT unnest('[{}]'::BIGINT[]))",
-                list.join(",")
+                "WHERE row_no BETWEEN {first} AND {last} AND {}",
+                engine.dialect().is_among("row_no", &list.join(","))
             );
             self.each(engine, &self.all_columns(), &clause, |number, cells| Ok(rows.insert(number, cells).is_none()))?;
         }

@@ -15,10 +15,10 @@ use serde::Serialize;
 
 use crate::base::scratch::Scratch;
 use crate::base::{Error, Result};
-use crate::compare::Finding;
+use crate::compare::{Finding, Sink};
 use crate::value::number;
 
-const COLUMNS: [&str; 7] = ["table", "kind", "key", "column", "source", "target", "detail"];
+pub const COLUMNS: [&str; 7] = ["table", "kind", "key", "column", "source", "target", "detail"];
 const DRAFT: &str = "findings";
 const PARQUET_BATCH_BYTES: usize = 4 << 20;
 
@@ -69,10 +69,6 @@ impl FindingsFile {
         start().map_err(|cause| Error::file(path, cause))
     }
 
-    pub fn write(&mut self, table: &str, finding: &Finding) -> Result<()> {
-        self.writer.write(table, finding).map_err(|cause| self.failure.insert(Error::file(&self.path, cause)).clone())
-    }
-
     pub fn finish(self) -> Result<()> {
         let FindingsFile { path, draft, writer, failure } = self;
         failure.map_or(Ok(()), Err)?;
@@ -80,6 +76,12 @@ impl FindingsFile {
             .finish()
             .and_then(|()| Ok(std::fs::rename(draft.path().join(DRAFT), &path)?))
             .map_err(|cause| Error::file(&path, cause))
+    }
+}
+
+impl Sink for FindingsFile {
+    fn finding(&mut self, table: &str, finding: &Finding) -> Result<()> {
+        self.writer.write(table, finding).map_err(|cause| self.failure.insert(Error::file(&self.path, cause)).clone())
     }
 }
 
@@ -92,16 +94,7 @@ impl Writer {
             finding: &'a Finding,
         }
         let key = serde_json::to_string(&finding.key)?;
-        let Finding { kind, column, source, target, detail, .. } = finding;
-        let cells = [
-            Some(table),
-            Some(kind.name()),
-            Some(&key),
-            column.as_deref(),
-            source.as_deref(),
-            target.as_deref(),
-            detail.as_deref(),
-        ];
+        let cells = cells(table, &key, finding);
         match self {
             Writer::JsonLines(out) => writeln!(out, "{}", serde_json::to_string(&Line { table, finding })?)?,
             Writer::Csv(out) => writeln!(out, "{}", cells.map(csv_cell).join(","))?,
@@ -141,4 +134,18 @@ fn csv_cell(cell: Option<&str>) -> String {
     let runs = (text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r', '\'']))
         && !number::is_plain(text);
     format!("\"{}{}\"", if runs { "'" } else { "" }, text.replace('"', "\"\""))
+}
+
+/// `key` is the finding's key as JSON.
+pub fn cells<'a>(table: &'a str, key: &'a str, finding: &'a Finding) -> [Option<&'a str>; 7] {
+    let Finding { kind, column, source, target, detail, .. } = finding;
+    [
+        Some(table),
+        Some(kind.name()),
+        Some(key),
+        column.as_deref(),
+        source.as_deref(),
+        target.as_deref(),
+        detail.as_deref(),
+    ]
 }

@@ -4,6 +4,7 @@
 
 mod audit;
 mod check;
+mod cluster_export;
 mod error;
 mod export;
 mod generated;
@@ -18,6 +19,7 @@ mod terminal;
 
 use serde::Serialize;
 
+pub use cluster_export::ClusterFindings;
 pub use error::render_error;
 pub use export::FindingsFile;
 pub use html::Html;

@@ -191,6 +191,7 @@ pub fn location(given: &str, side: Side, out: &Path) -> Result<Location> {
     if let Some((scheme, _)) = given.split_once("://") {
         let masked = secrets::masked(given);
         let (text, comment) = match scheme {
+            "sc" => (without_token(given), None),
             _ if masked == given || only_variables_are_masked(given, &masked) => (given.to_owned(), None),
             "postgres" | "postgresql" | "mysql" if !masked.contains("=***") => {
                 let usual = if scheme == "mysql" { "MYSQL_PWD" } else { "PGPASSWORD or ~/.pgpass" };
@@ -212,6 +213,12 @@ pub fn location(given: &str, side: Side, out: &Path) -> Result<Location> {
     let text: PathBuf =
         crate::base::relative_path(absolute(out)?.parent().unwrap_or(Path::new("/")), &absolute(given.as_ref())?);
     Ok(Location { text: text.display().to_string(), comment: None })
+}
+
+/// A cluster's URL, with any token read from the environment.
+pub fn without_token(url: &str) -> String {
+    let masked = secrets::masked(url);
+    if only_variables_are_masked(url, &masked) { url.to_owned() } else { masked.replace("***", "${SPARK_TOKEN}") }
 }
 
 /// Whether each secret in `given` is a `${NAME}` already.

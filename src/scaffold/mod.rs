@@ -10,6 +10,7 @@ mod survey;
 use std::path::Path;
 
 use crate::base::{Error, Result, Sides, TextFile};
+use crate::config::section::quoted;
 use crate::engine::Engine;
 use crate::plan::Locations;
 use survey::Survey;
@@ -60,6 +61,9 @@ pub fn scaffold(
         return Err(Error::new(format!("no table could be paired. {}", draft.open_points.join(" "))));
     }
     survey.finish(&mut draft)?;
+    if let Some(engine) = &locations.config.engine {
+        draft.lines.insert(0, format!("engine = {}", quoted(&draft::without_token(engine))));
+    }
     let written = Sides::try_new(|side| draft::location(&locations.config.locations[side], side, out))?;
     Ok(Written { text: draft.text(&written), tables: draft.tables.len(), open_points: draft.open_points })
 }

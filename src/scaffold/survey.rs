@@ -38,6 +38,7 @@ impl<'a> Survey<'a> {
 
     pub fn plans(&self, draft: &Draft) -> Result<Vec<TablePlan>> {
         let config = Config::parse(TextFile::new("the new config", draft.text(&Sides::default())), ".".as_ref())?;
+        let config = Config { engine: self.locations.config.engine.clone(), ..config };
         let entries = plan::plan(&self.locations.under(&config), &[])?;
         StagedTable::check_all(self.engine, &entries)?;
         let plan = |entry: Entry| match entry {

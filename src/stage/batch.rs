@@ -6,13 +6,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int32Array, Int64Array, RecordBatch};
 use arrow::datatypes::{Field, Schema};
 
+use super::writer::BATCH_BYTES;
 use super::{ColumnWriter, Layout, SqlType};
 use crate::base::{Error, Result};
 use crate::value::{Seen, Value};
 
-/// A batch ends at whichever comes first, so that it stays in the processor's cache.
-const BATCH_CELLS: usize = 1 << 16;
-const BATCH_BYTES: usize = 4 << 20;
+/// Enough that a batch's own costs vanish, and few enough for the processor's cache.
+const BATCH_CELLS: usize = 1 << 17;
 
 /// Writes rows as batches of `row_no`, `case_no`, and `v0`, `r0`, `v1`, … for the native and stored parts.
 /// A stored part is left out until a cell needs it.
@@ -46,7 +46,7 @@ impl<'a> BatchWriter<'a> {
     #[inline]
     pub fn end_row(&mut self) -> Result<()> {
         self.pending += 1;
-        let full = self.pending * self.columns.len().clamp(8, 32) >= BATCH_CELLS
+        let full = self.pending * self.columns.len().next_power_of_two().clamp(8, 32) >= BATCH_CELLS
             || self.columns.iter().map(|column| column.bytes).sum::<usize>() >= BATCH_BYTES;
         if full { self.flush() } else { Ok(()) }
     }

@@ -76,7 +76,7 @@ impl SqlType {
         }
     }
 
-    pub(super) fn arrow(self) -> DataType {
+    pub fn arrow(self) -> DataType {
         match self {
             SqlType::Boolean => DataType::Boolean,
             SqlType::Integer => DataType::Int64,

@@ -16,7 +16,9 @@ pub use layout::{Layout, MOST_DAYS, SqlType};
 pub use writer::ColumnWriter;
 
 /// The stored part of an absent field, as an SQL literal. It has no native part, yet is not odd.
-pub const ABSENT: &str = r"'\x01'::BLOB";
+pub const ABSENT: &str = "unhex('01')";
+/// The stored part of a column that has none.
+pub const NOT_STORED: &str = "CAST(NULL AS BINARY)";
 
 /// Parquet files that need no staging, since each cell is its own native part.
 pub struct InPlace {

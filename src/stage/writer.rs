@@ -14,6 +14,9 @@ use super::{Layout, SqlType};
 use crate::base::{Error, Result};
 use crate::value::{Kind, Seen, Value, moment, number};
 
+/// Large cells end a batch early.
+pub(super) const BATCH_BYTES: usize = 4 << 20;
+
 enum Builder {
     Boolean(BooleanBuilder),
     Days(Int32Builder),
@@ -24,6 +27,26 @@ enum Builder {
     Text(LargeStringBuilder),
     Binary(LargeBinaryBuilder),
     Uuid(FixedSizeBinaryBuilder),
+}
+
+impl Builder {
+    fn new(sql: SqlType, rows: usize, bytes: usize) -> Builder {
+        match sql {
+            SqlType::Boolean => Builder::Boolean(BooleanBuilder::with_capacity(rows)),
+            SqlType::Date => Builder::Days(Int32Builder::with_capacity(rows)),
+            SqlType::Integer | SqlType::Time | SqlType::Timestamp | SqlType::TimestampNanos => {
+                Builder::Long(Int64Builder::with_capacity(rows))
+            }
+            SqlType::Decimal { .. } => Builder::Decimal(Decimal128Builder::with_capacity(rows)),
+            SqlType::Real => Builder::Real(Float32Builder::with_capacity(rows)),
+            SqlType::Double => Builder::Double(Float64Builder::with_capacity(rows)),
+            SqlType::Text | SqlType::Json | SqlType::Interval => {
+                Builder::Text(LargeStringBuilder::with_capacity(rows, bytes))
+            }
+            SqlType::Binary => Builder::Binary(LargeBinaryBuilder::with_capacity(rows, bytes)),
+            SqlType::Uuid => Builder::Uuid(FixedSizeBinaryBuilder::with_capacity(rows, 16)),
+        }
+    }
 }
 
 macro_rules! with_builder {
@@ -58,19 +81,7 @@ pub struct ColumnWriter {
 
 impl ColumnWriter {
     pub(super) fn new(layout: Layout) -> ColumnWriter {
-        let native = match layout.sql {
-            SqlType::Boolean => Builder::Boolean(BooleanBuilder::new()),
-            SqlType::Date => Builder::Days(Int32Builder::new()),
-            SqlType::Integer | SqlType::Time | SqlType::Timestamp | SqlType::TimestampNanos => {
-                Builder::Long(Int64Builder::new())
-            }
-            SqlType::Decimal { .. } => Builder::Decimal(Decimal128Builder::new()),
-            SqlType::Real => Builder::Real(Float32Builder::new()),
-            SqlType::Double => Builder::Double(Float64Builder::new()),
-            SqlType::Text | SqlType::Json | SqlType::Interval => Builder::Text(LargeStringBuilder::new()),
-            SqlType::Binary => Builder::Binary(LargeBinaryBuilder::new()),
-            SqlType::Uuid => Builder::Uuid(FixedSizeBinaryBuilder::new(16)),
-        };
+        let native = Builder::new(layout.sql, 0, 0);
         let kind = layout.value_type.kind();
         ColumnWriter {
             usual: (kind != Kind::Local || layout.zone == Tz::UTC).then_some(kind),
@@ -244,6 +255,8 @@ impl ColumnWriter {
             self.stored.append_nulls(self.rows - self.stored.len());
             Arc::new(self.stored.finish()) as ArrayRef
         });
+        // The next batch is likely to be as large, and growing would copy it and leave half its room unused.
+        self.native = Builder::new(self.layout.sql, self.rows, (self.bytes + self.bytes / 16).min(BATCH_BYTES));
         (self.rows, self.bytes) = (0, 0);
         Ok((native, stored))
     }

@@ -226,7 +226,7 @@ fn of_column(table: &StagedTable, index: usize, trials: &[&Trial], search: bool,
         None => "Delete the setting: every stored value is then compared.",
     }
     .to_owned();
-    spot.setting = tighter_setting(column);
+    spot.setting = tighter_setting(column, table.engine.dialect());
     spot.agreement = (!missed.is_empty())
         .then(|| line(&narrowest(column, &pairs, reach.as_ref()).unwrap_or("unchecked = true".to_owned())));
     Ok(())

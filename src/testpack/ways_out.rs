@@ -5,21 +5,22 @@ use indexmap::IndexSet;
 use super::reach::Reach;
 use crate::base::Sides;
 use crate::config::section::quoted;
+use crate::engine::Dialect;
 use crate::plan::ColumnPlan;
 use crate::value::{Distance, Leeway, Precision, Rounding, Rule, Scale, Value, number};
 
 /// The setting that does just what the column's agreement allows, where there is a plain one.
-pub fn tighter_setting(column: &ColumnPlan) -> Option<String> {
+pub fn tighter_setting(column: &ColumnPlan, dialect: Dialect) -> Option<String> {
     let (leeway, none) = (&column.rule.leeway, Leeway::default());
-    let name = format!("\"{}\"", column.name.replace('"', "\"\""));
+    let name = dialect.quoted(&column.name);
     let transform = |sql: String| Some(format!("transform = {}", quoted(&sql)));
     match (leeway.scale, &leeway.within) {
         _ if column.convert().is_some() || column.dangling_is_null() => None,
         (Some(Scale { digits, rounding }), _) if *leeway == Leeway { scale: leeway.scale, ..none.clone() } => {
             match rounding {
                 Rounding::HalfAway => transform(format!("round({name}, {digits})")),
-                Rounding::Down => transform(format!("trunc({name}, {digits})")),
-                Rounding::HalfEven => None,
+                Rounding::Down if dialect == Dialect::DuckDb => transform(format!("trunc({name}, {digits})")),
+                Rounding::Down | Rounding::HalfEven => None,
             }
         }
         (_, Some(within)) if *leeway == Leeway { within: leeway.within.clone(), ..none } => {

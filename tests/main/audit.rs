@@ -203,7 +203,7 @@ fn each_half_of_the_connection_gate_can_fail() {
             &Locations::with_connections(&config, connections),
             &[],
             0,
-            &mut |_, _| Ok(()),
+            &mut |_: &str, _: &_| Ok(()),
         )
         .unwrap();
         assert!(result.gates.iter().all(|gate| gate.reasons.is_empty() || gate.name == GateName::Connection));

@@ -55,7 +55,9 @@ fn check_page(name: &str) {
                 }
             }
             (_, "") => {}
-            (_, file) => _ = work.write(std::path::Path::new(&folder).join(file).to_str().unwrap(), format!("{block}\n")),
+            (_, file) => {
+                _ = work.write(std::path::Path::new(&folder).join(file).to_str().unwrap(), format!("{block}\n"))
+            }
         }
     }
     for link in page.split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap()) {
@@ -65,7 +67,9 @@ fn check_page(name: &str) {
 
 #[test]
 fn every_page_does_what_it_shows() {
-    let pages = std::fs::read_dir(shipped("docs")).unwrap().map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
+    let pages = std::fs::read_dir(shipped("docs"))
+        .unwrap()
+        .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
     std::thread::scope(|scope| {
         for page in pages.filter(|name| name.ends_with(".md")).chain(["README.md".to_owned()]) {
             std::thread::Builder::new().name(page.clone()).spawn_scoped(scope, move || check_page(&page)).unwrap();
@@ -89,7 +93,10 @@ fn every_help_has_an_example_that_parses_and_a_man_page() {
         for command in program.get_subcommands() {
             let help = command.get_after_help().unwrap().to_string();
             let example = help.lines().nth(1).unwrap().split_whitespace();
-            assert_eq!(program.clone().try_get_matches_from(example).unwrap().subcommand_name(), Some(command.get_name()));
+            assert_eq!(
+                program.clone().try_get_matches_from(example).unwrap().subcommand_name(),
+                Some(command.get_name())
+            );
             assert!(work.read(&format!("share/man/man1/{name}-{}.1", command.get_name())).contains("Example"));
         }
     }

@@ -7,11 +7,13 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::Survey;
-use super::draft::{ColumnDraft, Draft, TableDraft, identifier};
+use super::draft::{ColumnDraft, Draft, TableDraft};
 use crate::base::{Error, Result, Side, Sides, TextFile};
 use crate::compare::StagedTable;
 use crate::config::section::quoted;
+use crate::engine::Dialect;
 use crate::plan::{ColumnPlan, TablePlan};
+use crate::stage::SqlType;
 use crate::value::{Kind, Type, number};
 
 #[derive(Deserialize)]
@@ -138,6 +140,7 @@ pub fn draft(survey: &Survey, file: &TextFile) -> Result<Draft> {
 
 /// Adds the table's settings, and gives what cannot be carried over.
 fn settings(survey: &Survey, table: &Table, plan: &TablePlan, draft: &mut TableDraft) -> Result<Vec<String>> {
+    let dialect = survey.engine.dialect();
     let stored = |side: Side, name: &str| {
         plan.columns.iter().find(|column| {
             column.fields[side].as_ref().is_some_and(|field| field.column.name.eq_ignore_ascii_case(name))
@@ -153,7 +156,8 @@ fn settings(survey: &Survey, table: &Table, plan: &TablePlan, draft: &mut TableD
     };
     let (selected, dropped, mut refused) = (listed(&table.select_columns)?, listed(&table.drop_columns)?, Vec::new());
     let mut translated = |side: Side, text: &Option<String>| {
-        let sql = sql::translate(text.as_ref()?, &|name| stored(side, name).map(|column| column.name.clone()));
+        let (text, own) = (text.as_ref()?, |name: &str| stored(side, name).map(|column| column.name.clone()));
+        let sql = if dialect == Dialect::Spark { Ok(sql::renamed(text, &own)) } else { sql::translate(text, &own) };
         sql.map_err(|what| refused.push(what)).ok()
     };
     for (side, text) in
@@ -185,11 +189,11 @@ fn settings(survey: &Survey, table: &Table, plan: &TablePlan, draft: &mut TableD
         }
         // Rows are joined on a key's own values, and thresholds take the place of the default too.
         let mut transforms = custom.remove(name).unwrap_or_else(|| {
-            Sides::new(|side| default(column, side).filter(|_| !in_key && !thresholds.contains_key(name)))
+            Sides::new(|side| default(column, side, dialect).filter(|_| !in_key && !thresholds.contains_key(name)))
         });
         if let Some(threshold) = thresholds.get(name) {
-            let values = transforms.clone().map(|sql| sql.unwrap_or(identifier(name)));
-            match within(threshold, values, draft.column(name)) {
+            let values = transforms.clone().map(|sql| sql.unwrap_or(dialect.quoted(name)));
+            match within(threshold, values, dialect, draft.column(name)) {
                 Some(own) => transforms = own.map(Some),
                 None => refused.push(format!(
                     "the threshold of {name}, from {} to {}",
@@ -225,23 +229,29 @@ fn settings(survey: &Survey, table: &Table, plan: &TablePlan, draft: &mut TableD
 }
 
 /// Lakebridge trims every cell's text, which can hide something only in text. It sorts and joins arrays.
-fn default(column: &ColumnPlan, side: Side) -> Option<String> {
+fn default(column: &ColumnPlan, side: Side, dialect: Dialect) -> Option<String> {
     let (types, name) = (
         column.fields.each_ref().map(|field| field.as_ref().map(|field| &field.layout.value_type)).both()?,
-        identifier(&column.name),
+        dialect.quoted(&column.name),
     );
+    let trimmed = if dialect == Dialect::Spark { format!("trim({name})") } else { format!("trim({name}, ' ')") };
     match types[side] {
         Type::Array(_) if matches!(types[side.other()], Type::Array(_)) => {
             Some(format!("coalesce(array_to_string(list_sort({name}), ','), '')"))
         }
         own if own.kind() != Kind::Text => None,
-        _ if types[side.other()].kind() == Kind::Text => Some(format!("coalesce(trim({name}, ' '), '_null_recon_')")),
-        _ => Some(format!("nullif(trim({name}, ' '), '_null_recon_')")),
+        _ if types[side.other()].kind() == Kind::Text => Some(format!("coalesce({trimmed}, '_null_recon_')")),
+        _ => Some(format!("nullif({trimmed}, '_null_recon_')")),
     }
 }
 
 /// Lakebridge passes when source minus target, with NULL as 0, is between the bounds.
-fn within(threshold: &ColumnThreshold, values: Sides<String>, draft: &mut ColumnDraft) -> Option<Sides<String>> {
+fn within(
+    threshold: &ColumnThreshold,
+    values: Sides<String>,
+    dialect: Dialect,
+    draft: &mut ColumnDraft,
+) -> Option<Sides<String>> {
     let [lower, upper] = [&threshold.lower_bound, &threshold.upper_bound]
         .map(|bound| number::parse(bound.trim().trim_start_matches('+').trim_end_matches('%')));
     let (lower, upper): (BigDecimal, BigDecimal) =
@@ -249,16 +259,17 @@ fn within(threshold: &ColumnThreshold, values: Sides<String>, draft: &mut Column
     let [middle, half] = [&upper + &lower, upper - lower].map(|sum| number::minimal(&sum.half()));
     let is_time = ["date", "time"].iter().any(|word| threshold.type_name.to_lowercase().contains(word));
     let in_percent = !is_time && (threshold.lower_bound.contains('%') || threshold.upper_bound.contains('%'));
+    let timestamp = dialect.type_name(SqlType::Timestamp)?;
     let mut sides = values.map(|value| {
         if is_time {
-            format!("date_trunc('second', coalesce(cast({value} as timestamptz), to_timestamp(0)))")
+            format!("date_trunc('second', coalesce(cast({value} as {timestamp}), to_timestamp(0)))")
         } else {
             format!("coalesce({value}, 0)")
         }
     });
     if !middle.is_zero() {
         let shift = middle.to_plain_string();
-        sides.source += &if is_time { format!(" - to_seconds({shift})") } else { format!(" - ({shift})") };
+        sides.source += &if is_time { format!(" - interval '{shift} seconds'") } else { format!(" - ({shift})") };
         draft.comments.push(format!(
             "The bounds {} and {} are uneven, so the source is moved to their middle.",
             threshold.lower_bound, threshold.upper_bound

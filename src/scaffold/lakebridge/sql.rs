@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::engine::literal;
+use crate::engine::{Dialect, literal};
 use crate::scaffold::draft::identifier;
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -51,6 +51,16 @@ type Translated = Result<String, String>;
 pub fn translate(sql: &str, column: &dyn Fn(&str) -> Option<String>) -> Translated {
     let tokens: Vec<&str> = TOKEN.find_iter(sql).map(|token| token.as_str()).collect();
     Translator { column }.sequence(&tokens, 0)
+}
+
+/// For Spark: the SQL as it was written, but for columns that the config calls by another name.
+pub fn renamed(sql: &str, column: &dyn Fn(&str) -> Option<String>) -> String {
+    let rename = |found: &regex::Captures| {
+        let token = &found[0];
+        let other = column(token.trim_matches('`')).filter(|name| !name.eq_ignore_ascii_case(token.trim_matches('`')));
+        other.map_or(token.to_owned(), |name| Dialect::Spark.quoted(&name))
+    };
+    TOKEN.replace_all(sql, rename).into_owned()
 }
 
 struct Translator<'a> {
