@@ -139,13 +139,20 @@ fn an_audit_plants_errors_under_sparks_own_settings_and_can_be_verified() {
         &target,
         "columns.amount.transform = 'bround(`amount`, 2)'\ncolumns.code.transform = 'int(code)'",
     );
-    work.write("reconcile.toml", format!("engine = '{}'\n{}", *URL, work.read("reconcile.toml")));
+    work.write(
+        "reconcile.toml",
+        format!(
+            "engine = '{}'\nunchecked = {{ tables = ['*'], why = 'Other tests' }}\n{}",
+            *URL,
+            work.read("reconcile.toml")
+        ),
+    );
     let arguments = ["reconcile", "audit", "--format", "json", "--out", "evidence"];
     let audit =
         work.call(&arguments).exits(1).says("comparison of amount cannot").says("comparison of code cannot").json();
     let holding: Vec<_> =
         items(&audit["gates"]).filter(|gate| gate["verdict"] != "PASS").map(|gate| &gate["name"]).collect();
-    assert_eq!(holding, ["records", "settings"], "the catalog's other tables are not compared");
+    assert_eq!(holding, ["settings"]);
     assert!(
         audit["engine"].as_str().unwrap().starts_with("Apache Spark")
             && !work.read("evidence/config.toml").contains(PASSWORD)

@@ -42,12 +42,14 @@ pub struct Verification {
     pub changes: Vec<String>,
 }
 
+pub type StartEngine<'a> = dyn FnMut(&mut Config) -> Result<Engine> + 'a;
+
 /// With no `engine`, only the evidence is checked. `config` stands in for a config that has moved.
 pub fn verify(
     folder: &Path,
     quoted: Option<&str>,
     config: Option<&Path>,
-    engine: Option<&mut dyn FnMut(&mut Config) -> Result<Engine>>,
+    engine: Option<&mut StartEngine>,
 ) -> Result<Verification> {
     let mut result = Verification {
         format: 1,

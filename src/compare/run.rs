@@ -21,8 +21,8 @@ pub struct Rounds {
 enum Step {
     Done(TableResult),
     /// Its findings go to the sink, in the order of the tables.
-    Loaded(StagedTable),
-    Differs(TableResult, Rechecking),
+    Loaded(Box<StagedTable>),
+    Differs(TableResult, Box<Rechecking>),
 }
 
 pub fn run(
@@ -35,7 +35,7 @@ pub fn run(
     StagedTable::check_all(engine, entries)?;
     let (has_sink, mut tables, mut rechecking) = (sink.is_some(), Vec::new(), Vec::new());
     let begin = |entry: &Entry| match entry.plan().map(|plan| StagedTable::load(engine, plan)).transpose()? {
-        Some(table) if has_sink => Ok(Step::Loaded(table)),
+        Some(table) if has_sink => Ok(Step::Loaded(table.into())),
         Some(table) => first_reading(&table, rounds, None),
         None => without_rows(entry).map(Step::Done),
     };
@@ -56,7 +56,7 @@ pub fn run(
             tables.push(match step {
                 Ok(Step::Done(result)) => result,
                 Ok(Step::Differs(result, suspects)) => {
-                    rechecking.push((tables.len(), Ok(suspects)));
+                    rechecking.push((tables.len(), Ok(*suspects)));
                     result
                 }
                 Ok(Step::Loaded(_)) => return Err(Error::new(format!("{} was not compared", entry.name()))),
@@ -90,7 +90,7 @@ pub fn run(
 fn first_reading(table: &StagedTable, rounds: Rounds, sink: Option<&mut FindingSink>) -> Result<Step> {
     let step = compare(table, Mode::Settings).and_then(|diff| {
         match Some(Rechecking::allowed(&diff)).filter(|_| rounds.count > 0 && diff.differing_rows > 0) {
-            Some(Ok(())) => Ok(Step::Differs(summarize(&diff, Mode::Settings, None)?, Rechecking::new(&diff)?)),
+            Some(Ok(())) => Ok(Step::Differs(summarize(&diff, Mode::Settings, None)?, Rechecking::new(&diff)?.into())),
             refused => {
                 let mut result = summarize(&diff, Mode::Settings, sink)?;
                 result.notes.extend(refused.and_then(Result::err).map(Into::into));
@@ -189,7 +189,7 @@ fn schema_findings(table: &StagedTable, mode: Mode) -> Vec<Finding> {
             || column.fields[side].as_ref()?.column.value_type == crate::value::Type::Any;
         let is_empty = table.rows[side].columns[column.fields[side].as_ref()?.index].seen.filled == 0;
         let left_out = !column.is_promised() || mode == Mode::Settings && column.ignored.is_some();
-        (!left_out && !(can_be_absent && is_empty)).then(|| Finding::schema(Some(&column.name), side))
+        (!(left_out || can_be_absent && is_empty)).then(|| Finding::schema(Some(&column.name), side))
     };
     let strays = plan.strays.iter().map(|stray| Finding {
         detail: Some(format!(

@@ -43,7 +43,7 @@ struct Inner {
 }
 
 enum Backend {
-    Duck(Duck),
+    Duck(Box<Duck>),
     Spark(Arc<Session>),
 }
 
@@ -73,8 +73,9 @@ pub fn literal(text: &str) -> String {
 
 impl Engine {
     pub fn start(Options { memory_limit, progress, readable, cluster }: Options) -> Result<Engine> {
-        let backend =
-            cluster.map(Backend::Spark).map_or_else(|| Duck::start(memory_limit, &readable).map(Backend::Duck), Ok)?;
+        let backend = cluster
+            .map(Backend::Spark)
+            .map_or_else(|| Duck::start(memory_limit, &readable).map(Box::new).map(Backend::Duck), Ok)?;
         Ok(Engine(Arc::new(Inner { backend, progress, readable })))
     }
 

@@ -33,6 +33,14 @@ pub struct StagedColumn {
     pub has_stored: bool,
 }
 
+impl StagedColumn {
+    /// One whose cells are all NULL or of its own type, with no stored part.
+    pub(super) fn plain(layout: &Layout, filled: u64) -> StagedColumn {
+        let seen = Seen { kinds: Kinds::of(&[layout.value_type.kind(), Kind::Null]), filled, ..Seen::default() };
+        StagedColumn { layout: layout.clone(), seen, has_stored: false }
+    }
+}
+
 impl Staged {
     pub fn write(
         engine: &Engine,
@@ -130,15 +138,6 @@ impl Staged {
         } else {
             String::new()
         };
-        let column = |(layout, (_, filled)): (&Layout, &(usize, u64))| StagedColumn {
-            seen: Seen {
-                kinds: Kinds::of(&[layout.value_type.kind(), Kind::Null]),
-                filled: *filled,
-                ..Seen::default()
-            },
-            layout: layout.clone(),
-            has_stored: false,
-        };
         engine.progress().add_rows(rows);
         Some(Staged {
             from: format!(
@@ -148,7 +147,11 @@ impl Staged {
             rows,
             has_cases: false,
             is_remote: false,
-            columns: layouts.iter().zip(&files.columns).map(column).collect(),
+            columns: layouts
+                .iter()
+                .zip(&files.columns)
+                .map(|(layout, (_, filled))| StagedColumn::plain(layout, *filled))
+                .collect(),
             relations: Vec::new(),
         })
     }
@@ -172,7 +175,14 @@ impl Staged {
 
     /// These rows under the case -1, followed by `cases`.
     pub fn followed_by(&self, cases: &Staged) -> Staged {
-        Staged::concatenated(vec![self.clone(), cases.clone()]).unwrap_or_else(|| self.clone())
+        let mut all = Staged::concatenated(vec![self.clone(), cases.clone()]).unwrap_or_else(|| self.clone());
+        // No remote row holds an odd cell, so a case with one can only be given more rows than it needs.
+        all.columns
+            .iter_mut()
+            .zip(&self.columns)
+            .filter(|_| self.is_remote)
+            .for_each(|(column, own)| column.seen = own.seen);
+        all
     }
 
     /// Two select items for the column `index` of the relation called `alias`, which [`Staged::cell`] reads.

@@ -8,13 +8,15 @@ use crate::base::{Error, Located, Result, Side, Sides};
 use crate::config::{Config, FileFormat};
 use crate::connect::{self, Connection, Content, Table};
 
+type Collections = Mutex<HashMap<String, Arc<Table>>>;
+
 pub struct Locations<'a> {
     pub config: &'a Config,
     /// By the name of a table's section, or of a lookup's `from`.
     frozen: HashMap<String, Sides<Option<PathBuf>>>,
     connections: Sides<OnceLock<Result<Arc<dyn Connection>>>>,
     /// By identity, so that a collection that feeds several tables is read once.
-    collections: Arc<Sides<Mutex<HashMap<String, Arc<Table>>>>>,
+    collections: Arc<Sides<Collections>>,
 }
 
 impl<'a> Locations<'a> {

@@ -173,16 +173,15 @@ pub(super) fn settle(
     if let (Some(agreement), Some(compared)) = (&config.agreement, compared.both()) {
         agree(&mut rule, agreement, compared, &config)?;
     }
-    if let Some(agreement) = &config.agreement {
-        if (agreement.dangling_is_null || agreement.dangling_is_dropped)
-            && lookups.references.is_none()
-            && lookups.sides.source.is_none()
-        {
-            return Err(agreement
-                .written
-                .error("an agreement on dangling references needs to know where the source's value points")
-                .help("add references = { from = \"…\", match = \"…\" }"));
-        }
+    if let Some(agreement) = &config.agreement
+        && (agreement.dangling_is_null || agreement.dangling_is_dropped)
+        && lookups.references.is_none()
+        && lookups.sides.source.is_none()
+    {
+        return Err(agreement
+            .written
+            .error("an agreement on dangling references needs to know where the source's value points")
+            .help("add references = { from = \"…\", match = \"…\" }"));
     }
     Ok(ColumnPlan {
         readings: readings(&config, &lookups),

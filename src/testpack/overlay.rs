@@ -172,7 +172,9 @@ pub fn check_key(table: &StagedTable, key: &Located<Cells>) -> Result<()> {
     Err(key.error(format!("`key` must give exactly the key of {}: {}", plan.name, names.join(", "))))
 }
 
-pub fn fetch(table: &StagedTable, numbers: Sides<Vec<u64>>) -> Result<Sides<BTreeMap<u64, Arc<[Value]>>>> {
+type ByNumber = BTreeMap<u64, Arc<[Value]>>;
+
+pub fn fetch(table: &StagedTable, numbers: Sides<Vec<u64>>) -> Result<Sides<ByNumber>> {
     Sides::try_new(|side| {
         Ok(table.rows[side]
             .fetch(&table.engine, numbers[side].iter().copied())?

@@ -71,3 +71,11 @@ fn no_mistake_shows_a_password() {
     }
     assert!(!work.run(&["postgres://me:hunter2@old/shop"]).exits(2).err.contains("hunter2"));
 }
+
+#[test]
+#[cfg(not(feature = "spark"))]
+fn a_build_without_spark_says_how_to_get_it() {
+    let work = Work::table("id\n1\n", "id\n1\n", "");
+    let refusal = work.run(&["--engine", "sc://localhost/;token=hunter2"]).refuses(&["FEATURES=spark"]);
+    assert!(!refusal.err.contains("hunter2"));
+}

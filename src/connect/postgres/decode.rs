@@ -187,7 +187,7 @@ impl<'a> Numeric<'a> {
     fn parse(mut cell: &'a [u8]) -> Option<Self> {
         let (count, weight) = (cell.try_get_u16().ok()?, cell.try_get_i16().ok()?);
         let (sign, scale) = (cell.try_get_u16().ok()?, cell.try_get_u16().ok()?);
-        (cell.len() == 2 * usize::from(count)).then(|| Numeric { weight, sign, scale, digits: cell.as_chunks().0 })
+        (cell.len() == 2 * usize::from(count)).then_some(Numeric { weight, sign, scale, digits: cell.as_chunks().0 })
     }
 
     /// The power of ten that the last digit is worth.

@@ -118,6 +118,7 @@ fn made(value: &Value, spark_type: &str) -> Option<String> {
     let text = match value {
         Value::Null => "NULL".to_owned(),
         Value::Binary(bytes) => format!("X'{}'", hex::encode(bytes)),
+        Value::Float(_) if spark_type.starts_with("decimal") => return None,
         Value::Forever { .. } | Value::Array(_) | Value::Json(_) | Value::Interval { .. } => return None,
         other => literal(&other.to_string()),
     };

@@ -25,6 +25,7 @@ pub const BYTES_A_THREAD: u64 = 96 << 20;
 pub struct Duck {
     root: Mutex<Connection>,
     idle: Mutex<Vec<Connection>>,
+    memory: u64,
     /// How many more bytes of batches may be held, where DuckDB could not spill them.
     may_hold: Arc<AtomicU64>,
     // Last, so that it is removed after the database has closed its files.
@@ -87,13 +88,14 @@ impl Duck {
         root.execute_batch(&format!(
             "SET memory_limit = '{memory}B'; SET threads = {threads}; SET allowed_paths = [{}];
              SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL arrow_large_buffer_size = true;
-             SET enable_external_access = false; SET lock_configuration = true",
+             SET enable_external_access = false; SET allowed_configs = ['operator_memory_limit']; SET lock_configuration = true",
             paths.join(", ")
         ))
         .map_err(failed)?;
         Ok(Duck {
             root: Mutex::new(root),
             idle: Mutex::default(),
+            memory,
             may_hold: Arc::new(may_hold.into()),
             _scratch: scratch,
         })
@@ -106,8 +108,14 @@ impl Duck {
     fn with<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = idle().pop();
-        let connection = spare
-            .map_or_else(|| self.root.lock().unwrap_or_else(PoisonError::into_inner).try_clone().map_err(failed), Ok)?;
+        let connect = || {
+            let connection = self.root.lock().unwrap_or_else(PoisonError::into_inner).try_clone()?;
+            // A join that spills would take nine tenths, and leave too little for the table that it fills.
+            connection
+                .execute_batch(&format!("SET operator_memory_limit = '{}B'", self.memory / 2))
+                .map(|()| connection)
+        };
+        let connection = spare.map_or_else(connect, Ok).map_err(failed)?;
         let result = work(&connection);
         idle().push(connection);
         result

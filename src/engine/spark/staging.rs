@@ -5,7 +5,7 @@ use bigdecimal::ToPrimitive;
 use crate::base::{Error, Result};
 use crate::engine::{Engine, Staged, StagedColumn};
 use crate::stage::{Layout, SqlType};
-use crate::value::{Kind, Kinds, Seen, Value};
+use crate::value::Value;
 
 impl Staged {
     /// Reads `from` once, and has the executors keep it. Each column is SQL for its exact values, and its layout.
@@ -21,15 +21,7 @@ impl Staged {
         let counts = engine.rows(&format!("SELECT count(*){counts} FROM {}", relation.name))?.concat();
         let counts: Option<Vec<u64>> = counts.iter().map(|count: &Value| count.decimal()?.to_u64()).collect();
         let Some([rows, filled @ ..]) = counts.as_deref() else { return Err(Error::new("the engine gave no count")) };
-        let column = |((_, layout), filled): (&(String, Layout), &u64)| StagedColumn {
-            seen: Seen {
-                kinds: Kinds::of(&[layout.value_type.kind(), Kind::Null]),
-                filled: *filled,
-                ..Seen::default()
-            },
-            layout: layout.clone(),
-            has_stored: false,
-        };
+        let column = |((_, layout), filled): (&(String, Layout), &u64)| StagedColumn::plain(layout, *filled);
         engine.progress().add_rows(*rows);
         Ok(Staged { is_remote: true, ..Staged::of(relation, *rows, columns.iter().zip(filled).map(column).collect()) })
     }

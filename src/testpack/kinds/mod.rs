@@ -88,12 +88,14 @@ pub struct Context<'a> {
     pub documents: bool,
 }
 
+type Edges = fn(&Value, &Context) -> Option<Vec<(Value, Value)>>;
+
 #[derive(Clone, Copy)]
 pub enum Make {
     /// What becomes of a value, if the kind applies to it.
     Change(fn(&Value, &Context) -> Option<Value>),
     /// Pairs of values near this one, all of which are planted.
-    Edges(fn(&Value, &Context) -> Option<Vec<(Value, Value)>>),
+    Edges(Edges),
     /// Made from more than one cell, by the generator.
     Elsewhere,
 }
@@ -125,12 +127,7 @@ const fn variant(
     Kind { variant: true, ..error(family, name, arises, change) }
 }
 
-const fn edges(
-    family: Family,
-    name: &'static str,
-    arises: &'static str,
-    make: fn(&Value, &Context) -> Option<Vec<(Value, Value)>>,
-) -> Kind {
+const fn edges(family: Family, name: &'static str, arises: &'static str, make: Edges) -> Kind {
     Kind { name, family, variant: true, arises, make: Make::Edges(make) }
 }
 

@@ -94,7 +94,10 @@ fn cut(value: &Value, unit: i128) -> Option<Value> {
     shifted(value, -nanos(value)?.rem_euclid(unit))
 }
 
-fn dated(value: &Value, change: fn((i64, u32, u32)) -> (i64, u32, u32)) -> Option<Value> {
+/// Year, month and day.
+type Civil = (i64, u32, u32);
+
+fn dated(value: &Value, change: fn(Civil) -> Civil) -> Option<Value> {
     let days = i64::try_from(value.wall_nanos()?.div_euclid(DAY)).ok()?;
     let (year, month, day) = change(moment::civil(days));
     shifted(value, i128::from(moment::days_from(year, month, day)? - days) * DAY)
