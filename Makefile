@@ -57,7 +57,7 @@ lint: $(DUCKDB)/ready
 	cargo fmt --check
 	cargo clippy --all-targets $(CARGO_FLAGS) -- -D warnings
 	shellcheck .ci/run scripts/*
-	scripts/python-tools $(PYTHON)/lint ruff mypy
+	scripts/python-tools $(PYTHON)/lint ruff==0.17.8 mypy==2.5.0
 	$(PYTHON)/lint/bin/ruff check bench
 	$(PYTHON)/lint/bin/ruff format --check bench
 	$(PYTHON)/lint/bin/mypy --strict --cache-dir $(PYTHON)/mypy bench

@@ -25,7 +25,7 @@ for most_key in (1_500_000, 6_000_000):
     for whole, part in zip(data.lineitems(), parts, strict=True):
         run(data.duckdb(f"copy (from '{whole}' where l_orderkey <= {most_key}) to '{part}'"))
     differing = int(run(data.duckdb(f"select count(*) from (from '{parts[0]}' except all from '{parts[1]}')")).output)
-    path = data.config(*(part.as_uri() for part in parts), "[tables.lineitem]\nkey = ['l_orderkey', 'l_linenumber']")
+    path = data.config(parts[0].as_uri(), parts[1].as_uri(), "[tables.lineitem]\nkey = ['l_orderkey', 'l_linenumber']")
     before, engine = shuffled(), os.environ["PROOFLOAD_TEST_SPARK"]
     ran = run(["target/debug/reconcile", "run", "--config", path, "--engine", engine, "--format", "json"], exits=(1,))
     result = json.loads(ran.output)["tables"][0]

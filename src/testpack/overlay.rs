@@ -251,7 +251,8 @@ fn related(table: &StagedTable, overlays: &[Sides<Overlay>], mode: Mode) -> Resu
             .collect::<Vec<_>>()
     });
     // Most cases leave the pairing of a few shared rows as it was, so each such row is asked about once.
-    let (mut probes, mut shared): (Vec<(Side, Row)>, HashMap<(Side, u64), usize>) = Default::default();
+    let mut probes: Vec<(Side, Row)> = Vec::new();
+    let mut shared: HashMap<(Side, u64), usize> = HashMap::new();
     let mut asked: Vec<Vec<usize>> = Vec::new();
     for overlays in overlays {
         let mut own = Vec::new();
