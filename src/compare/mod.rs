@@ -19,6 +19,7 @@ mod settings;
 mod sides;
 mod spellings;
 mod staging;
+mod swallowed;
 mod table;
 
 pub use diff::Diff;

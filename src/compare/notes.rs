@@ -2,13 +2,12 @@
 
 use bigdecimal::{BigDecimal, Signed};
 
-use super::matching::{Matcher, Operand, all, same_in};
+use super::Diff;
+use super::matching::{Operand, all};
 use super::sides::Mark;
-use super::{Diff, FindingKind};
 use crate::base::{Result, Sentence, Side, Sides, count, grouped};
-use crate::connect::UniqueIndex;
 use crate::plan::{ColumnPlan, Field};
-use crate::value::{Reading, Rule, Type, Use, Value, moment, number};
+use crate::value::{Reading, Rule, Type, Value, moment, number};
 
 /// Past this many columns with findings, the patterns of the rest would not be read.
 const MOST_COLUMNS: usize = 40;
@@ -41,7 +40,10 @@ pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
     }
     notes.extend(of_elements(diff).map(Sentence::from));
     if diff.counts.missing > 0 && !diff.is_remote() {
-        notes.extend(swallowed(diff)?);
+        notes.extend(super::swallowed::collisions(diff)?);
+    }
+    for side in Side::BOTH {
+        notes.extend(empty_rows(diff, side)?);
     }
     let untyped = |&index: &usize| {
         plan.columns[index].fields.iter().flatten().all(|field| field.layout.value_type == Type::Untyped)
@@ -88,6 +90,25 @@ fn of_elements(diff: &Diff) -> impl Iterator<Item = String> {
             .extend(said.map(|(rows, verb, why)| format!("The target's `{each}` {verb} {}{why}.", count(rows, "row"))));
     }
     notes.into_iter()
+}
+
+/// A row of bare delimiters cannot be skipped, since that is also how a row of NULLs is written.
+fn empty_rows(diff: &Diff, side: Side) -> Result<Option<Sentence>> {
+    let (rows, counts) = (diff.rows[side], diff.counts);
+    let unpaired = counts.duplicate + Sides { source: counts.missing, target: counts.extra }[side];
+    let mut columns = diff.table.plan.columns.iter().filter_map(|column| column.fields[side].as_ref());
+    let has_gaps = |field: &Field| rows.columns[field.index].seen.filled < rows.rows;
+    if unpaired == 0
+        || rows.columns.len() < 2
+        || !columns.all(|field| field.column.value_type == Type::Untyped && has_gaps(field))
+    {
+        return Ok(None);
+    }
+    let is_empty = all((0..rows.columns.len()).map(|index| Operand::column(rows, index).is_null()));
+    let empty = diff.table.engine.count(&format!("{} WHERE {is_empty}", rows.from))?;
+    Ok((empty > 0).then(|| {
+        format!("The {side} has {} of only delimiters, read as NULL in every column. If a spreadsheet left that below its data, delete it from the file.", count(empty, "row")).into()
+    }))
 }
 
 fn all_null(diff: &Diff, column: &ColumnPlan, fields: Sides<&Field>) -> Option<Sentence> {
@@ -157,7 +178,7 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
         }
     });
     let (mut offset, mut one_offset, mut zones) = (None, diff.differing(index) > 1, true);
-    let (mut all_gained, mut all_lost) = (true, true);
+    let (mut all_gained, mut all_lost, mut all_padded, mut all_empty) = (true, true, true, true);
     let holds_for_all = diff.each_of(index, |found| {
         let Some(cells) = found.cells else { return Ok(false) };
         let values = Sides::new(|side| fields[side].layout.interpret(&cells[side]).into_owned());
@@ -168,15 +189,22 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
         });
         Side::BOTH.into_iter().for_each(|side| marks[side].retain(|mark| values[side.other()].is_null() && values[side] == Value::text(*mark)));
         (all_gained, all_lost) = (all_gained && values.source.is_null(), all_lost && values.target.is_null());
+        let trimmed = values.each_ref().map(|value| if let Value::Text(text) = value { Some(text.trim_matches(' ')) } else { None });
+        all_padded &= trimmed.both().is_some_and(|texts| texts.source == texts.target && values.source != values.target);
+        all_empty &= values.iter().any(Value::is_null) && values.iter().any(|value| *value == Value::text(""));
         let own = distance(&values, &column.rule);
         zones &= matches!(own, Some(Offset::Nanos(nanos)) if nanos % (15 * moment::MINUTE) == 0 && nanos.abs() <= 14 * moment::HOUR);
         one_offset &= own.is_some() && (offset.is_none() || offset == own);
         offset = own;
-        Ok(one_offset || zones || all_gained || all_lost || !types.is_empty() || marks.iter().any(|marks| !marks.is_empty()))
+        Ok(one_offset || zones || all_gained || all_lost || all_padded || all_empty || !types.is_empty() || marks.iter().any(|marks| !marks.is_empty()))
     })?;
     let (name, all) = (&column.name, grouped(diff.differing(index)));
     if !holds_for_all {
         return Ok(None);
+    } else if all_padded {
+        return Ok(Some(format!("Every difference in {name} is in spaces at the ends of its text. If those do not matter, agree to `trim`.").into()));
+    } else if all_empty {
+        return Ok(Some(format!("Every difference in {name} is NULL against empty text, which a CSV file writes as \"\". If they mean the same, agree to `null_is_empty`.").into()));
     } else if let Some(reading) = types.first() {
         return Ok(Some(
             format!("Every difference in {name} would vanish under type = \"{}\".", reading.as_type.name()).into(),
@@ -222,80 +250,4 @@ fn distance(values: &Sides<Value>, rule: &Rule) -> Option<Offset> {
     let amounts =
         || values.each_ref().map(Value::decimal).both().map(|numbers| Offset::Amount(numbers.target - numbers.source));
     instants.map(|instants| Offset::Nanos(instants.target - instants.source)).or_else(amounts)
-}
-
-/// Rows that a unique index refused collide with rows that were kept.
-fn swallowed(diff: &Diff) -> Result<Option<Sentence>> {
-    let plan = &diff.table.plan;
-    let stored_as = |name: &String| {
-        plan.columns.iter().position(|column| {
-            column.is_paired() && column.fields.target.as_ref().is_some_and(|field| field.column.name == *name)
-        })
-    };
-    let missing = count(diff.counts.missing, "missing row");
-    let mut unchecked: Vec<&UniqueIndex> = Vec::new();
-    for index in &plan.inputs.target.table.unique {
-        let Some(columns) =
-            index.columns.iter().map(stored_as).collect::<Option<Vec<_>>>().filter(|columns| !columns.is_empty())
-        else {
-            unchecked.push(index);
-            continue;
-        };
-        if let Some(colliding @ 1..) = twins(diff, &[columns])?.pop() {
-            let (name, columns) = (&index.name, index.columns.join(", "));
-            return Ok(Some(format!("{} of the {missing} collide with a kept row on the target's unique index {name} ({columns}): a duplicate-key error may have been swallowed.", grouped(colliding)).into()));
-        }
-    }
-    let Some(index) = unchecked.first() else { return Ok(None) };
-    let candidates: Vec<Vec<usize>> = (0..plan.columns.len())
-        .filter(|index| plan.columns[*index].is_paired() && !plan.key.contains(index))
-        .take(MOST_COLUMNS)
-        .map(|index| vec![index])
-        .collect();
-    let mut shared: Vec<usize> = Vec::new();
-    for (column, _) in
-        candidates.iter().zip(twins(diff, &candidates)?).filter(|(_, twinned)| *twinned == diff.counts.missing)
-    {
-        // One kept row has to be the twin in all the columns at once.
-        let together = [&shared[..], column].concat();
-        shared = if twins(diff, std::slice::from_ref(&together))? == [diff.counts.missing] { together } else { shared };
-    }
-    let names: Vec<&str> = shared.iter().map(|&index| plan.columns[index].name.as_str()).collect();
-    Ok((!names.is_empty()).then(|| {
-        format!(
-            "Each of the {missing} has a surviving twin in {}. The target's unique index {} ({}), which the source has no column for, may have refused them.",
-            names.join(", "), index.name, index.columns.join(", ")
-        ).into()
-    }))
-}
-
-/// For each set of columns: how many missing rows have the same values there as some row of the target.
-fn twins(diff: &Diff, sets: &[Vec<usize>]) -> Result<Vec<u64>> {
-    let (engine, plan, mut matcher) = (&diff.table.engine, &diff.table.plan, Matcher::new(&diff.table.engine));
-    let mut form = |&index: &usize| {
-        let column = &plan.columns[index];
-        let operands =
-            Sides::new(|side| column.fields[side].as_ref().map(|field| Operand::column(diff.rows[side], field.index)))
-                .both()?;
-        Some(matcher.cells(operands.each_ref(), &column.rule, Use::Key).ok()?.form)
-    };
-    let sets: Vec<Vec<String>> = sets.iter().map(|set| set.iter().filter_map(&mut form).collect()).collect();
-    let missing = format!(
-        "(SELECT * FROM {} WHERE row_no IN (SELECT s_row FROM {} WHERE kind = {}))",
-        diff.rows.source.from,
-        diff.relation.name,
-        FindingKind::Missing as u8
-    );
-    let matched = matcher.finish(engine, &Sides { source: missing, target: diff.rows.target.from.clone() })?;
-    let Sides { source, target } = &matched.from;
-    let filled = |forms: &[String]| all(forms.iter().map(|form| format!("s.{form} IS NOT NULL")));
-    sets.iter()
-        .map(|forms| {
-            engine.count(&format!(
-                "{source} s SEMI JOIN {target} t ON {} WHERE {}",
-                same_in(forms, "s", "t"),
-                filled(forms)
-            ))
-        })
-        .collect()
 }

@@ -319,10 +319,11 @@ fn key(
             let index = find(columns, &name).ok_or_else(|| {
                 name.blame(Error::unknown(format!("the key names no column: `{name}`"), &name, known.clone()))
             })?;
-            if !usable(&index) {
-                return Err(name.error(format!(
-                    "the key column `{name}` must be on both sides, and neither ignored nor unchecked"
-                )));
+            if let Some(side) = Side::BOTH.into_iter().find(|side| columns[index].fields[*side].is_none()) {
+                let own = columns.iter().filter_map(|column| Some(column.fields[side].as_ref()?.column.name.as_str()));
+                return Err(name.blame(Error::unknown(format!("the {side} has no key column `{name}`"), &name, own)));
+            } else if !usable(&index) {
+                return Err(name.error(format!("the key column `{name}` must be neither ignored nor unchecked")));
             }
             // An object is a key through its members.
             let members = (0..columns.len()).filter(|other| {

@@ -34,6 +34,7 @@ fn saved_forms_read_like_the_clean_file() {
         ("t.csv", CLEAN.replace("id,name,note", " ID , Name ,NOTE").into_bytes()),
         ("t.csv", format!("Staff list,,\n,,\n{CLEAN}\n\n").into_bytes()),
         ("t.csv", format!("Staff, as of March\n\n{}", rows(";")).into_bytes()),
+        ("t.csv", line_ends(",,\n").into_bytes()),
         ("t.txt", utf16),
         ("t.tsv.gz", [gzip(&rows("\t")[..14]), gzip(&rows("\t")[14..])].concat()),
         ("t.csv.zst", zstd::encode_all(CLEAN.as_bytes(), 1).unwrap()),
@@ -107,4 +108,19 @@ fn another_spelling_is_named_with_its_keys_and_never_guessed() {
         columns.day = { type = 'date', target_format = '%d/%m/%Y' }
         columns.paid = { type = 'boolean', target_format = 'Y/N' }";
     Work::table(clean, saved, keys).run(&[]).finds(&[]);
+}
+
+#[test]
+fn a_column_with_no_name_is_skipped_only_while_it_is_empty() {
+    against_clean("t.csv", "id,name,note,\n1,a,b,c\n", "").exits(1).says("column 4");
+    let late = format!("id,name,note,\n{}1,a,b,c\n", "1,a,b,\n".repeat(50_000));
+    against_clean("t.csv", late, "").refuses(&["line 50002", "column 4"]);
+}
+
+#[test]
+fn what_a_spreadsheet_adds_is_found_and_named() {
+    against_clean("t.csv", format!("{CLEAN},,\n,,\n"), "").exits(1).notes(&["target has 2 rows of only delimiters"]);
+    against_clean("t.csv", CLEAN.replace("王,", "王,\"\""), "").finds(&["value 2 note"]).notes(&["null_is_empty"]);
+    Work::table("id,v\n1,2.5\n", "id,v\n1, 2.5\n", "").run(&[]).finds(&["value 1 v"]).notes(&["spaces", "`trim`"]);
+    against_clean("t.csv", "Who,name,note\n1,a,b\n", "").refuses(&["the target has no key column `id`"]);
 }

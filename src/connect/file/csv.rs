@@ -98,7 +98,7 @@ impl CsvFile {
             "" => format!("column {}", index + 1),
             name => name.to_owned(),
         };
-        let names = (0..record.cells.len()).map(name).collect();
+        let names = (0..record.cells.len().saturating_sub(self.dialect.padding)).map(name).collect();
         Ok((records, names))
     }
 
@@ -133,7 +133,8 @@ impl CsvFile {
 
     fn read(&self, format: &FileFormat, positions: &[Position], out: &mut BatchWriter) -> Result<()> {
         let ((mut records, _), mut record) = (self.start(format)?, Record::default());
-        let (width, converted) = (self.names.len(), is_converted(&self.part, format)?);
+        let padding = if format.header.is_none() { self.dialect.padding } else { 0 };
+        let (width, converted) = (self.names.len() + padding, is_converted(&self.part, format)?);
         while records.next(&mut record).map_err(|fault| self.explain(fault, record.line))? {
             if record.cells.len() != width {
                 if record.cells.len() == 1 && record.bytes.trim_ascii().is_empty() {
@@ -148,6 +149,10 @@ impl CsvFile {
                     .part
                     .error(cause)
                     .help("quote cells that hold the delimiter; `delimiter` and `skip` say how the file is laid out"));
+            }
+            if let Some(index) = (self.names.len()..width).find(|index| !record.is_empty_at(*index)) {
+                let cause = format!("line {} has a value in column {}, which has no name", record.line, index + 1);
+                return Err(self.part.error(cause).help("name it in the header, or set `header` and `skip`"));
             }
             let text = self.text(&record, converted)?;
             // A file that was joined from several keeps each one's byte-order mark too.

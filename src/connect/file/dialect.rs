@@ -14,6 +14,8 @@ pub struct Dialect {
     /// Lines above the header, or above the first row of a file that has none.
     pub skip: u64,
     pub title: Vec<String>,
+    /// Columns at the right with no name and no value, as when each line ends in a delimiter.
+    pub padding: usize,
 }
 
 /// The start of a file as one delimiter splits it.
@@ -67,7 +69,7 @@ pub fn recognise(start: &[u8], whole: bool, usual: u8, format: &FileFormat) -> R
                 quotes: !format.no_quotes,
                 backslash_escapes: format.backslash_escapes,
             };
-            Ok(Dialect { syntax, skip: skip.unwrap_or(0), title: Vec::new() })
+            Ok(Dialect { syntax, skip: skip.unwrap_or(0), title: Vec::new(), padding: 0 })
         }
     }
 }
@@ -98,11 +100,13 @@ fn split(start: &[u8], whole: bool, syntax: Syntax, skip: u64, titles: bool) -> 
     let (title, rest) = all.split_at(above);
     let title = title.iter().filter(|record| !record.bytes.is_empty());
     let width = rest.first().map_or(0, |header| header.cells.len());
+    let is_padding = |index: &usize| rest.iter().all(|record| record.is_empty_at(*index));
     Split {
         dialect: Dialect {
             syntax,
             skip: rest.first().map_or(skip, |header| header.line - 1),
             title: title.map(|record| String::from_utf8_lossy(&record.bytes).into_owned()).collect(),
+            padding: (1..width).rev().take_while(is_padding).count(),
         },
         width,
         rows: rest.len().saturating_sub(1),

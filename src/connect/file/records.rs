@@ -45,6 +45,10 @@ impl Record {
         index.checked_sub(1).map_or(0, |before| self.cells[before].0)..self.cells[index].0
     }
 
+    pub fn is_empty_at(&self, index: usize) -> bool {
+        index < self.cells.len() && self.range(index).is_empty()
+    }
+
     pub fn is_blank(&self) -> bool {
         self.cells == [(0, Marking::Bare)]
     }
