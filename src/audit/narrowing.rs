@@ -120,11 +120,10 @@ pub fn remark(source: &Type, target: &Type) -> Option<&'static str> {
     match (source, target) {
         (Type::Array(source), Type::Array(target)) => remark(source, target),
         (Type::Text { padded: false, .. }, Type::Text { padded: true, .. }) => Some("cannot keep trailing spaces"),
-        (Type::Text { length: own, .. }, Type::Text { length: Some(length), .. })
-            if own.is_none_or(|own| own > *length) =>
-        {
-            Some("is shorter")
-        }
+        (Type::Text { length: own, .. }, Type::Text { length: Some(length), .. }) => match own {
+            Some(own) => (own > length).then_some("is shorter"),
+            None => Some("enforces a length that the source does not"),
+        },
         (Type::Integer { least, most }, Type::Integer { least: low, most: high }) => {
             (low > least || high < most).then_some("has a smaller range")
         }

@@ -7,7 +7,7 @@ use super::matching::{Operand, all};
 use super::sides::Mark;
 use crate::base::{Result, Sentence, Side, Sides, count, grouped};
 use crate::plan::{ColumnPlan, Field};
-use crate::value::{Reading, Rule, Type, Value, moment, number};
+use crate::value::{Kind, Reading, Rule, Type, Value, moment, number};
 
 /// Past this many columns with findings, the patterns of the rest would not be read.
 const MOST_COLUMNS: usize = 40;
@@ -45,17 +45,29 @@ pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
     for side in Side::BOTH {
         notes.extend(empty_rows(diff, side)?);
     }
-    let untyped = |&index: &usize| {
-        plan.columns[index].fields.iter().flatten().all(|field| field.layout.value_type == Type::Untyped)
-    };
-    if diff.counts.missing > 0
-        && diff.counts.missing == diff.rows.source.rows
-        && diff.counts.extra > 0
-        && diff.key.iter().any(untyped)
-    {
-        notes.push("No row found a partner. Cells are compared as text: if the sides spell a key differently, declare its `type`, and any `source_format` or `target_format`.".into());
-    }
+    notes.extend(no_partners(diff).map(Sentence::from));
     Ok(notes)
+}
+
+/// Where no key is on both sides, and one of its columns is text that might spell another type.
+fn no_partners(diff: &Diff) -> Option<String> {
+    let counts = diff.counts;
+    if counts.missing == 0 || counts.missing < diff.rows.source.rows || counts.extra == 0 {
+        return None;
+    }
+    diff.key.iter().map(|&index| &diff.table.plan.columns[index]).find_map(|column| {
+        let fields = column.fields.each_ref().map(Option::as_ref).both()?;
+        let types = fields.map(|field| &field.layout.value_type);
+        if types.iter().all(|each| **each == Type::Untyped) {
+            return Some("No row found a partner. Cells are compared as text: if the sides spell a key differently, declare its `type`, and any `source_format` or `target_format`.".to_owned());
+        }
+        let is_text = |side: Side| types[side].kind() == Kind::Text;
+        let side = Side::BOTH.into_iter().find(|side| is_text(*side) && !is_text(side.other()))?;
+        let other = types[side.other()].name();
+        Type::named(other).filter(|_| column.lookups.iter().all(Option::is_none)).map(|_| {
+            format!("No row found a partner. The {side}'s {} is text: if it is only spelled differently, declare type = \"{other}\", and any `{side}_format`.", column.name)
+        })
+    })
 }
 
 /// What the findings mean where one side's rows are embedded in documents.
@@ -163,7 +175,7 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
     if column.lookups.iter().any(Option::is_some) || column.convert().is_some() {
         return Ok(None);
     }
-    let is_text = |field: &&Field| field.layout.value_type.kind() == crate::value::Kind::Text;
+    let is_text = |field: &&Field| field.layout.value_type.kind() == Kind::Text;
     let names = if fields.iter().any(is_text) {
         &["decimal", "boolean", "date", "timestamp", "time", "uuid", "json"][..]
     } else {

@@ -98,7 +98,8 @@ fn a_type_that_drops_silently_holds_until_its_own_advice_is_agreed() {
 fn a_source_with_no_limit_is_judged_by_its_values_and_a_loud_narrowing_is_a_note() {
     one_column("numeric", "numeric(12,2)", "1.25", "").holds(&[]);
     one_column("numeric", "numeric(12,2)", "1.255", "").holds(&["values", "types"]);
-    one_column("text", "varchar(5)", "a", "").holds(&[]).says("is shorter");
+    one_column("text", "varchar(5)", "a", "").holds(&[]).says("enforces a length");
+    one_column("varchar(6)", "varchar(5)", "a", "").holds(&[]).says("is shorter");
     one_column("bigint", "int", "1", "").holds(&[]).says("smaller range");
 }
 

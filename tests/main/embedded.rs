@@ -79,3 +79,13 @@ fn duckdb_types_that_arrow_would_change_are_kept() {
     let shown: Vec<_> = items(&table["findings"]).map(|finding| finding["source"].as_str().unwrap()).collect();
     assert_eq!(shown, cells.map(|cell| cell[1]));
 }
+
+#[test]
+fn a_note_names_the_type_of_a_key_that_is_spelled_differently() {
+    let work = Work::new();
+    let id = "'003396e63c1748ca88fccfce2a4b6d52'";
+    sqlite(&work, "old.db", &format!("create table t (id char(32) primary key); insert into t values ({id})"));
+    duckdb(&work, "new.db", &format!("create table t (id uuid primary key); insert into t values ({id})"));
+    work.between("old.db", "new.db").exits(1).says("The source's id is text").says("declare type = ");
+    work.config("old.db", "new.db", "[tables.t]\ncolumns.id.type = 'uuid'").run(&[]).finds(&[]);
+}
