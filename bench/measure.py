@@ -63,7 +63,7 @@ def expect(what: str, found: object, wanted: object) -> None:
 class Table:
     def __init__(self) -> None:
         self.missed: list[str] = []
-        print(f"{'work':<46}{'seconds':>8}{'MB':>7}  target")
+        print(f"{'work':<52}{'seconds':>8}{'MB':>7}  target")
 
     def row(self, name: str, ran: Ran, *targets: tuple[float, float, str]) -> None:
         """Each target is what was measured, the most that it may be, and its unit."""
@@ -71,6 +71,6 @@ class Table:
         met = all(found <= most for found, most, _ in targets)
         self.missed += [] if met else [name]
         print(
-            f"{name:<46}{ran.seconds:>8.2f}{ran.megabytes:>7.0f}  {'; '.join(said)}{'' if met else '  MISSED'}",
+            f"{name:<52}{ran.seconds:>8.2f}{ran.megabytes:>7.0f}  {'; '.join(said)}{'' if met else '  MISSED'}",
             flush=True,
         )

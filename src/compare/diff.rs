@@ -12,8 +12,11 @@ use super::{Counts, FindingKind, Found, Mode, StagedTable};
 use crate::base::{Error, Result, Side, Sides};
 use crate::engine::{Engine, Relation, Staged};
 use crate::stage::NOT_STORED;
+use crate::value::Value;
 
 const MOST_JOINED_AT_ONCE: u64 = 100_000;
+/// What counting takes for each row, if every row differs.
+const COUNTED_ROW_BYTES: u64 = 128;
 
 pub struct Diff<'a> {
     pub(super) table: &'a StagedTable,
@@ -110,17 +113,20 @@ impl<'a> Diff<'a> {
         let order = format!("ORDER BY {identity}kind, s_row NULLS LAST, t_row NULLS LAST");
         let columns: Vec<usize> =
             (0..self.table.plan.columns.len()).filter(|&column| self.differing(column) > 0).collect();
-        self.read(&format!("kind <> {NO_FINDING}"), most, &columns, &order, visit)
+        self.read(&format!("kind <> {NO_FINDING}"), most, &self.key, &columns, &order, visit)
     }
 
-    /// Gives one column's value findings to `visit` in no order and perhaps twice, until it gives false.
+    /// Gives one column's differing cells to `visit` in no order and perhaps twice, until it gives false.
     /// It gives true if `visit` saw them all. Of remote rows, it sees only some.
-    pub(super) fn each_of(&self, column: usize, mut visit: impl FnMut(Found) -> Result<bool>) -> Result<bool> {
+    pub(super) fn each_of(&self, column: usize, mut visit: impl FnMut(Sides<Value>) -> bool) -> Result<bool> {
         let condition = format!("array_contains(marks, {})", Mark::Differs.on(column));
         let mut read = |most: Option<usize>| {
             let mut goes_on = true;
-            self.read(&condition, most, &[column], "", |found| visit(found).inspect(|more| goes_on = *more))
-                .map(|()| goes_on)
+            self.read(&condition, most, &[], &[column], "", |found| {
+                goes_on = found.cells.is_some_and(&mut visit);
+                Ok(goes_on)
+            })
+            .map(|()| goes_on)
         };
         // Most questions are settled by the first few, which cost little to fetch.
         let goes_on = read(Some(MOST_LISTED))?;
@@ -139,6 +145,7 @@ impl<'a> Diff<'a> {
         &self,
         condition: &str,
         most: Option<usize>,
+        key: &[usize],
         columns: &[usize],
         order: &str,
         mut visit: impl FnMut(Found) -> Result<bool>,
@@ -147,7 +154,7 @@ impl<'a> Diff<'a> {
         if self.differing_rows == 0 {
             return Ok(());
         }
-        let wanted = [&self.key[..], columns].concat();
+        let wanted = [key, columns].concat();
         let fields = Sides::new(|side| {
             wanted
                 .iter()
@@ -188,7 +195,7 @@ impl<'a> Diff<'a> {
                     kind: *FindingKind::ALL.get(number(0)? as usize).ok_or_else(unexpected)?,
                     column: None,
                     key: Sides::try_new(|side| {
-                        has_row[side].then(|| (0..self.key.len()).map(|place| cell(side, place)).collect()).transpose()
+                        has_row[side].then(|| (0..key.len()).map(|place| cell(side, place)).collect()).transpose()
                     })?,
                     rows: Sides::try_new(|side| has_row[side].then(|| number(1 + side as usize)).transpose())?,
                     cells: None,
@@ -207,7 +214,7 @@ impl<'a> Diff<'a> {
                     else {
                         continue;
                     };
-                    let cells = Some(Sides::try_new(|side| cell(side, self.key.len() + place))?);
+                    let cells = Some(Sides::try_new(|side| cell(side, key.len() + place))?);
                     if !visit(Found { column: Some(columns[place]), cells, ..found.clone() })? {
                         return Ok(false);
                     }
@@ -221,12 +228,13 @@ impl<'a> Diff<'a> {
 
 /// One join, where no identity repeats. That saves looking for repeats first, which costs half as much again.
 fn differing_if_unique(engine: &Engine, selection: &Selection, rows: Sides<&Staged>) -> Result<Option<Relation>> {
-    // Its LIMIT would send a cluster's rows through one task.
-    if rows.source.has_cases || engine.cluster().is_some() {
+    let both = rows.source.rows + rows.target.rows;
+    // Once it spills it saves nothing. And its LIMIT would send a cluster's rows through one task.
+    if rows.source.has_cases || engine.memory().is_none_or(|memory| both > memory / COUNTED_ROW_BYTES) {
         return Ok(None);
     }
     // It needs the most memory of all queries. Any other cause of failure shows again in the steps taken instead.
-    let Ok(counted) = engine.materialize(&join::counted(selection, rows.source.rows + rows.target.rows + 1)) else {
+    let Ok(counted) = engine.materialize(&join::counted(selection, both + 1)) else {
         return Ok(None);
     };
     let is_unique =

@@ -191,8 +191,7 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
     });
     let (mut offset, mut one_offset, mut zones) = (None, diff.differing(index) > 1, true);
     let (mut all_gained, mut all_lost, mut all_padded, mut all_empty) = (true, true, true, true);
-    let holds_for_all = diff.each_of(index, |found| {
-        let Some(cells) = found.cells else { return Ok(false) };
+    let holds_for_all = diff.each_of(index, |cells| {
         let values = Sides::new(|side| fields[side].layout.interpret(&cells[side]).into_owned());
         types.retain(|reading| {
             let read = values.each_ref().map(|value| if let Value::Text(text) = value { reading.read(text) } else { Some(value.clone()) });
@@ -208,7 +207,7 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
         zones &= matches!(own, Some(Offset::Nanos(nanos)) if nanos % (15 * moment::MINUTE) == 0 && nanos.abs() <= 14 * moment::HOUR);
         one_offset &= own.is_some() && (offset.is_none() || offset == own);
         offset = own;
-        Ok(one_offset || zones || all_gained || all_lost || all_padded || all_empty || !types.is_empty() || marks.iter().any(|marks| !marks.is_empty()))
+        one_offset || zones || all_gained || all_lost || all_padded || all_empty || !types.is_empty() || marks.iter().any(|marks| !marks.is_empty())
     })?;
     let (name, all) = (&column.name, grouped(diff.differing(index)));
     if !holds_for_all {

@@ -39,11 +39,10 @@ pub fn other_format(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<
         return Ok(None);
     }
     let mut pairs = Vec::new();
-    diff.each_of(index, |found| {
-        pairs.extend(
-            found.cells.filter(|cells| cells.iter().all(|cell| !matches!(cell, Value::Text(text) if text.len() > 99))),
-        );
-        Ok(pairs.len() < MOST_EXAMINED)
+    diff.each_of(index, |cells| {
+        let is_short = cells.iter().all(|cell| !matches!(cell, Value::Text(text) if text.len() > 99));
+        pairs.extend(is_short.then_some(cells));
+        pairs.len() < MOST_EXAMINED
     })?;
     let mut scores = Vec::new();
     for (side, (name, format)) in

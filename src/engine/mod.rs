@@ -91,6 +91,11 @@ impl Engine {
         if let Backend::Spark(session) = &self.0.backend { Some(session) } else { None }
     }
 
+    /// The bytes that queries have before they spill. A cluster does not say.
+    pub fn memory(&self) -> Option<u64> {
+        if let Backend::Duck(duck) = &self.0.backend { Some(duck.memory) } else { None }
+    }
+
     pub fn type_name(&self, sql: SqlType) -> Result<String> {
         self.dialect().type_name(sql).ok_or_else(|| Error::new(format!("Spark has no exact type for {sql}")))
     }

@@ -25,7 +25,7 @@ pub const BYTES_A_THREAD: u64 = 96 << 20;
 pub struct Duck {
     root: Mutex<Connection>,
     idle: Mutex<Vec<Connection>>,
-    memory: u64,
+    pub memory: u64,
     /// How many more bytes of batches may be held, where DuckDB could not spill them.
     may_hold: Arc<AtomicU64>,
     // Last, so that it is removed after the database has closed its files.
