@@ -17,8 +17,9 @@ demo: build
 	@rm -rf target/demo
 	@target/release/reconcile example target/demo
 
+# Only some shells expand the ~ in PREFIX=~/.local.
 install: build
-	scripts/lay-out "$(DESTDIR)$(PREFIX)"
+	scripts/lay-out "$(DESTDIR)$(PREFIX:~%=$(HOME)%)"
 
 dist: build
 	rm -rf target/dist

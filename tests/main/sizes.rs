@@ -30,3 +30,14 @@ fn a_key_that_repeats_on_both_sides_is_not_joined_with_itself() {
     let rows = |count: usize| format!("id,v\n{}", "1,a\n".repeat(count));
     Work::table(&rows(200_000), &rows(199_999), "").run(&[]).finds(&["duplicate 1"]);
 }
+
+#[test]
+fn a_table_may_have_folders_16_levels_deep_and_no_more() {
+    let nested = |levels: usize| {
+        let work = Work::new();
+        work.write(&format!("parts/{}part-0.csv", "d/".repeat(levels)), "id\n1\n").write("t.csv", "id\n1\n");
+        work.config(".", ".", "[tables.t]\nsource = 'parts'\ntarget = 't.csv'").run(&[])
+    };
+    nested(16).finds(&[]);
+    nested(17).refuses(&["limit of 16 levels"]);
+}

@@ -86,10 +86,10 @@ pub fn data_files(path: &Path) -> Result<Vec<Part>> {
         let pattern = WildMatch::new(&name_of(path));
         let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         for path in entries(folder)?.into_iter().filter(|path| pattern.matches(&name_of(path))) {
-            gather(path, &[], &mut parts)?;
+            gather(path, 0, &[], &mut parts)?;
         }
     } else if path.is_dir() {
-        entries(path)?.into_iter().try_for_each(|path| gather(path, &[], &mut parts))?;
+        entries(path)?.into_iter().try_for_each(|path| gather(path, 0, &[], &mut parts))?;
     } else {
         parts.push(Part::new(path.to_owned(), Vec::new())?);
     }
@@ -97,7 +97,7 @@ pub fn data_files(path: &Path) -> Result<Vec<Part>> {
 }
 
 /// Every file counts, whatever its name ends in, except the `_SUCCESS` and the like that Spark leaves.
-fn gather(path: PathBuf, partition: &[(String, Value)], parts: &mut Vec<Part>) -> Result<()> {
+fn gather(path: PathBuf, depth: usize, partition: &[(String, Value)], parts: &mut Vec<Part>) -> Result<()> {
     let name = name_of(&path).into_owned();
     if name == "_delta_log" || name == "metadata" && path.is_dir() {
         return Err(Error::file(&path, "this is a Delta or Iceberg table, whose files also hold deleted rows")
@@ -106,8 +106,8 @@ fn gather(path: PathBuf, partition: &[(String, Value)], parts: &mut Vec<Part>) -
         return Ok(());
     } else if !path.is_dir() {
         return Part::new(path, partition.to_vec()).map(|part| parts.push(part));
-    } else if path.components().count() > 64 || partition.len() >= MOST_FOLDER_DEPTH {
-        return Err(Error::file(&path, "folders are nested too deeply"));
+    } else if depth >= MOST_FOLDER_DEPTH {
+        return Err(Error::file(&path, format!("folders are nested past the limit of {MOST_FOLDER_DEPTH} levels")));
     }
     let mut partition = partition.to_vec();
     if let Some((column, value)) = name.split_once('=') {
@@ -115,7 +115,7 @@ fn gather(path: PathBuf, partition: &[(String, Value)], parts: &mut Vec<Part>) -
         let value = if value == "__HIVE_DEFAULT_PARTITION__" { Value::Null } else { Value::text(decoded(value)?) };
         partition.push((decoded(column)?.into_owned(), value));
     }
-    entries(&path)?.into_iter().try_for_each(|path| gather(path, &partition, parts))
+    entries(&path)?.into_iter().try_for_each(|path| gather(path, depth + 1, &partition, parts))
 }
 
 fn identity(metadata: &Metadata) -> String {
