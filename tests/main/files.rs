@@ -115,6 +115,7 @@ fn a_column_with_no_name_is_skipped_only_while_it_is_empty() {
     against_clean("t.csv", "id,name,note,\n1,a,b,c\n", "").exits(1).says("column 4");
     let late = format!("id,name,note,\n{}1,a,b,c\n", "1,a,b,\n".repeat(50_000));
     against_clean("t.csv", late, "").refuses(&["line 50002", "column 4"]);
+    Work::table("id,v,\n1,a,\"\"\n", "id,v,\n1,a,\n", "").run(&[]).exits(1).says("column 3");
 }
 
 #[test]

@@ -45,8 +45,9 @@ impl Record {
         index.checked_sub(1).map_or(0, |before| self.cells[before].0)..self.cells[index].0
     }
 
+    /// Nothing is written there. `""` is a value.
     pub fn is_empty_at(&self, index: usize) -> bool {
-        index < self.cells.len() && self.range(index).is_empty()
+        matches!(self.cells.get(index), Some((_, Marking::Bare))) && self.range(index).is_empty()
     }
 
     pub fn is_blank(&self) -> bool {
