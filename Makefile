@@ -42,7 +42,7 @@ WITH_SPARK = SPARK_HOME="$$($(PYTHON)/spark/bin/python $(PYTHON)/spark/bin/find_
 test-spark bench-spark: FEATURES := spark
 test-spark: $(DUCKDB)/ready $(PYTHON)/spark/packages
 	cargo test $(CARGO_FLAGS) --test spark --no-run
-	SERVERS="postgres spark" $(WITH_SPARK) cargo test $(CARGO_FLAGS) --test spark -- $(TESTS)
+	SERVERS="postgres mongodb mysql spark" $(WITH_SPARK) cargo test $(CARGO_FLAGS) --test spark -- $(TESTS)
 
 # The client only waits, so an unoptimised build measures the same.
 bench-spark: $(DUCKDB)/ready $(PYTHON)/spark/packages

@@ -308,3 +308,48 @@ fn ctrl_c_interrupts_the_job() {
     work.finished(child.wait_with_output().unwrap()).refuses(&["interrupted"]);
     wait_until(|| !is_running());
 }
+
+/// Spark's transport brings a second provider of cryptography, among which each driver has to choose.
+#[test]
+fn this_build_connects_to_every_other_server_too() {
+    let table = "create table t (_id int); insert into t values (1)";
+    let documents = servers::mongo(&[("t", vec![mongodb::bson::doc! { "_id": 1 }])]);
+    let work = Work::new();
+    work.write("t.csv", "_id\n1\n");
+    for url in [postgres(table) + "?sslmode=require", servers::mysql(table) + "?ssl-mode=REQUIRED", documents.clone()] {
+        work.between(&url, "t.csv").finds(&[]);
+    }
+    // This server has no TLS, but the driver sets it up before it learns that.
+    work.between(&format!("{documents}?tls=true&serverSelectionTimeoutMS=500"), "t.csv").refuses(&["cannot connect"]);
+}
+
+#[test]
+fn a_path_is_read_whole_and_never_inside_a_lake_table() {
+    let work = Work::new();
+    let url = |path: &str| format!("file://{}", work.path(path).display());
+    SESSION.write("SELECT 1 AS id", "parquet", &url("lake/t"), false).unwrap();
+    work.write("lake/README.md", "x").write("t.csv", "id\n1\n").config(&url("lake"), "t.csv", "");
+    assert_eq!(on_spark(&work, &[]).finds(&[]).objects("exempt"), ["README.md"]);
+    for (file, words) in [
+        ("lake/t/_delta_log/0.json", "Delta"),
+        ("lake/.hoodie/hoodie.properties", "Hudi"),
+        ("lake/t/metadata/v1.metadata.json", "Iceberg"),
+        ("lake/t/late/part-0.parquet", "would not read every file"),
+    ] {
+        on_spark(work.write(file, "{}"), &[]).refuses(&[words]);
+        std::fs::remove_dir_all(work.path(file).parent().unwrap()).unwrap();
+    }
+}
+
+#[test]
+fn the_cluster_counts_what_agreements_excuse_and_a_view_is_a_query() {
+    let rows = |first: &str| {
+        format!("AS SELECT * FROM VALUES (1, {first}, 'a'), (2, 2.000, 'b'), (3, 3.000, NULL) AS t (id, n, v)")
+    };
+    let (source, target) = (create("TABLE", &rows("1.004")), create("VIEW", &rows("1.000")));
+    let agreed =
+        "agree = { where = \"v <> 'b'\", others = 'absent', why = '.' }\ncolumns.n.agree = { scale = 2, why = '.' }";
+    let work = between(&source, &target, agreed);
+    assert_eq!(on_spark(&work, &[]).finds(&["extra 2"]).excused("t"), ["where 1", "scale n 1"]);
+    work.audit(&[]).exits(1).says("The target is a view");
+}

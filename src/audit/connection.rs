@@ -50,7 +50,10 @@ fn check(
     let (label, mut reasons) = (&input.table.label, Vec::new());
     let filled = |field: &&Field| rows.columns[field.index].seen.filled;
     let (counted, staged_rows, staged): (_, _, Vec<u64>) = match (&input.table.content, &input.nested) {
-        (Content::Documents(collection), Some(nested)) if !nested.unpivoted.is_empty() => {
+        // The server knows nothing of the rows that are made up for an unpivot, or for documents with no element.
+        (Content::Documents(collection), Some(nested))
+            if !nested.unpivoted.is_empty() || !nested.parent_values.is_empty() =>
+        {
             (collection.reader().counts(&Default::default(), &[])?, nested.documents.count, Vec::new())
         }
         (Content::Documents(collection), Some(nested)) => {
@@ -66,18 +69,17 @@ fn check(
         (Content::Documents(_), None) => (None, 0, Vec::new()),
     };
     let Some(counted) = counted else { return Ok(reasons) };
-    let differ = |what: &str, counted: u64, staged: u64| {
-        (counted != staged).then(|| {
-            format!("The server counts {} {what} in {label}, but {} were read.", grouped(counted), grouped(staged))
-                .into()
-        })
+    let differ = |what: Sentence, counted: u64, staged: u64| {
+        let start = Sentence::from(format!("The server counts {} ", grouped(counted))).then(what);
+        (counted != staged).then(|| start.words(format!(" in {label}, but {} were read.", grouped(staged))))
     };
-    match differ("rows", counted.rows, staged_rows) {
+    match differ("rows".into(), counted.rows, staged_rows) {
         Some(reason) => reasons.push(reason),
         None => {
-            reasons.extend(fields.iter().zip(counted.filled).zip(staged).filter_map(|((field, counted), staged)| {
-                differ(&format!("values of {}", field.column.name), counted, staged)
-            }))
+            for ((field, counted), staged) in fields.iter().zip(counted.filled).zip(staged) {
+                // The name of a document's member may be data.
+                reasons.extend(differ(Sentence::from("values of ").any_data(&field.column.name), counted, staged));
+            }
         }
     }
     let mut known = probes.0[side].lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,109 +1,158 @@
-//! A digest of an input that ignores the order of its rows.
+//! A digest of an input that depends on that input alone, and not on the order of its rows.
 //!
 //! Rows' SHA-256 hashes are added, where XOR would let a row that is repeated cancel itself.
-//! Evidence keeps these digests, so the bytes that are hashed are part of its format.
+//! Evidence of format 2 keeps these digests, so the bytes that are hashed never change.
 
-use arrow::array::{Array, ArrayData, RecordBatch};
-use arrow::datatypes::{DataType, i256};
+use std::collections::BTreeMap;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::{Date32Type, Decimal128Type, Int64Type, TimestampMicrosecondType, i256};
 use sha2::{Digest, Sha256};
 
 use super::Input;
-use crate::base::{Error, Result, Side, Sides};
+use crate::base::{Result, Side, Sides};
 use crate::compare::StagedTable;
+use crate::connect::{self, documents::Documents};
 use crate::engine::{Engine, Staged};
 use crate::plan::Field;
+use crate::stage::{Layout, SqlType};
+use crate::value::{Type, bytes, moment};
 
-/// Both sides of a table, and every table that its lookups read.
-pub fn inputs(table: &StagedTable) -> Result<Vec<Input>> {
-    let input =
-        |side, looked_up_by, input: &crate::connect::Input, rows: &Staged, fields: Vec<&Field>, more: String| {
-            let read = &input.table;
-            let digest = digest(&table.engine, rows, &fields, &more)?;
-            Ok(Input {
-                side,
-                looked_up_by,
-                object: read.label.clone(),
-                server: read.server.clone(),
-                as_of: read.as_of.clone(),
-                rows: rows.rows,
-                digest,
-            })
-        };
+/// A side of a table, or a table that a lookup reads, as it was staged.
+pub struct StagedInput<'a> {
+    pub table: &'a StagedTable,
+    pub side: Side,
+    pub looked_up_by: Option<&'a str>,
+    pub input: &'a connect::Input,
+    pub rows: &'a Staged,
+    pub fields: Vec<&'a Field>,
+}
+
+/// Both sides of a table, and every table that its lookups read, each with what `digest` makes of it.
+pub fn inputs(table: &StagedTable, digest: fn(&StagedInput) -> Result<String>) -> Result<Vec<Input>> {
+    let recorded = |staged: StagedInput| {
+        let read = &staged.input.table;
+        Ok(Input {
+            side: staged.side,
+            looked_up_by: staged.looked_up_by.map(str::to_owned),
+            object: read.label.clone(),
+            server: read.server.clone(),
+            as_of: read.as_of.clone(),
+            rows: staged.rows.rows,
+            digest: digest(&staged)?,
+        })
+    };
     let sides = Sides::concurrently(|side: Side| {
-        // A path that no table compares has no cells, but that it is there is a fact about the data.
-        let strays = table
-            .plan
-            .strays
-            .iter()
-            .filter(|stray| stray.side == side)
-            .map(|stray| format!("{:?} {}\n", stray.path, stray.values));
-        input(
-            side,
-            None,
-            &table.plan.inputs[side],
-            &table.rows[side],
-            table.plan.fields(side).collect(),
-            std::collections::BTreeSet::from_iter(strays).into_iter().collect(),
-        )
+        let (input, rows, fields) = (&table.plan.inputs[side], &table.rows[side], table.plan.fields(side).collect());
+        recorded(StagedInput { table, side, looked_up_by: None, input, rows, fields })
     });
     let lookups = table.looked_up_tables().map(|(column, plan, rows)| {
-        input(plan.on, Some(column.to_owned()), &plan.input, rows, plan.fields.iter().collect(), String::new())
+        let (input, fields) = (&plan.input, plan.fields.iter().collect());
+        recorded(StagedInput { table, side: plan.on, looked_up_by: Some(column), input, rows, fields })
     });
     [sides.source, sides.target].into_iter().chain(lookups).collect()
 }
 
-fn digest(engine: &Engine, rows: &Staged, fields: &[&Field], more: &str) -> Result<String> {
-    // By name, since documents list their fields in the order in which they were first met.
-    let mut fields = fields.to_vec();
-    fields.sort_by_key(|field| (field.column.name.clone(), field.origin.path().map(|path| path.level)));
-    let parts = |field: &&Field| {
-        format!(
-            ", v{0}{1}",
-            field.index,
-            if rows.columns[field.index].has_stored { format!(", r{}", field.index) } else { String::new() }
-        )
+/// Which paths of documents become columns depends on the other side, so documents are hashed whole.
+pub fn digest(staged: &StagedInput) -> Result<String> {
+    let (engine, rows) = (&staged.table.engine, staged.rows);
+    let described = |column: &connect::Column| format!("{:?} {:?}\n", column.name, column.declared);
+    let by_name: BTreeMap<String, &Field> =
+        staged.fields.iter().map(|field| (described(&field.column), *field)).collect();
+    let (sum, count, columns): (Vec<u8>, u64, String) = match &staged.input.nested {
+        Some(nested) => {
+            let columns = staged.input.table.columns.iter().map(described).collect();
+            (sum_of_documents(&nested.documents)?.to_le_bytes().into(), nested.documents.count, columns)
+        }
+        None if rows.is_remote => {
+            let sums = rows.hash_sums(engine, by_name.values().map(|field| field.index))?;
+            (sums.into_bytes(), rows.rows, by_name.into_keys().collect())
+        }
+        None => {
+            let indexes: Vec<usize> = by_name.values().map(|field| field.index).collect();
+            (sum_of_rows(engine, rows, &indexes)?.to_le_bytes().into(), rows.rows, by_name.into_keys().collect())
+        }
     };
-    let columns: String =
-        fields.iter().map(|field| format!("{:?} {:?}\n", field.column.name, field.column.declared)).collect();
-    let finish = |sum: &[u8]| {
-        hex::encode(Sha256::new().chain_update(sum).chain_update(format!("{}\n{columns}{more}", rows.rows)).finalize())
-    };
-    if rows.is_remote {
-        return rows.hash_sums(engine, fields.iter().map(|field| field.index)).map(|sums| finish(sums.as_bytes()));
-    }
-    let (mut sum, mut bytes) = (i256::ZERO, Vec::new());
-    engine.stream(
-        &format!("SELECT true{} FROM {}", fields.iter().map(parts).collect::<String>(), rows.from),
-        |batch: &RecordBatch| {
-            let columns: Vec<ArrayData> = batch.columns()[1..].iter().map(Array::to_data).collect();
-            for row in 0..batch.num_rows() {
-                bytes.clear();
-                columns.iter().try_for_each(|column| write_cell(column, row, &mut bytes))?;
-                sum = sum.wrapping_add(i256::from_le_bytes(Sha256::digest(&bytes).into()));
-            }
-            Ok(true)
-        },
-    )?;
-    Ok(finish(&sum.to_le_bytes()))
+    Ok(hex::encode(Sha256::new().chain_update(sum).chain_update(format!("{count}\n{columns}")).finalize()))
 }
 
-/// A mark for NULL or not, then the cell's bytes, after their length where that varies.
-#[inline]
-fn write_cell(column: &ArrayData, row: usize, out: &mut Vec<u8>) -> Result<()> {
-    out.push(column.is_valid(row).into());
-    let place = column.offset() + row;
-    match (column.data_type(), column.buffers()) {
-        _ if column.is_null(row) => {}
-        (DataType::Boolean, [bits]) => out.push(bits[place / 8] >> (place % 8) & 1),
-        (DataType::LargeUtf8 | DataType::LargeBinary, [offsets, bytes]) => {
-            let offsets = offsets.typed_data::<i64>();
-            out.extend(((offsets[place + 1] - offsets[place]) as u32).to_le_bytes());
-            out.extend_from_slice(&bytes[offsets[place] as usize..offsets[place + 1] as usize]);
+pub fn add_hash(sum: &mut i256, row: &[u8]) {
+    *sum = sum.wrapping_add(i256::from_le_bytes(Sha256::digest(row).into()));
+}
+
+fn sum_of_documents(documents: &Documents) -> Result<i256> {
+    let mut sum = i256::ZERO;
+    documents.each_as_bytes(|document| add_hash(&mut sum, document))?;
+    Ok(sum)
+}
+
+fn sum_of_rows(engine: &Engine, rows: &Staged, indexes: &[usize]) -> Result<i256> {
+    let selected: String = indexes.iter().map(|&index| format!(", {}", rows.select("b", index))).collect();
+    let (mut sum, mut encoded) = (i256::ZERO, Vec::new());
+    engine.stream(&format!("SELECT true{selected} FROM {} b", rows.from), |batch| {
+        let parts = batch.columns()[1..].chunks(2).zip(indexes);
+        let columns: Vec<Cells> = parts.map(|(parts, &index)| Cells::new(&rows.columns[index].layout, parts)).collect();
+        for row in 0..batch.num_rows() {
+            encoded.clear();
+            columns.iter().try_for_each(|cells| cells.write(row, &mut encoded))?;
+            add_hash(&mut sum, &encoded);
         }
-        (fixed, [values]) if let Some(width) = fixed.primitive_width() => {
-            out.extend_from_slice(&values[place * width..][..width])
-        }
-        (other, _) => return Err(Error::new(format!("no digest can be taken of the staged type {other}"))),
+        Ok(true)
+    })?;
+    Ok(sum)
+}
+
+/// One staged column of a batch.
+struct Cells<'a> {
+    layout: &'a Layout,
+    native: &'a ArrayRef,
+    stored: &'a ArrayRef,
+    shortcut: Option<Shortcut<'a>>,
+}
+
+/// Writes a cell from its native part, as [`bytes::write`] would write its value. Making that value would take most
+/// of an audit's time.
+type Shortcut<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
+
+impl<'a> Cells<'a> {
+    /// `parts` are the native and the stored part.
+    fn new(layout: &'a Layout, parts: &'a [ArrayRef]) -> Cells<'a> {
+        Cells { layout, native: &parts[0], stored: &parts[1], shortcut: shortcut(layout, &parts[0]) }
     }
-    Ok(())
+
+    fn write(&self, row: usize, out: &mut Vec<u8>) -> Result<()> {
+        match &self.shortcut {
+            Some(shortcut) if self.native.is_valid(row) && self.stored.is_null(row) => shortcut(row, out),
+            _ => bytes::write(&self.layout.stored(self.native, Some(self.stored), row)?, out),
+        }
+        Ok(())
+    }
+}
+
+fn shortcut<'a>(layout: &Layout, native: &'a ArrayRef) -> Option<Shortcut<'a>> {
+    Some(match (layout.sql, &layout.value_type) {
+        (SqlType::Integer, _) => {
+            let integers = native.as_primitive_opt::<Int64Type>()?;
+            Box::new(|row, out| bytes::write_number(integers.value(row).into(), 0, out))
+        }
+        (SqlType::Decimal { scale, .. }, _) if layout.has_fixed_scale() => {
+            let mantissas = native.as_primitive_opt::<Decimal128Type>()?;
+            Box::new(move |row, out| bytes::write_number(mantissas.value(row), scale.into(), out))
+        }
+        (SqlType::Text, Type::Text { .. } | Type::Untyped) => {
+            let texts = native.as_string_opt::<i64>()?;
+            Box::new(|row, out| bytes::write_text(texts.value(row), out))
+        }
+        (SqlType::Date, _) => {
+            let days = native.as_primitive_opt::<Date32Type>()?;
+            Box::new(|row, out| bytes::write_date(days.value(row).into(), out))
+        }
+        (SqlType::Timestamp, &Type::Timestamp { zoned, .. }) => {
+            let micros = native.as_primitive_opt::<TimestampMicrosecondType>()?;
+            Box::new(move |row, out| {
+                bytes::write_timestamp(i128::from(micros.value(row)) * moment::MICROSECOND, zoned, out)
+            })
+        }
+        _ => return None,
+    })
 }

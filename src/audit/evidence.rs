@@ -9,7 +9,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::AuditResult;
-use super::result::WrittenFile;
+use super::result::{EVIDENCE_FORMAT, WrittenFile};
 use crate::base::scratch::Scratch;
 use crate::base::{Error, Result, TextFile};
 use crate::config::Config;
@@ -119,7 +119,11 @@ impl Draft {
 
     pub fn seal(self, result: &AuditResult, html: &str) -> Result<Sealed> {
         self.write(EVIDENCE, |out| {
-            serde_json::to_writer_pretty(&mut *out, result).map_err(Into::into).and_then(|()| writeln!(out))
+            // What is printed stays a report of format 1, whose readers have no use for how digests are taken.
+            let mut evidence = serde_json::to_value(result)?;
+            evidence["format"] = EVIDENCE_FORMAT.into();
+            serde_json::to_writer_pretty(&mut *out, &evidence)?;
+            writeln!(out)
         })?;
         self.write("report.html", |out| out.write_all(html.as_bytes()))?;
         self.write("cases.jsonl", |out| {

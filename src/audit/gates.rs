@@ -1,13 +1,13 @@
 //! Running the five gates on each table, and gathering their verdicts.
 
 use super::connection::{self, Probes};
-use super::result::FORMAT;
+use super::sequences::Sequences;
 use super::{AuditResult, AuditedTable, Gate, GateName, SettingProof, digest, types};
 use crate::base::{Limits, Result, Sentence, Side, count, grouped, parallel};
-use crate::compare::{self, FindingKind, FindingSink, Mode, StagedTable, TableResult, Verdict};
+use crate::compare::{self, Coverage, FindingKind, FindingSink, Mode, StagedTable, TableResult, Verdict};
 use crate::config::section::quoted;
 use crate::engine::Engine;
-use crate::plan::{self, Entry, Locations, TablePlan, Term};
+use crate::plan::{self, Account, Entry, Locations, TablePlan, Term};
 use crate::testpack::{self, CaseResult, CheckResult, Outcome, Pack};
 
 const ALWAYS_UNCHECKED: [&str; 3] = [
@@ -23,7 +23,7 @@ struct Audit<'a, 'b> {
     generated: CheckResult,
     probes: Probes,
     sink: &'a mut FindingSink<'b>,
-    any_row: bool,
+    sequences: Sequences,
     seed: u64,
     not_checked: Vec<Sentence>,
 }
@@ -55,7 +55,7 @@ pub fn audit(
         generated,
         probes: Probes::default(),
         sink,
-        any_row: false,
+        sequences: Sequences::list(locations)?,
         seed,
         not_checked: Vec::new(),
     };
@@ -78,17 +78,26 @@ pub fn audit(
     for (pack, cases) in &written {
         judge_pack(pack, cases, &mut tables, &mut gates[GateName::Settings as usize]);
     }
-    let left_out = plan::left_out(locations, &entries)?;
-    gather(&mut gates, &mut tables, &left_out.uncompared, audit.any_row);
+    gather(&mut gates, &mut tables);
+    // It is taken last, so that it also has any file that came while the tables were read.
+    let account = Account::take(locations, &entries)?;
+    let mut uncompared = Vec::new();
+    for (name, reason) in account.unreported(&entries) {
+        gates[GateName::Records as usize].hold(Sentence::from(format!("{name} is unread. ")).then(reason.clone()));
+        uncompared.push(name.to_owned());
+    }
+    for reason in audit.sequences.behind_source(config)? {
+        gates[GateName::Types as usize].hold(reason);
+    }
+    let account = Coverage::new(tables.iter().map(|table| &table.comparison), Some(account));
+    if account.rows == 0 && gates[GateName::Records as usize].verdict == Verdict::Pass {
+        gates[GateName::Records as usize].hold("No row was compared.");
+    }
     let mut not_checked = audit.not_checked;
-    not_checked.extend(
-        (!left_out.agreed.is_empty())
-            .then(|| format!("These tables are agreed to go unchecked: {}.", left_out.agreed.join(", ")).into()),
-    );
     not_checked.extend(audit.generated.notes.into_iter().chain(ALWAYS_UNCHECKED.map(Sentence::from)));
     Ok(AuditResult {
-        format: FORMAT,
-        verdict: Verdict::of_all(gates.iter().map(|gate| gate.verdict)),
+        format: 1,
+        verdict: account.verdict(gates.iter().map(|gate| gate.verdict)),
         gates: gates.into(),
         tool: audit.generated.tool,
         engine: audit.generated.engine,
@@ -98,7 +107,8 @@ pub fn audit(
         config: None,
         packs: Vec::new(),
         tables,
-        uncompared: left_out.uncompared,
+        account,
+        uncompared,
         unchecked_tables: unchecked_tables(config),
         blind_spots: audit.generated.blind_spots,
         not_checked,
@@ -154,7 +164,7 @@ fn judge_pack(pack: &Pack, cases: &[CaseResult], tables: &mut [AuditedTable], ga
     }
 }
 
-fn gather(gates: &mut [Gate], tables: &mut [AuditedTable], uncompared: &[String], any_row: bool) {
+fn gather(gates: &mut [Gate], tables: &mut [AuditedTable]) {
     for table in tables {
         table.verdict = Verdict::of_all(table.gates.iter().map(|gate| gate.verdict));
         for (all, own) in gates.iter_mut().zip(&table.gates) {
@@ -163,16 +173,6 @@ fn gather(gates: &mut [Gate], tables: &mut [AuditedTable], uncompared: &[String]
             all.reasons.extend(own.reasons.iter().map(named));
             all.notes.extend(own.notes.iter().map(named));
         }
-    }
-    let records = &mut gates[GateName::Records as usize];
-    if !uncompared.is_empty() {
-        records.hold(format!(
-            "The source also holds {}, which the config neither compares nor agrees `unchecked`.",
-            uncompared.join(", ")
-        ));
-    }
-    if !any_row && records.verdict == Verdict::Pass {
-        records.hold("No row was compared.");
     }
 }
 
@@ -215,16 +215,35 @@ fn with_gates(comparison: TableResult) -> AuditedTable {
         verdict: comparison.verdict,
         gates: gates.into(),
         inputs: Vec::new(),
-        comparison,
         settings: Vec::new(),
-        readings: Vec::new(),
+        readings: comparison.readings.clone(),
+        excused: comparison.excused.clone(),
+        comparison,
     }
+}
+
+/// Holds the records gate for rows and columns that no finding names, and that no agreement excuses either.
+fn hold_unaccounted(plan: &TablePlan, comparison: &TableResult, records: &mut Gate) {
+    if comparison.source_rows > 0 && comparison.rows_compared == 0 {
+        records.hold(format!(
+            "None of the source's {} is promised. Mend the `where`, or agree the table `unchecked`.",
+            count(comparison.source_rows, "row")
+        ));
+    }
+    if comparison.unpromised_rows.target > 0 && plan.others().is_none() {
+        records.hold(format!(
+            "The target holds {} outside the promised `where`. Add others = \"absent\" to the agreement if there \
+             should be none, or others = \"unchecked\" if they may stay.",
+            count(comparison.unpromised_rows.target, "row")
+        ));
+    }
+    records.reasons.extend(plan.inputs.source.table.hidden_columns.clone());
 }
 
 impl Audit<'_, '_> {
     fn without_rows(&mut self, entry: &Entry) -> Result<Option<AuditedTable>> {
-        if let Entry::Noted { name, note } = entry {
-            self.not_checked.push(Sentence::from(format!("{name}: ")).then(note.clone()));
+        if let Some(note) = entry.note() {
+            self.not_checked.push(format!("{}: {note}", entry.name()).into());
             return Ok(None);
         }
         let result = compare::without_rows(entry)
@@ -257,10 +276,10 @@ impl Audit<'_, '_> {
             (compare::judge(table, Mode::Agreement, Some(self.sink)), parallel::joined(connection))
         });
         let mut audited = with_gates(comparison?);
-        self.any_row |= table.promised_rows()? > 0;
+        hold_unaccounted(plan, &audited.comparison, &mut audited.gates[GateName::Records as usize]);
         audited.gates[GateName::Connection as usize] = read?;
-        audited.gates[GateName::Types as usize] = types::gate(table, &audited.comparison)?;
-        (audited.inputs, audited.readings) = (digest::inputs(table)?, plan.reading_terms());
+        audited.gates[GateName::Types as usize] = types::gate(table, &audited.comparison, &self.sequences)?;
+        audited.inputs = digest::inputs(table, digest::digest)?;
         let (cases, spots) = (self.generated.cases.len(), self.generated.blind_spots.len());
         testpack::add_generated(group, own, self.seed, &mut self.generated)?;
         let gate = &mut audited.gates[GateName::Settings as usize];
@@ -287,14 +306,21 @@ impl Audit<'_, '_> {
             );
         }
         self.not_checked.extend(not_promised(plan).into_iter().map(|what| format!("{}: {what}", plan.name).into()));
+        table.check_unchanged()?;
         Ok(audited)
     }
 }
 
 fn prove_settings(plan: &TablePlan, cases: &[CaseResult], gate: &mut Gate) -> Vec<SettingProof> {
     let queries = plan.query_terms();
-    if !queries.is_empty() && !plan.agreement.as_ref().is_some_and(|agreement| agreement.query) {
-        gate.hold("It is read by a query, which no planted error can test. To accept that, agree query = true.");
+    const ACCEPT: &str = "To accept that, agree query = true in the table's section.";
+    match plan.inputs.target.table.computed {
+        _ if plan.agreement.as_ref().is_some_and(|agreement| agreement.query) => {}
+        _ if !queries.is_empty() => {
+            gate.hold(format!("It is read by a query, which no planted error can test. {ACCEPT}"))
+        }
+        Some(what) => gate.hold(format!("The target is {what}, which may only show the source's own rows. {ACCEPT}")),
+        None => {}
     }
     let prove = |term: Term| {
         let beside = |outcome: Outcome| {

@@ -3,9 +3,11 @@
 mod connection;
 mod digest;
 mod evidence;
+mod format_1;
 mod gates;
 pub mod narrowing;
 mod result;
+mod sequences;
 mod types;
 mod verify;
 

@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Sentence, Side};
-use crate::compare::{TableResult, Verdict};
+use crate::compare::{Coverage, Excused, TableResult, Verdict};
 use crate::plan::Term;
 use crate::testpack::{BlindSpot, CaseResult};
 
-pub const FORMAT: u32 = 1;
+/// Of `evidence.json`. Format 2 differs from 1 in how its digests are taken.
+pub const EVIDENCE_FORMAT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -93,8 +94,9 @@ pub struct AuditedTable {
     /// Under the agreement alone.
     pub comparison: TableResult,
     pub settings: Vec<SettingProof>,
-    /// Types, formats, zones and lookups.
+    /// These two repeat those of `comparison`.
     pub readings: Vec<Term>,
+    pub excused: Vec<Excused>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -119,7 +121,8 @@ pub struct AuditResult {
     pub config: Option<WrittenFile>,
     pub packs: Vec<WrittenFile>,
     pub tables: Vec<AuditedTable>,
-    /// Tables of the source that are neither compared nor agreed to go unchecked.
+    pub account: Coverage,
+    /// What is unread in the account, and has no entry in `tables`.
     pub uncompared: Vec<String>,
     /// Agreements about whole tables.
     pub unchecked_tables: Vec<Term>,

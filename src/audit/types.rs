@@ -1,14 +1,15 @@
 //! The types gate: whether the target can keep what the source can hold, tomorrow as well as today.
 
 use super::narrowing::{self, Loss};
+use super::sequences::Sequences;
 use super::{Gate, GateName};
-use crate::base::{Result, Sentence, Side, Sides};
+use crate::base::{Result, Side, Sides};
 use crate::compare::{StagedTable, TableResult};
-use crate::connect::Sequence;
+use crate::connect::Column;
 use crate::plan::{ColumnPlan, Field, TablePlan};
-use crate::value::{Kind, Type, Value};
+use crate::value::{Type, Value};
 
-pub fn gate(table: &StagedTable, comparison: &TableResult) -> Result<Gate> {
+pub fn gate(table: &StagedTable, comparison: &TableResult, sequences: &Sequences) -> Result<Gate> {
     let (plan, mut gate) = (&table.plan, Gate::new(GateName::Types));
     for (index, column) in plan
         .columns
@@ -18,41 +19,44 @@ pub fn gate(table: &StagedTable, comparison: &TableResult) -> Result<Gate> {
     {
         let Some(fields) = column.fields.each_ref().map(Option::as_ref).both() else { continue };
         let Sides { source, target } = fields.map(|field| &field.column);
-        let source_type =
-            table.convert(index).map_or(&source.value_type, |convert| &convert.expression.result.value_type);
-        let (target_type, target_name) = narrowing::stored_type(fields.target);
-        if let Some(loss) = narrowing::limit(&target_type)
-            .filter(|loss| !loss.is_agreed(&column.rule.leeway) && column.rule.leeway.map.is_empty())
-        {
-            // Exactly equal values have all been kept, so they need not be read again.
-            let all_kept = comparison.counts.total() == 0 && column.agreement.is_none() || column.convert().is_some();
-            let declared =
-                loss.befalls(source_type).filter(|_| column.convert().is_none() || !matches!(source_type, Type::Float));
-            if declared
-                .map_or_else(|| if all_kept { Ok(false) } else { seen_to_lose(table, fields.source, loss) }, Ok)?
-            {
-                let (name, own) = (&column.name, &source.declared);
-                gate.hold(format!("{name}: the target's {target_name} drops {}, which the source's {own} can hold. To accept that, agree {}.", loss.what(), loss.terms()));
+        let converted =
+            table.convert(index).map(|convert| Column::new("", convert.expression.result.value_type.clone()));
+        let (given, stored) = (converted.as_ref().unwrap_or(source), narrowing::stored_as(fields.target));
+        // Exactly equal values have all been kept, so they need not be read again.
+        let all_kept = comparison.counts.total() == 0 && column.agreement.is_none() || converted.is_some();
+        for loss in narrowing::limits(&stored).into_iter().filter(|loss| !loss.is_agreed(&column.rule.leeway, given)) {
+            // Division gives a float whatever its operands, so that type says nothing of a `convert`.
+            let declared = loss.befalls(given).filter(|_| converted.is_none() || given.value_type != Type::Float);
+            let befalls = match declared {
+                Some(befalls) => befalls,
+                None => !all_kept && seen_to_lose(table, column, fields.source, loss)?,
+            };
+            if befalls {
+                let (name, own, kept) = (&column.name, &source.declared, &stored.declared);
+                gate.hold(format!(
+                    "{name}: the target's {kept} drops {}, which the source's {own} can hold. To accept that, agree {}.",
+                    loss.what(),
+                    loss.terms()
+                ));
             }
         }
-        if let Some(remark) = narrowing::remark(source_type, &target.value_type) {
+        if let Some(remark) = narrowing::remark(&given.value_type, &target.value_type) {
             gate.note(format!(
                 "{}: the target's {} {remark} ({} in the source).",
                 column.name, target.declared, source.declared
             ));
         }
     }
-    for sequence in plan.inputs.target.table.reader().map_or(Ok(Vec::new()), |reader| reader.sequences())? {
-        behind(table, &sequence)?.into_iter().for_each(|reason| gate.hold(reason));
-    }
+    sequences.behind_columns(table)?.into_iter().for_each(|reason| gate.hold(reason));
     lost_constraints(plan).into_iter().for_each(|note| gate.note(note));
     Ok(gate)
 }
 
-fn seen_to_lose(table: &StagedTable, field: &Field, loss: Loss) -> Result<bool> {
+fn seen_to_lose(table: &StagedTable, column: &ColumnPlan, field: &Field, loss: Loss) -> Result<bool> {
     let mut loses = false;
     table.rows.source.each(&table.engine, &[field.index], "", |_, cells| {
-        let read = |cell: &Value| match (&*field.layout.interpret(cell), loss) {
+        let read = |cell: &Value| match (column.rule.mapped(&field.layout.interpret(cell)), loss) {
+            (Value::Text(text), Loss::Span(_)) => crate::value::moment::parse_interval(text),
             (Value::Text(text), Loss::Time(_)) => crate::value::moment::parse_moment(text),
             (Value::Text(text), _) => crate::value::number::parse(text).map(Value::Number),
             (value, _) => Some(value.clone()),
@@ -61,33 +65,6 @@ fn seen_to_lose(table: &StagedTable, field: &Field, loss: Loss) -> Result<bool> 
         Ok(!loses)
     })?;
     Ok(loses)
-}
-
-fn behind(table: &StagedTable, Sequence { column, name, next, ascends }: &Sequence) -> Result<Option<Sentence>> {
-    let own = |each: &&ColumnPlan| {
-        each.fields
-            .target
-            .as_ref()
-            .is_some_and(|field| field.column.name == *column && Kind::NUMBERS.has(field.layout.value_type.kind()))
-    };
-    let Some((plan, field)) =
-        table.plan.columns.iter().find(own).and_then(|plan| Some((plan, plan.fields.target.as_ref()?)))
-    else {
-        return Ok(None);
-    };
-    let query =
-        format!("SELECT {}(v{}) FROM {}", if *ascends { "max" } else { "min" }, field.index, table.rows.target.from);
-    let Some(used) = table.engine.rows(&query)?.concat().first().and_then(Value::decimal) else { return Ok(None) };
-    let Some(next) = next.map(bigdecimal::BigDecimal::from) else {
-        return Ok(Some(
-            format!("{column}: the sequence {name} cannot be read, so it may be behind. Grant SELECT on it.").into(),
-        ));
-    };
-    let reason = Sentence::from(format!("{column}: the sequence {name} gives "))
-        .data(&plan.name, next.to_string())
-        .words(" next, but the column already reaches ");
-    Ok((if *ascends { next <= used } else { next >= used })
-        .then(|| reason.data(&plan.name, used.to_plain_string()).words(", so new rows will collide.")))
 }
 
 /// Files have no constraints to lose, so this speaks only between two servers.

@@ -6,22 +6,33 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{EVIDENCE, MANIFEST, digests, sha256};
-use super::result::{FORMAT, WrittenFile};
-use super::{Input, digest};
-use crate::base::{Error, Result, count};
+use super::result::{EVIDENCE_FORMAT, WrittenFile};
+use super::sequences::Sequences;
+use super::{GateName, Input, digest, format_1};
+use crate::base::{Error, Result, Side, count};
 use crate::compare::{StagedTable, Verdict};
 use crate::config::Config;
+use crate::connect::Role;
 use crate::engine::Engine;
-use crate::plan::{self, Entry, Locations};
+use crate::plan::{self, Account, Entry, Locations};
 
 /// The part of `evidence.json` that is checked again.
 #[derive(Deserialize)]
 struct Recorded {
+    format: u32,
     verdict: Verdict,
+    gates: Vec<RecordedGate>,
+    redacted: bool,
     engine: String,
     config: WrittenFile,
     tables: Vec<RecordedTable>,
     uncompared: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct RecordedGate {
+    name: String,
+    verdict: Verdict,
 }
 
 #[derive(Deserialize)]
@@ -40,6 +51,8 @@ pub struct Verification {
     /// Which of "evidence", "config" and "data" were looked at.
     pub checked: Vec<&'static str>,
     pub changes: Vec<String>,
+    /// What the source holds that evidence of format 1 never listed, and so says nothing of.
+    pub not_covered: Vec<String>,
 }
 
 pub type StartEngine<'a> = dyn FnMut(&mut Config) -> Result<Engine> + 'a;
@@ -58,6 +71,7 @@ pub fn verify(
         sha256: None,
         checked: vec!["evidence"],
         changes: Vec::new(),
+        not_covered: Vec::new(),
     };
     check_folder(folder, quoted, &mut result)?;
     // Evidence that was altered cannot say what the config and data were.
@@ -66,9 +80,10 @@ pub fn verify(
         result.audit_verdict = Some(recorded.verdict);
         if let Some(engine) = engine {
             result.checked.push("config");
-            if let Some(mut config) = check_config(folder, config, &recorded.config, &mut result.changes) {
+            if let Some(mut config) = check_config(folder, config, &recorded, &mut result.changes) {
                 result.checked.push("data");
-                check_data(&engine(&mut config)?, &config, &recorded, &mut result.changes)?;
+                config.redact = recorded.redacted;
+                check_data(&engine(&mut config)?, &config, &recorded, &mut result)?;
             }
         }
     }
@@ -113,21 +128,18 @@ fn read_evidence(path: &Path) -> Result<Recorded> {
     }
     let text = std::fs::read_to_string(path).map_err(|cause| Error::file(path, cause))?;
     match serde_json::from_str::<Versioned>(&text).map_err(|cause| Error::file(path, cause))?.format {
-        FORMAT => serde_json::from_str(&text).map_err(|cause| Error::file(path, cause)),
+        1..=EVIDENCE_FORMAT => serde_json::from_str(&text).map_err(|cause| Error::file(path, cause)),
         other => Err(Error::file(path, format!("this is evidence of format {other}")).help("use a newer Proofload")),
     }
 }
 
 /// The config, if it is the one that was audited.
-fn check_config(
-    folder: &Path,
-    given: Option<&Path>,
-    recorded: &WrittenFile,
-    changes: &mut Vec<String>,
-) -> Option<Config> {
+fn check_config(folder: &Path, given: Option<&Path>, recorded: &Recorded, changes: &mut Vec<String>) -> Option<Config> {
+    let text = if recorded.format == 1 { format_1::config_text } else { Config::text_without_secrets };
+    let recorded = &recorded.config;
     let beside = Some(folder.join(&recorded.path)).filter(|path| path.exists());
     let path = given.map(Path::to_owned).or(beside).unwrap_or_else(|| PathBuf::from(&recorded.absolute_path));
-    let config = Config::load(&path).ok().filter(|config| sha256(config.text_without_secrets()) == recorded.sha256);
+    let config = Config::load(&path).ok().filter(|config| sha256(text(config)) == recorded.sha256);
     changes.extend(config.is_none().then(|| match path.exists() {
         true => format!("The config {} was changed: config.toml in the evidence is the one audited.", path.display()),
         false => format!("The config {} is gone. If it has moved, name it with --config.", path.display()),
@@ -135,7 +147,7 @@ fn check_config(
     config
 }
 
-fn check_data(engine: &Engine, config: &Config, recorded: &Recorded, changes: &mut Vec<String>) -> Result<()> {
+fn check_data(engine: &Engine, config: &Config, recorded: &Recorded, result: &mut Verification) -> Result<()> {
     // Each engine takes its digests in its own way.
     if engine.version()?.split(' ').next() != recorded.engine.split(' ').next() {
         return Err(
@@ -150,34 +162,99 @@ fn check_data(engine: &Engine, config: &Config, recorded: &Recorded, changes: &m
     let entries = match planned {
         Ok(entries) => entries,
         // The config is unchanged, so a name that it no longer finds is a change in the data.
-        Err(error) if error.place.is_some() => {
-            changes.push(format!("The data no longer fits the config: {error}"));
+        Err(mut error) if error.place.is_some() => {
+            if config.redacts_anything() {
+                error.redact();
+            }
+            result.changes.push(format!("The data no longer fits the config: {error}"));
             return Ok(());
         }
         Err(error) => return Err(error),
     };
+    check_tables(engine, &locations, &entries, recorded, result)?;
+    check_account(&locations, &entries, recorded, result)
+}
+
+fn check_tables(
+    engine: &Engine,
+    locations: &Locations,
+    entries: &[Entry],
+    recorded: &Recorded,
+    result: &mut Verification,
+) -> Result<()> {
+    let digest = if recorded.format == 1 { format_1::digest } else { digest::digest };
+    // A sequence is no part of any digest, since it may move on. If the audit found none behind, none may be now.
+    let passed_types = |gate: &RecordedGate| gate.name == GateName::Types.name() && gate.verdict == Verdict::Pass;
+    let sequences = recorded.gates.iter().any(passed_types).then(|| Sequences::list(locations)).transpose()?;
     let mut before: BTreeMap<&str, &[Input]> =
         recorded.tables.iter().map(|table| (table.name.as_str(), &table.inputs[..])).collect();
-    for entry in &entries {
-        let now = match entry {
-            Entry::Paired(plan) => digest::inputs(&StagedTable::load(engine, plan)?)?,
-            Entry::Unreadable { error, .. } => return Err(error.clone()),
-            Entry::Unpaired { .. } => Vec::new(),
-            Entry::Noted { .. } => continue,
+    for entry in entries.iter().filter(|entry| entry.note().is_none()) {
+        let name = entry.name();
+        let Some(then) = before.remove(name) else {
+            result.add_new(locations, recorded, name, "this table was not there at the audit")?;
+            continue;
         };
-        match before.remove(entry.name()) {
-            Some(then) if then.len() == now.len() => {
-                changes.extend(then.iter().zip(&now).filter_map(|(then, now)| change(entry.name(), then, now)))
+        let table = match entry {
+            Entry::Unreadable { error, .. } => return Err(error.clone()),
+            other => other.plan().map(|plan| StagedTable::load(engine, plan)).transpose()?,
+        };
+        let now = table.as_ref().map_or(Ok(Vec::new()), |table| digest::inputs(table, digest))?;
+        if then.len() == now.len() {
+            result.changes.extend(then.iter().zip(&now).filter_map(|(then, now)| change(name, then, now)));
+        } else {
+            result.changes.push(format!("{name}: it has appeared on a side, or gone from one."));
+        }
+        if let Some((table, sequences)) = table.as_ref().zip(sequences.as_ref()) {
+            for mut reason in sequences.behind_columns(table)? {
+                table.plan.redact(&mut reason);
+                result.changes.push(format!("{name}.{reason}"));
             }
-            Some(_) => changes.push(format!("{}: it has appeared on a side, or gone from one.", entry.name())),
-            None => changes.push(format!("{}: this table was not there at the audit.", entry.name())),
         }
     }
-    changes.extend(before.into_keys().map(|name| format!("{name}: this table is gone.")));
-    let added =
-        plan::left_out(&locations, &entries)?.uncompared.into_iter().filter(|name| !recorded.uncompared.contains(name));
-    changes.extend(added.map(|name| format!("{name}: this table was not in the source at the audit.")));
+    // A table with no inputs was unread then, and the account speaks for it.
+    let gone = before.into_iter().filter(|(_, inputs)| !inputs.is_empty() || recorded.format > 1);
+    result.changes.extend(gone.map(|(name, _)| format!("{name}: this table is gone.")));
+    // Audits that wrote format 1 did not look at these.
+    if let Some(sequences) = sequences.filter(|_| recorded.format > 1) {
+        result.changes.extend(sequences.behind_source(locations.config)?.iter().map(ToString::to_string));
+    }
     Ok(())
+}
+
+fn check_account(
+    locations: &Locations,
+    entries: &[Entry],
+    recorded: &Recorded,
+    result: &mut Verification,
+) -> Result<()> {
+    let was_unread = |name: &str| {
+        recorded.uncompared.iter().any(|each| each == name)
+            || recorded.tables.iter().any(|table| table.name == name && table.inputs.is_empty())
+    };
+    for (name, _) in Account::take(locations, entries)?.unreported(entries).filter(|(name, _)| !was_unread(name)) {
+        result.add_new(locations, recorded, name, "this was not in the source at the audit")?;
+    }
+    Ok(())
+}
+
+impl Verification {
+    /// Takes something that the evidence does not name. Format 1 listed only plain tables and data files, so
+    /// anything else may have been there all along.
+    fn add_new(&mut self, locations: &Locations, recorded: &Recorded, name: &str, change: &str) -> Result<()> {
+        let mut would_be_listed = recorded.format > 1;
+        for side in Side::BOTH {
+            would_be_listed |= locations.connection(side)?.tables()?.iter().any(|table| {
+                let is_folder = table.path.as_ref().is_some_and(|path| path.is_dir());
+                table.role == Role::Table && !is_folder && table.spellings().contains(&name)
+            });
+        }
+        if would_be_listed {
+            self.changes.push(format!("{name}: {change}."));
+        } else {
+            self.not_covered.push(name.to_owned());
+        }
+        Ok(())
+    }
 }
 
 fn change(table: &str, then: &Input, now: &Input) -> Option<String> {

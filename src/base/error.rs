@@ -14,7 +14,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     pub cause: Sentence,
     pub place: Option<Place>,
-    pub help: Option<String>,
+    pub help: Option<Sentence>,
 }
 
 impl Error {
@@ -24,7 +24,9 @@ impl Error {
 
     /// `what` names nothing among `valid`.
     pub fn unknown<'a>(what: impl Into<Sentence>, name: &str, valid: impl IntoIterator<Item = &'a str>) -> Self {
-        let help = names::nearest(name, valid).map(|nearest| format!("the nearest valid name is `{nearest}`"));
+        // A valid name may be data, as when a file's first row was taken for its header.
+        let help = names::nearest(name, valid)
+            .map(|nearest| Sentence::from("the nearest valid name is `").any_data(nearest).words("`"));
         Error { help, ..Error::new(what) }
     }
 
@@ -38,7 +40,15 @@ impl Error {
         self
     }
 
-    pub fn help(mut self, help: impl Into<String>) -> Self {
+    /// Blanks whatever could quote a cell.
+    pub fn redact(&mut self) {
+        self.cause.redact(|_| true);
+        if let Some(help) = &mut self.help {
+            help.redact(|_| true);
+        }
+    }
+
+    pub fn help(mut self, help: impl Into<Sentence>) -> Self {
         self.help = Some(help.into());
         self
     }

@@ -11,6 +11,7 @@ pub mod scratch;
 pub mod secrets;
 mod sentence;
 mod sides;
+mod url;
 
 pub use error::{Error, Located, Place, Result, TextFile};
 pub use limits::{DEFAULT_TIMEOUT_SECONDS, Limits, cores};
@@ -18,5 +19,6 @@ pub use paths::relative_path;
 pub use progress::Progress;
 pub use sentence::{Part, REDACTED, Sentence, count, grouped};
 pub use sides::{Side, Sides};
+pub use url::UrlParts;
 
 pub const TOOL: &str = concat!("Proofload ", env!("CARGO_PKG_VERSION"));

@@ -75,7 +75,9 @@ impl Process {
 
     pub fn complain(&self, error: &Error) {
         let mut error = error.clone();
-        error.cause.redact(|_| self.redacts);
+        if self.redacts {
+            error.redact();
+        }
         // There is nowhere left to report a failure of standard error.
         _ = std::io::stderr().write_all(render_error(&error, self.redacts).as_bytes());
     }

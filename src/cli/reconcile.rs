@@ -12,7 +12,7 @@ use crate::audit::{self, Draft};
 use crate::base::{Error, Located, Result, Sides};
 use crate::compare::{self, FindingSink, Rounds, Verdict};
 use crate::config::Config;
-use crate::plan::{self, Entry, Locations};
+use crate::plan::{self, Account, Entry, Locations};
 use crate::report::{ClusterFindings, FindingsFile, Html};
 use crate::testpack::Pack;
 
@@ -153,11 +153,14 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
     arguments.html.check()?;
     process.begin(&mut config);
     let only: Vec<_> = arguments.table.into_iter().map(Located::nowhere).collect();
-    let entries = plan::plan(&Locations::new(&config), &only)?;
+    let locations = Locations::new(&config);
+    let entries = plan::plan(&locations, &only)?;
+    let speaks_for_all = only.is_empty() && (config.tables.is_empty() || config.every_source_table);
+    let account = speaks_for_all.then(|| Account::take(&locations, &entries)).transpose()?;
     arguments.findings.iter().try_for_each(|path| check_not_an_input(path, &entries))?;
     let engine = process.engine_reading(&config, compare::readable(&entries))?;
     let rounds = Rounds { count: arguments.recheck, pause: Duration::from_secs(arguments.recheck_pause) };
-    let run = |sink: Option<&mut FindingSink>| compare::run(&engine, &config, &entries, rounds, sink);
+    let run = |sink: Option<&mut FindingSink>| compare::run(&engine, &config, &entries, account, rounds, sink);
     let result = match (&arguments.findings, engine.cluster()) {
         (None, _) => run(None)?,
         (Some(path), None) => {
@@ -177,8 +180,8 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
 
 fn check_not_an_input(path: &Path, entries: &[Entry]) -> Result<()> {
     let Some(identity) = crate::connect::file_identity(path) else { return Ok(()) };
-    let reads_it = |entry: &Entry| matches!(entry, Entry::Paired(plan) if plan.inputs.iter().any(|input| input.table.identity.split(';').any(|part| part == identity)));
-    if entries.iter().any(reads_it) {
+    let inputs = entries.iter().filter_map(Entry::plan).flat_map(|plan| plan.inputs.iter());
+    if inputs.flat_map(|input| &input.table.files).any(|file| file.identity() == identity) {
         Err(Error::file(path, "this file is being compared, so it is not overwritten"))
     } else {
         Ok(())

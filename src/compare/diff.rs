@@ -7,9 +7,11 @@ use arrow::datatypes::{Int32Type, Int64Type};
 
 use super::join::{self, NO_FINDING};
 use super::result::MOST_LISTED;
+use super::scope::{self, Scope};
 use super::sides::{Extent, Mark, Selection, identifying, select};
 use super::{Counts, FindingKind, Found, Mode, StagedTable};
 use crate::base::{Error, Result, Side, Sides};
+use crate::config::Others;
 use crate::engine::{Engine, Relation, Staged};
 use crate::stage::NOT_STORED;
 use crate::value::Value;
@@ -29,6 +31,8 @@ pub struct Diff<'a> {
     pub counts: Counts,
     pub differing_rows: u64,
     marks: BTreeMap<usize, u64>,
+    /// It is counted for real rows only.
+    pub(super) scope: Scope,
     /// The cases on which a setting fails, and why for the first few.
     pub failed_cases: BTreeMap<usize, Option<Error>>,
 }
@@ -54,11 +58,17 @@ impl<'a> Diff<'a> {
                 selection.matched.from.clone().map(|from| format!("(SELECT *, 0 AS nothing FROM {from})"));
             selection.identity.push("nothing".to_owned());
         }
-        let relation = match differing_if_unique(engine, &selection, rows)? {
+        let mut relation = match differing_if_unique(engine, &selection, rows)? {
             Some(relation) => relation,
             None => differing(engine, &selection, !table.plan.key.is_empty())?,
         };
-        let failed_cases = if rows.source.has_cases { failed_cases(table, &selection)? } else { BTreeMap::new() };
+        if table.plan.others() == Some(Others::Absent) {
+            relation = scope::with_others(engine, &selection, relation)?;
+        }
+        let (failed_cases, scope) = match rows.source.has_cases {
+            true => (failed_cases(table, &selection)?, Scope::default()),
+            false => (BTreeMap::new(), Scope::count(engine, &selection, &relation, rows.source.rows)?),
+        };
         let identity = selection.identity;
         let mut diff = Diff {
             table,
@@ -69,6 +79,7 @@ impl<'a> Diff<'a> {
             counts: Counts::default(),
             differing_rows: 0,
             marks: BTreeMap::new(),
+            scope,
             failed_cases,
         };
         diff.tally()?;

@@ -48,7 +48,7 @@ fn either_identity(selection: &Selection) -> String {
 
 /// Adds `kind` to a relation that has `s_row`, `t_row` and `marks`.
 fn with_kind(Selection { dialect, .. }: &Selection, from: &str) -> String {
-    let differing = dialect.filtered("marks", &format!("item % {} = {}", Mark::ALL.len(), Mark::Differs.on(0)));
+    let differing = dialect.filtered("marks", &format!("item % {} = {}", Mark::COUNT, Mark::Differs.on(0)));
     format!(
         "(SELECT CASE WHEN t_row IS NULL THEN {} WHEN s_row IS NULL THEN {}
                       WHEN {} > 0 THEN {} ELSE {NO_FINDING} END AS kind, * FROM {from})",

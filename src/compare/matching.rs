@@ -1,16 +1,17 @@
 //! Equality as SQL. This is the only place that builds it.
 //!
 //! `IS NOT DISTINCT FROM` is safe only once both sides have one lossless type. Where their native parts have
-//! one, it is used on those. Everywhere else each cell is given a form, and it is used on the forms.
+//! one, it is used on those. Everywhere else each cell is given a form, and it is used on the forms. Where no forms
+//! can serve every pair of a column, the engine calls the rule itself.
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, LargeStringBuilder, RecordBatch};
+use arrow::array::{ArrayRef, LargeBinaryBuilder, LargeStringBuilder, RecordBatch};
 use chrono_tz::Tz;
 
 use super::remote::{self, Forms};
 use crate::base::{Error, Result, Side, Sides};
-use crate::engine::{Dialect, Engine, Expression, Relation, Staged};
+use crate::engine::{Engine, Expression, Relation, Staged};
 use crate::stage::{ABSENT, Layout, NOT_STORED, SqlType};
 use crate::value::{Canon, Form, Kind, Kinds, Rule, Seen, Type, Use};
 
@@ -110,6 +111,14 @@ pub struct Match {
     pub form: String,
     /// SQL over `s` and `t` that is never NULL.
     pub same: String,
+    /// Whether a shared form is enough for `same`.
+    pub form_decides: bool,
+}
+
+impl Match {
+    pub fn by_form(form: String) -> Match {
+        Match { same: format!("(s.{form} IS NOT DISTINCT FROM t.{form})"), form, form_decides: true }
+    }
 }
 
 struct FormJob {
@@ -117,11 +126,13 @@ struct FormJob {
     operand: Operand,
     canon: Canon,
     near: bool,
+    /// It also gives each cell whole, for the rule to judge.
+    whole: bool,
 }
 
 /// What two relations have to select for their cells to be compared.
 pub struct Matcher {
-    dialect: Dialect,
+    engine: Engine,
     selects: Sides<Vec<String>>,
     jobs: Sides<Vec<FormJob>>,
     names: usize,
@@ -135,7 +146,7 @@ pub struct Matched {
 
 impl Matcher {
     pub fn new(engine: &Engine) -> Matcher {
-        Matcher { dialect: engine.dialect(), selects: Sides::default(), jobs: Sides::default(), names: 0 }
+        Matcher { engine: engine.clone(), selects: Sides::default(), jobs: Sides::default(), names: 0 }
     }
 
     fn name(&mut self) -> String {
@@ -152,10 +163,10 @@ impl Matcher {
 
     /// It fails only for remote cells that SQL cannot compare exactly.
     pub fn cells(&mut self, operands: Sides<&Operand>, rule: &Rule, used_as: Use) -> Result<Match> {
-        let plain = |form: &str| format!("s.{form} IS NOT DISTINCT FROM t.{form}");
-        if let Some(common) = common_type(operands, rule).and_then(|common| self.dialect.type_name(common)) {
-            let form = self.select(operands.map(|operand| format!("CAST({} AS {common})", operand.native)));
-            return Ok(Match { same: format!("({})", plain(&form)), form });
+        if let Some(common) = common_type(operands, rule).and_then(|common| self.engine.dialect().type_name(common)) {
+            return Ok(Match::by_form(
+                self.select(operands.map(|operand| format!("CAST({} AS {common})", operand.native))),
+            ));
         } else if operands.iter().any(|operand| operand.is_remote) {
             let Sides { source, target } = operands.map(|operand| &operand.layout.value_type);
             let terms = if rule.leeway.is_none() { "" } else { " under this agreement or tolerance" };
@@ -169,28 +180,38 @@ impl Matcher {
                     near.replace("{s}", &format!("s.{form}")).replace("{t}", &format!("t.{form}"))
                 )
             });
-            return Ok(Match { same: any([format!("({})", plain(&form))].into_iter().chain(near)), form });
+            let plain = Match::by_form(form);
+            return Ok(Match { same: any([plain.same.clone()].into_iter().chain(near)), ..plain });
         }
-        let form = self.name();
-        let canons = Sides::new(|side| Canon::new(rule, side, operands.map(|operand| &operand.seen), used_as));
-        let mut ways = vec![plain(&form)];
-        ways.extend(canons.source.has_words().then(|| format!("coalesce(s.{form}_word = t.{form}_word, false)")));
-        ways.extend(
-            canons
-                .source
-                .has_near()
-                .then(|| format!("coalesce(t.{form} BETWEEN s.{form}_low AND s.{form}_high, false)")),
-        );
+        let (form, seen) = (self.name(), operands.map(|operand| &operand.seen));
+        let by_rule = match used_as == Use::Key || Canon::can_decide(rule, seen) {
+            true => None,
+            false => self.engine.same_by_rule(rule, &format!("s.{form}_cell"), &format!("t.{form}_cell")),
+        };
+        // A form that errs toward a match is safe only if the rule then judges the pair.
+        let used_as = if used_as == Use::Candidate && by_rule.is_none() { Use::Key } else { used_as };
+        let canons = Sides::new(|side| Canon::new(rule, side, seen, used_as));
         for side in Side::BOTH {
-            let near = side == Side::Source && canons.source.has_near();
             self.jobs[side].push(FormJob {
                 name: form.clone(),
                 operand: operands[side].clone(),
                 canon: canons[side].clone(),
-                near,
+                near: side == Side::Source && canons.source.has_near(),
+                whole: by_rule.is_some(),
             });
         }
-        Ok(Match { form, same: format!("({})", ways.join(" OR ")) })
+        if let Some(same) = by_rule {
+            return Ok(Match { form, same, form_decides: false });
+        }
+        let mut plain = Match::by_form(form.clone());
+        if canons.source.has_near() {
+            plain.same =
+                format!("({} OR coalesce(t.{form} BETWEEN s.{form}_low AND s.{form}_high, false))", plain.same);
+        }
+        if canons.source.has_words() {
+            plain.same = format!("coalesce(s.{form}_word = t.{form}_word, {})", plain.same);
+        }
+        Ok(plain)
     }
 
     /// `bases` are the relations that the operands speak of. Each has a `row_no`.
@@ -201,8 +222,8 @@ impl Matcher {
         .transpose()?;
         let from = Sides::new(|side| {
             let mut selected = vec!["row_no".to_owned()];
-            selected
-                .extend(self.jobs[side].iter().flat_map(FormJob::columns).chain(self.selects[side].iter().cloned()));
+            selected.extend(self.jobs[side].iter().flat_map(FormJob::columns).map(|(name, _)| name));
+            selected.extend(self.selects[side].iter().cloned());
             let joined =
                 forms[side].as_ref().map_or(String::new(), |forms| format!(" JOIN {} USING (row_no)", forms.name));
             format!("(SELECT {} FROM {}{joined})", selected.join(", "), bases[side])
@@ -212,26 +233,38 @@ impl Matcher {
 }
 
 impl FormJob {
-    fn columns(&self) -> Vec<String> {
+    fn text_columns(&self) -> Vec<String> {
         let parts = [("", true), ("_word", self.canon.has_words()), ("_low", self.near), ("_high", self.near)];
         parts.into_iter().filter(|(_, wanted)| *wanted).map(|(suffix, _)| format!("{}{suffix}", self.name)).collect()
     }
 
+    fn columns(&self) -> Vec<(String, SqlType)> {
+        let whole = self.whole.then(|| (format!("{}_cell", self.name), SqlType::Binary));
+        self.text_columns().into_iter().map(|name| (name, SqlType::Text)).chain(whole).collect()
+    }
+
     fn run(&self, native: &ArrayRef, stored: &ArrayRef) -> Result<Vec<ArrayRef>> {
-        let mut builders: Vec<_> = self.columns().iter().map(|_| LargeStringBuilder::new()).collect();
+        let mut builders: Vec<_> = self.text_columns().iter().map(|_| LargeStringBuilder::new()).collect();
+        let mut cells = LargeBinaryBuilder::new();
         for row in 0..native.len() {
             let cell = self.operand.layout.stored(native, Some(stored), row)?;
-            let Form { main, word, near } = self.canon.form(&self.operand.layout.interpret(&cell));
+            let value = self.operand.layout.interpret(&cell);
+            let Form { main, word, near } = self.canon.form(&value);
             let (low, high) = near.unzip();
             let parts = [main].into_iter().chain(self.canon.has_words().then_some(word)).chain([low, high]);
             builders.iter_mut().zip(parts).for_each(|(builder, part)| builder.append_option(part));
+            if self.whole {
+                let bytes = postcard::to_stdvec(&*value);
+                cells.append_value(bytes.map_err(|cause| Error::new(format!("staging failed: {cause}")))?);
+            }
         }
-        Ok(builders.iter_mut().map(|builder| Arc::new(builder.finish()) as ArrayRef).collect())
+        let texts = builders.iter_mut().map(|builder| Arc::new(builder.finish()) as ArrayRef);
+        Ok(texts.chain(self.whole.then(|| Arc::new(cells.finish()) as ArrayRef)).collect())
     }
 }
 
 fn stage_forms(engine: &Engine, base: &str, jobs: &[FormJob]) -> Result<Relation> {
-    let columns: Vec<_> = jobs.iter().flat_map(FormJob::columns).map(|name| (name, SqlType::Text)).collect();
+    let columns: Vec<_> = jobs.iter().flat_map(FormJob::columns).collect();
     let parts =
         |job: &FormJob| format!(", {}, {}", job.operand.native, job.operand.stored.as_deref().unwrap_or(NOT_STORED));
     let query = format!("SELECT row_no{} FROM {base}", jobs.iter().map(parts).collect::<String>());

@@ -4,7 +4,9 @@
 //! becomes SQL. `join` pairs the rows, and `diff` reads back what differs.
 
 mod base;
+mod coverage;
 mod diff;
+mod excuses;
 mod found;
 mod join;
 mod lookup;
@@ -15,6 +17,7 @@ mod remote;
 mod result;
 mod rows;
 mod run;
+mod scope;
 mod settings;
 mod sides;
 mod spellings;
@@ -22,11 +25,12 @@ mod staging;
 mod swallowed;
 mod table;
 
+pub use coverage::Coverage;
 pub use diff::Diff;
 pub use found::Found;
 pub use result::{
-    ColumnCount, Counts, Finding, FindingKind, FindingSink, InputRead, KeyGroup, Recheck, RunResult, Sink, TableResult,
-    Verdict,
+    ColumnCount, Counts, Excused, Finding, FindingKind, FindingSink, InputRead, KeyGroup, Recheck, RunResult, Sink,
+    TableResult, Verdict,
 };
 pub use rows::{Evaluated, Pick};
 pub use run::{Rounds, judge, run, undecided, without_rows};

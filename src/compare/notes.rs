@@ -3,6 +3,7 @@
 use bigdecimal::{BigDecimal, Signed};
 
 use super::Diff;
+use super::excuses::Excuse;
 use super::matching::{Operand, all};
 use super::sides::Mark;
 use crate::base::{Result, Sentence, Side, Sides, count, grouped};
@@ -24,6 +25,14 @@ pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
     }
     if diff.rows.iter().all(|rows| rows.rows == 0) {
         notes.push("Both sides are empty, so no value was compared.".into());
+    }
+    if diff.rows.source.rows > 0 && diff.scope.compared == 0 {
+        notes.push("Every row of the source is set aside, so no value was compared.".into());
+    }
+    if diff.scope.null_findings > 0 {
+        let rows = count(diff.scope.null_findings, "differing row");
+        let remedy = "To set such rows aside, write coalesce(…, false) around it.";
+        notes.push(format!("The `where` is NULL for {rows}, and only false sets a row aside. {remedy}").into());
     }
     let mut examined = 0;
     for (index, column) in plan.columns.iter().enumerate() {
@@ -135,7 +144,8 @@ fn all_null(diff: &Diff, column: &ColumnPlan, fields: Sides<&Field>) -> Option<S
 
 fn references(diff: &Diff, index: usize) -> Result<Option<Sentence>> {
     let column = &diff.table.plan.columns[index];
-    let (excused, nulled) = (diff.marked(index, Mark::Excused), diff.marked(index, Mark::Nulled));
+    let (excused, nulled) =
+        (diff.marked(index, Mark::Excused(Excuse::DanglingIsNull)), diff.marked(index, Mark::Nulled));
     if diff.table.referenced(index).is_none()
         || nulled == 0 && !column.dangling_is_null() && !column.dangling_is_dropped()
     {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::result::{FindingSink, KeyGroup, MOST_LISTED, Recheck};
-use super::{ColumnCount, Counts, Diff, FindingKind, Found, Mode, StagedTable, TableResult, Verdict};
+use super::{ColumnCount, Counts, Diff, FindingKind, Found, Mode, Pick, StagedTable, TableResult, Verdict};
 use crate::base::{Error, Result, Side, Sides, count, grouped};
 use crate::connect::{Input, Origin};
 use crate::engine::Staged;
@@ -17,6 +17,21 @@ const MOST_KEYS: u64 = 50_000;
 const FINDABLE: Kinds = Kinds::of(&[Kind::Number, Kind::Text, Kind::Uuid, Kind::ObjectId, Kind::Date]);
 
 type Rows = Sides<Vec<Vec<Value>>>;
+
+/// How much of a server's table is read again.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Keys,
+    Whole,
+}
+
+/// Each suspect's rows, as a case of its own.
+fn as_cases<'a>(table: &StagedTable, rows: impl Iterator<Item = &'a Rows> + Clone) -> Result<Sides<Staged>> {
+    Sides::try_new(|side| {
+        let numbered = rows.clone().enumerate().flat_map(|(case, rows)| rows[side].iter().map(move |row| (case, row)));
+        table.rows[side].cases(&table.engine, numbered)
+    })
+}
 
 struct Suspect {
     /// As they were first read, which says what the key is.
@@ -79,25 +94,17 @@ impl Rechecking {
     /// `locations` are new connections, and so new snapshots.
     pub fn round(&mut self, locations: &Locations) -> Result<()> {
         self.table.engine.progress().step("rechecking", &self.table.plan.name);
-        let table = self.table.with_inputs(&self.fresh_plan(locations)?)?;
-        let as_cases = |rows: &dyn Fn(&Suspect) -> &Rows, open: &[Suspect]| {
-            Sides::try_new(|side| {
-                let of_case = |(case, suspect)| rows(suspect)[side].iter().map(move |row| (case, row));
-                table.rows[side].cases(&table.engine, open.iter().enumerate().flat_map(of_case))
-            })
-        };
-        let mut related = table.related(as_cases(&|suspect| &suspect.first, &self.open)?.each_ref(), Mode::Settings)?;
-        let rows: Sides<BTreeMap<u64, Vec<Value>>> = Sides::try_new(|side| {
-            table.rows[side].fetch(&table.engine, related.values().flat_map(|numbers| numbers[side].iter().copied()))
-        })?;
-        for (case, suspect) in self.open.iter_mut().enumerate() {
-            let numbers = related.remove(&case).unwrap_or_default();
-            let now: Rows =
-                Sides::new(|side| numbers[side].iter().filter_map(|row| rows[side].get(row).cloned()).collect());
+        let (mut table, mut rows) = self.read_again(locations, Extent::Keys)?;
+        // A key that is on neither side was deleted from both, or a server's search for it failed. Only reading
+        // every row tells which.
+        if self.is_narrowed() && rows.iter().any(|rows| rows.iter().all(Vec::is_empty)) {
+            (table, rows) = self.read_again(locations, Extent::Whole)?;
+        }
+        for (suspect, now) in self.open.iter_mut().zip(rows) {
             suspect.changed = suspect.has_changed(&now);
             suspect.last = now;
         }
-        let cases = as_cases(&|suspect| &suspect.last, &self.open)?;
+        let cases = as_cases(&table, self.open.iter().map(|suspect| &suspect.last))?;
         let mut diff = Diff::new(&table, cases.each_ref(), Mode::Settings)?;
         if let Some(error) = std::mem::take(&mut diff.failed_cases).into_values().flatten().next() {
             return Err(error);
@@ -114,15 +121,60 @@ impl Rechecking {
             }
         }
         self.rounds += 1;
-        Ok(())
+        table.check_unchanged()
+    }
+
+    /// The table as it is now, and the rows that each open key has in it.
+    fn read_again(&self, locations: &Locations, extent: Extent) -> Result<(StagedTable, Vec<Rows>)> {
+        let table = self.table.with_inputs(&self.fresh_plan(locations, extent)?)?;
+        let first = as_cases(&table, self.open.iter().map(|suspect| &suspect.first))?;
+        let mut related = table.related(first.each_ref(), Mode::Settings)?;
+        // A row whose key pairs with nothing, as when its lookup finds no row, is not even related to itself.
+        let (cases, picks): (Vec<usize>, Vec<Pick>) = self.own_keys().into_iter().unzip();
+        for ((case, pick), found) in cases.into_iter().zip(&picks).zip(table.pick(&picks)?) {
+            let numbers = &mut related.entry(case).or_default()[pick.side];
+            numbers.extend(found);
+            numbers.sort_unstable();
+            numbers.dedup();
+        }
+        let cells: Sides<BTreeMap<u64, Vec<Value>>> = Sides::try_new(|side| {
+            table.rows[side].fetch(&table.engine, related.values().flat_map(|numbers| numbers[side].iter().copied()))
+        })?;
+        let rows_of = |case: usize| {
+            let numbers = related.remove(&case).unwrap_or_default();
+            Sides::new(|side| numbers[side].iter().filter_map(|row| cells[side].get(row).cloned()).collect())
+        };
+        let rows = (0..self.open.len()).map(rows_of).collect();
+        Ok((table, rows))
+    }
+
+    /// The stored key of each row that differed, with the position of its suspect.
+    fn own_keys(&self) -> Vec<(usize, Pick)> {
+        let (plan, mut picks) = (&self.table.plan, Vec::new());
+        for side in Side::BOTH {
+            let fields = plan.key.iter().filter_map(|&index| plan.columns[index].fields[side].as_ref());
+            for (case, suspect) in self.open.iter().enumerate() {
+                for row in &suspect.first[side] {
+                    let cells = fields.clone().map(|field| (field.index, row[field.index].clone())).collect();
+                    picks.push((case, Pick { side, cells }));
+                }
+            }
+        }
+        picks
+    }
+
+    fn is_narrowed(&self) -> bool {
+        let is_live = |side: &Side| self.table.plan.inputs[*side].table.server.is_some();
+        Side::BOTH.into_iter().filter(is_live).any(|side| !self.wanted(side).is_empty())
     }
 
     /// The plan as it was, reading from new connections.
-    fn fresh_plan(&self, locations: &Locations) -> Result<TablePlan> {
+    fn fresh_plan(&self, locations: &Locations, extent: Extent) -> Result<TablePlan> {
         let mut plan = self.table.plan.clone();
         let inputs = Sides::concurrently(|side| {
             let query = self.table.plan.queries[side].as_deref().map(String::as_str);
-            reopened(locations, side, &self.table.plan.inputs[side], query, &self.wanted(side))
+            let wanted = if extent == Extent::Keys { self.wanted(side) } else { Vec::new() };
+            reopened(locations, side, &self.table.plan.inputs[side], query, &wanted)
         });
         plan.inputs = inputs.transpose()?;
         for ColumnPlan { lookups, references, .. } in &mut plan.columns {

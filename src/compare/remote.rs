@@ -123,7 +123,7 @@ impl Diff<'_> {
             by_mark(&|column| spelled(column, Side::Source)),
             by_mark(&|column| spelled(column, Side::Target)),
             FindingKind::Value as u8,
-            Mark::ALL.len(),
+            Mark::COUNT,
             self.relation.name,
             self.rows.source.from,
             self.rows.target.from,

@@ -138,12 +138,39 @@ pub struct ColumnCount {
     pub hidden: u64,
 }
 
+/// What one term of an agreement let through.
+#[derive(Clone, Debug, Serialize)]
+pub struct Excused {
+    /// Its key, such as `scale`.
+    pub term: String,
+    pub column: Option<String>,
+    /// Cells that differ, or rows that were set aside.
+    pub count: u64,
+}
+
+impl Excused {
+    /// What `count` counts.
+    pub fn unit(&self) -> &'static str {
+        match self.term.as_str() {
+            "where" | "dangling_is_dropped" => "row",
+            "others" => "target row",
+            _ => "cell",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct TableResult {
     pub name: String,
     pub verdict: Verdict,
     pub source_rows: u64,
     pub target_rows: u64,
+    /// The source's rows that were not set aside, and their cells in the columns that are compared.
+    pub rows_compared: u64,
+    pub cells_compared: u64,
+    /// Each side's rows outside the promised `where`.
+    #[serde(skip)]
+    pub unpromised_rows: Sides<u64>,
     pub counts: Counts,
     pub hidden: u64,
     pub notes: Vec<Sentence>,
@@ -155,6 +182,9 @@ pub struct TableResult {
     pub key: Vec<String>,
     pub settings: Vec<Term>,
     pub agreements: Vec<Term>,
+    pub excused: Vec<Excused>,
+    /// All that changes how the data is read.
+    pub readings: Vec<Term>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recheck: Option<Recheck>,
     /// Why it is undecided.
@@ -192,6 +222,9 @@ impl TableResult {
             verdict,
             source_rows: 0,
             target_rows: 0,
+            rows_compared: 0,
+            cells_compared: 0,
+            unpromised_rows: Sides::default(),
             counts: Counts::default(),
             hidden: 0,
             notes: Vec::new(),
@@ -201,6 +234,8 @@ impl TableResult {
             key: Vec::new(),
             settings: Vec::new(),
             agreements: Vec::new(),
+            excused: Vec::new(),
+            readings: Vec::new(),
             recheck: None,
             error: None,
         }
@@ -212,6 +247,7 @@ pub struct RunResult {
     pub format: u32,
     pub verdict: Verdict,
     pub tables: Vec<TableResult>,
+    pub account: super::Coverage,
     pub tool: String,
     pub engine: String,
 }

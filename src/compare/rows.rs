@@ -103,7 +103,7 @@ impl StagedTable {
     pub fn sample(&self, side: Side, seed: u64, most: usize, meeting: Option<(&Setting, bool)>) -> Result<Vec<u64>> {
         let base = Base::new(self, &self.rows[side], side)?;
         let condition = match meeting {
-            Some((filter, answer)) => format!("coalesce({}, false) = {answer}", base.guarded(filter)?.sql),
+            Some((filter, answer)) => format!("coalesce({}, true) = {answer}", base.guarded(filter)?.sql),
             None => "true".to_owned(),
         };
         let fields = identifying(self, Mode::Agreement)
@@ -116,13 +116,6 @@ impl StagedTable {
             self.engine.dialect().hash(seed, &hashed)
         );
         Ok(self.engine.numbers::<1>(&query)?.into_iter().flatten().collect())
-    }
-
-    /// How many of the source's rows are surely among those promised.
-    pub fn promised_rows(&self) -> Result<u64> {
-        let Some(promise) = self.promise(Side::Source) else { return Ok(self.rows.source.rows) };
-        let base = Base::new(self, &self.rows.source, Side::Source)?;
-        self.engine.count(&format!("{} WHERE {}", base.from, base.guarded(promise)?.sql))
     }
 
     /// The columns whose cells bear on which rows pair.

@@ -4,11 +4,15 @@ use std::time::Duration;
 
 use super::recheck::Rechecking;
 use super::result::MOST_LISTED;
-use super::{ColumnCount, Diff, Finding, FindingSink, Mode, RunResult, StagedTable, TableResult, Verdict, notes};
-use crate::base::{Error, Limits, Result, Side, count, parallel};
+use super::sides::is_compared;
+use super::{
+    ColumnCount, Coverage, Diff, Finding, FindingSink, Mode, RunResult, StagedTable, TableResult, Verdict, excuses,
+    notes,
+};
+use crate::base::{Error, Limits, Result, Sentence, Side, count, parallel};
 use crate::config::Config;
 use crate::engine::Engine;
-use crate::plan::{ColumnPlan, Entry, Locations};
+use crate::plan::{Account, ColumnPlan, Entry, Locations};
 
 /// How often the differing keys are read again, and the pause before each time.
 #[derive(Clone, Copy, Default)]
@@ -25,10 +29,12 @@ enum Step {
     Differs(TableResult, Box<Rechecking>),
 }
 
+/// With an `account`, the run speaks for the whole source, and each object that is unread is a finding.
 pub fn run(
     engine: &Engine,
     config: &Config,
     entries: &[Entry],
+    account: Option<Account>,
     rounds: Rounds,
     mut sink: Option<&mut FindingSink>,
 ) -> Result<RunResult> {
@@ -83,8 +89,16 @@ pub fn run(
         let result = suspects.and_then(|suspects| suspects.conclude(tables[place].clone(), sink.as_deref_mut()));
         tables[place] = result.unwrap_or_else(|error| undecided(config, &tables[place].name, error));
     }
-    let verdict = Verdict::of_all(tables.iter().map(|table| table.verdict));
-    Ok(RunResult { format: 1, verdict, tables, tool: crate::base::TOOL.to_owned(), engine: engine.version()? })
+    for (name, reason) in account.iter().flat_map(|account| account.unreported(entries)) {
+        let result = only_in(Side::Source, name, reason.clone());
+        if let Some(sink) = &mut sink {
+            result.findings.iter().try_for_each(|finding| sink.finding(name, finding))?;
+        }
+        tables.push(result);
+    }
+    let account = Coverage::new(&tables, account);
+    let verdict = account.verdict(tables.iter().map(|table| table.verdict));
+    Ok(RunResult { format: 1, verdict, tables, account, tool: crate::base::TOOL.to_owned(), engine: engine.version()? })
 }
 
 fn first_reading(table: &StagedTable, rounds: Rounds, sink: Option<&mut FindingSink>) -> Result<Step> {
@@ -103,24 +117,35 @@ fn first_reading(table: &StagedTable, rounds: Rounds, sink: Option<&mut FindingS
 }
 
 pub fn undecided(config: &Config, name: &str, mut error: Error) -> TableResult {
-    error.cause.redact(|_| config.redacts_anything());
+    if config.redacts_anything() {
+        error.redact();
+    }
     TableResult { error: Some(error), ..TableResult::new(name, Verdict::Undecided) }
 }
 
 /// The result of an entry that has no pair of tables to read.
 pub fn without_rows(entry: &Entry) -> Result<TableResult> {
-    let mut result = TableResult::new(entry.name(), Verdict::Hold);
     match entry {
-        Entry::Unpaired { side, label, .. } => {
-            result.counts.schema = 1;
-            result.findings.push(Finding::schema(None, *side));
-            result.notes.push(format!("Nothing in the {} is paired with {label}.", side.other()).into());
+        Entry::Unpaired { name, side, label, .. } => {
+            Ok(only_in(*side, name, format!("Nothing in the {} is paired with {label}.", side.other()).into()))
         }
-        Entry::Noted { note, .. } => (result.verdict, result.notes) = (Verdict::Pass, vec![note.clone()]),
-        Entry::Unreadable { error, .. } => return Err(error.clone()),
-        Entry::Paired(plan) => return Err(Error::new(format!("{} was not read", plan.name))),
+        Entry::Excused { name, .. } | Entry::Empty { name, .. } => {
+            let notes = entry.note().into_iter().map(Sentence::from).collect();
+            Ok(TableResult { notes, ..TableResult::new(name, Verdict::Pass) })
+        }
+        Entry::Unreadable { error, .. } => Err(error.clone()),
+        Entry::Paired(plan) => Err(Error::new(format!("{} was not read", plan.name))),
     }
-    Ok(result)
+}
+
+/// The result of a table or file that has no partner.
+fn only_in(side: Side, name: &str, note: Sentence) -> TableResult {
+    TableResult {
+        counts: super::Counts { schema: 1, ..Default::default() },
+        findings: vec![Finding::schema(None, side)],
+        notes: vec![note],
+        ..TableResult::new(name, Verdict::Hold)
+    }
 }
 
 pub fn judge(table: &StagedTable, mode: Mode, sink: Option<&mut FindingSink>) -> Result<TableResult> {
@@ -164,7 +189,13 @@ fn summarize(diff: &Diff, mode: Mode, mut sink: Option<&mut FindingSink>) -> Res
         hidden: diff.hidden(index),
     });
     let columns: Vec<ColumnCount> = columns.filter(|column| column.value + column.hidden > 0).collect();
+    let compared_columns = plan.columns.iter().filter(|column| is_compared(column, mode) && !column.is_shell());
     Ok(TableResult {
+        rows_compared: diff.scope.compared,
+        cells_compared: diff.scope.compared * compared_columns.count() as u64,
+        unpromised_rows: diff.scope.unpromised,
+        excused: excuses::counted(diff),
+        readings: plan.reading_terms(),
         source_rows: table.rows.source.rows,
         target_rows: table.rows.target.rows,
         counts,
@@ -197,7 +228,11 @@ fn schema_findings(table: &StagedTable, mode: Mode) -> Vec<Finding> {
             count(stray.values, "value"),
             stray.side
         )),
-        ..Finding::schema(Some(&stray.path), stray.side)
+        ..Finding::schema(Some(&stray.shown), stray.side)
     });
-    plan.columns.iter().filter_map(unpaired).chain(strays).collect()
+    let hidden = plan.inputs.source.table.hidden_columns.iter().map(|reason| Finding {
+        detail: Some(reason.to_string()),
+        ..Finding::schema(Some("(hidden columns)"), Side::Source)
+    });
+    plan.columns.iter().filter_map(unpaired).chain(strays).chain(hidden).collect()
 }

@@ -73,7 +73,10 @@ impl Compiled {
             let layout = |column| -> Option<&Layout> { compared_field(column, side).map(|field| &field.layout) };
             plan.columns
                 .iter()
-                .map(|column| ScopeColumn { name: &column.name, layout: layout(column) })
+                .map(|column| ScopeColumn {
+                    name: column.hidden_name.as_ref().unwrap_or(&column.name),
+                    layout: layout(column),
+                })
                 .collect::<Vec<_>>()
         });
         let lacking = |written: &Sql, side: Side| {

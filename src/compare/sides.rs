@@ -3,7 +3,9 @@
 use chrono_tz::Tz;
 
 use super::base::Base;
+use super::excuses::{self, Excuse};
 use super::matching::{Match, Matched, Matcher, Operand, any};
+use super::scope::{Filter, ScopeFlags};
 use super::{Mode, Setting, StagedTable};
 use crate::base::{Result, Side, Sides};
 use crate::engine::{Dialect, Staged};
@@ -16,18 +18,25 @@ pub enum Mark {
     Differs,
     /// It breaks the agreement, and a setting lets it through.
     Hidden,
-    /// It is NULL for a reference that dangles, as agreed.
-    Excused,
     /// It is NULL for a reference that resolves.
     Nulled,
+    /// It differs, and this term of the agreement lets it through.
+    Excused(Excuse),
 }
 
 impl Mark {
-    pub const ALL: [Mark; 4] = [Mark::Differs, Mark::Hidden, Mark::Excused, Mark::Nulled];
+    /// How many numbers each column takes.
+    pub const COUNT: usize = 3 + Excuse::COUNT;
 
     /// The number that stands for this mark on a column.
     pub fn on(self, column: usize) -> usize {
-        column * Mark::ALL.len() + self as usize
+        let own = match self {
+            Mark::Differs => 0,
+            Mark::Hidden => 1,
+            Mark::Nulled => 2,
+            Mark::Excused(excuse) => 3 + excuse as usize,
+        };
+        column * Mark::COUNT + own
     }
 }
 
@@ -41,6 +50,7 @@ pub struct Selection<'a> {
     pub order: Vec<String>,
     pub marks: Vec<(usize, Mark, String)>,
     pub in_scope: String,
+    pub scope: ScopeFlags,
     /// For each side of a relation with cases: a setting, and where it fails.
     pub failures: Sides<Vec<(&'a Setting, String)>>,
     pub bases: Sides<Base<'a>>,
@@ -57,6 +67,14 @@ pub enum Extent {
 struct Way {
     same: String,
     identity: Vec<String>,
+    /// As [`Match::form_decides`].
+    form_decides: bool,
+}
+
+impl From<Match> for Way {
+    fn from(cells: Match) -> Way {
+        Way { same: cells.same, identity: vec![cells.form], form_decides: cells.form_decides }
+    }
 }
 
 struct Builder<'a> {
@@ -67,6 +85,10 @@ struct Builder<'a> {
     /// For each side: whether its own row meets the filter.
     meets: Sides<String>,
     marks: Vec<(usize, Mark, String)>,
+    /// Cases are judged by their findings alone.
+    counts_excuses: bool,
+    /// Forms that line up a repeated key's rows where all else is the same.
+    last_in_order: Vec<String>,
 }
 
 pub fn is_compared(column: &ColumnPlan, mode: Mode) -> bool {
@@ -99,33 +121,32 @@ pub fn select<'a>(
         failures: Sides::default(),
         meets: always,
         marks: Vec::new(),
+        counts_excuses: extent == Extent::Whole && !rows.source.has_cases,
+        last_in_order: Vec::new(),
     };
     let mut identity = Vec::new();
     if rows.source.has_cases {
         identity.push(builder.matcher.select(Sides::new(|_| "case_no".to_owned())));
     }
-    let (mut in_scope, mut promised) = ("true".to_owned(), "true".to_owned());
-    if extent == Extent::Whole {
-        promised = builder.filter(&table.compiled.promised)?;
-        let filtered = mode == Mode::Settings && table.compiled.filters.iter().any(Option::is_some);
-        in_scope = if filtered { builder.filter(&table.compiled.filters)? } else { promised.clone() };
-        let dropped = table
-            .dropping_columns()?
-            .into_iter()
-            .filter_map(|index| builder.bases.source.dangles(index))
-            .collect::<Vec<_>>();
-        if let Some(flag) = builder.flag(Sides { source: (!dropped.is_empty()).then(|| any(dropped)), target: None }) {
-            in_scope = format!("({in_scope} AND (t.row_no IS NOT NULL OR NOT s.{flag}))");
-        }
+    let scope = if extent == Extent::Whole { builder.scope(mode)? } else { ScopeFlags::default() };
+    // A pair meets a filter when either of its rows does.
+    let either = |filter: &Option<Filter>| match filter {
+        Some(Filter { meets, .. }) => format!("(coalesce(s.{meets}, false) OR coalesce(t.{meets}, false))"),
+        None => "true".to_owned(),
+    };
+    let (promised, mut in_scope) = (either(&scope.promise), either(&scope.in_effect));
+    if !scope.dangling.is_empty() {
+        let dangles = any(scope.dangling.iter().map(|(_, flag)| format!("s.{flag}")));
+        in_scope = format!("({in_scope} AND (t.row_no IS NOT NULL OR NOT {dangles}))");
     }
     let identifying = identifying(table, mode);
     let others = (0..table.plan.columns.len()).filter(|index| extent == Extent::Whole && !identifying.contains(index));
-    let (mut order, mut last_in_order) = (Vec::new(), Vec::new());
+    let mut order = Vec::new();
     for index in
         identifying.iter().copied().chain(others).filter(|&index| is_compared(&table.plan.columns[index], mode))
     {
         let column = &table.plan.columns[index];
-        let used_as = if identifying.contains(&index) { Use::Key } else { Use::Cell };
+        let used_as = if identifying.contains(&index) { Use::Candidate } else { Use::Cell };
         let mut way = builder.agreed(index, used_as)?;
         if mode != Mode::Agreement && column.settings.any() {
             let set = builder.set(index, used_as, &way)?;
@@ -136,18 +157,16 @@ pub fn select<'a>(
                     format!("({} AND NOT {} AND {promised})", set.same, way.same),
                 ));
             }
-            last_in_order.extend(std::mem::replace(&mut way, set).identity);
+            builder.last_in_order.extend(std::mem::replace(&mut way, set).identity);
         }
-        match used_as {
-            Use::Key => identity.extend(way.identity),
-            Use::Cell => {
-                order.extend(way.identity);
-                builder.marks.push((index, Mark::Differs, format!("(NOT {})", way.same)));
-            }
+        if used_as == Use::Cell || !way.form_decides {
+            builder.marks.push((index, Mark::Differs, format!("(NOT {})", way.same)));
         }
+        if used_as == Use::Cell { &mut order } else { &mut identity }.extend(way.identity);
     }
+    builder.mark_unchecked()?;
+    let Builder { bases, matcher, failures, marks, last_in_order, .. } = builder;
     order.extend(last_in_order);
-    let Builder { bases, matcher, failures, marks, .. } = builder;
     let matched = matcher.finish(&table.engine, &bases.each_ref().map(|base| base.from.clone()))?;
     Ok(Selection {
         dialect: table.engine.dialect(),
@@ -156,6 +175,7 @@ pub fn select<'a>(
         order,
         marks: without_echoes(table, marks),
         in_scope,
+        scope,
         failures,
         bases,
     })
@@ -190,19 +210,77 @@ impl<'a> Builder<'a> {
         Ok((applied.sql, applied.skipped))
     }
 
-    /// SQL that is true when either row of a pair meets the filter. A row that it cannot judge meets it.
-    fn filter(&mut self, filters: &'a Sides<Option<Setting>>) -> Result<String> {
+    fn scope(&mut self, mode: Mode) -> Result<ScopeFlags> {
+        let compiled = &self.table.compiled;
+        let promise = self.filter(&compiled.promised)?;
+        let own = if mode == Mode::Settings { self.filter(&compiled.filters)? } else { None };
+        let mut dangling = Vec::new();
+        for index in self.table.dropping_columns()? {
+            let flag = self.flag(Sides { source: self.bases.source.dangles(index), target: None });
+            dangling.extend(flag.map(|flag| (index, flag)));
+        }
+        Ok(ScopeFlags { in_effect: own.or(promise.clone()), promise, dangling })
+    }
+
+    /// A row meets a filter unless that is false for it. So one that it cannot judge does, or for which it is NULL.
+    fn filter(&mut self, filters: &'a Sides<Option<Setting>>) -> Result<Option<Filter>> {
         if filters.iter().all(Option::is_none) {
-            return Ok("true".to_owned());
+            return Ok(None);
         }
+        let mut is_null = Sides::new(|_| "false".to_owned());
         for side in Side::BOTH {
-            let applied = filters[side].as_ref().map(|filter| self.apply(filter, side, "true")).transpose()?;
-            self.meets[side] = applied.map_or("true".to_owned(), |(sql, skipped)| {
-                any([format!("coalesce({sql}, false)")].into_iter().chain(skipped))
-            });
+            self.meets[side] = "true".to_owned();
+            if let Some(filter) = &filters[side] {
+                let (sql, skipped) = self.apply(filter, side, "true")?;
+                is_null[side] = format!("({sql} IS NULL AND NOT {})", any(skipped.clone()));
+                self.meets[side] = any([format!("coalesce({sql}, true)")].into_iter().chain(skipped));
+            }
         }
-        let meets = self.matcher.select(self.meets.clone());
-        Ok(format!("(coalesce(s.{meets}, false) OR coalesce(t.{meets}, false))"))
+        Ok(Some(Filter { meets: self.matcher.select(self.meets.clone()), is_null: self.matcher.select(is_null) }))
+    }
+
+    /// SQL for whether the column's cells are the same with nothing agreed.
+    fn same_exactly(&mut self, index: usize) -> Result<String> {
+        let (operands, _, rule) = self.operands(index, Sides::default(), Leeway::default())?;
+        // Only a cluster refuses, and only types that differ, as those on the two sides of a `convert` may.
+        let Ok(exact) = self.cells(index, &operands, &rule, Use::Cell) else { return Ok("false".to_owned()) };
+        self.last_in_order.push(exact.form);
+        Ok(exact.same)
+    }
+
+    /// Marks each differing cell that `agreed` lets through with the term that does so.
+    fn mark_excused(&mut self, index: usize, operands: &Sides<Operand>, rule: &Rule, agreed: &Match) -> Result<()> {
+        let mut steps = excuses::steps(&rule.leeway);
+        if self.table.convert(index).is_some() {
+            steps.insert(0, (Excuse::Convert, Leeway::default()));
+        }
+        if steps.is_empty() || !self.counts_excuses {
+            return Ok(());
+        }
+        let mut passed = vec![self.same_exactly(index)?];
+        for (excuse, leeway) in steps {
+            let same = match leeway == rule.leeway {
+                true => agreed.same.clone(),
+                false => self.cells(index, operands, &Rule { leeway, ..rule.clone() }, Use::Cell)?.same,
+            };
+            let is_first = format!("(NOT {} AND {same} AND {})", any(passed.clone()), agreed.same);
+            self.marks.push((index, Mark::Excused(excuse), is_first));
+            passed.push(same);
+        }
+        Ok(())
+    }
+
+    fn mark_unchecked(&mut self) -> Result<()> {
+        if !self.counts_excuses || self.bases.iter().any(|base| base.rows.is_remote) {
+            return Ok(());
+        }
+        for (index, column) in self.table.plan.columns.iter().enumerate() {
+            if column.is_paired() && !column.is_promised() {
+                let same = self.same_exactly(index)?;
+                self.marks.push((index, Mark::Excused(Excuse::Unchecked), format!("(NOT {same})")));
+            }
+        }
+        Ok(())
     }
 
     /// The column's cells, or what `settings` make of them, and the rule for those.
@@ -240,6 +318,7 @@ impl<'a> Builder<'a> {
         let (operands, unconverted, rule) =
             self.operands(index, Sides { source: table.convert(index), target: None }, column.rule.leeway.clone())?;
         let cells = self.cells(index, &operands, &rule, used_as)?;
+        self.mark_excused(index, &operands, &rule, &cells)?;
         // A reference that finds no row equals nothing, and so does a value that cannot be converted.
         let nothing = Sides::new(|side| {
             Some(self.bases[side].lost(index).into_iter().chain(unconverted[side].clone()).collect::<Vec<_>>())
@@ -259,31 +338,33 @@ impl<'a> Builder<'a> {
         }
         if !column.dangling_is_null() || table.reference_counts(index)?.0 == 0 {
             return Ok(self.unless_nothing(cells, nothing));
-        } else if used_as == Use::Key {
+        }
+        let flag =
+            self.matcher.select(Sides { source: dangles.clone(), target: target_null.unwrap_or("false".to_owned()) });
+        let is_excused = format!("(s.{flag} AND t.{flag})");
+        self.marks.push((index, Mark::Excused(Excuse::DanglingIsNull), is_excused.clone()));
+        if used_as != Use::Cell {
             // A row can have only one identity, so a dangling reference takes that of NULL.
             nothing.source = nothing.source.map(|nothing| format!("({nothing} AND NOT {dangles})"));
             let form = self.matcher.select(Sides {
                 source: format!("CASE WHEN NOT {dangles} THEN {} END", cells.form),
-                target: cells.form,
+                target: cells.form.clone(),
             });
-            return Ok(
-                self.unless_nothing(Match { same: format!("(s.{form} IS NOT DISTINCT FROM t.{form})"), form }, nothing)
-            );
+            let same = format!("({} OR {is_excused})", cells.same);
+            return Ok(self.unless_nothing(Match { form, same, form_decides: cells.form_decides }, nothing));
         }
         let mut way = self.unless_nothing(cells, nothing);
-        if let Some(flag) = self.flag(Sides { source: Some(dangles), target: target_null }) {
-            self.marks.push((index, Mark::Excused, format!("(s.{flag} AND t.{flag})")));
-            way.same = format!("({} OR (s.{flag} AND t.{flag}))", way.same);
-        }
+        way.same = format!("({} OR {is_excused})", way.same);
         Ok(way)
     }
 
     fn unless_nothing(&mut self, cells: Match, nothing: Sides<Option<String>>) -> Way {
-        let Some(flag) = self.flag(nothing) else { return Way { same: cells.same, identity: vec![cells.form] } };
+        let Some(flag) = self.flag(nothing) else { return cells.into() };
         let alone = self.matcher.select(
             Sides { source: "", target: "-" }.map(|sign| format!("CASE WHEN {flag} THEN {sign}(row_no + 1) END")),
         );
-        Way { same: format!("({} AND NOT s.{flag} AND NOT t.{flag})", cells.same), identity: vec![cells.form, alone] }
+        let same = format!("({} AND NOT s.{flag} AND NOT t.{flag})", cells.same);
+        Way { same, identity: vec![cells.form, alone], form_decides: cells.form_decides }
     }
 
     /// The column under its settings. Where a row skips them, it goes the `agreed` way.
@@ -305,7 +386,7 @@ impl<'a> Builder<'a> {
                 .map(any);
         }
         let cells = self.cells(index, &operands, &rule, used_as)?;
-        let Some(skip) = self.flag(skipped) else { return Ok(Way { same: cells.same, identity: vec![cells.form] }) };
+        let Some(skip) = self.flag(skipped) else { return Ok(cells.into()) };
         let mut identity =
             vec![self.matcher.select(Sides::new(|_| format!("CASE WHEN NOT {skip} THEN {} END", cells.form)))];
         for form in &agreed.identity {
@@ -314,6 +395,7 @@ impl<'a> Builder<'a> {
         Ok(Way {
             same: format!("(CASE WHEN s.{skip} OR t.{skip} THEN {} ELSE {} END)", agreed.same, cells.same),
             identity,
+            form_decides: agreed.form_decides && cells.form_decides,
         })
     }
 }

@@ -6,6 +6,8 @@ use crate::plan::Field;
 use crate::value::{Kind, Reading, Type, Value};
 
 const MOST_EXAMINED: usize = 200;
+/// What a year of two digits is tried under.
+const FIRST_YEAR: i32 = 1950;
 const NUMBERS: [&str; 5] = ["1.234,56", "1,234.56", "1 234,56", "1 234.56", "1'234.56"];
 const BOOLEANS: [&str; 8] = ["Y/N", "y/n", "Yes/No", "yes/no", "YES/NO", "on/off", "WAHR/FALSCH", "VRAI/FAUX"];
 const DAYS: [&str; 12] = [
@@ -48,7 +50,9 @@ pub fn other_format(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<
     for (side, (name, format)) in
         Side::BOTH.into_iter().filter(is_text).flat_map(|side| candidates().map(move |each| (side, each)))
     {
-        let Some(Ok(reading)) = Type::named(name).map(|as_type| Reading::with_format(as_type, &format)) else {
+        let Some(Ok(reading)) =
+            Type::named(name).map(|as_type| Reading::with_format(as_type, &format, Some(FIRST_YEAR)))
+        else {
             continue;
         };
         let plain = Reading::new(reading.as_type.clone());
@@ -74,9 +78,11 @@ pub fn other_format(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<
     let (_, side, name, _) = scores[0];
     let formats: Vec<String> =
         scores.iter().filter(|each| each.1 == side).take(2).map(|(.., format)| format!("\"{format}\"")).collect();
+    let century =
+        if formats.concat().contains("%y") { format!(" and first_year = {FIRST_YEAR}") } else { String::new() };
     Ok(Some(
         format!(
-            "{} of {} differences examined in {} would vanish under type = \"{name}\" with {side}_format = {}. Check that the {side} is really written so.",
+            "{} of {} differences examined in {} would vanish under type = \"{name}\" with {side}_format = {}{century}. Check that the {side} is really written so.",
             grouped(best as u64),
             grouped(pairs.len() as u64),
             column.name,

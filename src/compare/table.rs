@@ -51,9 +51,10 @@ impl StagedTable {
         })
     }
 
-    /// It fails if a file that is read in place has changed. Call it after the last query.
+    /// It fails if any of its files has changed since it was opened. Call it after the last query.
     pub fn check_unchanged(&self) -> Result<()> {
-        self.plan.inputs.iter().filter_map(|input| input.plain_reader()).try_for_each(|reader| reader.check_unchanged())
+        let lookups = self.looked_up_tables().map(|(_, lookup, _)| &lookup.input);
+        self.plan.inputs.iter().chain(lookups).try_for_each(|input| input.table.check_unchanged())
     }
 
     /// `ready` gives the rows of a side that needs no reading.

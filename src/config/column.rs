@@ -28,6 +28,8 @@ pub struct ColumnConfig {
     pub stored: Sides<Option<Located<String>>>,
     pub declared: Option<Located<Type>>,
     pub formats: Sides<Option<Located<String>>>,
+    /// The start of the hundred years that a format's `%y` counts in.
+    pub first_year: Option<i32>,
     pub zone: Option<Tz>,
     pub zones: Sides<Option<Tz>>,
     pub agreement: Option<Agreement>,
@@ -91,6 +93,7 @@ impl ColumnConfig {
             stored: Sides::default(),
             declared: None,
             formats: Sides::default(),
+            first_year: None,
             zone: None,
             zones: Sides::default(),
             agreement: None,
@@ -102,7 +105,7 @@ impl ColumnConfig {
     }
 
     fn shared_keys() -> Vec<String> {
-        let mut keys = ["type", "agree", "tolerance", "redact"].map(String::from).to_vec();
+        let mut keys = ["type", "first_year", "agree", "tolerance", "redact"].map(String::from).to_vec();
         keys.extend(["format", "zone", "transform"].into_iter().flat_map(for_each_side));
         keys
     }
@@ -136,6 +139,7 @@ impl ColumnConfig {
             stored: Sides::try_new(|side| section.text(side.name()))?,
             declared: declared.transpose()?,
             formats: Sides::try_new(|side| section.text(&section.key_for(side, "format")))?,
+            first_year: section.number("first_year", 0, 9900)?.map(|year| year.value as i32),
             zone: zone(section, "zone")?,
             zones: Sides::try_new(|side| zone(section, &section.key_for(side, "zone")))?,
             agreement: section.section("agree")?.map(agreement).transpose()?,

@@ -7,12 +7,13 @@ mod table;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use toml_parser::lexer::TokenKind;
 use wildmatch::WildMatch;
 
 pub use column::{Agreement, ColumnConfig, ColumnSettings, Lookup, Reference, Sql};
-pub use table::{FileFormat, TableAgreement, TableConfig, TableSettings, Unpivot};
+pub use table::{FileFormat, Others, TableAgreement, TableConfig, TableSettings, Unpivot};
 
-use crate::base::{Located, Result, Side, Sides, TextFile};
+use crate::base::{Located, Result, Side, Sides, TextFile, secrets};
 use crate::value::Type;
 use section::Section;
 
@@ -99,18 +100,20 @@ impl Config {
     /// The config's text with passwords masked: in its locations, and in comments. SQL is left as it is, so that
     /// no change to it can hide behind a mask.
     pub fn text_without_secrets(&self) -> String {
-        let (Some(file), mut start) = (&self.file, 0) else { return String::new() };
-        let line = |line: &str| {
-            let range = start..start + line.len();
-            start = range.end;
-            let mut places = self.locations.iter().chain(&self.engine).filter_map(|location| location.place.as_ref());
-            let in_location = places.any(|place| place.span.start < range.end && range.start < place.span.end);
-            let comment =
-                line.find('#').filter(|from| line[..*from].trim().is_empty() || line[*from..].contains("://"));
-            let (kept, rest) = line.split_at(if in_location { 0 } else { comment.unwrap_or(line.len()) });
-            kept.to_owned() + &crate::base::secrets::masked(rest)
-        };
-        file.text.split_inclusive('\n').map(line).collect()
+        let Some(file) = &self.file else { return String::new() };
+        let mut text = String::new();
+        for token in toml_parser::Source::new(&file.text).lex() {
+            let span = token.span().start()..token.span().end();
+            let mut locations = self.locations.iter().chain(&self.engine);
+            let location = locations.find(|location| location.place.as_ref().is_some_and(|place| place.span == span));
+            let written = &file.text[span];
+            match location.map(|location| (location, secrets::masked_location(location))) {
+                Some((location, masked)) if masked != location.value => text += &section::quoted(&masked),
+                _ if token.kind() == TokenKind::Comment => text += &secrets::masked(written),
+                _ => text += written,
+            }
+        }
+        text
     }
 
     /// Whether text that could quote any cell has to be kept out of the output.

@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 
-use super::section::{Section, choose, for_each_side};
+use super::section::{Section, choose, for_each_side, quoted};
 use super::{ColumnConfig, Sql};
 use crate::base::{Located, Result, Side, Sides};
 
@@ -29,6 +29,7 @@ pub struct Unpivot {
     pub fields: Vec<(Located<String>, Located<String>)>,
     /// A null or absent field gives a row too.
     pub nulls: bool,
+    written: String,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,8 +50,17 @@ pub struct TableAgreement {
     pub written: Located<String>,
     pub why: String,
     pub filter: Option<Sql>,
+    pub others: Option<Others>,
     pub unchecked: bool,
     pub query: bool,
+}
+
+/// What is agreed of the target's rows that are outside the promised `where`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Others {
+    /// There are to be none, so each is `extra`.
+    Absent,
+    Unchecked,
 }
 
 impl TableConfig {
@@ -71,6 +81,18 @@ impl TableConfig {
 
     pub fn stored_name(&self, side: Side) -> &Located<String> {
         self.stored[side].as_ref().unwrap_or(&self.name)
+    }
+
+    /// The keys that make rows of documents, as `key = value`.
+    pub fn layout_written(&self) -> Vec<String> {
+        let mut written = Vec::new();
+        for side in Side::BOTH {
+            written.extend(self.each[side].iter().map(|each| format!("{side}_each = {}", quoted(each))));
+            written.extend(
+                self.unpivots[side].iter().map(|unpivot| format!("{side}_unpivot = {{ {} }}", unpivot.written)),
+            );
+        }
+        written
     }
 
     pub(super) fn parse(name: Located<String>, section: Section, formats: &Sides<FileFormat>) -> Result<TableConfig> {
@@ -114,16 +136,22 @@ fn unpivot(table: &Section, side: Side) -> Result<Option<Unpivot>> {
         fields if fields.is_empty() || table.has(&format!("{side}_each")) => {
             Err(section.error(format!("an unpivot needs `fields`, and cannot stand beside `{side}_each`")))
         }
-        fields => Ok(Some(Unpivot { fields, nulls: section.is_set("nulls")? })),
+        fields => Ok(Some(Unpivot { fields, nulls: section.is_set("nulls")?, written: section.written("") })),
     }
 }
 
 fn agreement(section: Section) -> Result<TableAgreement> {
-    let section = section.only(&["why", "where", "unchecked", "query"])?;
+    let section = section.only(&["why", "where", "others", "unchecked", "query"])?;
+    let others = section.text("others")?;
+    if let Some(others) = others.as_ref().filter(|_| !section.has("where")) {
+        return Err(others.error("`others` speaks of the rows outside a `where`, and this agreement has none"));
+    }
+    let choices = [("absent", Others::Absent), ("unchecked", Others::Unchecked)];
     Ok(TableAgreement {
         written: Located { value: section.written("why"), place: Some(section.place.clone()) },
         why: section.why()?.value,
         filter: Sql::read(&section, "where")?,
+        others: others.map(|word| choose(&word, "choice", &choices)).transpose()?,
         unchecked: section.is_set("unchecked")?,
         query: section.is_set("query")?,
     })
@@ -151,6 +179,23 @@ impl FileFormat {
         ["encoding", "delimiter", "null", "header", "skip", "quote", "escape", "repeated_header"]
             .into_iter()
             .flat_map(for_each_side)
+    }
+
+    /// Each key that is set, as `key = value`.
+    pub fn written(&self) -> Vec<String> {
+        let list =
+            |texts: &Vec<String>| format!("[{}]", texts.iter().map(|text| quoted(text)).collect::<Vec<_>>().join(", "));
+        let values = [
+            ("encoding", self.encoding.map(|encoding| quoted(encoding.name()))),
+            ("delimiter", self.delimiter.map(|delimiter| quoted(&char::from(delimiter).to_string()))),
+            ("null", self.null.as_ref().map(list)),
+            ("header", self.header.as_ref().map(list)),
+            ("skip", self.skip.map(|lines| lines.to_string())),
+            ("quote", self.no_quotes.then(|| quoted("none"))),
+            ("escape", self.backslash_escapes.then(|| quoted("backslash"))),
+            ("repeated_header", self.skips_repeated_header.map(|skips| quoted(if skips { "skip" } else { "keep" }))),
+        ];
+        values.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}", value?))).collect()
     }
 
     pub(super) fn overridden(mut self, section: &Section, side: Side) -> Result<FileFormat> {

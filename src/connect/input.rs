@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::documents::{Documents, Encoding, Operation, Path, Route, Row, Spool, Step, flatten};
+use super::documents::{Documents, Encoding, Operation, ParentValue, Path, Route, Row, Spool, Step, flatten};
 use super::{Content, Reader, Table};
 use crate::base::{Error, Located, Result};
 use crate::config::Unpivot;
@@ -46,6 +46,8 @@ pub struct Nested {
     pub keeps_absent: bool,
     /// The fields that an unpivot made its rows of. With any, `each` is an array that the real documents lack.
     pub unpivoted: Vec<Route>,
+    /// The plan sets these, once it knows every table that the documents feed.
+    pub parent_values: Vec<ParentValue>,
     made: Made,
 }
 
@@ -58,6 +60,10 @@ enum Made {
 }
 
 impl Nested {
+    /// Gives `emit` each row of one document.
+    pub fn flatten<'a>(&self, document: &'a Value, emit: &mut dyn FnMut(&Row<'a>) -> Result<()>) -> Result<()> {
+        flatten(document, &self.each, &self.parent_values, emit)
+    }
     fn read_top_level(&self, origins: &[Origin], out: &mut BatchWriter) -> Option<Result<()>> {
         let mut fields = Vec::new();
         for origin in origins {
@@ -95,6 +101,7 @@ impl Input {
                 each,
                 keeps_absent: false,
                 unpivoted: Vec::new(),
+                parent_values: Vec::new(),
                 made: Made::Plainly(json_columns.to_vec()),
             }),
             table,
@@ -132,6 +139,7 @@ impl Input {
                 each,
                 keeps_absent: false,
                 unpivoted: routes,
+                parent_values: Vec::new(),
                 made: Made::ByUnpivot(unpivot.clone()),
             }),
         })
@@ -139,14 +147,16 @@ impl Input {
 
     /// The same rows of another reading of the table.
     pub fn over(&self, table: Arc<Table>) -> Result<Input> {
-        let Some(Nested { each, keeps_absent, made, .. }) = &self.nested else {
+        let Some(Nested { each, keeps_absent, parent_values, made, .. }) = &self.nested else {
             return Ok(Input { table, nested: None });
         };
         let mut input = match made {
             Made::Plainly(json_columns) => Input::new(table, each.clone(), json_columns)?,
             Made::ByUnpivot(unpivot) => Input::unpivoted(table, unpivot)?,
         };
-        input.nested.iter_mut().for_each(|nested| nested.keeps_absent = *keeps_absent);
+        if let Some(nested) = &mut input.nested {
+            (nested.keeps_absent, nested.parent_values) = (*keeps_absent, parent_values.clone());
+        }
         Ok(input)
     }
 
@@ -163,7 +173,7 @@ impl Input {
         match (&self.nested, &self.table.content) {
             (Some(nested), _) if let Some(result) = nested.read_top_level(origins, out) => result,
             (Some(nested), _) => nested.documents.each(|document| {
-                flatten(&document, &nested.each, &mut |row| {
+                nested.flatten(&document, &mut |row| {
                     origins
                         .iter()
                         .zip(&mut out.columns)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use percent_encoding::percent_decode_str;
 
 use super::{Connection, embedded, file, mongodb, mysql, postgres, spark};
-use crate::base::{Error, Located, Result, Side, secrets};
+use crate::base::{Error, Located, Result, Side, UrlParts, secrets};
 use crate::config::Config;
 
 /// Schemes of storage that only a cluster can read.
@@ -25,6 +25,7 @@ pub fn cluster(config: &Config) -> Result<Option<Arc<spark::Session>>> {
 }
 
 pub fn connect(config: &Config, side: Side) -> Result<Arc<dyn Connection>> {
+    super::tls::choose_provider();
     let written = &config.locations[side];
     let location = with_environment(written).map_err(|error| written.blame(error))?;
     let in_cluster = || {
@@ -38,19 +39,32 @@ pub fn connect(config: &Config, side: Side) -> Result<Arc<dyn Connection>> {
         Some(("postgres" | "postgresql", _)) => Url::parse(&location).and_then(postgres::connect),
         Some(("mongodb" | "mongodb+srv", _)) => Url::parse(&location).and_then(|url| mongodb::connect(&location, url)),
         Some(("mysql" | "mariadb", _)) => Url::parse(&location).and_then(mysql::connect),
-        Some((scheme, _)) => {
-            let cause = format!("unknown kind of location `{}`", secrets::masked(scheme));
-            Err(written.blame(Error::new(cause).help("use postgres://…, mysql://…, mongodb://…, sc://…, or the path of a folder, a data file, or a SQLite or DuckDB file")))
-        }
-        None if secrets::masked(&location) != location => Err(written
-            .error("this looks like a connection, but is not a URL")
-            .help("write postgres://user@host/database")),
-        None => {
-            let path = config.folder.join(&location);
-            embedded::connect(&path).unwrap_or_else(|| file::connect(path))
-        }
+        Some((scheme, _)) => Err(written.blame(unknown_scheme(scheme))),
+        None => open_path(config, written, &location),
     };
     connection.map_err(|error| error.within(side))
+}
+
+fn unknown_scheme(scheme: &str) -> Error {
+    const KNOWN: &str = "use postgres://…, mysql://…, mongodb://…, sc://…, or the path of a folder, a data file, \
+        or a SQLite or DuckDB file";
+    // Anything else before a `://` may be a login.
+    let is_a_word = scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
+    let named = if is_a_word { format!(" `{scheme}`") } else { String::new() };
+    Error::new(format!("unknown kind of location{named}")).help(KNOWN)
+}
+
+/// `location` is `written` with its variables read.
+fn open_path(config: &Config, written: &Located<String>, location: &str) -> Result<Arc<dyn Connection>> {
+    let path = config.folder.join(location);
+    // Text that is no URL and names no file may be a login in another tool's spelling, so it is not quoted.
+    if !path.exists() && location.contains(['@', ':', '=']) {
+        let error = written.error("there is no such file, and this is not a URL");
+        return Err(error.help("a connection is written as postgres://user@host/database"));
+    } else if !path.exists() && location != written.value {
+        return Err(written.error(format!("`{written}` names no file or folder, and is not a URL")));
+    }
+    embedded::connect(&path).unwrap_or_else(|| file::connect(path))
 }
 
 fn with_environment(written: &str) -> Result<String> {
@@ -65,7 +79,7 @@ fn with_environment(written: &str) -> Result<String> {
     Ok(location + rest)
 }
 
-/// A database URL. These may list several hosts or none, which URL libraries refuse.
+/// A database URL, decoded.
 pub struct Url {
     pub user: Option<String>,
     pub password: Option<String>,
@@ -80,7 +94,19 @@ impl Url {
         self.parameters.iter().rfind(|(each, _)| each == name).map(|(_, value)| value.as_str())
     }
 
-    /// No error quotes the URL: a password with an unescaped `/` or `?` could be in any part of it.
+    /// The error for a parameter that is not among `known`.
+    pub fn unsupported<'a>(&self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+        let mut earlier = self.parameters.iter().take_while(|(each, _)| each != name);
+        // In `password=a&b=c`, `b` may be part of the password.
+        let cause = match earlier.any(|(each, _)| secrets::is_secret_parameter(each)) {
+            true => {
+                "a connection parameter after the password is not supported (in a password, write & as %26)".to_owned()
+            }
+            false => format!("the connection parameter `{name}` is not supported"),
+        };
+        Error::unknown(cause, name, known)
+    }
+
     fn parse(url: &str) -> Result<Url> {
         let malformed = |cause: &str| {
             Error::new(format!("the URL {cause}"))
@@ -89,32 +115,16 @@ impl Url {
         let decode = |part: &str| {
             percent_decode_str(part).decode_utf8().map(String::from).map_err(|_| malformed("is not UTF-8"))
         };
-        let given = |part: &str| Some(part).filter(|part| !part.is_empty()).map(decode).transpose();
-        let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
-        let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
-        let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        let host = |host: &str| {
-            let (name, port) = host.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).unwrap_or((host, ""));
-            match port.is_empty() || port.parse::<u16>().is_ok() {
-                true => Ok((decode(name.trim_matches(['[', ']']))?, port.to_owned())),
-                false => Err(malformed("has a port that is not a number")),
-            }
-        };
-        let parameter = |pair: &str| match pair.split_once('=').filter(|(name, _)| !name.contains('@')) {
-            Some((name, value)) => Ok((decode(name)?, decode(value)?)),
-            None => Err(malformed("has a parameter that is not name=value")),
-        };
-        if database.contains('@') {
-            return Err(malformed("has an @ after its host"));
-        }
+        let given = |part: Option<&str>| part.filter(|part| !part.is_empty()).map(decode).transpose();
+        let parts = UrlParts::split(url).map_err(malformed)?;
+        let host = |(name, port): (&str, &str)| Ok((decode(name.trim_matches(['[', ']']))?, port.to_owned()));
+        let parameter = |(name, value): &(&str, &str)| Ok((decode(name)?, decode(value)?));
         Ok(Url {
-            user: given(user)?,
-            password: given(password)?,
-            hosts: hosts.split(',').filter(|host| !host.is_empty()).map(host).collect::<Result<_>>()?,
-            database: given(database)?,
-            parameters: query.split('&').filter(|pair| !pair.is_empty()).map(parameter).collect::<Result<_>>()?,
+            user: given(parts.user)?,
+            password: given(parts.password)?,
+            hosts: parts.hosts_and_ports().map(host).collect::<Result<_>>()?,
+            database: given(parts.database)?,
+            parameters: parts.parameters.iter().map(parameter).collect::<Result<_>>()?,
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Locations and their tables: a catalog, and rows as Arrow batches. Nothing here writes to a location.
 
+mod catalog;
 pub mod documents;
 mod embedded;
 mod file;
@@ -14,7 +15,8 @@ mod tls;
 
 use std::sync::{Arc, OnceLock};
 
-pub use file::{file_identity, open_file};
+pub use catalog::{Holds, Listed, Object, Position, Role, Sequence};
+pub use file::{FINDINGS_COLUMNS, Stamp, file_identity, open_file, path_sentence};
 pub use input::{Input, Nested, Origin, read_values};
 pub use location::{cluster, connect};
 
@@ -35,6 +37,23 @@ pub trait Connection: Send + Sync {
 
     /// Every table outside the system's own schemas.
     fn tables(&self) -> Result<Vec<Listed>>;
+
+    /// Everything that it holds, including what cannot be read. An audit passes only if each entry is accounted for.
+    fn inventory(&self) -> Result<Vec<Object>>;
+
+    /// The file or folder, if the location is a local one.
+    fn path(&self) -> Option<&std::path::Path> {
+        None
+    }
+
+    fn sequences(&self) -> Result<Vec<Sequence>> {
+        Ok(Vec::new())
+    }
+
+    /// Where one of its [`Connection::sequences`] stands. `None` if the user may not read it.
+    fn position(&self, _sequence: &Sequence) -> Result<Option<Position>> {
+        Ok(None)
+    }
 
     /// `None` if there is no such table.
     fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>>;
@@ -64,39 +83,6 @@ pub trait Connection: Send + Sync {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Listed {
-    /// What a config writes to read it.
-    pub name: String,
-    /// What it is called in reports and paired by: no file extension, and no default schema.
-    pub short: String,
-    /// With no schema at all.
-    pub bare: String,
-    /// A view holds no data of its own, so it needs no partner.
-    pub view: bool,
-    pub is_folder: bool,
-    /// A file's, as in [`Table::identity`].
-    pub identity: Option<String>,
-}
-
-impl Listed {
-    /// A table that has no schema and no extension.
-    pub fn named(name: &str) -> Listed {
-        Listed {
-            name: name.to_owned(),
-            short: name.to_owned(),
-            bare: name.to_owned(),
-            view: false,
-            is_folder: false,
-            identity: None,
-        }
-    }
-
-    pub fn spellings(&self) -> [&str; 3] {
-        [&self.name, &self.short, &self.bare]
-    }
-}
-
 /// A table, view, query, collection or file that is ready to be read.
 pub struct Table {
     /// As [`Listed::name`]. A query has none.
@@ -107,6 +93,18 @@ pub struct Table {
     pub label: String,
     /// The same for one object, however it was spelled.
     pub identity: String,
+    /// The identity of each [`Object`] that it reads: its own, or those of its files.
+    pub objects: Vec<String>,
+    /// Its local files, as they were when it was opened.
+    pub files: Vec<Stamp>,
+    /// What it is, such as "a view", if its rows are stored somewhere else or made by a query.
+    pub computed: Option<&'static str>,
+    /// Why it may have columns that are not among `columns`.
+    pub hidden_columns: Option<Sentence>,
+    /// The lines that were taken for a title above its header, if it is delimited text.
+    pub title: Vec<String>,
+    /// The keys of the config that say how its files are read, as `key = value`.
+    pub readings: Vec<String>,
     pub server: Option<String>,
     /// The snapshot or time at which it is read.
     pub as_of: String,
@@ -168,7 +166,13 @@ impl Table {
             name: None,
             sql_name: None,
             label,
+            objects: vec![identity.clone()],
             identity,
+            files: Vec::new(),
+            computed: None,
+            hidden_columns: None,
+            title: Vec::new(),
+            readings: Vec::new(),
             server: None,
             as_of: String::new(),
             columns,
@@ -178,6 +182,11 @@ impl Table {
             notes,
             content,
         }
+    }
+
+    /// It fails if one of its files has changed since it was opened.
+    pub fn check_unchanged(&self) -> Result<()> {
+        self.files.iter().try_for_each(Stamp::check_unchanged)
     }
 
     pub fn reader(&self) -> Option<&dyn Reader> {
@@ -208,11 +217,31 @@ pub struct Column {
     /// The type in the location's own words.
     pub declared: String,
     pub nullable: bool,
+    /// What its type rounds to, where `value_type` does not say.
+    pub resolution: Option<Resolution>,
+}
+
+/// The smallest step that a type keeps. A server rounds to it without a word.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Resolution {
+    /// Digits after the point, as in MySQL's `double(10,2)`.
+    Scale(i64),
+    /// Nanoseconds, as in `interval(0)`. A month counts as 30 days.
+    Time(i128),
+}
+
+impl Resolution {
+    /// That of an interval whose smallest field is `field`, such as `hour`. `None` for seconds.
+    fn of_interval_field(field: &str) -> Option<Resolution> {
+        use crate::value::moment::{DAY, HOUR, MINUTE};
+        let steps = [("year", 360 * DAY), ("month", 30 * DAY), ("day", DAY), ("hour", HOUR), ("minute", MINUTE)];
+        steps.into_iter().find(|(name, _)| *name == field).map(|(_, step)| Resolution::Time(step))
+    }
 }
 
 impl Column {
     pub fn new(name: impl Into<String>, value_type: Type) -> Column {
-        Column { name: name.into(), declared: value_type.to_string(), value_type, nullable: true }
+        Column { name: name.into(), declared: value_type.to_string(), value_type, nullable: true, resolution: None }
     }
 }
 
@@ -228,15 +257,6 @@ pub struct ForeignKey {
     /// As [`Listed::name`].
     pub table: String,
     pub referenced: Vec<String>,
-}
-
-/// What gives a column its next number.
-pub struct Sequence {
-    pub column: String,
-    pub name: String,
-    /// `None` if the user may not read it.
-    pub next: Option<i128>,
-    pub ascends: bool,
 }
 
 /// A server's own count of rows, and of each column's values that are not NULL.
@@ -268,11 +288,6 @@ pub trait Reader: Send + Sync {
         None
     }
 
-    /// For what was read in place: it fails if a file has changed since it was opened.
-    fn check_unchanged(&self) -> Result<()> {
-        Ok(())
-    }
-
     fn has_rows(&self) -> Result<bool> {
         let mut out = BatchWriter::new(&[], |_| Ok(()));
         self.read(&[], &mut out)?;
@@ -287,10 +302,6 @@ pub trait Reader: Send + Sync {
     /// Has the server make `values` in the type of the column `pick`, and reads them as `read` would.
     /// It gives those that the server took.
     fn echo(&self, _pick: usize, _values: &[Value], _out: &mut BatchWriter) -> Result<Vec<Value>> {
-        Ok(Vec::new())
-    }
-
-    fn sequences(&self) -> Result<Vec<Sequence>> {
         Ok(Vec::new())
     }
 

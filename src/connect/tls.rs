@@ -13,6 +13,12 @@ use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme
 
 use crate::base::{Error, Result};
 
+/// Call it before any driver starts TLS. A build with Spark has two providers, and rustls panics if none was chosen.
+pub fn choose_provider() {
+    // It fails only if one is chosen already.
+    _ = aws_lc_rs::default_provider().install_default();
+}
+
 pub enum Roots {
     System,
     File(PathBuf),

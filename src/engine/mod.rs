@@ -20,7 +20,7 @@ pub use staged::{Staged, StagedColumn};
 use crate::base::{Error, Progress, Result};
 use crate::connect::spark::{Session, Source, fresh_name};
 use crate::stage::{SqlType, value_at};
-use crate::value::Value;
+use crate::value::{Rule, Value};
 use duck::{Batches, Duck};
 
 #[derive(Clone, Default)]
@@ -94,6 +94,12 @@ impl Engine {
     /// The bytes that queries have before they spill. A cluster does not say.
     pub fn memory(&self) -> Option<u64> {
         if let Backend::Duck(duck) = &self.0.backend { Some(duck.memory) } else { None }
+    }
+
+    /// SQL that has `rule` itself judge two cells, each given as the postcard bytes of a [`Value`].
+    /// `None` for a cluster, which cannot call back.
+    pub fn same_by_rule(&self, rule: &Rule, source: &str, target: &str) -> Option<String> {
+        if let Backend::Duck(duck) = &self.0.backend { Some(duck.same_by_rule(rule, source, target)) } else { None }
     }
 
     pub fn type_name(&self, sql: SqlType) -> Result<String> {

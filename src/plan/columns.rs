@@ -56,6 +56,13 @@ pub(super) fn bind(
         columns.push(typing::settle(locations.config, pair, lookups, sheets, &mut indexes)?);
     }
     let key = key(locations, section, sheets, &columns, &mut notes)?;
+    let is_named = |name: &String| find(&columns, name).is_some();
+    let names_a_column = !section.columns.is_empty()
+        || section.key.as_ref().is_some_and(|key| !key.is_empty())
+        || locations.config.key.iter().any(is_named);
+    if !names_a_column {
+        check_titles(sheets)?;
+    }
     typing::check_distances(&mut columns, &key, section)?;
     let by_text: Vec<&str> =
         columns.iter().filter(|column| is_server_text(column)).map(|column| column.name.as_str()).collect();
@@ -75,7 +82,23 @@ pub(super) fn bind(
         strays: Vec::new(),
         covered: Sides::default(),
         notes,
+        readings: section.layout_written(),
+        names_a_column,
     })
+}
+
+/// A file of one column looks like a title above a table, if its last rows all hold a delimiter. Nothing is lost
+/// either way if one side has a plain header, if the titles are the same, or if each is only one line.
+fn check_titles(sheets: &Sides<Sheet>) -> Result<()> {
+    let titles = sheets.each_ref().map(|sheet| &sheet.input.table.title);
+    let may_be_rows = titles.iter().all(|title| !title.is_empty()) && titles.iter().any(|title| title.len() > 1);
+    if !may_be_rows || titles.source == titles.target {
+        return Ok(());
+    }
+    let Sides { source, target } = sheets.each_ref().map(|sheet| &sheet.input.table.label);
+    let cause = format!("{source} and {target} begin with different one-cell lines, which may be titles or rows");
+    Err(Error::new(cause)
+        .help("if they are titles, name the key or set `skip`; if rows, quote the cells that hold a delimiter"))
 }
 
 fn is_server_text(column: &ColumnPlan) -> bool {
@@ -103,8 +126,8 @@ fn configured(
             Some(_) => notes.push(no_such_path(&sheets[side], side, stored(side))),
             None if other_has_it && config.stored[side].is_none() => {
                 let error = sheets[side].unknown(stored(side));
-                let nearest = error.help.clone().map_or(String::new(), |nearest| format!("{nearest}; "));
-                return Err(error.help(format!("{nearest}if the column was renamed, set {side} = \"…\" for it")));
+                let nearest = error.help.clone().map_or(Sentence::default(), |nearest| nearest.words("; "));
+                return Err(error.help(nearest.words(format!("if the column was renamed, set {side} = \"…\" for it"))));
             }
             None => return Err(sheets[side].unknown(stored(side))),
         }
@@ -113,9 +136,11 @@ fn configured(
 }
 
 fn no_such_path(sheet: &Sheet, side: Side, path: &str) -> Sentence {
-    let nearest =
-        names::nearest(path, sheet.names()).map_or(String::new(), |nearest| format!(" The nearest is `{nearest}`."));
-    format!("No document of the {side} has the path `{path}`.{nearest}").into()
+    let note = Sentence::from(format!("No document of the {side} has the path `{path}`."));
+    match names::nearest(path, sheet.names()) {
+        Some(nearest) => note.words(" The nearest is `").any_data(nearest).words("`."),
+        None => note,
+    }
 }
 
 /// Adds the columns that have no section.

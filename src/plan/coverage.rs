@@ -8,7 +8,7 @@ use super::{Stray, TablePlan};
 use crate::base::{Result, Side, Sides, count};
 use crate::config::TableConfig;
 use crate::connect::Origin;
-use crate::connect::documents::{Route, Shape, Step};
+use crate::connect::documents::{ParentValue, Route, Shape, Step};
 use crate::value::Kind;
 
 /// A side, and the identity of a collection on it.
@@ -109,6 +109,58 @@ pub(super) fn find_strays(plans: &mut [TablePlan], asked: impl Fn(&str) -> bool)
     }
 }
 
+/// Tells each table of elements which values from above them no other table would compare without it.
+pub(super) fn find_parent_values(plans: &mut [TablePlan]) {
+    for index in 0..plans.len() {
+        let is_exploded =
+            |side: Side| plans[index].inputs[side].nested.as_ref().is_some_and(|own| own.each.levels() > 0);
+        // A target's childless document loses nothing, unless the source has one that it has to match.
+        if !is_exploded(Side::Source) {
+            continue;
+        }
+        let found = Sides::new(|side| parent_values(plans, &plans[index], side));
+        for side in Side::BOTH {
+            if let Some(nested) = &mut plans[index].inputs[side].nested {
+                nested.parent_values.clone_from(&found[side]);
+            }
+        }
+    }
+}
+
+fn parent_values(plans: &[TablePlan], plan: &TablePlan, side: Side) -> Vec<ParentValue> {
+    let (input, mut values) = (&plan.inputs[side], Vec::new());
+    let Some(each) = input.nested.as_ref().map(|nested| &nested.each) else { return values };
+    let readers = plans.iter().filter(|other| other.inputs[side].table.identity == input.table.identity);
+    let promised = plan.columns.iter().filter(|column| column.is_promised());
+    for path in promised.filter_map(|column| column.fields[side].as_ref()?.origin.path()) {
+        if path.level == each.levels() || path.position {
+            continue;
+        }
+        let carriers: Vec<_> = readers.clone().filter_map(|other| carrier(other, side, &path.route(each))).collect();
+        // No steps at all are those of a table that has a row for every holder of the value.
+        if !carriers.iter().any(Vec::is_empty) {
+            values.push(ParentValue { path: path.clone(), carriers });
+        }
+    }
+    values
+}
+
+/// If `plan` has a column for the value at `route`: the steps from the element that holds it to the plan's rows.
+fn carrier(plan: &TablePlan, side: Side, route: &Route) -> Option<Vec<Step>> {
+    let nested = plan.inputs[side].nested.as_ref();
+    if nested.is_some_and(|nested| nested.unpivoted.iter().any(|field| route.starts_with(field))) {
+        return Some(Vec::new());
+    }
+    plan.fields(side).find_map(|field| match (&field.origin, nested) {
+        (Origin::Path(path), Some(nested)) if !path.position && route.starts_with(&path.route(&nested.each)) => {
+            let steps = &nested.each.0[nested.each.to_level(path.level).0.len()..];
+            (steps.is_empty() || path.level == route.levels()).then(|| steps.to_vec())
+        }
+        (Origin::Column(_), _) => (route.0.first() == Some(&Step::Member(field.column.name.clone()))).then(Vec::new),
+        _ => None,
+    })
+}
+
 impl TablePlan {
     /// The uncompared paths of `shape` that this table reports: those nearer to its elements than to another's.
     pub fn strays_in(&self, side: Side, shape: &Shape) -> Vec<Stray> {
@@ -123,7 +175,7 @@ impl TablePlan {
                 Some(rest) => Route(rest.to_vec()).to_string(),
                 None => format!("$.{route}"),
             };
-            Some(Stray { side, path, values })
+            Some(Stray { side, shown: path.clone(), path, values })
         };
         strays.into_iter().filter_map(own).collect()
     }
@@ -162,7 +214,8 @@ impl Covered {
         let childless = shape.at(&parent)?.found.saturating_sub(arrays.filled_arrays);
         (childless > 0 && !self.tables.iter().any(|(other, _)| *other == parent)).then(|| {
             format!(
-                "In the {side}, `{array}` is empty or absent in {}, which give no rows and are in no table.",
+                "In the {side}, `{array}` is empty or absent in {}. If one holds a value that would else be in no table, \
+                 it gives a row with no element.",
                 count(childless, "place")
             )
         })

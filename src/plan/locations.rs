@@ -47,6 +47,14 @@ impl<'a> Locations<'a> {
         self.connections[side].get_or_init(|| connect::connect(self.config, side)).clone()
     }
 
+    /// The path from the source's folder to the target, if the target is a file or folder below it.
+    pub fn target_inside_source(&self) -> Result<Option<PathBuf>> {
+        let connections = Sides::try_new(|side| self.connection(side))?;
+        let real = connections.each_ref().map(|connection| connection.path()?.canonicalize().ok());
+        let inside = real.both().and_then(|real| Some(real.target.strip_prefix(real.source).ok()?.to_owned()));
+        Ok(inside.filter(|path| !path.as_os_str().is_empty()))
+    }
+
     pub fn is_frozen(&self, name: &str, side: Side) -> bool {
         self.frozen.get(name).is_some_and(|files| files[side].is_some())
     }

@@ -1,47 +1,75 @@
 //! A config bound to both catalogs: which tables, columns and keys pair, and by what rule.
 
+mod account;
 mod columns;
 mod coverage;
-mod left_out;
 mod locations;
 mod lookups;
+mod redaction;
 mod sheet;
 mod tables;
 mod terms;
 mod typing;
 
+pub use account::{Account, Accounted, State};
 pub use columns::find as find_column;
-pub use left_out::left_out;
 pub use locations::Locations;
 pub use tables::{Pairing, pair_tables, plan};
 pub use terms::Term;
 
 use crate::base::{Error, Located, Place, Sentence, Side, Sides};
-use crate::config::{Agreement, ColumnSettings, Sql, TableAgreement, TableSettings};
+use crate::config::{Agreement, ColumnSettings, Others, Sql, TableAgreement, TableSettings};
 use crate::connect::{Column, Input, Origin};
 use crate::stage::Layout;
 use crate::value::{Kind, Rule, TextRole};
 
+/// What becomes of one table. In each, `source` is the name of the source's table, if it has one.
 pub enum Entry {
     Paired(Box<TablePlan>),
     /// A table that only `side` has.
     Unpaired {
         name: String,
         side: Side,
+        source: Option<String>,
         label: String,
     },
-    /// Nothing to compare, and nothing wrong.
-    Noted {
+    /// It is agreed `unchecked`.
+    Excused {
         name: String,
-        note: Sentence,
+        source: Option<String>,
+        why: String,
+    },
+    /// The table of `side` has no rows, and so made no collection on the other.
+    Empty {
+        name: String,
+        side: Side,
     },
     Unreadable {
         name: String,
+        source: Option<String>,
         error: Error,
     },
 }
 
 impl Entry {
+    /// Why nothing is compared and nothing is wrong, if that is so.
+    pub fn note(&self) -> Option<String> {
+        match self {
+            Entry::Excused { why, .. } => Some(format!("Not compared, as agreed: {why}")),
+            Entry::Empty { side, .. } => {
+                Some(format!("The {side}'s table is empty, and the {} has no collection for it.", side.other()))
+            }
+            Entry::Paired(_) | Entry::Unpaired { .. } | Entry::Unreadable { .. } => None,
+        }
+    }
+
+    /// The source's table, if this entry itself reports that it was not compared.
+    fn source_without_rows(&self) -> Option<&str> {
+        match self {
+            Entry::Unpaired { source, .. } | Entry::Unreadable { source, .. } => source.as_deref(),
+            Entry::Paired(_) | Entry::Excused { .. } | Entry::Empty { .. } => None,
+        }
+    }
     pub fn plan(&self) -> Option<&TablePlan> {
         if let Entry::Paired(plan) = self { Some(plan) } else { None }
     }
@@ -49,7 +77,10 @@ impl Entry {
     pub fn name(&self) -> &str {
         match self {
             Entry::Paired(plan) => &plan.name,
-            Entry::Unpaired { name, .. } | Entry::Noted { name, .. } | Entry::Unreadable { name, .. } => name,
+            Entry::Unpaired { name, .. }
+            | Entry::Excused { name, .. }
+            | Entry::Empty { name, .. }
+            | Entry::Unreadable { name, .. } => name,
         }
     }
 }
@@ -67,6 +98,10 @@ pub struct TablePlan {
     /// Populated paths of documents that no table compares.
     pub strays: Vec<Stray>,
     pub notes: Vec<Sentence>,
+    /// Each `each` and unpivot, as `key = value`.
+    readings: Vec<String>,
+    /// The user called some column by its name, which shows that a file's header is one.
+    names_a_column: bool,
     covered: Sides<Option<std::sync::Arc<coverage::Covered>>>,
 }
 
@@ -86,6 +121,11 @@ impl TablePlan {
         });
     }
 
+    /// What is agreed of the target's rows outside the promise.
+    pub fn others(&self) -> Option<Others> {
+        self.agreement.as_ref()?.others
+    }
+
     pub fn promised_rows(&self) -> Option<&Sql> {
         self.agreement.as_ref()?.filter.as_ref()
     }
@@ -95,6 +135,8 @@ impl TablePlan {
 pub struct Stray {
     pub side: Side,
     pub path: String,
+    /// The path as reports give it, which redaction may hide.
+    pub shown: String,
     pub values: u64,
 }
 
@@ -102,6 +144,8 @@ pub struct Stray {
 pub struct ColumnPlan {
     /// Its name in the config and in findings.
     pub name: String,
+    /// The name that it had, if that may be data and `name` stands in for it.
+    pub hidden_name: Option<String>,
     pub place: Option<Place>,
     pub fields: Sides<Option<Field>>,
     /// Equality under the agreement.

@@ -1,12 +1,13 @@
 //! Which tables are compared, and opening them.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::sheet::Sheet;
-use super::{Entry, Locations, TablePlan, columns, coverage};
+use super::{Entry, Locations, TablePlan, columns, coverage, redaction};
 use crate::base::{Error, Located, Result, Side, Sides, names};
 use crate::config::TableConfig;
-use crate::connect::{Listed, Table};
+use crate::connect::{Listed, Role, Table};
 
 /// A table's listing on each side that has it.
 pub struct Pairing {
@@ -17,7 +18,10 @@ pub struct Pairing {
 /// Pairs all tables of both locations by name.
 pub fn pair_tables(locations: &Locations) -> Result<Vec<Pairing>> {
     let connections = Sides::concurrently(|side| locations.connection(side)).transpose()?;
-    let listed = Sides::try_new(|side| connections[side].tables())?;
+    let mut listed = Sides::try_new(|side| connections[side].tables())?;
+    if let Some(target) = locations.target_inside_source()? {
+        listed.source.retain(|table| target.as_os_str() != table.name.as_str());
+    }
     let spelled =
         |spell: fn(&Listed) -> &str| listed.each_ref().map(|tables| tables.iter().map(spell).collect::<Vec<_>>());
     let (short, bare) = (spelled(|table| &table.short), spelled(|table| &table.bare));
@@ -37,10 +41,13 @@ pub fn pair_tables(locations: &Locations) -> Result<Vec<Pairing>> {
     let unpaired = listed.target.iter().enumerate().filter(|(index, _)| !partners.contains(&Some(*index)));
     let of_target = unpaired.map(|(_, table)| Sides { source: None, target: Some(table.clone()) });
     let mut pairings: Vec<Pairing> = Vec::new();
-    for listed in of_source.chain(of_target).filter(|listed| listed.iter().flatten().any(|table| !table.view)) {
-        // One file against a whole location asks about that file's table alone.
-        let asked = Side::BOTH.into_iter().all(|side| listed[side].is_some() || !connections[side].is_one_table());
-        let Some(first) = listed.iter().flatten().next().filter(|_| asked) else { continue };
+    for listed in of_source.chain(of_target) {
+        let roles = listed.each_ref().map(|table| table.as_ref().map(|table| table.role));
+        // One source file against a whole location asks about that file's table alone.
+        let is_asked = listed.source.is_some() || !connections.source.is_one_table();
+        let needs_partner =
+            matches!(roles.source, Some(Role::Table | Role::Auxiliary)) || roles.target == Some(Role::Table);
+        let Some(first) = listed.iter().flatten().next().filter(|_| is_asked && needs_partner) else { continue };
         let taken = pairings.iter().any(|pairing| pairing.name == first.short);
         pairings.push(Pairing { name: if taken { first.name.clone() } else { first.short.clone() }, listed });
     }
@@ -84,25 +91,20 @@ pub fn plan(locations: &Locations, only: &[Located<String>]) -> Result<Vec<Entry
         match columns::bind(locations, section, sheets, &claims) {
             Ok(plan) => plans.push(plan),
             Err(error) if error.place.is_some() => return Err(error),
-            Err(error) => entries.push(Entry::Unreadable { name: section.name.value.clone(), error }),
+            Err(error) => entries.push(unreadable(section, error)),
         }
     }
     check_key_was_found(locations, &plans)?;
     coverage::find_strays(&mut plans, asked);
+    coverage::find_parent_values(&mut plans);
+    redaction::spread(config, &mut plans);
+    plans.iter_mut().for_each(|plan| redaction::hide_names(config, plan));
     entries.extend(plans.into_iter().map(|plan| Entry::Paired(Box::new(plan))));
     entries.retain(|entry| asked(entry.name()));
     entries.sort_by_cached_key(|entry| {
         sections.iter().position(|section| section.name.value == entry.name()).unwrap_or(usize::MAX)
     });
-    if config.every_source_table && only.is_empty() {
-        for name in super::left_out(locations, &entries)?.uncompared {
-            let listed = Listed::named(&name);
-            entries.extend(
-                by_name(locations, Pairing { name, listed: Sides { source: Some(listed), target: None } }).err(),
-            );
-        }
-    }
-    if entries.iter().all(|entry| matches!(entry, Entry::Noted { .. })) {
+    if entries.iter().all(|entry| entry.note().is_some()) {
         return Err(Error::new("there is no table to compare")
             .help("check `source` and `target`, and what is agreed `unchecked`"));
     }
@@ -122,8 +124,9 @@ fn check_key_was_found(locations: &Locations, plans: &[TablePlan]) -> Result<()>
 
 fn by_name(locations: &Locations, Pairing { name, listed }: Pairing) -> Result<TableConfig, Entry> {
     let config = locations.config;
+    let source = listed.source.as_ref().map(|table| table.name.clone());
     if let Some(why) = listed.iter().flatten().find_map(|table| config.why_unchecked(&table.spellings())) {
-        return Err(Entry::Noted { name, note: format!("Not compared, as agreed: {why}").into() });
+        return Err(Entry::Excused { name, source, why: why.value.clone() });
     }
     let Some(side) = Side::BOTH.into_iter().find(|side| listed[side.other()].is_none()) else {
         let stored = listed.map(|table| table.map(|table| Located::nowhere(table.name)));
@@ -135,16 +138,17 @@ fn by_name(locations: &Locations, Pairing { name, listed }: Pairing) -> Result<T
         if locations.connection(side.other())?.holds_collections()
             && table()?.map(|table| table.has_rows()).transpose()? == Some(false)
         {
-            return Ok(without_collection(&name, side));
+            return Ok(Entry::Empty { name: name.clone(), side });
         }
-        Ok(Entry::Unpaired { name: name.clone(), side, label: format!("{stored} in {}", connection.label()) })
+        let label = format!("{stored} in {}", connection.label());
+        Ok(Entry::Unpaired { name: name.clone(), side, source: source.clone(), label })
     });
-    Err(entry.unwrap_or_else(|error| Entry::Unreadable { name, error }))
+    Err(entry.unwrap_or_else(|error| Entry::Unreadable { name, source, error }))
 }
 
-fn without_collection(name: &str, side: Side) -> Entry {
-    let note = format!("The {side}'s table is empty, and the {} has no collection for it.", side.other());
-    Entry::Noted { name: name.to_owned(), note: note.into() }
+fn unreadable(section: &TableConfig, error: Error) -> Entry {
+    let source = Some(section.stored_name(Side::Source).value.clone());
+    Entry::Unreadable { name: section.name.value.clone(), source, error }
 }
 
 fn open<'a>(
@@ -155,7 +159,8 @@ fn open<'a>(
 ) -> Result<()> {
     let name = section.name.value.clone();
     if let Some(agreement) = section.agreement.as_ref().filter(|agreement| agreement.unchecked) {
-        entries.push(Entry::Noted { name, note: format!("Not compared, as agreed: {}", agreement.why).into() });
+        let source = Some(section.stored_name(Side::Source).value.clone());
+        entries.push(Entry::Excused { name, source, why: agreement.why.clone() });
         return Ok(());
     }
     // A location that cannot be reached fails every table alike.
@@ -167,7 +172,7 @@ fn open<'a>(
         Ok(Err(entry)) => entries.push(entry),
         Ok(Ok(sheets)) => opened.push((section, sheets)),
         Err(error) if error.place.is_some() => return Err(error),
-        Err(error) => entries.push(Entry::Unreadable { name, error }),
+        Err(error) => entries.push(unreadable(section, error)),
     }
     Ok(())
 }
@@ -184,14 +189,16 @@ fn open_tables(locations: &Locations, section: &TableConfig) -> Result<Result<Si
             && locations.connection(side)?.holds_collections()
             && !other.has_rows()?
         {
-            return Ok(Err(without_collection(&section.name, side.other())));
+            return Ok(Err(Entry::Empty { name: section.name.value.clone(), side: side.other() }));
         }
     }
     let tables: Sides<Arc<Table>> = Sides::try_new(|side| {
         found[side].clone().ok_or_else(|| locations.unknown_table(side, section.stored_name(side)))
     })?;
     let each = section.each.each_ref().map(|each| each.as_deref());
-    if tables.source.identity == tables.target.identity && each.source == each.target {
+    // Two folders may share only some of their files, through links or overlapping patterns.
+    let in_source: HashSet<&String> = tables.source.objects.iter().collect();
+    if tables.target.objects.iter().any(|object| in_source.contains(object)) && each.source == each.target {
         let error = Error::new(format!("source and target are the same object, {}", tables.source.label));
         return Err(section
             .name

@@ -93,11 +93,22 @@ impl TablePlan {
         of_table.chain(self.columns.iter().filter_map(ColumnPlan::agreement_term)).collect()
     }
 
-    /// Types, formats, zones and lookups.
+    /// All that changes how the data is read: the layout of files and documents, types, formats, zones and lookups.
     pub fn reading_terms(&self) -> Vec<Term> {
-        let of_column = |column: &ColumnPlan| {
-            column.readings.iter().map(|text| term(Some(column), text.clone(), &column.place)).collect::<Vec<_>>()
-        };
-        self.columns.iter().flat_map(of_column).collect()
+        let mut terms: Vec<Term> = self.readings.iter().map(|text| term(None, text.clone(), &None)).collect();
+        for side in Side::BOTH {
+            terms.extend(
+                self.inputs[side].table.readings.iter().map(|text| term(None, format!("{side}_{text}"), &None)),
+            );
+        }
+        for column in &self.columns {
+            let mut texts = column.readings.clone();
+            for lookup in column.lookups.iter().chain([&column.references]).flatten() {
+                let of_file = lookup.input.table.readings.iter();
+                texts.extend(of_file.map(|text| format!("{}_{text} in {}", lookup.on, lookup.from)));
+            }
+            terms.extend(texts.into_iter().map(|text| term(Some(column), text, &column.place)));
+        }
+        terms
     }
 }

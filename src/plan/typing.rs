@@ -40,12 +40,12 @@ pub(super) fn plain_field(candidate: &Candidate, index: usize) -> Field {
 }
 
 /// Makes the field's text read as `as_type`.
-fn read_as(field: &mut Field, as_type: &Type, format: Option<&Located<String>>) -> Result<()> {
+fn read_as(field: &mut Field, as_type: &Type, format: Option<&Located<String>>, first_year: Option<i32>) -> Result<()> {
     if as_type.kind() == Kind::Text {
         field.text = TextRole::Column;
     } else if field.column.value_type.kind() == Kind::Text {
         let reading = match format {
-            Some(format) => Reading::with_format(as_type.clone(), format)
+            Some(format) => Reading::with_format(as_type.clone(), format, first_year)
                 .map_err(|help| format.error(format!("`{format}` is not a format for {as_type}")).help(help))?,
             None => Reading::new(as_type.clone()),
         };
@@ -96,6 +96,7 @@ fn inherit(config: &mut ColumnConfig, all: &Config, types: &Sides<Option<Type>>)
     for section in order.into_iter().filter_map(|side| sections[side]) {
         config.declared = config.declared.take().or(section.declared.clone());
         config.zone = config.zone.or(section.zone);
+        config.first_year = config.first_year.or(section.first_year);
         config.agreement = config.agreement.take().or(section.agreement.clone());
         config.settings.tolerance = config.settings.tolerance.take().or(section.settings.tolerance.clone());
         config.redact |= section.redact;
@@ -149,7 +150,7 @@ pub(super) fn settle(
         let implied =
             from_other[side].as_ref().filter(|_| compared.column.value_type == Type::Untyped || format.is_some());
         match (config.declared.as_deref().or(implied), &own_formats[side]) {
-            (Some(as_type), _) => read_as(compared, as_type, format)?,
+            (Some(as_type), _) => read_as(compared, as_type, format, config.first_year)?,
             (None, Some(format)) if types.iter().flatten().all(|found| found.kind() == Kind::Text) => {
                 return Err(format.error("`format` needs a `type` beside it"));
             }
@@ -186,6 +187,7 @@ pub(super) fn settle(
     Ok(ColumnPlan {
         readings: readings(&config, &lookups),
         name: config.name.value,
+        hidden_name: None,
         place: config.name.place,
         fields,
         rule,
@@ -206,6 +208,7 @@ fn readings(config: &ColumnConfig, lookups: &Lookups) -> Vec<String> {
         readings.extend(config.zones[side].iter().map(|zone| format!("{side}_zone = \"{zone}\"")));
         readings.extend(lookups.sides[side].iter().map(|lookup| format!("{side}_lookup = {}", lookup.written)));
     }
+    readings.extend(config.first_year.map(|year| format!("first_year = {year}")));
     readings.extend(lookups.references.iter().map(|references| format!("references = {}", references.written)));
     readings
 }

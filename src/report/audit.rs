@@ -3,7 +3,7 @@
 use super::check::score;
 use super::generated::spot_blocks;
 use super::run::table_blocks;
-use super::{Block, Page, Report, Test};
+use super::{Block, Page, Report, Test, coverage};
 use crate::audit::{AuditResult, AuditedTable, Gate, GateName, Verification};
 use crate::base::count;
 use crate::compare::Verdict;
@@ -12,13 +12,14 @@ use crate::compare::Verdict;
 const MOST_LISTED: usize = 12;
 
 impl AuditResult {
+    fn account_facts(&self) -> Block {
+        let tables: Vec<_> = self.tables.iter().map(|table| &table.comparison).collect();
+        Block::Facts(coverage::facts(&self.account, &tables))
+    }
     pub(super) fn headline(&self) -> String {
         let failing: Vec<&str> =
             self.gates.iter().filter(|gate| gate.verdict != Verdict::Pass).map(|gate| gate.name.name()).collect();
-        let (tables, rows) = (
-            count(self.tables.len() as u64, "table"),
-            self.tables.iter().map(|table| table.comparison.source_rows).sum(),
-        );
+        let (tables, rows) = (count(self.account.tables, "table"), self.account.rows);
         match self.verdict {
             Verdict::Pass => format!("All five gates pass for {tables}, {}.", count(rows, "source row")),
             Verdict::Hold => format!("Do not cut over yet. Gates that hold: {}.", failing.join(", ")),
@@ -43,7 +44,7 @@ fn gate_facts(gate: &Gate) -> Block {
 
 impl Report for AuditResult {
     fn page(&self) -> Page {
-        let mut blocks = vec![Block::Heading(self.verdict, self.headline())];
+        let mut blocks = vec![Block::Heading(self.verdict, self.headline()), self.account_facts()];
         let listed: Vec<&AuditedTable> = self
             .tables
             .iter()
@@ -83,7 +84,9 @@ impl Report for AuditResult {
             detail: Page(vec![gate_facts(gate)]),
         };
         let of_tables = self.tables.iter().flat_map(|table| table.gates.iter().map(|gate| test(&table.name, gate)));
-        self.gates.iter().map(|gate| test("audit", gate)).chain(of_tables).collect()
+        let mut tests: Vec<Test> = self.gates.iter().map(|gate| test("audit", gate)).chain(of_tables).collect();
+        tests[GateName::Records as usize].detail.0.push(self.account_facts());
+        tests
     }
 }
 
@@ -94,6 +97,10 @@ impl Report for Verification {
             _ => format!("{} since the audit.", count(self.changes.len() as u64, "change")),
         };
         let mut facts: Vec<(&str, String)> = self.changes.iter().map(|change| ("changed", change.clone())).collect();
+        if !self.not_covered.is_empty() {
+            let names = self.not_covered.join(", ");
+            facts.push(("not covered", format!("Evidence of format 1 says nothing of {names}. Audit again.")));
+        }
         facts.extend(self.audit_verdict.map(|verdict| ("audit", format!("Its own verdict was {}.", verdict.name()))));
         facts.extend(self.sha256.clone().map(|digest| ("SHA-256", digest)));
         Page(vec![

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 
-use super::export::{COLUMNS, cells};
+use super::export::cells;
 use crate::base::{Error, Result};
 use crate::compare::{Finding, Sink};
+use crate::connect::FINDINGS_COLUMNS as COLUMNS;
 use crate::connect::spark::{Session, Source, fresh_name};
 
 const BATCH_BYTES: usize = 16 << 20;

@@ -15,8 +15,10 @@ pub fn render_error(error: &Error, bare: bool) -> String {
         let line = text[from..].lines().next().unwrap_or_default();
         let span = (start - from).min(line.len())..line.floor_char_boundary(place.span.end.saturating_sub(from));
         // A line that is not valid TOML may hold a password that no mask would recognise.
-        let private =
-            bare || line.contains("://") || line.contains('@') && line.contains(':') || secrets::masked(line) != line;
+        let private = bare
+            || line.contains("://")
+            || line.contains('@') && line.contains([':', '/'])
+            || secrets::masked(line) != line;
         group = match private || inert(&line.replace('\t', " ")) != line.replace('\t', " ") || line.len() > 1000 {
             true => group.element(Origin::path(inert(&place.file.name)).line(place.line())),
             false => {
@@ -30,6 +32,6 @@ pub fn render_error(error: &Error, bare: bool) -> String {
             }
         };
     }
-    let help = error.help.as_ref().map(|help| Level::HELP.message(inert(help)));
+    let help = error.help.as_ref().map(|help| Level::HELP.message(inert(&help.to_string())));
     Renderer::plain().term_width(100).render(&[group.elements(help)]) + "\n"
 }

@@ -16,9 +16,9 @@ use serde::Serialize;
 use crate::base::scratch::Scratch;
 use crate::base::{Error, Result};
 use crate::compare::{Finding, Sink};
+use crate::connect::FINDINGS_COLUMNS as COLUMNS;
 use crate::value::number;
 
-pub const COLUMNS: [&str; 7] = ["table", "kind", "key", "column", "source", "target", "detail"];
 const DRAFT: &str = "findings";
 const PARQUET_BATCH_BYTES: usize = 4 << 20;
 

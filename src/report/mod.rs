@@ -5,6 +5,7 @@
 mod audit;
 mod check;
 mod cluster_export;
+mod coverage;
 mod error;
 mod export;
 mod generated;

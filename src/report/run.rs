@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Block, Page, Report, Test, show};
+use super::{Block, Page, Report, Test, coverage, show};
 use crate::base::{Side, Sides, count, grouped};
 use crate::compare::{Finding, FindingKind, InputRead, KeyGroup, Recheck, RunResult, TableResult, Verdict};
 use crate::plan::Term;
@@ -120,7 +120,7 @@ impl RunResult {
         let with = |verdict: Verdict| compared.iter().filter(|table| table.verdict == verdict).count() as u64;
         let (tables, findings) =
             (count(compared.len() as u64, "table"), compared.iter().map(|table| table.counts.total()).sum());
-        let rows = count(compared.iter().map(|table| table.source_rows).sum(), "source row");
+        let rows = count(self.account.rows, "source row");
         let mut headline = match self.verdict {
             Verdict::Pass if findings == 0 => format!("No findings in {tables}, {rows}."),
             Verdict::Pass => format!("{} in {tables}, within allow_differences.", count(findings, "finding")),
@@ -150,7 +150,8 @@ impl Report for RunResult {
         };
         let (quiet, mut loud): (Vec<_>, Vec<_>) = self.tables.iter().partition(is_quiet);
         loud.sort_by_key(|table| std::cmp::Reverse(table.verdict));
-        let mut blocks = vec![Block::Heading(self.verdict, self.headline())];
+        let account = coverage::facts(&self.account, &self.tables.iter().collect::<Vec<_>>());
+        let mut blocks = vec![Block::Heading(self.verdict, self.headline()), Block::Facts(account)];
         blocks.extend(loud.into_iter().flat_map(table_blocks));
         let read: Vec<(&str, &Sides<InputRead>)> =
             quiet.iter().filter_map(|table| Some((table.name.as_str(), table.read.as_ref()?))).collect();
@@ -191,7 +192,9 @@ impl Report for RunResult {
             name: table.name.clone(),
             verdict: Some(table.verdict),
             summary: summary(table),
-            detail: Page(table_blocks(table)),
+            detail: Page(
+                table_blocks(table).into_iter().chain([Block::Facts(coverage::term_facts(&[table]))]).collect(),
+            ),
         };
         self.tables.iter().map(test).collect()
     }

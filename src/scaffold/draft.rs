@@ -189,7 +189,7 @@ pub struct Location {
 pub fn location(given: &str, side: Side, out: &Path) -> Result<Location> {
     let variable = format!("${{{}_PASSWORD}}", side.name().to_uppercase());
     if let Some((scheme, _)) = given.split_once("://") {
-        let masked = secrets::masked(given);
+        let masked = secrets::masked_location(given);
         let (text, comment) = match scheme {
             "sc" => (without_token(given), None),
             _ if masked == given || only_variables_are_masked(given, &masked) => (given.to_owned(), None),
@@ -217,7 +217,7 @@ pub fn location(given: &str, side: Side, out: &Path) -> Result<Location> {
 
 /// A cluster's URL, with any token read from the environment.
 pub fn without_token(url: &str) -> String {
-    let masked = secrets::masked(url);
+    let masked = secrets::masked_location(url);
     if only_variables_are_masked(url, &masked) { url.to_owned() } else { masked.replace("***", "${SPARK_TOKEN}") }
 }
 

@@ -8,10 +8,13 @@ use crate::base::{Error, Located, Result, Side, Sides, TextFile};
 use crate::compare::StagedTable;
 use crate::config::Config;
 use crate::config::section::quoted;
-use crate::connect::{Connection, Table};
+use crate::connect::{Connection, Holds, Table};
 use crate::engine::Engine;
 use crate::plan::{self, ColumnPlan, Entry, Field, Locations, TablePlan};
 use crate::value::{Kind, Spelling, Type, Value, number, read};
+
+/// A folder may hold any number of other files. The audit names them all.
+const MOST_OPEN_POINTS: usize = 40;
 
 pub struct Survey<'a> {
     pub engine: &'a Engine,
@@ -71,7 +74,20 @@ impl<'a> Survey<'a> {
                 .open_points
                 .extend(unpaired.map(|side| format!("{}: only the {side} has {}.", plan.name, alone[side].join(", "))));
         }
-        self.plans(draft).map(drop)
+        self.list_unread(draft)
+    }
+
+    /// Lists what an audit would hold on, although it is no table that the draft could have paired.
+    fn list_unread(&self, draft: &mut Draft) -> Result<()> {
+        self.plans(draft)?;
+        for object in self.connections.source.inventory()? {
+            if let Holds::Unreadable(reason) = object.holds
+                && draft.open_points.len() < MOST_OPEN_POINTS
+            {
+                draft.open_points.push(format!("{}: {reason}, or agree it `unchecked`.", object.name));
+            }
+        }
+        Ok(())
     }
 
     /// Reads each table that has untyped columns, to propose their types and, if it has none, a key.
@@ -117,15 +133,16 @@ impl<'a> Survey<'a> {
 }
 
 fn propose_agreement(table: &mut TableDraft, column: &ColumnPlan, source: &Field, target: &Field) {
-    let (target_type, target_name) = narrowing::stored_type(target);
+    let stored = narrowing::stored_as(target);
     let plain = column.agreement.is_none() && column.lookups.iter().all(Option::is_none);
     if let Some(loss) =
-        narrowing::limit(&target_type).filter(|loss| plain && loss.befalls(&source.column.value_type) == Some(true))
+        narrowing::limits(&stored).into_iter().find(|loss| plain && loss.befalls(&source.column) == Some(true))
     {
         let own = table.column(&column.name);
         own.comments.push(format!(
-            "{}: {target_name} drops {} from {}. To accept that, give a reason here:",
+            "{}: {} drops {} from {}. To accept that, give a reason here:",
             column.name,
+            stored.declared,
             loss.what(),
             source.column.declared
         ));

@@ -159,7 +159,7 @@ impl Layout {
     }
 
     /// Whether the column's scale is that of its native part, so that trailing zeros need no stored part.
-    pub(super) fn has_fixed_scale(&self) -> bool {
+    pub fn has_fixed_scale(&self) -> bool {
         let declared = |digits: Digits| self.sql.digits().is_some_and(|(_, scale)| i64::from(scale) == digits.scale);
         matches!(self.value_type, Type::Decimal(Some(digits)) if declared(digits))
     }

@@ -7,7 +7,7 @@ use super::overlay::{self, Overlay, Row};
 use crate::base::{Error, Located, Result, Side, Sides};
 use crate::compare::StagedTable;
 use crate::connect::Nested;
-use crate::connect::documents::{Operation, Route, Shape, flatten};
+use crate::connect::documents::{Operation, Route, Shape};
 use crate::plan::TablePlan;
 use crate::value::Value;
 
@@ -54,7 +54,7 @@ fn scan(nested: &Nested, mut visit: impl FnMut(u64, Range<u64>, &Value) -> Resul
     let (mut ordinal, mut next) = (0, 0);
     nested.documents.each(|document| {
         let first = next;
-        flatten(&document, &nested.each, &mut |_| {
+        nested.flatten(&document, &mut |_| {
             next += 1;
             Ok(())
         })?;
@@ -67,7 +67,7 @@ pub fn locate(nested: &Nested, mut rows: BTreeSet<u64>) -> Result<HashMap<u64, W
     let mut found = HashMap::new();
     scan(nested, |ordinal, mut range, document| {
         if rows.first().is_some_and(|first| range.contains(first)) {
-            flatten(document, &nested.each, &mut |row| {
+            nested.flatten(document, &mut |row| {
                 let wanted = range.next().filter(|number| rows.remove(number));
                 found.extend(wanted.map(|number| {
                     (number, Whereabouts { ordinal, document: document.clone(), positions: row.positions().collect() })
@@ -113,7 +113,7 @@ fn edit(table: &StagedTable, cases: &[Vec<Change>]) -> Result<Vec<Edited>> {
 
 fn rows_of(table: &StagedTable, side: Side, document: &Value) -> Result<Vec<Vec<Value>>> {
     let (nested, mut rows) = (nested(table, side)?, Vec::new());
-    flatten(document, &nested.each, &mut |row| {
+    nested.flatten(document, &mut |row| {
         rows.push(table.plan.fields(side).map(|field| nested.cell(row, &field.origin).into_owned()).collect());
         Ok(())
     })?;

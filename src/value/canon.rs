@@ -1,7 +1,8 @@
 //! Comparison forms: text that is the same for two cells exactly when the rule calls them the same.
 //!
 //! A join needs one form for each cell, but the rule speaks of pairs. So the forms of a column depend on what
-//! both sides were seen to hold, and where one form cannot serve every pair, it errs toward a difference.
+//! both sides were seen to hold. Where one form cannot serve every pair, [`Canon::can_decide`] says so, and the rule
+//! itself has to judge each pair. The forms then err toward a difference.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -18,11 +19,14 @@ use crate::base::{Side, Sides};
 pub enum Use {
     /// Pairing rows, by the form alone.
     Key,
+    /// Pairing rows that the rule will then judge, so the form may err toward a match.
+    Candidate,
     /// Comparing two paired cells, which may also look at `word` and `near`.
     Cell,
 }
 
-/// Two cells are the same if their `main` or their `word` is, or the target's `main` is in the source's `near`.
+/// Two cells that both have a `word` are the same if that is. Others are if their `main` is, or the target's `main` is
+/// in the source's `near`.
 #[derive(Debug, Default)]
 pub struct Form {
     /// `None` for NULL. Numbers and timestamps sort by it.
@@ -61,6 +65,34 @@ enum Depth {
 }
 
 impl Canon {
+    /// Whether forms give every pair the verdict that it would get in a table of its own.
+    ///
+    /// They cannot where a cell's form would have to depend on its partner. The text `2026-01-01` equals a date, and
+    /// that date equals the text `2026-01-01T00:00:00Z`, but the two texts differ.
+    pub fn can_decide(rule: &Rule, seen: Sides<&Seen>) -> bool {
+        let in_utc = rule.sides.iter().all(|side| side.zone == Tz::UTC);
+        let nests_moments = seen.iter().any(|seen| seen.nested.any_of(Kind::MOMENTS));
+        let depends_on_partner = |side: Side| {
+            let (mine, theirs) = (seen[side], seen[side.other()]);
+            let is_read_as = |kind: &Kind| theirs.kinds.has(*kind) && rule.sides[side].text.spelling(*kind).is_some();
+            let readings =
+                if mine.kinds.has(Kind::Text) { Kind::TYPED.into_iter().filter(is_read_as).count() } else { 0 };
+            let has_one_reading = readings == 1
+                && !theirs.kinds.any_of(Kinds::of(&[Kind::Text, Kind::Array]))
+                && in_utc
+                && !nests_moments
+                && !rule.leeway.null_is_empty;
+            let all = theirs.kinds.union(theirs.nested);
+            let mixes_reals = all.has(Kind::Real) && all.any_of(Kinds::of(&[Kind::Float, Kind::Number]));
+            let has_one_clock = [Kind::Date, Kind::Local, Kind::Instant]
+                .into_iter()
+                .any(|kind| theirs.kinds.only(Kinds::of(&[kind, Kind::Forever])));
+            readings > 0 && !has_one_reading || mixes_reals || !in_utc && !has_one_clock
+        };
+        let mixes_nested_moments = nests_moments && seen.iter().all(|seen| seen.nested_moment_text);
+        // Between documents, no value equals one of another family.
+        rule.documents && in_utc || !(mixes_nested_moments || Side::BOTH.into_iter().any(depends_on_partner))
+    }
     pub fn new(rule: &Rule, side: Side, seen: Sides<&Seen>, used_as: Use) -> Canon {
         let (mine, theirs) = (seen[side], seen[side.other()]);
         let reads = |side: Side, kinds: Kinds| -> Vec<(Type, Spelling)> {
@@ -75,7 +107,7 @@ impl Canon {
         };
         let mixed = seen.iter().all(|seen| seen.kinds.has(Kind::Text))
             && Side::BOTH.into_iter().any(|side| !reads(side, seen[side.other()].kinds).is_empty());
-        let usual_only = mixed && used_as == Use::Key;
+        let usual_only = mixed && used_as != Use::Cell;
         let their_numbers = theirs.kinds.union(theirs.nested);
         let naive = Kinds::of(&[Kind::Local, Kind::Date, Kind::Forever, Kind::Text]);
         let their_zone = rule.sides[side.other()].zone;
@@ -94,7 +126,11 @@ impl Canon {
                     && theirs.kinds.only(naive)
                     && theirs.kinds.any_of(Kind::MOMENTS)
             }),
-            nested_moments: !rule.documents && theirs.nested.any_of(Kind::MOMENTS) && !theirs.nested_moment_text,
+            nested_moments: !rule.documents
+                && match used_as {
+                    Use::Candidate => mine.nested.union(theirs.nested).any_of(Kind::MOMENTS),
+                    Use::Key | Use::Cell => theirs.nested.any_of(Kind::MOMENTS) && !theirs.nested_moment_text,
+                },
             map: HashMap::new(),
         };
         if side == Side::Source {
@@ -120,7 +156,7 @@ impl Canon {
             if let Some(default) = leeway.null_is.as_ref().filter(|_| value.is_null()) {
                 let default = self.main(default);
                 return match self.used_as {
-                    Use::Key => Form { main: default, ..Form::default() },
+                    Use::Key | Use::Candidate => Form { main: default, ..Form::default() },
                     Use::Cell => Form { main: self.main(value), word: None, near: default.clone().zip(default) },
                 };
             } else if let Some(mapped) = (!self.map.is_empty()).then(|| self.map.get(&self.map_key(value))).flatten() {

@@ -1,7 +1,7 @@
 //! The equality rule, for two values at a time.
 //!
-//! The comparison never calls this: it joins on the forms of `canon`. Seeded cases take their expectations
-//! from here, and a property test holds the two against each other.
+//! The comparison joins on the forms of `canon`, and calls this only for a column that no forms can serve. Seeded
+//! cases take their expectations from here, and a property test holds the two against each other.
 
 use bigdecimal::BigDecimal;
 
@@ -25,7 +25,8 @@ impl Rule {
         self.same_cell(self.mapped(source), target)
     }
 
-    fn mapped<'a>(&'a self, source: &'a Value) -> &'a Value {
+    /// What the agreed `map` makes of a source's value, which is itself if the map does not list it.
+    pub fn mapped<'a>(&'a self, source: &'a Value) -> &'a Value {
         let mut exact = Rule { leeway: Leeway::default(), sides: self.sides.clone(), ..*self };
         exact.sides.target = exact.sides.source.clone();
         (exact.leeway.trim, exact.leeway.ignore_case) = (self.leeway.trim, self.leeway.ignore_case);

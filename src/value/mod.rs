@@ -1,11 +1,13 @@
 //! The value model and the one equality rule, in plain Rust.
 
+pub mod bytes;
 mod canon;
 mod equality;
 pub mod json;
 mod kinds;
 pub mod moment;
 pub mod number;
+mod pattern;
 mod read;
 mod rule;
 mod spell;

@@ -1,10 +1,8 @@
 //! Reading text as a type, strictly: what does not read stays text.
 
-use base64::Engine;
-use chrono::format::{Item, Parsed, StrftimeItems};
-use chrono::{NaiveTime, Timelike};
-
+use super::pattern::Pattern;
 use super::{Type, Value, json, moment, number};
+use base64::Engine;
 
 /// How many spellings of one value are taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,7 +135,7 @@ enum Format {
         yes: String,
         no: String,
     },
-    Calendar(Vec<Item<'static>>),
+    Calendar(Pattern),
     /// `00000101` for 5.
     Bits,
     /// `a,b` for an array.
@@ -151,8 +149,8 @@ impl Reading {
         Reading { as_type, format: None }
     }
 
-    /// The error says what formats the type takes.
-    pub fn with_format(as_type: Type, format: &str) -> Result<Reading, &'static str> {
+    /// `first_year` starts the hundred years of a `%y`. The error says what formats the type takes.
+    pub fn with_format(as_type: Type, format: &str, first_year: Option<i32>) -> Result<Reading, &'static str> {
         let format = match &as_type {
             Type::Integer { .. } if format == "bits" => Format::Bits,
             Type::Array(_) if format == "commas" => Format::Commas,
@@ -163,10 +161,7 @@ impl Reading {
                 _ => return Err("a boolean's format is its two words, true first, such as \"Y/N\""),
             },
             Type::Date | Type::Timestamp { .. } | Type::Time { .. } => {
-                // chrono skips a zone's name without reading it, so two zones would look alike.
-                let items = StrftimeItems::new(format).parse_to_owned().ok().filter(|_| !format.contains("%Z"));
-                let help = "a date or time format is a strftime pattern without %Z, such as \"%d/%m/%Y %H:%M\"";
-                Format::Calendar(items.filter(|_| format.contains('%')).ok_or(help)?)
+                Format::Calendar(Pattern::new(format, first_year)?)
             }
             Type::Binary if format == "hex" => Format::Hex,
             Type::Binary if format == "base64" => Format::Base64,
@@ -190,7 +185,7 @@ impl Reading {
             }
             Some(Format::Boolean { yes, no }) if text == yes || text == no => Some(Value::Boolean(text == yes)),
             Some(Format::Boolean { .. }) => usual(),
-            Some(Format::Calendar(items)) => read_calendar(text, items, &self.as_type).or_else(usual),
+            Some(Format::Calendar(pattern)) => pattern.read(text, &self.as_type).or_else(usual),
             Some(Format::Bits) => {
                 u128::from_str_radix(text, 2).ok().filter(|_| !text.starts_with('+')).map(Value::integer)
             }
@@ -241,36 +236,4 @@ fn without_separators(text: &str, thousands: Option<char>, point: char) -> Optio
         plain.push_str(Some(group).filter(|group| first_fits && group.len() == 3)?);
     }
     (!plain.contains('.')).then(|| fraction.map_or_else(|| plain.clone(), |fraction| format!("{plain}.{fraction}")))
-}
-
-fn read_calendar(text: &str, items: &[Item<'static>], as_type: &Type) -> Option<Value> {
-    // chrono drops fraction digits past the ninth.
-    let long_fraction =
-        text.split(['.', ',']).skip(1).any(|part| part.bytes().take_while(u8::is_ascii_digit).count() > 9);
-    let mut parsed = Parsed::new();
-    chrono::format::parse(&mut parsed, text, items.iter()).ok().filter(|()| !long_fraction)?;
-    if let Some(seconds) = parsed.timestamp() {
-        return Some(Value::Instant(
-            i128::from(seconds) * moment::SECOND + i128::from(parsed.nanosecond().unwrap_or(0)),
-        ));
-    }
-    let has_time = parsed.hour_mod_12().is_some() || parsed.minute().is_some();
-    if has_time && parsed.minute().is_none() {
-        parsed.set_minute(0).ok()?;
-    }
-    let time = if has_time { parsed.to_naive_time().ok()? } else { NaiveTime::MIN };
-    let clock = i64::from(time.num_seconds_from_midnight()) * 1_000_000_000 + i64::from(time.nanosecond());
-    if time.nanosecond() >= 1_000_000_000 {
-        // A leap second would equal the second after it.
-        return None;
-    } else if let Type::Time { .. } = as_type {
-        return (has_time && parsed.day().is_none() && parsed.offset().is_none()).then_some(Value::Time(clock));
-    }
-    let date = parsed.to_naive_date().ok()?;
-    let wall = moment::nanos_of(date.and_time(time));
-    Some(match parsed.offset() {
-        Some(offset) => Value::Instant(wall - i128::from(offset) * moment::SECOND),
-        None if has_time => Value::Local(wall),
-        None => Value::Date(date.to_epoch_days().into()),
-    })
 }

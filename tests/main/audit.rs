@@ -50,10 +50,7 @@ fn a_pack_that_fails_or_proves_nothing_holds() {
 
 #[test]
 fn promising_no_row_holds() {
-    Work::table(ROWS, ROWS, "agree = { where = \"id = '9'\", why = 'none' }")
-        .audit(&[])
-        .says("No row was compared")
-        .exits(1);
+    Work::table(ROWS, ROWS, "agree = { where = \"id = '9'\", why = 'none' }").audit(&[]).says("is promised").exits(1);
 }
 
 #[test]
@@ -164,6 +161,10 @@ impl Connection for Lossy<Arc<dyn Connection>> {
 
     fn tables(&self) -> Result<Vec<Listed>> {
         self.0.tables()
+    }
+
+    fn inventory(&self) -> Result<Vec<proofload::connect::Object>> {
+        Ok(self.tables()?.into_iter().map(Into::into).collect())
     }
 
     fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>> {

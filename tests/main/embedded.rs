@@ -2,11 +2,11 @@
 
 use crate::work::{Work, items};
 
-fn sqlite(work: &Work, name: &str, sql: &str) {
+pub fn sqlite(work: &Work, name: &str, sql: &str) {
     rusqlite::Connection::open(work.path(name)).unwrap().execute_batch(sql).unwrap();
 }
 
-fn duckdb(work: &Work, name: &str, sql: &str) {
+pub fn duckdb(work: &Work, name: &str, sql: &str) {
     duckdb::Connection::open(work.path(name)).unwrap().execute_batch(sql).unwrap();
 }
 

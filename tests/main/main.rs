@@ -1,5 +1,9 @@
 //! One binary for all integration tests, since each would link the whole library again.
 
+mod account_files;
+mod account_property;
+mod account_rows;
+mod account_servers;
 mod agreements;
 mod audit;
 mod batches;
@@ -25,6 +29,7 @@ mod parquet;
 mod postgres;
 mod reports;
 mod rows;
+mod secrets;
 mod servers;
 mod settings;
 mod sizes;

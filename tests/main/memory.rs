@@ -5,7 +5,7 @@ use std::sync::Arc;
 use proofload::base::{Result, Sides, TextFile};
 use proofload::compare::StagedTable;
 use proofload::config::{Config, FileFormat};
-use proofload::connect::{Column, Connection, Content, Listed, Reader, Table};
+use proofload::connect::{Column, Connection, Content, Listed, Object, Reader, Table};
 use proofload::engine::{Engine, Options};
 use proofload::plan::{Entry, Locations, plan};
 use proofload::stage::BatchWriter;
@@ -23,7 +23,11 @@ impl Connection for Memory {
     }
 
     fn tables(&self) -> Result<Vec<Listed>> {
-        Ok(vec![Listed::named("t")])
+        Ok(vec![Listed::named("t", format!("{:p}", self))])
+    }
+
+    fn inventory(&self) -> Result<Vec<Object>> {
+        Ok(self.tables()?.into_iter().map(Object::from).collect())
     }
 
     fn open(&self, _: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {

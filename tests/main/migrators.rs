@@ -88,3 +88,24 @@ fn mongopg_passes_until_a_table_is_damaged() {
 fn what_mongopgs_cast_float_loses_shows() {
     mongopg("9.123456789012345678").0.run(&[]).finds(&["value 030303030303030303030303 length"]);
 }
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn a_mariadb_user_who_may_be_shown_only_some_tables_or_columns_holds() {
+    crate::account_servers::partial_grants_hold("MARIADB");
+}
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn mariadb_history_and_sequences_are_accounted_for() {
+    use crate::account_servers::audit;
+    let with = |more: &str| {
+        let table = "create table t (id int primary key default nextval(s), v int) with system versioning";
+        mysql_on("MARIADB", &format!("create sequence s; {table}; insert into t values (5, 1); {more}"))
+    };
+    let target = with("alter sequence s nocache; do setval(s, 5)");
+    audit(&target, &with("do nextval(s)"), "").holds(&["types"]).says("NOCACHE");
+    let source = with("update t set v = 2; update t set v = 1");
+    assert_eq!(audit(&source, &target, "").holds(&["records"]).objects("unread"), ["t@history"]);
+    audit(&source, &target, "unchecked = { tables = ['*@history'], why = 'x' }").holds(&[]);
+}

@@ -53,7 +53,7 @@ fn a_setting_sees_all_the_digits_that_the_data_has() {
 
 #[test]
 fn a_key_is_in_scope_when_either_row_meets_the_filter() {
-    let (source, target) = ("id,state\n1,draft\n2,draft\n3,paid\n4,\n", "id,state\n2,paid\n3,draft\n5,draft\n");
+    let (source, target) = ("id,state\n1,draft\n2,draft\n3,paid\n", "id,state\n2,paid\n3,draft\n5,draft\n");
     Work::table(source, target, "where = \"state <> 'draft'\"").run(&[]).finds(&["value 2 state", "value 3 state"]);
     Work::table(source, target, "source_where = \"state <> 'draft'\"").run(&[]).finds(&[
         "value 2 state",

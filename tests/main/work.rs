@@ -167,6 +167,22 @@ impl Ran {
         self
     }
 
+    /// Each of a table's agreed terms, as `term column count`.
+    pub fn excused(&self, table: &str) -> Vec<String> {
+        let spell = |each: &Json| {
+            let column = each["column"].as_str().map_or(String::new(), |column| format!(" {column}"));
+            format!("{}{column} {}", each["term"].as_str().unwrap(), each["count"])
+        };
+        items(&self.table(table)["excused"]).map(spell).collect()
+    }
+
+    /// The names of the source's objects that are in this state.
+    pub fn objects(&self, state: &str) -> Vec<String> {
+        let json = self.json();
+        let own = items(&json["account"]["objects"]).filter(|object| object["state"] == state);
+        own.map(|object| object["name"].as_str().unwrap().to_owned()).collect()
+    }
+
     /// Exactly these gates hold, and the verdict follows from them.
     #[track_caller]
     pub fn holds(self, gates: &[&str]) -> Ran {

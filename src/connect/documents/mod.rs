@@ -9,7 +9,7 @@ mod shape;
 mod spool;
 
 pub use edit::Operation;
-pub use flatten::{Row, flatten};
+pub use flatten::{ParentValue, Row, flatten};
 pub use path::{Path, Route, Step, spell_name};
 pub use shape::Shape;
 pub use spool::{Documents, Encoding, Spool};

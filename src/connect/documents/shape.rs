@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{Route, Step};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, Sentence};
 use crate::value::{Kind, Kinds, Type, Value};
 
 /// An object with more distinct members than a table can have columns is a map of data, and is compared whole.
@@ -75,7 +75,9 @@ impl Shape {
         let member = &mut self.members[index];
         // A path would see only one of the two.
         if std::mem::replace(&mut member.last_in, self.found) == self.found {
-            return Err(Error::new(format!("the field `{name}` is given twice in one object")));
+            return Err(Error::new(
+                Sentence::from("the field `").any_data(name).words("` is given twice in one object"),
+            ));
         }
         Ok(Some(member))
     }

@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use super::{Shape, bson, extended};
 use crate::base::{Error, Result};
 use crate::stage::BatchWriter;
-use crate::value::Value;
+use crate::value::{Value, bytes};
 
 /// How each document's bytes are written.
 #[derive(Clone, Copy, PartialEq)]
@@ -109,6 +109,21 @@ impl Documents {
     /// Visits documents in order, until `visit` gives false.
     pub fn each(&self, mut visit: impl FnMut(Value) -> Result<bool>) -> Result<()> {
         self.each_raw(|bytes| visit(self.encoding.decode(bytes)?))
+    }
+
+    /// Visits each document as bytes that change when it does: its BSON, or else those of [`bytes::write`].
+    pub fn each_as_bytes(&self, mut visit: impl FnMut(&[u8])) -> Result<()> {
+        let mut encoded = Vec::new();
+        self.each_raw(|raw| {
+            if self.encoding == Encoding::Bson {
+                visit(raw);
+            } else {
+                encoded.clear();
+                bytes::write(&self.encoding.decode(raw)?, &mut encoded);
+                visit(&encoded);
+            }
+            Ok(true)
+        })
     }
 
     /// Writes a row for each document straight from its BSON, if the columns are distinct top-level `fields`.

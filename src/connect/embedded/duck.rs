@@ -7,7 +7,7 @@ use duckdb::{AccessMode, Config, Connection};
 
 use super::Database;
 use crate::base::{Error, Result, Sentence};
-use crate::connect::{Column, Listed, quoted};
+use crate::connect::{Column, Listed, Position, Role, Sequence, quoted};
 use crate::stage::{BatchWriter, value_at, value_type};
 use crate::value::{Spelling, Type, Value, read};
 
@@ -16,11 +16,7 @@ struct Duck(Mutex<Connection>);
 fn failed(cause: duckdb::Error) -> Error {
     let said = cause.to_string().split("\n\n").next().unwrap_or_default().to_owned();
     // A view's failure may quote a value.
-    Error::new(if said.starts_with("IO") || said.starts_with("Catalog") {
-        said.into()
-    } else {
-        Sentence::default().any_data(said)
-    })
+    Error::new(Sentence::default().any_data(said))
 }
 
 pub fn open(path: &Path) -> Result<Arc<dyn Database>> {
@@ -99,7 +95,8 @@ impl Database for Duck {
             let name = format!("{schema}.{bare}");
             let short = if schema == "main" { bare.clone() } else { name.clone() };
             let sql_name = [&catalog, &schema, &bare].map(|part| quoted(part)).join(".");
-            Ok((Listed { name, short, view: row.get(2)?, ..Listed::named(&bare) }, sql_name))
+            let role = if row.get(2)? { Role::View } else { Role::Table };
+            Ok((Listed { name, short, role, ..Listed::named(&bare, String::new()) }, sql_name))
         })
     }
 
@@ -118,6 +115,24 @@ impl Database for Duck {
             Ok(Column { declared, ..Column::new(name, value_type) })
         };
         described.into_iter().map(column).collect()
+    }
+
+    fn sequences(&self) -> Result<Vec<(Sequence, Position)>> {
+        // A file keeps the next number as the sequence's start.
+        const SEQUENCES: &str = "SELECT schema_name || '.' || sequence_name, sequence_name, increment_by,
+                coalesce(last_value::HUGEINT + increment_by, start_value), last_value IS NOT NULL
+            FROM duckdb_sequences() WHERE database_name = current_database() ORDER BY 1";
+        const DEFAULTS: &str = r#"SELECT schema_name || '.' || table_name, column_name,
+                regexp_extract(replace(column_default, '"', ''), 'nextval\(''(?:[^'']*\.)?([^''.]*)''', 1)
+            FROM duckdb_columns() WHERE database_name = current_database()
+                AND numeric_precision IS NOT NULL AND column_default LIKE '%nextval(%'"#;
+        let defaults: Vec<(String, String, String)> = self.rows(DEFAULTS, |row| row.try_into())?;
+        self.rows(SEQUENCES, |row| {
+            let (name, bare): (String, String) = (row.get(0)?, row.get(1)?);
+            let own = defaults.iter().filter(|(.., sequence)| sequence.eq_ignore_ascii_case(&bare));
+            let columns = own.map(|(table, column, _)| (table.clone(), column.clone())).collect();
+            Ok((Sequence { name, bare, columns }, Position::exactly(row.get(3)?, row.get(2)?, row.get(4)?)))
+        })
     }
 
     fn primary_key(&self, table: &Listed) -> Result<Vec<String>> {

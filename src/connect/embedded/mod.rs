@@ -4,17 +4,17 @@ mod duck;
 mod sqlite;
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Column, Connection, Content, Listed, Reader, Table, file_identity, quoted};
-use crate::base::{Result, names};
+use super::{Column, Connection, Content, Listed, Object, Position, Reader, Role, Sequence, Stamp, Table, quoted};
+use crate::base::Result;
 use crate::config::FileFormat;
 use crate::stage::BatchWriter;
 
 /// What the two differ in.
 trait Database: Send + Sync + 'static {
-    /// Each table and view, with its name in SQL.
+    /// Each table and view, with its name in SQL. Their identities are left empty.
     fn tables(&self) -> Result<Vec<(Listed, String)>>;
 
     fn columns(&self, from: &str) -> Result<Vec<Column>>;
@@ -22,12 +22,15 @@ trait Database: Send + Sync + 'static {
     fn primary_key(&self, table: &Listed) -> Result<Vec<String>>;
 
     fn read(&self, columns: &[&Column], from: &str, out: &mut BatchWriter) -> Result<()>;
+
+    fn sequences(&self) -> Result<Vec<(Sequence, Position)>>;
 }
 
 struct Embedded {
     database: Arc<dyn Database>,
     label: String,
-    identity: String,
+    path: PathBuf,
+    stamp: Stamp,
     tables: Vec<(Listed, String)>,
 }
 
@@ -41,21 +44,30 @@ pub fn connect(path: &Path) -> Option<Result<Arc<dyn Connection>>> {
         _ if start[8..].starts_with(b"DUCK") && start[12..].contains(&0) => duck::open(path),
         _ => return None,
     };
-    let (label, identity) = (path.display().to_string(), file_identity(path)?);
+    let label = path.display().to_string();
     let open = |database: Arc<dyn Database>| {
-        Ok(Arc::new(Embedded { tables: database.tables()?, database, label: label.clone(), identity }) as Arc<_>)
+        let (stamp, mut tables) = (Stamp::of_database(path)?, database.tables()?);
+        for (table, sql_name) in &mut tables {
+            table.identity = identity(&stamp, sql_name);
+        }
+        Ok(Arc::new(Embedded { tables, database, label: label.clone(), path: path.to_owned(), stamp }) as Arc<_>)
     };
     Some(database.and_then(open).map_err(|error| error.within(&label)))
+}
+
+fn identity(file: &Stamp, from: &str) -> String {
+    format!("{} {from}", file.identity())
 }
 
 impl Embedded {
     fn table(&self, name: &str, from: String) -> Result<Table> {
         let label = format!("{name} in {}", self.label);
         let columns = self.database.columns(&from).map_err(|error| error.within(&label))?;
-        let identity = format!("{};{from}", self.identity);
+        let identity = identity(&self.stamp, &from);
         let select = Select { database: self.database.clone(), label: label.clone(), columns: columns.clone(), from };
         let as_of = format!("read from {}", crate::value::moment::now());
-        Ok(Table { columns, as_of, ..Table::new(label, identity, Content::Rows(Box::new(select))) })
+        let files = vec![self.stamp.clone()];
+        Ok(Table { columns, as_of, files, ..Table::new(label, identity, Content::Rows(Box::new(select))) })
     }
 }
 
@@ -68,14 +80,35 @@ impl Connection for Embedded {
         Ok(self.tables.iter().map(|(listed, _)| listed.clone()).collect())
     }
 
+    fn inventory(&self) -> Result<Vec<Object>> {
+        Ok(self.tables()?.into_iter().map(Object::from).collect())
+    }
+
+    fn sequences(&self) -> Result<Vec<Sequence>> {
+        Ok(self.database.sequences()?.into_iter().map(|(sequence, _)| sequence).collect())
+    }
+
+    fn position(&self, sequence: &Sequence) -> Result<Option<Position>> {
+        Ok(self
+            .database
+            .sequences()?
+            .into_iter()
+            .find(|(each, _)| each.name == sequence.name)
+            .map(|(_, position)| position))
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
-        let find = |spell: fn(&Listed) -> &str| names::find(name, self.tables.iter().map(|(table, _)| spell(table)));
-        let Some(index) = find(|table| &table.short).or_else(|| find(|table| &table.name)) else { return Ok(None) };
+        let Some(index) = Listed::find(name, self.tables.iter().map(|(table, _)| table)) else { return Ok(None) };
         let (listed, sql_name) = &self.tables[index];
         Ok(Some(Arc::new(Table {
             name: Some(listed.name.clone()),
             sql_name: Some(sql_name.clone()),
             primary_key: self.database.primary_key(listed)?,
+            computed: (listed.role == Role::View).then_some("a view"),
             ..self.table(&listed.short, sql_name.clone())?
         })))
     }

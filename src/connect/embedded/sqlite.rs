@@ -7,15 +7,16 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
 use super::Database;
-use crate::base::{Error, Result};
-use crate::connect::{Column, Listed, quoted};
+use crate::base::{Error, Result, Sentence};
+use crate::connect::{Column, Listed, Position, Role, Sequence, quoted};
 use crate::stage::BatchWriter;
 use crate::value::{Type, Value};
 
 struct Sqlite(Mutex<Connection>);
 
+/// A view or a query can fail on a row in any way, and SQLite then quotes the value.
 fn failed(cause: rusqlite::Error) -> Error {
-    Error::new(cause.to_string())
+    Error::new(Sentence::default().any_data(cause.to_string()))
 }
 
 pub fn open(path: &Path) -> Result<Arc<dyn Database>> {
@@ -38,6 +39,19 @@ fn usual_type(declared: &str) -> Type {
     }
 }
 
+/// The tables in which a virtual table keeps its own rows and their index, found by creating it in memory.
+///
+/// SQLite goes by names alone, and so calls a user's `notes_content` a shadow of `notes` too. If the virtual table
+/// cannot be created, none is known, and all have to be accounted for.
+fn shadow_tables(create: Option<&str>) -> Vec<String> {
+    let created = || -> rusqlite::Result<Vec<String>> {
+        let scratch = Connection::open_in_memory()?;
+        scratch.execute(create.unwrap_or_default(), [])?;
+        scratch.prepare("SELECT name FROM sqlite_schema")?.query_map([], |row| row.get(0))?.collect()
+    };
+    created().unwrap_or_default()
+}
+
 impl Sqlite {
     fn connection(&self) -> MutexGuard<'_, Connection> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -46,14 +60,24 @@ impl Sqlite {
 
 impl Database for Sqlite {
     fn tables(&self) -> Result<Vec<(Listed, String)>> {
-        // A virtual table's shadow tables hold nothing but its own rows and their index.
-        const TABLES: &str = "SELECT name, type IN ('view', 'shadow') FROM pragma_table_list
-                              WHERE schema = 'main' AND substr(name, 1, 7) <> 'sqlite_' ORDER BY 1";
-        let listed = |row: &rusqlite::Row| {
-            let name: String = row.get(0)?;
-            Ok((Listed { view: row.get(1)?, ..Listed::named(&name) }, quoted(&name)))
+        const TABLES: &str = "SELECT list.name, list.type, own.sql
+            FROM pragma_table_list list LEFT JOIN sqlite_schema own ON own.name = list.name AND own.type = 'table'
+            WHERE schema = 'main' AND substr(list.name, 1, 7) <> 'sqlite_' ORDER BY 1";
+        let connection = self.connection();
+        let read = |mut query: rusqlite::Statement| query.query_map([], |row| row.try_into())?.collect();
+        let rows: Vec<(String, String, Option<String>)> = connection.prepare(TABLES).and_then(read).map_err(failed)?;
+        let virtual_tables = rows.iter().filter(|(_, kind, _)| kind == "virtual");
+        let shadows: Vec<String> = virtual_tables.flat_map(|(.., sql)| shadow_tables(sql.as_deref())).collect();
+        let listed = |(name, kind, _): &(String, String, _)| {
+            let role = match kind.as_str() {
+                "view" => Role::View,
+                "shadow" if shadows.contains(name) => Role::Part,
+                "shadow" => Role::Auxiliary,
+                _ => Role::Table,
+            };
+            (Listed { role, ..Listed::named(name, String::new()) }, quoted(name))
         };
-        self.connection().prepare(TABLES).and_then(|mut query| query.query_map([], listed)?.collect()).map_err(failed)
+        Ok(rows.iter().map(listed).collect())
     }
 
     fn columns(&self, from: &str) -> Result<Vec<Column>> {
@@ -64,6 +88,11 @@ impl Database for Sqlite {
             Column { declared: declared.to_lowercase(), ..Column::new(column.name(), usual_type(declared)) }
         };
         Ok(query.columns().map(column).collect())
+    }
+
+    /// AUTOINCREMENT also looks at the table's largest key, so it is never behind.
+    fn sequences(&self) -> Result<Vec<(Sequence, Position)>> {
+        Ok(Vec::new())
     }
 
     fn primary_key(&self, table: &Listed) -> Result<Vec<String>> {

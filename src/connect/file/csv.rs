@@ -5,14 +5,16 @@ use std::io::{BufRead, Read};
 
 use super::Opened;
 use super::dialect::{Dialect, recognise};
-use super::parts::{Part, Position, extension};
+use super::kind::extension;
+use super::parts::{Part, Position};
 use super::records::{Fault, Marking, Record, Records};
+use super::stamp::path_sentence;
 use super::text::{ENCODING_HELP, decoded, is_converted, unreadable};
 use crate::base::{Error, Result, Sentence, count};
 use crate::config::FileFormat;
 use crate::connect::{Column, Content, Reader};
 use crate::stage::BatchWriter;
-use crate::value::Type;
+use crate::value::{Type, Value};
 
 /// Enough for the header and a few rows of the widest table. Only the layout is taken from it, never a type.
 const START_BYTES: u64 = 256 << 10;
@@ -38,7 +40,7 @@ pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
     files.swap(0, first);
     let sorted = |file: &CsvFile| file.names.iter().cloned().collect::<HashSet<_>>();
     if let Some(other) = files.iter().find(|file| !file.names.is_empty() && sorted(file) != sorted(&files[0])) {
-        let cause = format!("its header differs from that of {}", files[0].part.path.display());
+        let cause = Sentence::from("its header differs from that of ").then(path_sentence(&files[0].part.path));
         return Err(other.part.error(cause).help("if the parts have no header, set `header` to the list of columns"));
     }
     let mut columns = files[0].names.clone();
@@ -46,12 +48,14 @@ pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
         columns.extend((!columns.contains(name)).then(|| name.clone()));
     }
     let title_note = |file: &CsvFile| {
-        let note = Sentence::from(format!("A title above the header of {} was skipped: ", file.part.path.display()));
+        let note =
+            Sentence::from("A title above the header of ").then(path_sentence(&file.part.path)).words(" was skipped: ");
         note.any_data(format!("\"{}\"", file.dialect.title.join("\", \""))).words(".")
     };
     Ok(Opened {
         columns: columns.iter().map(|name| Column::new(name, Type::Untyped)).collect(),
         notes: files.iter().filter(|file| !file.dialect.title.is_empty()).map(title_note).collect(),
+        title: files.iter().flat_map(|file| file.dialect.title.clone()).collect(),
         content: Content::Rows(Box::new(Csv { files, columns, format: format.clone() })),
     })
 }
@@ -71,13 +75,14 @@ impl CsvFile {
             _ => b',',
         };
         let dialect = recognise(&start, (start.len() as u64) < START_BYTES, usual, format);
-        let dialect = dialect.map_err(|error| error.within(part.path.display()))?;
+        let dialect = dialect.map_err(|error| Error { help: error.help, ..part.error(error.cause) })?;
         let mut file = CsvFile { part, dialect, names: Vec::new() };
         file.names = file.start(format)?.1;
         let mut distinct = HashSet::new();
         if let Some(name) = file.names.iter().find(|name| !distinct.insert(*name)) {
             let help = "rename one, or set `header` to a list of distinct names and `skip = 1`";
-            return Err(file.part.error(format!("the header names the column `{name}` twice")).help(help));
+            let cause = Sentence::from("the header names the column `").any_data(name).words("` twice");
+            return Err(file.part.error(cause).help(help));
         }
         Ok(file)
     }
@@ -135,6 +140,7 @@ impl CsvFile {
         let ((mut records, _), mut record) = (self.start(format)?, Record::default());
         let padding = if format.header.is_none() { self.dialect.padding } else { 0 };
         let (width, converted) = (self.names.len() + padding, is_converted(&self.part, format)?);
+        let doubled = self.part.doubled(&self.names);
         while records.next(&mut record).map_err(|fault| self.explain(fault, record.line))? {
             if record.cells.len() != width {
                 if record.cells.len() == 1 && record.bytes.trim_ascii().is_empty() {
@@ -167,24 +173,27 @@ impl CsvFile {
                     .ok_or_else(|| self.part.error(format!("line {} repeats the header", record.line)).help(help))?;
                 continue;
             }
+            let cell = |index: usize| match (&text[record.range(index)], record.cells[index].1, &format.null) {
+                (_, Marking::Null, _) | ("", Marking::Bare, None) => None,
+                (cell, Marking::Bare, Some(marks)) if marks.iter().any(|mark| mark == cell) => None,
+                (cell, ..) => Some(cell),
+            };
+            for (index, folder) in &doubled {
+                self.part.check_in_right_folder(folder, &cell(*index).map_or(Value::Null, Value::text))?;
+            }
             for (position, column) in positions.iter().zip(&mut out.columns) {
                 match *position {
-                    Position::Column(index) => {
-                        match (&text[record.range(index)], record.cells[index].1, &format.null) {
-                            (_, Marking::Null, _) | ("", Marking::Bare, None) => column.null(),
-                            (cell, Marking::Bare, Some(marks)) if marks.iter().any(|mark| mark == cell) => {
-                                column.null()
-                            }
-                            (cell, ..) => column.text(cell),
-                        }
-                    }
+                    Position::Column(index) => match cell(index) {
+                        Some(text) => column.text(text),
+                        None => column.null(),
+                    },
                     Position::Partition(value) => column.value(value),
                     Position::Missing => column.null(),
                 }
             }
             out.end_row()?;
         }
-        self.part.check_unchanged()
+        self.part.stamp.check_unchanged()
     }
 }
 

@@ -8,7 +8,8 @@ use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 use super::Opened;
-use super::parts::{FileKind, Part};
+use super::kind::FileKind;
+use super::parts::Part;
 use super::text::{ENCODING_HELP, decoded, is_converted, unreadable};
 use crate::base::{Error, Result};
 use crate::config::FileFormat;
@@ -30,6 +31,7 @@ pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
     Ok(Opened {
         columns: Vec::new(),
         notes: Vec::new(),
+        title: Vec::new(),
         content: Content::Documents(Collection::new(Files { parts, format: format.clone() })),
     })
 }
@@ -43,7 +45,7 @@ impl DocumentReader for Files {
                 FileKind::Bson => read_bson(part, &mut spool)?,
                 _ => read_json(part, &self.format, &mut spool)?,
             }
-            part.check_unchanged()?;
+            part.stamp.check_unchanged()?;
         }
         spool.finish().map_err(|error| error.within(self.parts[0].path.display()))
     }
@@ -107,7 +109,7 @@ fn read_json(part: &Part, format: &FileFormat, spool: &mut Spool) -> Result<()> 
     };
     let broken = |cause: serde_json::Error| match cause.is_eof() {
         true => part.error(format!("the file is cut short: {cause}")),
-        false if cause.to_string().contains("unicode") => part.error(cause).help(ENCODING_HELP),
+        false if cause.to_string().contains("unicode") => part.error(cause.to_string()).help(ENCODING_HELP),
         false => part.error(format!("it is not JSON: {cause}")),
     };
     let mut json = Deserializer::from_reader(input);

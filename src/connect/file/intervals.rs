@@ -25,8 +25,8 @@ impl Intervals {
         let is_interval = |root: usize| matches!(metadata.schema().field(root).data_type(), DataType::Interval(_));
         let leaves = (0..schema.num_columns()).map(|leaf| (schema.get_column_root_idx(leaf), leaf, Default::default()));
         let columns: Vec<_> = leaves.filter(|(root, ..)| is_interval(*root)).collect();
-        let file =
-            (!columns.is_empty()).then(|| SerializedFileReader::new(part.file()?).map_err(|cause| part.error(cause)));
+        let file = (!columns.is_empty())
+            .then(|| SerializedFileReader::new(part.file()?).map_err(|cause| part.error(cause.to_string())));
         Ok(Intervals { file: file.transpose()?, columns, next_group: 0 })
     }
 

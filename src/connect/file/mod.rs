@@ -1,38 +1,63 @@
 //! Files, and folders in which each file or subfolder is a table.
 
+mod calendar;
 mod csv;
 mod dialect;
 mod documents;
+mod exempt;
+mod folder;
 mod in_place;
 mod intervals;
+mod kind;
+mod lake;
 mod parquet;
 mod parts;
 mod records;
+mod stamp;
 mod text;
 
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::{Column, Connection, Content, Listed, Table};
+pub use exempt::{FINDINGS_COLUMNS, by_name as exempt_by_name};
+pub use lake::{LAKE_MARKS, refusal as lake_refusal};
+pub use stamp::{Stamp, file_identity, path_sentence};
+
+use super::{Column, Connection, Content, Listed, Object, Role, Table};
 use crate::base::{Error, Result, Sentence, count, names};
 use crate::config::FileFormat;
-pub use parts::file_identity;
-use parts::{FileKind, Part, data_files, table_name};
+use kind::FileKind;
+use parts::{Part, data_files};
 
 pub fn connect(path: PathBuf) -> Result<Arc<dyn Connection>> {
     let path = if path.as_os_str().is_empty() { PathBuf::from(".") } else { path };
     let metadata = path.metadata().map_err(|cause| Error::file(&path, cause))?;
-    Ok(Arc::new(Files { single: !metadata.is_dir(), path }))
+    Ok(Arc::new(Files { single: !metadata.is_dir(), path, tables: OnceLock::new() }))
 }
 
 struct Files {
     path: PathBuf,
     single: bool,
+    tables: OnceLock<Result<Vec<Listed>>>,
+}
+
+impl Files {
+    fn listed(&self) -> Result<&[Listed]> {
+        let list = || match self.single {
+            true => Ok(vec![folder::listed(&self.path, Role::Table)]),
+            false => folder::tables(&self.path),
+        };
+        self.tables.get_or_init(list).as_deref().map_err(Error::clone)
+    }
 }
 
 impl Connection for Files {
     fn label(&self) -> String {
         shown(&self.path)
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
     }
 
     fn holds_collections(&self) -> bool {
@@ -45,31 +70,24 @@ impl Connection for Files {
     }
 
     fn tables(&self) -> Result<Vec<Listed>> {
-        let listed = |path: &Path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let short = table_name(&name).to_owned();
-            Listed { name, is_folder: path.is_dir(), identity: file_identity(path), ..Listed::named(&short) }
-        };
-        if self.single {
-            return Ok(vec![listed(&self.path)]);
+        self.listed().map(<[Listed]>::to_vec)
+    }
+
+    fn inventory(&self) -> Result<Vec<Object>> {
+        match self.single {
+            true => Ok(self.tables()?.into_iter().map(Object::from).collect()),
+            false => folder::inventory(&self.path, self.listed()?),
         }
-        let mut tables = Vec::new();
-        for path in parts::entries(&self.path)? {
-            if FileKind::of(&path).is_some() && !path.is_dir() || path.is_dir() && parts::is_one_table(&path)? {
-                tables.push(listed(&path));
-            }
-        }
-        Ok(tables)
     }
 
     fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>> {
         let direct = self.path.join(name);
         let (path, name) = if self.single {
-            (self.path.clone(), self.tables()?.remove(0).name)
+            (self.path.clone(), kind::name_of(&self.path).into_owned())
         } else if direct.is_file() || name.contains('*') || name.contains('/') && direct.is_dir() {
             (direct, name.to_owned())
         } else {
-            let tables = self.tables()?;
+            let tables = self.listed()?;
             let exact: Vec<&str> =
                 tables.iter().filter(|each| each.short == name).map(|each| each.name.as_str()).collect();
             if exact.len() > 1 {
@@ -100,6 +118,8 @@ fn shown(path: &Path) -> String {
 struct Opened {
     columns: Vec<Column>,
     notes: Vec<Sentence>,
+    /// As [`Table::title`].
+    title: Vec<String>,
     content: Content,
 }
 
@@ -108,18 +128,26 @@ pub fn open_file(path: &Path, format: &FileFormat) -> Result<Table> {
     let parts: Vec<Part> = data_files(Path::new(&shown(path)))?;
     let first = parts.first().ok_or_else(|| Error::file(path, "there is no data file here"))?;
     if let Some(other) = parts.iter().find(|part| part.kind != first.kind) {
-        let cause = format!("{} and {} cannot be parts of one table", first.path.display(), other.path.display());
+        let both = path_sentence(&first.path).words(" and ").then(path_sentence(&other.path));
+        let cause = both.words(" cannot be parts of one table");
         return Err(Error::new(cause).help("name one kind of file with a pattern, such as \"orders/*.csv\""));
     }
     let label =
         if path.is_file() { shown(path) } else { format!("{} ({})", shown(path), count(parts.len() as u64, "file")) };
-    let identity = parts.iter().map(Part::identity).collect::<Vec<_>>().join(";");
-    let as_of = format!("modified {}", parts.iter().map(Part::modified).max().unwrap_or_default());
-    let Opened { columns, notes, content } = match first.kind {
+    let files: Vec<Stamp> = parts.iter().map(|part| part.stamp.clone()).collect();
+    let objects: Vec<String> = files.iter().map(Stamp::identity).collect();
+    let as_of = format!("modified {}", files.iter().map(Stamp::modified).max().unwrap_or_default());
+    let readings = match first.kind {
+        FileKind::Delimited => format.written(),
+        FileKind::Json => FileFormat { encoding: format.encoding, ..FileFormat::default() }.written(),
+        FileKind::Parquet | FileKind::Bson => Vec::new(),
+    };
+    let Opened { columns, notes, title, content } = match first.kind {
         FileKind::Delimited => csv::open(parts, format)?,
         FileKind::Parquet => parquet::open(parts)?,
         FileKind::Json | FileKind::Bson => documents::open(parts, format)?,
     };
     let primary_key = matches!(content, Content::Documents(_)).then(|| "_id".to_owned()).into_iter().collect();
-    Ok(Table { as_of, columns, notes, primary_key, ..Table::new(label, identity, content) })
+    let table = Table::new(label, objects.join(";"), content);
+    Ok(Table { as_of, columns, notes, primary_key, objects, files, title, readings, ..table })
 }

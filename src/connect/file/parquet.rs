@@ -11,15 +11,18 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
+use parquet::file::metadata::ParquetMetaData;
 
 use super::Opened;
+use super::calendar::LegacyCalendar;
 use super::parts::{Part, Position};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, Sentence};
 use crate::connect::{Column, Content, Reader};
 use crate::stage::{BatchWriter, ColumnWriter, InPlace, value_at, value_type};
-use crate::value::{Type, Value, moment};
+use crate::value::{Kind, Type, Value, moment};
 
 const BATCH_ROWS: usize = 4096;
+const WRONG_COUNT: &str = "it does not hold as many rows as its footer says";
 
 struct Parquet {
     files: Vec<ParquetFile>,
@@ -33,6 +36,9 @@ struct ParquetFile {
     types: Vec<Type>,
     /// The columns that hold INT96 timestamps, at any depth.
     int96: Vec<usize>,
+    calendar: LegacyCalendar,
+    /// The columns that may hold values in that calendar.
+    legacy: Vec<usize>,
 }
 
 pub fn open(parts: Vec<Part>) -> Result<Opened> {
@@ -50,13 +56,33 @@ pub fn open(parts: Vec<Part>) -> Result<Opened> {
         }
     }
     let names = columns.iter().map(|column| column.name.clone()).collect();
-    Ok(Opened { columns, notes: Vec::new(), content: Content::Rows(Box::new(Parquet { files, columns: names })) })
+    let content = Content::Rows(Box::new(Parquet { files, columns: names }));
+    Ok(Opened { columns, notes: Vec::new(), title: Vec::new(), content })
+}
+
+/// Readers stop at the number of rows that the footer gives, so every other count of them has to agree with it.
+fn counts_agree(metadata: &ParquetMetaData) -> bool {
+    let mut rows = 0;
+    for group in metadata.row_groups() {
+        rows += i128::from(group.num_rows());
+        for chunk in group.columns() {
+            let agrees = match chunk.column_descr().max_rep_level() {
+                0 => chunk.num_values() == group.num_rows(),
+                // Each row of a list has at least one entry.
+                _ => chunk.num_values() >= group.num_rows() && (group.num_rows() > 0 || chunk.num_values() == 0),
+            };
+            if !agrees {
+                return false;
+            }
+        }
+    }
+    rows == i128::from(metadata.file_metadata().num_rows())
 }
 
 /// The Parquet library panics on some damaged files.
 fn guarded<T, E: std::fmt::Display>(part: &Part, work: impl FnOnce() -> Result<T, E>) -> Result<T> {
     let damaged = |cause: String| {
-        part.error(format!("cannot be read as Parquet: {cause}"))
+        part.error(Sentence::from("cannot be read as Parquet: ").any_data(cause))
             .help("it may be cut short or damaged: export it again")
     };
     catch_unwind(AssertUnwindSafe(work))
@@ -69,8 +95,14 @@ impl ParquetFile {
         let file = part.file()?;
         let metadata = guarded(&part, || ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()))?;
         let (schema, fields) = (metadata.parquet_schema(), metadata.schema().fields());
-        let (mut types, mut int96) = (Vec::new(), Vec::new());
+        if !counts_agree(metadata.metadata()) {
+            return Err(part.error(WRONG_COUNT).help("it may be damaged: export it again"));
+        }
+        let (mut types, mut int96, mut distinct) = (Vec::new(), Vec::new(), HashSet::new());
         for field in fields {
+            if !distinct.insert(field.name()) {
+                return Err(part.error(format!("it has two columns named `{}`", field.name())));
+            }
             let unreadable = || {
                 part.error(format!(
                     "column {} has the type {}, which cannot be compared",
@@ -104,7 +136,15 @@ impl ParquetFile {
             }
         }
         let names = fields.iter().map(|field| field.name().clone()).collect();
-        Ok(ParquetFile { part, metadata, names, types, int96 })
+        let calendar = LegacyCalendar::of(metadata.metadata().file_metadata());
+        let is_legacy = |root: &usize| match int96.contains(root) {
+            true => calendar.int96 || calendar.dates,
+            false => {
+                calendar.dates && (fields[*root].data_type().is_nested() || Kind::MOMENTS.has(types[*root].kind()))
+            }
+        };
+        let legacy = (0..types.len()).filter(is_legacy).collect();
+        Ok(ParquetFile { part, metadata, names, types, int96, calendar, legacy })
     }
 
     fn batches(
@@ -137,24 +177,33 @@ impl ParquetFile {
         };
         let (mut batches, mut rows) = (self.batches(metadata, 0..self.names.len())?, 0);
         let mut intervals = super::intervals::Intervals::open(&self.part, &self.metadata)?;
+        let doubled = self.part.doubled(&self.names);
         while let Some(batch) = guarded(&self.part, || batches.next().transpose())? {
             let coarse = guarded(&self.part, || coarse.as_mut().and_then(Iterator::next).transpose())?;
             let exact = guarded(&self.part, || intervals.next(batch.num_rows()))?;
+            let cell = |root: usize, row: usize| -> Result<Value> {
+                let int96 = self.int96.iter().position(|each| *each == root).zip(coarse.as_ref());
+                let mut value = value_at(batch.column(root), row)?;
+                if let Some((index, coarse)) = int96 {
+                    value = joined(value, value_at(coarse.column(index), row)?);
+                }
+                self.calendar.rebased(annotated(value, &self.types[root])?, int96.is_some())
+            };
             for row in 0..batch.num_rows() {
+                for (root, folder) in &doubled {
+                    self.part.check_in_right_folder(folder, &cell(*root, row)?)?;
+                }
                 for (position, column) in positions.iter().zip(&mut out.columns) {
                     match *position {
                         Position::Partition(value) => column.value(value),
                         Position::Missing => column.null(),
                         Position::Column(root) if let Some(values) = exact.get(&root) => column.value(&values[row]),
                         Position::Column(root) => {
-                            match self.int96.iter().position(|each| *each == root).zip(coarse.as_ref()) {
-                                Some((index, coarse)) => column.value(&joined(
-                                    value_at(batch.column(root), row)?,
-                                    value_at(coarse.column(index), row)?,
-                                )),
-                                None => write(batch.column(root), row, &self.types[root], column)
-                                    .map_err(|error| error.within(&self.names[root]))?,
-                            }
+                            let written = match self.int96.contains(&root) || self.legacy.contains(&root) {
+                                true => cell(root, row).map(|value| column.value(&value)),
+                                false => write(batch.column(root), row, &self.types[root], column),
+                            };
+                            written.map_err(|error| error.within(&self.names[root]))?;
                         }
                     }
                 }
@@ -163,9 +212,9 @@ impl ParquetFile {
             rows += batch.num_rows() as i64;
         }
         if rows != self.metadata.metadata().file_metadata().num_rows() {
-            return Err(self.part.error("it does not hold as many rows as its footer says"));
+            return Err(self.part.error(WRONG_COUNT));
         }
-        self.part.check_unchanged()
+        self.part.stamp.check_unchanged()
     }
 }
 
@@ -255,13 +304,12 @@ impl Reader for Parquet {
         let has_plain_names =
             names.len() == first.names.len() && !names.contains("file_row_number") && !names.contains("file_index");
         let file = |file: &ParquetFile| {
-            let metadata = file.metadata.metadata();
-            let rows: i64 =
-                metadata.row_groups().iter().try_fold(0i64, |sum, group| sum.checked_add(group.num_rows()))?;
+            let rows = file.metadata.metadata().file_metadata().num_rows();
             let path = file.part.path.canonicalize().ok()?;
             let suits = has_plain_names
                 && file.metadata.parquet_schema().columns() == first.metadata.parquet_schema().columns()
-                && rows == metadata.file_metadata().num_rows()
+                && file.legacy.is_empty()
+                && file.part.doubled(&file.names).is_empty()
                 && !path.to_str()?.contains(['*', '?', '[', '\\']);
             suits.then_some((path, u64::try_from(rows).ok()?))
         };
@@ -272,9 +320,5 @@ impl Reader for Parquet {
         };
         let files = self.files.iter().map(file).collect::<Option<_>>()?;
         Some(InPlace { files, columns: picks.iter().map(column).collect::<Option<_>>()? })
-    }
-
-    fn check_unchanged(&self) -> Result<()> {
-        self.files.iter().try_for_each(|file| file.part.check_unchanged())
     }
 }

@@ -25,7 +25,7 @@ pub fn decoded(part: &Part, format: &FileFormat) -> Result<impl BufRead + use<>>
 /// Whether [`decoded`] converts the file. If so, it writes U+FFFD for what it cannot convert.
 pub fn is_converted(part: &Part, format: &FileFormat) -> Result<bool> {
     let mut mark = Vec::new();
-    part.bytes()?.take(3).read_to_end(&mut mark).map_err(|cause| part.error(cause))?;
+    part.bytes()?.take(3).read_to_end(&mut mark).map_err(|cause| part.error(cause.to_string()))?;
     let encoding = encoding_rs::Encoding::for_bom(&mark).map(|(encoding, _)| encoding).or(format.encoding);
     Ok(encoding.is_some_and(|encoding| encoding != encoding_rs::UTF_8))
 }

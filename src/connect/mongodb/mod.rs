@@ -1,6 +1,7 @@
 //! MongoDB, through the official driver.
 
 mod checks;
+mod majority;
 mod scan;
 mod server;
 
@@ -14,7 +15,7 @@ use mongodb::{Client, IndexModel};
 
 use super::location::Url;
 use super::patience::{CONNECT_TIMEOUT, no_network};
-use super::{Collection, Connection, Content, Listed, Table, UniqueIndex};
+use super::{Collection, Connection, Content, Listed, Object, Role, Table, UniqueIndex};
 use crate::base::{Error, Result, names};
 use crate::config::FileFormat;
 use scan::Scan;
@@ -45,12 +46,13 @@ pub fn connect(location: &str, url: Url) -> Result<Arc<dyn Connection>> {
         let mut options = answer(ClientOptions::parse(location)).await?;
         options.server_selection_timeout.get_or_insert(CONNECT_TIMEOUT);
         options.app_name.get_or_insert("proofload".to_owned());
-        let own_concern = options.read_concern.is_some();
+        let own_concern = options.read_concern.clone();
         let client = answer(async { Client::with_options(options) }).await?;
         let hello = answer(client.database(&name).run_command(doc! { "isMaster": 1 })).await?;
         let (set, router) = (hello.get_str("setName").ok(), hello.get_str("msg").is_ok_and(|said| said == "isdbgrid"));
         // What a majority has not acknowledged can be rolled back after the sign-off.
-        let concern = ((set.is_some() || router) && !own_concern).then(ReadConcern::majority);
+        let concern = own_concern.or((set.is_some() || router).then(ReadConcern::majority));
+        let not_before = majority::latest_write(&client, &hello, concern.as_ref()).await?;
         let database = client.database_with_options(&name, DatabaseOptions::builder().read_concern(concern).build());
         let process = hello.get_document("topologyVersion").ok().and_then(|version| version.get("processId"));
         Ok(Mongo {
@@ -61,14 +63,32 @@ pub fn connect(location: &str, url: Url) -> Result<Arc<dyn Connection>> {
             deployment: if router { String::new() } else { format!("{:?}", hello.get("hosts").or(process)) },
             collections: answer(answer(database.list_collections()).await?.try_collect()).await?,
             label: label.clone(),
-            server: Server { database, runtime: runtime.clone() },
+            server: Server { database, runtime: runtime.clone(), not_before },
         })
     };
     let mut mongo =
         runtime.block_on(open).map_err(|error: Error| error.within(format!("cannot connect to {label}")))?;
-    mongo.collections.retain(|collection| !collection.name.starts_with("system."));
     mongo.collections.sort_by(|one, other| one.name.cmp(&other.name));
     Ok(Arc::new(mongo))
+}
+
+impl Mongo {
+    fn identity(&self, collection: &CollectionSpecification) -> String {
+        let database = self.server.database.name();
+        format!("mongodb {} {:?} {database}.{}", self.deployment, collection.info.uuid, collection.name)
+    }
+
+    fn role(&self, collection: &CollectionSpecification) -> Role {
+        let is_listed = |name: &str| self.collections.iter().any(|each| each.name == name);
+        match collection.name.strip_prefix("system.") {
+            _ if collection.collection_type == CollectionType::View => Role::View,
+            None => Role::Table,
+            // These hold the definitions of views, and the server's own measurements.
+            Some("views" | "profile") => Role::Part,
+            Some(rest) if rest.strip_prefix("buckets.").is_some_and(is_listed) => Role::Part,
+            Some(_) => Role::Auxiliary,
+        }
+    }
 }
 
 impl Connection for Mongo {
@@ -82,10 +102,15 @@ impl Connection for Mongo {
 
     fn tables(&self) -> Result<Vec<Listed>> {
         let listed = |each: &CollectionSpecification| Listed {
-            view: each.collection_type == CollectionType::View,
-            ..Listed::named(&each.name)
+            role: self.role(each),
+            ..Listed::named(&each.name, self.identity(each))
         };
         Ok(self.collections.iter().map(listed).collect())
+    }
+
+    /// The server lists all collections or, for a user without the right, refuses.
+    fn inventory(&self) -> Result<Vec<Object>> {
+        Ok(self.tables()?.into_iter().map(Object::from).collect())
     }
 
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
@@ -108,7 +133,6 @@ impl Connection for Mongo {
                 }));
             }
         }
-        let identity = format!("mongodb {} {:?} {}", self.deployment, found.info.uuid, collection.namespace());
         let content = Content::Documents(Collection::new(Scan {
             server: self.server.clone(),
             filter: Document::new(),
@@ -121,7 +145,8 @@ impl Connection for Mongo {
             as_of: format!("read from {}", crate::value::moment::now()),
             primary_key: vec!["_id".to_owned()],
             unique,
-            ..Table::new(label, identity, content)
+            computed: (found.collection_type == CollectionType::View).then_some("a view"),
+            ..Table::new(label, self.identity(found), content)
         })))
     }
 }

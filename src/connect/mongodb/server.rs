@@ -2,26 +2,31 @@
 
 use std::sync::Arc;
 
-use mongodb::bson::doc;
+use mongodb::bson::{Timestamp, doc};
 use mongodb::error::ErrorKind;
 use mongodb::{ClientSession, Database};
 use tokio::runtime::Runtime;
 
 use crate::base::interrupt::on_interrupt;
-use crate::base::{Error, Result, secrets};
+use crate::base::{Error, Result, Sentence, secrets};
 use crate::connect::patience::{CANCEL_TIMEOUT, patiently};
 
 #[derive(Clone)]
 pub struct Server {
     pub database: Database,
     pub runtime: Arc<Runtime>,
+    /// Whichever member answers a read first waits until it has the writes up to this time.
+    pub not_before: Option<Timestamp>,
 }
 
 impl Server {
     /// Runs `work` in a session, whose cursors and operations can be ended together.
     pub fn run<T>(&self, work: impl AsyncFnOnce(&mut ClientSession) -> Result<T>) -> Result<T> {
-        let start = async { answer(self.database.client().start_session().causal_consistency(false)).await };
-        let mut session = self.runtime.block_on(start)?;
+        let start = self.database.client().start_session().causal_consistency(self.not_before.is_some());
+        let mut session = self.runtime.block_on(answer(start))?;
+        if let Some(time) = self.not_before {
+            session.advance_operation_time(time);
+        }
         let (server, command) = (self.clone(), doc! { "killSessions": [session.id()] });
         let end = move || {
             let kill = async { server.database.client().database("admin").run_command(command.clone()).await };
@@ -47,7 +52,10 @@ fn explain(error: mongodb::error::Error) -> Error {
             Error::new("the server lost the cursor").help("run again")
         }
         ErrorKind::Io(cause) => Error::new(format!("the connection was lost: {cause}")).help("run again"),
-        ErrorKind::Command(failure) => Error::new(&failure.message),
+        // A view can fail on a document in any way, and the server then quotes the value.
+        ErrorKind::Command(failure) => {
+            Error::new(Sentence::from(format!("{}: ", failure.code_name)).any_data(&failure.message))
+        }
         ErrorKind::ServerSelection { message, .. } => {
             // The rest describes each server at length. Only its own error helps.
             let cause = message
@@ -56,6 +64,6 @@ fn explain(error: mongodb::error::Error) -> Error {
                 .unwrap_or("no server answered");
             Error::new(cause).help("check the host, the port and the TLS options, and that the server is running")
         }
-        other => Error::new(secrets::masked(&other.to_string())),
+        other => Error::new(Sentence::default().any_data(secrets::masked(&other.to_string()))),
     }
 }

@@ -1,5 +1,6 @@
 //! MySQL and MariaDB: the catalog, and rows streamed inside one read-only snapshot.
 
+mod catalog;
 mod session;
 mod types;
 
@@ -8,12 +9,16 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::location::Url;
-use super::{Column, Connection, Content, Counted, ForeignKey, Listed, Reader, Sequence, Table, UniqueIndex};
+use super::{
+    Column, Connection, Content, Counted, ForeignKey, Listed, Object, Position, Reader, Role, Sequence, Table,
+    UniqueIndex,
+};
 use crate::base::{Error, Result, names};
 use crate::config::FileFormat;
 use crate::stage::BatchWriter;
 use crate::value::Value;
-use session::Session;
+use catalog::{CatalogTable, OF_TABLE};
+use session::{Session, quoted};
 use types::ServerType;
 
 struct MySql(Arc<Server>);
@@ -23,16 +28,12 @@ struct Server {
     version: String,
     identity: String,
     snapshot: String,
-    /// Each table's name, and its storage engine unless it is a view.
-    tables: Vec<(String, Option<String>)>,
+    tables: Vec<CatalogTable>,
+    /// As [`catalog::shows_everything`].
+    shows_everything: bool,
 }
 
-/// The catalog compares names without case, though two tables may differ by case alone.
-const OF_TABLE: &str =
-    "table_schema = DATABASE() AND table_name = ? AND CAST(table_name AS BINARY) = CAST(? AS BINARY)";
-
 pub fn connect(url: Url) -> Result<Arc<dyn Connection>> {
-    const TABLES: &str = "SELECT table_name, engine FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type <> 'SEQUENCE' ORDER BY 1";
     let session = Session::open(&url)?;
     let about: Vec<(String, String, String)> = session.query(
         "SELECT VERSION(), CONCAT_WS(' ', @@hostname, @@port, @@datadir, DATABASE()), CAST(UTC_TIMESTAMP(6) AS CHAR)",
@@ -45,22 +46,25 @@ pub fn connect(url: Url) -> Result<Arc<dyn Connection>> {
         version: format!("{} {version}", if is_maria { "MariaDB" } else { "MySQL" }),
         identity: format!("mysql {} {place}", uuid.concat()),
         snapshot: format!("snapshot at {time}+00"),
-        tables: session.query(TABLES, ())?,
+        tables: catalog::tables(&session)?,
+        shows_everything: catalog::shows_everything(&session)?,
         session,
     }))))
 }
 
-fn quoted(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
-}
-
 impl MySql {
+    fn identity(&self, from: &str) -> String {
+        format!("{} {from}", self.0.identity)
+    }
+
+    fn listed(&self, table: &CatalogTable) -> Listed {
+        let role = if table.is_view() { Role::View } else { Role::Table };
+        Listed { role, ..Listed::named(&table.name, self.identity(&quoted(&table.name))) }
+    }
     fn table(&self, name: Option<&str>, from: String, columns: Vec<(Column, ServerType)>) -> Table {
-        let (label, identity) =
-            (format!("{} in {}", name.unwrap_or("a query"), self.label()), format!("{} {from}", self.0.identity));
+        let (label, identity) = (format!("{} in {}", name.unwrap_or("a query"), self.label()), self.identity(&from));
         let (declared, sql_name) = (columns.iter().map(|(column, _)| column.clone()).collect(), name.map(quoted));
-        let select =
-            Select { server: self.0.clone(), name: name.map(str::to_owned), from, columns, condition: String::new() };
+        let select = Select { server: self.0.clone(), from, columns, condition: String::new() };
         Table {
             name: name.map(str::to_owned),
             sql_name,
@@ -119,21 +123,37 @@ impl Connection for MySql {
     }
 
     fn tables(&self) -> Result<Vec<Listed>> {
-        Ok(self
-            .0
-            .tables
-            .iter()
-            .map(|(name, engine)| Listed { view: engine.is_none(), ..Listed::named(name) })
-            .collect())
+        Ok(self.0.tables.iter().map(|table| self.listed(table)).collect())
+    }
+
+    fn inventory(&self) -> Result<Vec<Object>> {
+        let Server { session, tables, shows_everything, .. } = &*self.0;
+        let mut objects = Vec::new();
+        for table in tables {
+            objects.push(self.listed(table).into());
+            objects.extend(catalog::history(session, table, &self.listed(table))?);
+        }
+        if !shows_everything {
+            objects.push(catalog::hidden_tables(session));
+        }
+        Ok(objects)
+    }
+
+    fn sequences(&self) -> Result<Vec<Sequence>> {
+        catalog::sequences(&self.0.session)
+    }
+
+    fn position(&self, sequence: &Sequence) -> Result<Option<Position>> {
+        catalog::position(&self.0.session, sequence)
     }
 
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
         let Server { session, tables, .. } = &*self.0;
-        let find = |name: &str| names::find(name, tables.iter().map(|(name, _)| name.as_str()));
+        let find = |name: &str| names::find(name, tables.iter().map(|table| table.name.as_str()));
         let Some(index) = find(name).or_else(|| find(name.strip_prefix(&session.database)?.strip_prefix('.')?)) else {
             return Ok(None);
         };
-        let (name, engine) = &tables[index];
+        let found @ CatalogTable { name, engine, .. } = &tables[index];
         // This takes a lock against ALTER to the end. It also fails if the user may read only some columns,
         // which the catalog would answer by leaving the others out.
         session
@@ -153,10 +173,15 @@ impl Connection for MySql {
             let declared = charset
                 .filter(|charset| charset != "utf8mb4")
                 .map_or(declared.clone(), |charset| format!("{declared} in {charset}"));
-            (Column { name, value_type: sent.value_type.clone(), declared, nullable: nullable == "YES" }, sent)
+            let (value_type, nullable) = (sent.value_type.clone(), nullable == "YES");
+            (Column { name, value_type, declared, nullable, resolution: sent.resolution }, sent)
         };
         let mut table = self.table(Some(name), quoted(name), listed.into_iter().zip(&sent).map(column).collect());
         self.add_constraints(name, &mut table)?;
+        table.computed = found.computed();
+        if !self.0.shows_everything {
+            table.hidden_columns = catalog::hidden_columns(session, found)?;
+        }
         let outside = engine.as_ref().filter(|engine| *engine != "InnoDB");
         table.notes.extend(outside.map(|engine| {
             format!("{name} is a {engine} table, which no snapshot covers: writes to it have to be stopped.").into()
@@ -182,7 +207,6 @@ impl Connection for MySql {
 
 struct Select {
     server: Arc<Server>,
-    name: Option<String>,
     from: String,
     columns: Vec<(Column, ServerType)>,
     /// What a recheck narrows it to, each part after an AND.
@@ -242,24 +266,5 @@ impl Reader for Select {
                 .try_for_each(|sent| self.write(pick, sent, &mut out.columns[0]).and_then(|()| out.end_row()))
         })?;
         Ok(taken)
-    }
-
-    fn sequences(&self) -> Result<Vec<Sequence>> {
-        let (session, Some(name)) = (&self.server.session, &self.name) else { return Ok(Vec::new()) };
-        let columns: Vec<String> = session.query(
-            &format!(
-                "SELECT column_name FROM information_schema.columns WHERE {OF_TABLE} AND extra LIKE '%auto_increment%'"
-            ),
-            (name, name),
-        )?;
-        let next: Vec<Option<u64>> = session
-            .query(&format!("SELECT auto_increment FROM information_schema.tables WHERE {OF_TABLE}"), (name, name))?;
-        let sequence = |column| Sequence {
-            column,
-            name: "AUTO_INCREMENT".to_owned(),
-            next: next.first().copied().flatten().map(i128::from),
-            ascends: true,
-        };
-        Ok(columns.into_iter().map(sequence).collect())
     }
 }

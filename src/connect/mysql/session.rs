@@ -9,7 +9,7 @@ use mysql_async::{ClientIdentity, Conn, DriverError, Opts, OptsBuilder, Params, 
 use tokio::runtime::Runtime;
 
 use crate::base::interrupt::on_interrupt;
-use crate::base::{Error, Located, Result};
+use crate::base::{Error, Located, Result, Sentence};
 use crate::config::section::choose;
 use crate::connect::location::Url;
 use crate::connect::patience::{CANCEL_TIMEOUT, CONNECT_TIMEOUT, patiently, try_briefly};
@@ -21,10 +21,15 @@ const BEGIN: &str = "
         net_write_timeout = 86400, wait_timeout = 86400;
     SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
     START TRANSACTION WITH CONSISTENT SNAPSHOT";
-/// Only one of the two servers knows each of these.
-const WHERE_KNOWN: [&str; 2] =
-    ["SET max_execution_time = 0, information_schema_stats_expiry = 0", "SET max_statement_time = 0"];
-const RESULT_TOO_LARGE: u16 = 1301;
+/// Not every server knows each of these.
+const WHERE_KNOWN: [&str; 3] =
+    ["SET max_execution_time = 0", "SET information_schema_stats_expiry = 0", "SET max_statement_time = 0"];
+/// Warnings that the server sent NULL in place of a large value, or cut one short.
+const VALUE_WAS_LOST: [u16; 2] = [1260, 1301];
+const TABLE_DENIED: u16 = 1142;
+const NO_SUCH_TABLE: u16 = 1146;
+/// Errors that quote only the names of users, databases, tables and columns.
+const ABOUT_ACCESS: [u16; 6] = [1044, 1049, 1054, TABLE_DENIED, 1143, NO_SUCH_TABLE];
 
 pub struct Session {
     /// `host:port/database`
@@ -39,17 +44,23 @@ fn explain(error: mysql_async::Error) -> Error {
         mysql_async::Error::Server(said) if said.code == 1045 => {
             Error::new(said.message).help("give the password in the URL or in MYSQL_PWD")
         }
-        mysql_async::Error::Server(said) => Error::new(said.message),
+        mysql_async::Error::Server(said) if ABOUT_ACCESS.contains(&said.code) => Error::new(said.message),
+        // A view or a query can fail on a row in any way, and the server then quotes the value.
+        mysql_async::Error::Server(said) => Error::new(Sentence::default().any_data(said.message)),
         other => Error::new(other.to_string().replace("Input/output error: ", ""))
             .help("check the host, the port and ssl-mode, and that the server is running"),
     }
+}
+
+pub fn quoted(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
 }
 
 /// The TLS options, and whether a server with no TLS will do.
 fn tls(url: &Url) -> Result<(Option<SslOpts>, bool)> {
     const KNOWN: [&str; 5] = ["ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket"];
     if let Some((name, _)) = url.parameters.iter().find(|(name, _)| !KNOWN.contains(&name.as_str())) {
-        return Err(Error::unknown(format!("the connection parameter `{name}` is not supported"), name, KNOWN));
+        return Err(url.unsupported(name, KNOWN));
     }
     let file = |name: &str| url.parameter(name).map(PathBuf::from);
     let default = if file("ssl-ca").is_some() { "VERIFY_CA" } else { "PREFERRED" };
@@ -154,6 +165,17 @@ impl Session {
             .collect()
     }
 
+    /// Whether the server refuses `sql` for want of a right. A table that does not exist is no refusal.
+    pub fn is_denied(&self, sql: &str) -> Result<bool> {
+        self.with(async |connection| {
+            Ok(match patiently(connection.query_drop(sql)).await? {
+                Err(mysql_async::Error::Server(said)) if said.code == TABLE_DENIED => Ok(true),
+                Err(mysql_async::Error::Server(said)) if said.code == NO_SUCH_TABLE => Ok(false),
+                other => other.map(|()| false),
+            })
+        })
+    }
+
     pub fn columns_of(&self, sql: &str) -> Result<Vec<mysql_async::Column>> {
         self.with(async |connection| patiently(connection.prep(sql)).await)
             .map(|statement| statement.columns().to_vec())
@@ -189,12 +211,10 @@ impl Session {
                 patiently(connection.query("SHOW WARNINGS")).await
             }
         });
-        // The server sends NULL in place of such a value.
-        refused
-            .and(warnings)?
-            .into_iter()
-            .find(|(_, code, _)| *code == RESULT_TOO_LARGE)
-            .map_or(Ok(()), |(.., said)| Err(Error::new(said)))
+        match refused.and(warnings)?.into_iter().find(|(_, code, _)| VALUE_WAS_LOST.contains(code)) {
+            Some((.., said)) => Err(Error::new(said)),
+            None => Ok(()),
+        }
     }
 }
 

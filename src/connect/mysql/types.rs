@@ -3,6 +3,7 @@
 use mysql_async::Value as Sent;
 use mysql_async::consts::{ColumnFlags, ColumnType};
 
+use crate::connect::Resolution;
 use crate::stage::ColumnWriter;
 use crate::value::{Digits, Type, Value, moment};
 
@@ -14,6 +15,7 @@ pub struct ServerType {
     /// Sent as big-endian bytes.
     bits: bool,
     charset: Option<String>,
+    pub resolution: Option<Resolution>,
 }
 
 /// The labels of `enum('a','b')` or `set('a','b')`.
@@ -61,7 +63,10 @@ impl ServerType {
                 padded: other == MYSQL_TYPE_STRING,
             },
         };
-        ServerType { value_type, bits: column.column_type() == MYSQL_TYPE_BIT, charset }
+        // A float with no declared scale says that it has 31 decimals or more.
+        let is_rounded = matches!(value_type, Type::Real | Type::Float) && scale < 31;
+        let resolution = is_rounded.then_some(Resolution::Scale(scale.into()));
+        ServerType { value_type, bits: column.column_type() == MYSQL_TYPE_BIT, charset, resolution }
     }
 
     /// The server sends `?` for bytes that a legacy character set has no character for. Such a cell is asked

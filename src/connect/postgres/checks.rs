@@ -1,10 +1,8 @@
-//! What the audit asks of the server itself: hard values sent back, and sequences.
+//! Values as literals, and hard values that the server sends back for the connection gate.
 
 use super::decode::Decoder;
 use super::rows::Copy;
-use super::session::get;
 use crate::base::Result;
-use crate::connect::Sequence;
 use crate::stage::BatchWriter;
 use crate::value::Value;
 
@@ -51,32 +49,7 @@ impl Copy {
         let wires = [(column.name.as_str(), &sent.wire)];
         let mut decoder = Decoder::new(&wires);
         let from = format!("(VALUES {}) AS sent (place, v) ORDER BY place", rows.join(", "));
-        session.copy(&sent.select("v"), &from, |message| decoder.message(message, out))?;
+        session.copy(&sent.select_made_up("v"), &from, |message| decoder.message(message, out))?;
         decoder.finish().map(|()| taken)
-    }
-
-    pub(super) fn find_sequences(&self) -> Result<Vec<Sequence>> {
-        // Those that a column's default draws from, and those of identity columns.
-        const USED: &str = "
-            SELECT DISTINCT a.attname::text, s.seqrelid::pg_catalog.regclass::text, s.seqincrement,
-                   pg_catalog.has_sequence_privilege(s.seqrelid, 'SELECT')
-            FROM pg_catalog.pg_attribute a
-            LEFT JOIN pg_catalog.pg_attrdef f ON f.adrelid = a.attrelid AND f.adnum = a.attnum
-            JOIN pg_catalog.pg_depend d ON d.classid = 'pg_catalog.pg_attrdef'::pg_catalog.regclass AND d.objid = f.oid
-                 OR d.classid = 'pg_catalog.pg_class'::pg_catalog.regclass AND d.deptype = 'i'
-                    AND d.refobjid = a.attrelid AND d.refobjsubid = a.attnum
-            JOIN pg_catalog.pg_sequence s ON s.seqrelid = CASE d.deptype WHEN 'i' THEN d.objid ELSE d.refobjid END
-            WHERE a.attrelid = $1 AND (f.oid IS NOT NULL OR a.attidentity <> '')";
-        let (session, mut sequences) = (&self.server.session, Vec::new());
-        for row in self.relation.as_ref().map_or(Ok(Vec::new()), |relation| session.query(USED, &[&relation.oid]))? {
-            let (name, step): (String, i64) = (get(&row, 1)?, get(&row, 2)?);
-            let state = get::<bool>(&row, 3)?
-                .then(|| session.one(&format!("SELECT last_value, is_called FROM {name}"), &[]))
-                .transpose()?;
-            let next = state
-                .map(|state| Ok(i128::from(get::<i64>(&state, 0)?) + if get(&state, 1)? { step.into() } else { 0 }));
-            sequences.push(Sequence { column: get(&row, 0)?, name, next: next.transpose()?, ascends: step > 0 });
-        }
-        Ok(sequences)
     }
 }

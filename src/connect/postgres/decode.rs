@@ -5,6 +5,7 @@ use std::fmt::Write;
 use bigdecimal::BigDecimal;
 use bytes::Buf;
 
+use super::large_objects::{CONTENT_FOLLOWS, NUMBER_FOLLOWS};
 use super::types::Wire;
 use crate::base::{Error, Result};
 use crate::stage::{BatchWriter, ColumnWriter};
@@ -123,6 +124,11 @@ fn value(wire: &Wire, mut cell: &[u8]) -> Option<Value> {
         Wire::Numeric => Numeric::parse(cell)?.value()?,
         Wire::Text | Wire::Padded => Value::text(text(wire, cell)?),
         Wire::Bytes => Value::Binary(cell.to_vec()),
+        Wire::LargeObject => match cell.split_first()? {
+            (&CONTENT_FOLLOWS, content) => Value::Binary(content.to_vec()),
+            (&NUMBER_FOLLOWS, number) => value(&Wire::Oid, number)?,
+            _ => return None,
+        },
         Wire::Date => date(cell)?,
         Wire::Time => Value::Time(integer(cell)?.checked_mul(1000)?),
         Wire::Timestamp { zoned } => match micros(integer(cell)?) {

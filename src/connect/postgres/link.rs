@@ -79,16 +79,21 @@ pub fn explain(error: tokio_postgres::Error) -> Error {
         };
         return Error::new(cause).help(help);
     };
-    // Only a data exception, class 22, quotes a value.
-    let error = match said.code().code().starts_with("22") {
-        true => Error::new(Sentence::default().any_data(said.message())),
-        false => Error::new(said.message()),
+    // These are about connections, access and resources. Any other error may quote a value, as a function can
+    // raise what it likes.
+    const QUOTE_NO_VALUE: [&str; 8] = ["08", "25", "28", "3D", "42501", "53", "55P03", "57"];
+    let error = match QUOTE_NO_VALUE.iter().any(|class| said.code().code().starts_with(class)) {
+        true => Error::new(said.message()),
+        false => Error::new(Sentence::default().any_data(said.message())),
     };
     match *said.code() {
         SqlState::INVALID_PASSWORD => error.help(PASSWORD),
         SqlState::INVALID_CATALOG_NAME => error.help("check the database's name at the end of the URL"),
         SqlState::INSUFFICIENT_PRIVILEGE if said.message().contains("row-level") => {
             error.help("rows would be hidden: connect as the table's owner, or as a role with BYPASSRLS")
+        }
+        SqlState::INSUFFICIENT_PRIVILEGE if said.message().contains("large object") => {
+            error.help("grant SELECT on each large object, or give the user pg_read_all_data")
         }
         SqlState::INSUFFICIENT_PRIVILEGE => {
             error.help("the user needs SELECT on every table, as pg_read_all_data gives")

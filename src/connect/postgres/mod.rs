@@ -3,54 +3,46 @@
 mod buffered;
 mod checks;
 mod decode;
+mod large_objects;
 mod link;
 mod options;
+mod relation;
 mod rows;
+mod sequences;
 mod session;
 mod types;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::location::Url;
-use super::{Column, Connection, Content, ForeignKey, Listed, Table, UniqueIndex, quoted};
-use crate::base::{Error, Result, names};
+use super::{
+    Column, Connection, Content, ForeignKey, Listed, Object, Position, Role, Sequence, Table, UniqueIndex, quoted,
+};
+use crate::base::Result;
 use crate::config::FileFormat;
+use large_objects::Access;
+use relation::Relation;
 use rows::Copy;
 use session::{Session, get};
-use types::{ServerType, Types};
+use types::{ServerType, Types, Wire};
 
 pub fn connect(url: Url) -> Result<Arc<dyn Connection>> {
     // Copies of a cluster share its system identifier, but not the microsecond at which it started.
     const SERVER: &str = "
         SELECT pg_catalog.current_setting('server_version'),
-               pg_catalog.pg_postmaster_start_time()::text || '/' || pg_catalog.current_database(),
-               'snapshot ' || pg_catalog.txid_current_snapshot()::text || ' at ' || pg_catalog.now()::text,
-               pg_catalog.current_schemas(false)::text[]";
-    // A partition is read through its parent, and an extension's own tables are not the user's data.
-    const RELATIONS: &str = "
-        SELECT c.oid, n.nspname::text, c.relname::text, c.relkind IN ('v', 'm'),
-               c.relispartition OR EXISTS (SELECT FROM pg_catalog.pg_depend d WHERE d.objid = c.oid AND d.deptype = 'e'
-                                           AND d.classid = 'pg_catalog.pg_class'::pg_catalog.regclass)
-        FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-        WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
-        ORDER BY 2, 3";
+            pg_catalog.pg_postmaster_start_time()::text || '/' || pg_catalog.current_database(),
+            'snapshot ' || pg_catalog.txid_current_snapshot()::text || ' at ' || pg_catalog.now()::text,
+            pg_catalog.current_schemas(false)::text[]";
     let session = Session::open(&options::Options::new(url)?)?;
     let about = session.one(SERVER, &[])?;
-    let relation = |row: &tokio_postgres::Row| {
-        Ok(Relation {
-            oid: get(row, 0)?,
-            schema: get(row, 1)?,
-            name: get(row, 2)?,
-            view: get(row, 3)?,
-            part: get(row, 4)?,
-        })
-    };
     Ok(Arc::new(Postgres(Arc::new(Server {
         version: format!("PostgreSQL {}", get::<String>(&about, 0)?),
         identity: get(&about, 1)?,
         snapshot: get(&about, 2)?,
         search_path: get(&about, 3)?,
-        relations: session.query(RELATIONS, &[])?.iter().map(relation).collect::<Result<_>>()?,
+        relations: relation::list(&session)?,
+        large_objects: Access::of(&session)?,
+        has_unreferenced_objects: OnceLock::new(),
         types: Types::default(),
         session,
     }))))
@@ -65,104 +57,67 @@ struct Server {
     snapshot: String,
     search_path: Vec<String>,
     relations: Vec<Relation>,
+    /// `None` if the database has none.
+    large_objects: Option<Access>,
+    has_unreferenced_objects: OnceLock<Result<bool>>,
     types: Types,
 }
 
-#[derive(Clone)]
-struct Relation {
-    oid: u32,
-    schema: String,
-    name: String,
-    view: bool,
-    /// Of a partitioned table or an extension.
-    part: bool,
-}
-
-impl Relation {
-    fn qualified(&self) -> String {
-        let part = |name: &str| if name.contains('.') { quoted(name) } else { name.to_owned() };
-        format!("{}.{}", part(&self.schema), part(&self.name))
-    }
-
-    fn sql(&self) -> String {
-        format!("{}.{}", quoted(&self.schema), quoted(&self.name))
-    }
-}
-
-impl Server {
-    /// A name with no schema is looked for along the search path only, as the server itself would.
-    fn find(&self, name: &str) -> Option<&Relation> {
-        let spellings =
-            |each: &Relation| [each.qualified(), each.sql(), format!("{}.{}", each.schema, quoted(&each.name))];
-        let on_path: Vec<&Relation> = self
-            .search_path
-            .iter()
-            .flat_map(|schema| self.relations.iter().filter(move |each| each.schema == *schema))
-            .collect();
-        let exact = on_path.iter().copied().find(|each| each.name == name || quoted(&each.name) == name);
-        exact
-            .or_else(|| self.relations.iter().find(|each| spellings(each).iter().any(|spelling| spelling == name)))
-            .or_else(|| {
-                let Some((schema, name)) = name.split_once('.') else {
-                    return names::find(name, on_path.iter().map(|each| each.name.as_str()))
-                        .map(|index| on_path[index]);
-                };
-                let in_schema: Vec<_> =
-                    self.relations.iter().filter(|each| each.schema.eq_ignore_ascii_case(schema)).collect();
-                names::find(name, in_schema.iter().map(|each| each.name.as_str())).map(|index| in_schema[index])
-            })
-    }
-}
-
-/// Locks a table to the end, and gives its pages if a range of them can be read alone, as from version 14.
-///
-/// No snapshot protects from TRUNCATE or a rewriting ALTER: the table would read as empty. The lock keeps those
-/// away from now on, and a new file shows one that came before it, under a view or in a partition too.
-fn lock(session: &Session, relation: &Relation) -> Result<i64> {
-    let query = format!(
-        "SELECT $1::text::pg_catalog.regclass::oid = c.oid AND NOT EXISTS (
-                    SELECT FROM pg_catalog.pg_class r
-                    WHERE r.relkind IN ('r', 'm') AND r.relfilenode NOT IN (0, pg_catalog.pg_relation_filenode(r.oid))
-                      AND r.oid = ANY (CASE WHEN c.relkind = 'v' OR c.relhassubclass THEN ARRAY(
-                          SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid()) END || c.oid)),
-                CASE WHEN c.relkind IN ('r', 'm') AND NOT c.relhassubclass
-                          AND pg_catalog.current_setting('server_version_num')::int >= 140000
-                     THEN pg_catalog.pg_relation_size(c.oid) / pg_catalog.current_setting('block_size')::int END,
-                (SELECT 1 FROM {} LIMIT 0)
-         FROM pg_catalog.pg_class c WHERE c.oid = $2",
-        relation.sql()
-    );
-    session.locking(&query, &[&relation.sql(), &relation.oid], |row| match get(row, 0)? {
-        true => Ok(get::<Option<i64>>(row, 1)?.unwrap_or(0)),
-        false => {
-            Err(Error::new("it was replaced, emptied or rewritten after the snapshot was taken").help("run again"))
-        }
-    })
-}
-
 impl Postgres {
-    fn table(
-        &self,
-        relation: Option<&Relation>,
-        from: String,
-        pages: i64,
-        columns: Vec<(Column, ServerType)>,
-    ) -> Table {
-        let server = &self.0;
-        let object = relation.map_or_else(|| "a query".to_owned(), Relation::qualified);
-        let (label, identity) =
-            (format!("{object} in {}", self.label()), format!("postgres {} {from}", server.identity));
-        let declared = columns.iter().map(|(column, _)| column.clone()).collect();
-        let copy =
-            Copy { server: server.clone(), relation: relation.cloned(), from, columns, conditions: Vec::new(), pages };
+    /// `name` is a relation's in SQL, or a query.
+    fn identity(&self, name: &str) -> String {
+        format!("postgres {} {name}", self.0.identity)
+    }
+
+    fn table(&self, object: &str, identity: String, copy: Copy) -> Table {
+        let columns = copy.columns.iter().map(|(column, _)| column.clone()).collect();
         Table {
-            name: relation.map(Relation::qualified),
-            sql_name: relation.map(Relation::sql),
-            server: Some(server.version.clone()),
-            as_of: server.snapshot.clone(),
-            columns: declared,
-            ..Table::new(label, identity, Content::Rows(Box::new(copy)))
+            server: Some(self.0.version.clone()),
+            as_of: self.0.snapshot.clone(),
+            columns,
+            ..Table::new(format!("{object} in {}", self.label()), identity, Content::Rows(Box::new(copy)))
         }
+    }
+
+    fn copy(&self, from: String, columns: Vec<(Column, ServerType)>) -> Copy {
+        Copy { server: self.0.clone(), relation: None, from, columns, conditions: Vec::new(), pages: 0 }
+    }
+
+    /// Has each `oid` column that refers to any large object read as those objects' bytes.
+    fn with_large_objects(&self, mut copy: Copy) -> Result<Copy> {
+        let Some(access) = self.0.large_objects else { return Ok(copy) };
+        for (column, sent) in copy.columns.iter_mut().filter(|(_, sent)| sent.wire == Wire::Oid) {
+            let refers = large_objects::exists(&quoted(&column.name));
+            if self.0.session.any_row(&format!("{} WHERE {refers}", copy.from))? {
+                *sent = ServerType::large_object(access);
+                (column.value_type, column.declared) = (sent.value_type.clone(), "large object".to_owned());
+            }
+        }
+        Ok(copy)
+    }
+
+    /// The columns of a query, which has to be one whole statement.
+    fn columns_of(&self, query: &str) -> Result<Vec<(Column, ServerType)>> {
+        let Server { session, types, .. } = &*self.0;
+        let mut columns = Vec::new();
+        for column in session.prepare(query)?.columns() {
+            let (oid, modifier) = (column.type_().oid(), column.type_modifier());
+            let sent = types.get(session, oid, modifier)?;
+            let declared = get(&session.one("SELECT pg_catalog.format_type($1, $2)", &[&oid, &modifier])?, 0)?;
+            columns.push((sent.column(column.name().to_owned(), declared), sent));
+        }
+        Ok(columns)
+    }
+
+    fn unreferenced_objects(&self) -> Result<String> {
+        self.0.large_objects.unwrap_or(Access::Function).unreferenced(&self.0.session)
+    }
+
+    fn open_unreferenced_objects(&self) -> Result<Table> {
+        let (name, from) = (large_objects::TABLE, self.unreferenced_objects()?);
+        let columns = self.columns_of(&format!("SELECT * FROM {from}"))?;
+        let table = self.table(name, self.identity(name), self.copy(from, columns));
+        Ok(Table { name: Some(name.to_owned()), primary_key: vec!["id".to_owned()], ..table })
     }
 }
 
@@ -179,10 +134,29 @@ impl Connection for Postgres {
         let listed = |relation: &Relation| Listed {
             name: relation.qualified(),
             short: if relation.schema == "public" { relation.name.clone() } else { relation.qualified() },
-            view: relation.view || relation.part,
-            ..Listed::named(&relation.name)
+            role: relation.role,
+            ..Listed::named(&relation.name, self.identity(&relation.sql()))
         };
-        Ok(self.0.relations.iter().map(listed).collect())
+        let mut tables: Vec<Listed> = self.0.relations.iter().map(listed).collect();
+        let any_unreferenced = || self.0.session.any_row(&self.unreferenced_objects()?);
+        if self.0.large_objects.is_some() && self.0.has_unreferenced_objects.get_or_init(any_unreferenced).clone()? {
+            let name = large_objects::TABLE;
+            tables.push(Listed { role: Role::Auxiliary, ..Listed::named(name, self.identity(name)) });
+        }
+        Ok(tables)
+    }
+
+    /// The catalog shows every table to every user, whatever that user may read.
+    fn inventory(&self) -> Result<Vec<Object>> {
+        Ok(self.tables()?.into_iter().map(Object::from).collect())
+    }
+
+    fn sequences(&self) -> Result<Vec<Sequence>> {
+        sequences::list(&self.0.session, &self.0.relations)
+    }
+
+    fn position(&self, sequence: &Sequence) -> Result<Option<Position>> {
+        sequences::position(&self.0.session, sequence)
     }
 
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
@@ -202,19 +176,32 @@ impl Connection for Postgres {
                    ARRAY(SELECT attname::text FROM pg_catalog.unnest(confkey) WITH ORDINALITY k (number, place)
                          JOIN pg_catalog.pg_attribute ON attrelid = confrelid AND attnum = number ORDER BY place)
             FROM pg_catalog.pg_constraint WHERE conrelid = $1 AND contype = 'f' ORDER BY conname";
-        let Server { session, types, relations, .. } = &*self.0;
-        let Some(relation) = self.0.find(name) else { return Ok(None) };
-        let pages = lock(session, relation).map_err(|error| error.within(relation.qualified()))?;
+        let Server { session, types, relations, search_path, .. } = &*self.0;
+        if name == large_objects::TABLE {
+            return self.open_unreferenced_objects().map(|table| Some(Arc::new(table)));
+        }
+        let Some(relation) = relation::find(relations, search_path, name) else { return Ok(None) };
+        let locked = relation.lock(session).map_err(|error| error.within(relation.qualified()))?;
         let mut columns = Vec::new();
         for row in session.query(COLUMNS, &[&relation.oid])? {
             let sent = types.get(session, get(&row, 1)?, get(&row, 2)?)?;
-            let value_type = sent.value_type.clone();
-            columns.push((
-                Column { name: get(&row, 0)?, value_type, declared: get(&row, 3)?, nullable: get(&row, 4)? },
-                sent,
-            ));
+            columns.push((Column { nullable: get(&row, 4)?, ..sent.column(get(&row, 0)?, get(&row, 3)?) }, sent));
         }
-        let mut table = self.table(Some(relation), relation.sql(), pages, columns);
+        let copy =
+            Copy { relation: Some(relation.clone()), pages: locked.pages, ..self.copy(relation.from(), columns) };
+        let mut table = Table {
+            name: Some(relation.qualified()),
+            sql_name: Some(relation.sql()),
+            computed: match relation.role {
+                Role::View => Some("a view"),
+                _ => locked.is_foreign.then_some("a foreign table"),
+            },
+            ..self.table(&relation.qualified(), self.identity(&relation.sql()), self.with_large_objects(copy)?)
+        };
+        if let Some(condition) = &relation.dump_condition {
+            let name = relation.qualified();
+            table.notes.push(format!("{name} is read as its extension has it dumped: {}.", condition.trim()).into());
+        }
         for row in session.query(UNIQUE, &[&relation.oid])? {
             match get(&row, 1)? {
                 true => table.primary_key = get(&row, 2)?,
@@ -223,25 +210,20 @@ impl Connection for Postgres {
         }
         for row in session.query(FOREIGN, &[&relation.oid])? {
             let (columns, oid, referenced) = (get(&row, 0)?, get::<u32>(&row, 1)?, get(&row, 2)?);
-            let other = relations.iter().find(|other| other.oid == oid && !other.part);
+            let other = relations.iter().find(|other| other.oid == oid && other.role != Role::Part);
             table.foreign_keys.extend(other.map(|other| ForeignKey { columns, table: other.qualified(), referenced }));
         }
         Ok(Some(Arc::new(table)))
     }
 
     fn open_query(&self, query: &str) -> Result<Arc<Table>> {
-        let Server { session, types, .. } = &*self.0;
-        let query = query.trim_end().trim_end_matches(';');
-        let mut columns = Vec::new();
+        let (session, query) = (&self.0.session, query.trim_end().trim_end_matches(';'));
         // Preparing it alone shows that it is one whole statement, so it cannot close the brackets around it.
-        for column in session.prepare(query)?.columns() {
-            let (oid, modifier) = (column.type_().oid(), column.type_modifier());
-            let sent = types.get(session, oid, modifier)?;
-            let declared = get(&session.one("SELECT pg_catalog.format_type($1, $2)", &[&oid, &modifier])?, 0)?;
-            columns.push((Column { declared, ..Column::new(column.name(), sent.value_type.clone()) }, sent));
-        }
+        let columns = self.columns_of(query)?;
         let from = format!("({query}\n) AS query");
         session.prepare(&format!("SELECT FROM {from}")).map_err(|error| error.help("a query must be a SELECT"))?;
-        Ok(Arc::new(self.table(None, from, 0, columns)))
+        relation::lock_query(session, &from)?;
+        let identity = self.identity(&from);
+        Ok(Arc::new(self.table("a query", identity, self.with_large_objects(self.copy(from, columns))?)))
     }
 }

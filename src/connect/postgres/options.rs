@@ -59,25 +59,25 @@ pub struct Options(HashMap<String, String>);
 
 impl Options {
     pub fn new(url: Url) -> Result<Options> {
-        let (hosts, ports): (Vec<_>, Vec<_>) = url.hosts.into_iter().unzip();
+        let (hosts, ports): (Vec<_>, Vec<_>) = url.hosts.iter().cloned().unzip();
         let listed = |parts: Vec<String>| parts.iter().any(|part| !part.is_empty()).then(|| parts.join(","));
         let parts = [
             ("host", listed(hosts)),
             ("port", listed(ports)),
-            ("user", url.user),
-            ("password", url.password),
-            ("dbname", url.database),
+            ("user", url.user.clone()),
+            ("password", url.password.clone()),
+            ("dbname", url.database.clone()),
         ];
         let mut options: HashMap<_, _> =
             parts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
-        options.extend(url.parameters);
+        options.extend(url.parameters.clone());
         if let Some(name) = options.get("service").cloned().or_else(|| variable("PGSERVICE")) {
             service(&name)?.into_iter().for_each(|(name, value)| _ = options.entry(name).or_insert(value));
         }
         options.retain(|name, value| !(value.is_empty() || name == "gssencmode" && value != "require"));
         let known = VARIABLES.map(|(name, _)| name).into_iter().chain(HARMLESS);
         if let Some(name) = options.keys().find(|name| !known.clone().any(|each| each == *name)) {
-            return Err(Error::unknown(format!("the connection parameter `{name}` is not supported"), name, known));
+            return Err(url.unsupported(name, known));
         }
         for (name, value) in VARIABLES.into_iter().filter_map(|(name, source)| Some((name, variable(source)?))) {
             options.entry(name.to_owned()).or_insert(value);

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::decode::Decoder;
+use super::relation::Relation;
 use super::session::get;
 use super::types::ServerType;
-use super::{Relation, Server, checks, quoted};
+use super::{Server, checks, quoted};
 use crate::base::Result;
-use crate::connect::{Column, Counted, Reader, Sequence};
+use crate::connect::{Column, Counted, Reader, Role};
 use crate::stage::BatchWriter;
 use crate::value::Value;
 
@@ -78,25 +79,19 @@ impl Reader for Copy {
         self.send_back(pick, values, out)
     }
 
-    fn sequences(&self) -> Result<Vec<Sequence>> {
-        self.find_sequences()
-    }
-
     fn has_rows(&self) -> Result<bool> {
-        Ok(!self.server.session.query(&format!("SELECT FROM {} LIMIT 1", self.from), &[])?.is_empty())
+        self.server.session.any_row(&self.from)
     }
 
     fn namesakes(&self) -> Result<Vec<String>> {
         let Some(own) = &self.relation else { return Ok(Vec::new()) };
-        let others =
-            self.server.relations.iter().filter(|each| each.name == own.name && each.oid != own.oid && !each.view);
+        let others = self
+            .server
+            .relations
+            .iter()
+            .filter(|each| each.name == own.name && each.oid != own.oid && each.role != Role::View);
         // One that this user may not read is no evidence either way.
-        let holds_rows = |each: &&Relation| {
-            self.server
-                .session
-                .query(&format!("SELECT FROM {} LIMIT 1", each.sql()), &[])
-                .is_ok_and(|rows| !rows.is_empty())
-        };
+        let holds_rows = |each: &&Relation| self.server.session.any_row(&each.sql()).unwrap_or(false);
         Ok(others.filter(holds_rows).map(Relation::qualified).collect())
     }
 }

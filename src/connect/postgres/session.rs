@@ -119,6 +119,11 @@ impl Session {
 
     /// Runs `work`, which reads the table `from`, on any connection that is free.
     fn on_any<T>(&self, from: &str, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
+        // A query locks every index of its table, and would keep those locks to the end of the snapshot.
+        let work = async |client: &Client| {
+            let result = work(client).await?;
+            answer(client.batch_execute("ROLLBACK TO step")).await.map(|()| result)
+        };
         self.check_not_lost()?;
         let mut pool = self.pool_when(|pool| pool.first.is_some() || !pool.further.is_empty() || pool.may_open > 0);
         if let Some(first) = pool.first.take() {
@@ -131,7 +136,7 @@ impl Session {
         // A server that allows no more connections is read through the first.
         let Some(mut link) = idle.or_else(|| self.join().ok()) else { return self.on_first(work) };
         // An ALTER that waits for the first connection's lock would keep this one waiting behind it for ever.
-        let lock = format!("ROLLBACK TO step; SELECT FROM {from} LIMIT 0");
+        let lock = format!("SELECT FROM {from} LIMIT 0");
         let result = match link.run(async |client| answer(client.batch_execute(&lock)).await) {
             Ok(()) => link.run(work),
             Err(_) => self.on_first(work),
@@ -157,14 +162,18 @@ impl Session {
         self.on_first(async |client| answer(client.query_one(sql, parameters)).await)
     }
 
-    /// As [`Session::one`]. If `accept` takes the row, the locks that the query took last to the end.
+    /// As [`Session::one`], after the statement `first`. If `accept` takes the row, the locks of both last to the end.
     pub fn locking<T>(
         &self,
+        first: Option<&str>,
         sql: &str,
         parameters: &[&(dyn ToSql + Sync)],
         accept: impl Fn(&Row) -> Result<T>,
     ) -> Result<T> {
         self.on_first(async |client| {
+            if let Some(first) = first {
+                answer(client.batch_execute(first)).await?;
+            }
             let accepted = accept(&answer(client.query_one(sql, parameters)).await?)?;
             answer(client.batch_execute("RELEASE step; SAVEPOINT step")).await.map(|()| accepted)
         })
@@ -177,6 +186,11 @@ impl Session {
     /// One row of totals over the whole of `from`.
     pub fn totals(&self, selected: &str, from: &str) -> Result<Row> {
         self.on_any(from, async |client| answer(client.query_one(&format!("SELECT {selected} FROM {from}"), &[])).await)
+    }
+
+    pub fn any_row(&self, from: &str) -> Result<bool> {
+        let query = format!("SELECT FROM {from} LIMIT 1");
+        self.on_any(from, async |client| Ok(!answer(client.query(&query, &[])).await?.is_empty()))
     }
 
     /// Gives `each` every message of a binary COPY. The server sends one for each row.

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
+use super::large_objects::{Access, CONTENT_FOLLOWS};
 use super::session::{Session, get};
 use crate::base::Result;
-use crate::value::{Digits, Type};
+use crate::connect::{Column, Resolution};
+use crate::value::{Digits, Type, moment};
 
 /// The binary forms that `decode` reads.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,9 +21,13 @@ pub enum Wire {
     Text,
     Padded,
     Bytes,
+    /// As [`Access::cell`] sends it.
+    LargeObject,
     Date,
     Time,
-    Timestamp { zoned: bool },
+    Timestamp {
+        zoned: bool,
+    },
     Interval,
     Uuid,
     Json,
@@ -35,6 +41,7 @@ enum Fetch {
     Cast(&'static str),
     /// By the type's output function. A cast to text can differ from it, as `inet`'s does.
     Printed,
+    LargeObject(Access),
 }
 
 #[derive(Clone, Debug)]
@@ -44,13 +51,31 @@ pub struct ServerType {
     fetch: Fetch,
     /// Its name under any domain, whose constraints could refuse a test value.
     pub base_name: String,
+    resolution: Option<Resolution>,
 }
 
 impl ServerType {
+    pub fn large_object(access: Access) -> ServerType {
+        let (fetch, base_name) = (Fetch::LargeObject(access), "bytea".to_owned());
+        ServerType { value_type: Type::Binary, wire: Wire::LargeObject, fetch, base_name, resolution: None }
+    }
+
+    pub fn column(&self, name: String, declared: String) -> Column {
+        Column { declared, resolution: self.resolution, ..Column::new(name, self.value_type.clone()) }
+    }
+
+    /// As [`ServerType::select`], for a value of `base_name` that no table holds.
+    pub fn select_made_up(&self, value: &str) -> String {
+        match self.fetch {
+            Fetch::LargeObject(_) => format!("pg_catalog.decode('{CONTENT_FOLLOWS:02x}', 'hex') || {value}"),
+            _ => self.select(value),
+        }
+    }
     /// The expression that sends `column` in the form of `wire`.
     pub fn select(&self, column: &str) -> String {
         match (self.fetch, &self.wire) {
             (Fetch::AsStored, _) => column.to_owned(),
+            (Fetch::LargeObject(access), _) => access.cell(column),
             (Fetch::Cast(to), Wire::Array(_)) => format!("{column}::pg_catalog.{to}[]"),
             (Fetch::Cast(to), _) => format!("{column}::pg_catalog.{to}"),
             // `IS NULL` is also true of a composite whose fields are all NULL.
@@ -94,6 +119,22 @@ fn built_in(name: &str, modifier: i32) -> Option<(Type, Wire)> {
     })
 }
 
+/// What an interval or a `timetz` rounds to.
+fn resolution(name: &str, modifier: i32) -> Option<Resolution> {
+    // An interval's modifier has a bit for each of its fields in the high half, and its fraction digits in the low.
+    const FIELDS: [(i32, &str); 6] =
+        [(12, "second"), (11, "minute"), (10, "hour"), (3, "day"), (1, "month"), (2, "year")];
+    let fraction = Resolution::Time(moment::tick(Some((modifier & 0xffff).min(6) as u8)));
+    match name {
+        "timetz" => Some(fraction),
+        "interval" => {
+            let smallest = FIELDS.into_iter().find(|(bit, _)| modifier >> 16 & 1 << bit != 0);
+            Some(smallest.and_then(|(_, field)| Resolution::of_interval_field(field)).unwrap_or(fraction))
+        }
+        _ => None,
+    }
+}
+
 #[derive(Default)]
 pub struct Types(Mutex<HashMap<(u32, i32), ServerType>>);
 
@@ -118,10 +159,17 @@ impl Types {
             FROM pg_catalog.pg_type t WHERE t.oid = $1";
         let row = session.one(TYPE, &[&oid, &modifier])?;
         let (name, base_name): (String, String) = (get(&row, 0)?, get(&row, 6)?);
-        let text = |value_type, fetch| ServerType { value_type, wire: Wire::Text, fetch, base_name: base_name.clone() };
+        let resolution = resolution(&name, modifier);
+        let text = |value_type, fetch| ServerType {
+            value_type,
+            wire: Wire::Text,
+            fetch,
+            base_name: base_name.clone(),
+            resolution,
+        };
         if let Some((value_type, wire)) = built_in(&name, modifier) {
             let fetch = if name == "money" { Fetch::Cast("numeric") } else { Fetch::AsStored };
-            return Ok(ServerType { value_type, wire, fetch, base_name });
+            return Ok(ServerType { value_type, wire, fetch, base_name, resolution });
         }
         Ok(match (get::<String>(&row, 1)?.as_str(), get::<u32>(&row, 2)?, get::<Option<u32>>(&row, 4)?) {
             (_, base @ 1.., _) => self.get(session, base, get(&row, 3)?)?,
@@ -134,6 +182,7 @@ impl Types {
                     value_type: Type::Array(Box::new(element.value_type)),
                     wire: Wire::Array(Box::new(element.wire)),
                     fetch: if element.fetch == Fetch::Printed { Fetch::Cast("text") } else { element.fetch },
+                    resolution: element.resolution,
                 },
             },
             ("E", ..) => text(Type::Enum(get::<Vec<String>>(&row, 5)?.into()), Fetch::AsStored),

@@ -3,10 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use super::rows::{Select, SparkColumn};
-use super::{Session, quoted};
-use crate::base::{Result, names};
+use super::{Session, files, quoted};
+use crate::base::Result;
 use crate::config::FileFormat;
-use crate::connect::{Connection, Listed, Table};
+use crate::connect::{Connection, Listed, Object, Role, Table};
 
 struct Catalog {
     session: Arc<Session>,
@@ -39,10 +39,17 @@ impl Catalog {
             tables.extend(names("TABLES")?.into_iter().map(|bare| {
                 let name = format!("{schema}.{bare}");
                 let short = if schema == self.current[1] { bare.clone() } else { name.clone() };
-                Listed { name, short, view: views.contains(&bare), ..Listed::named(&bare) }
+                let role = if views.contains(&bare) { Role::View } else { Role::Table };
+                let identity = self.identity(&[&self.current[0], schema, &bare].map(quoted).join("."));
+                Listed { name, short, role, ..Listed::named(&bare, identity) }
             }));
         }
         Ok(tables)
+    }
+
+    /// `from` has all three parts of a table's name.
+    fn identity(&self, from: &str) -> String {
+        format!("spark {} {}", self.session.label.replace("localhost", "127.0.0.1"), from.to_lowercase())
     }
 
     /// `None` if there is no such table.
@@ -56,8 +63,8 @@ impl Catalog {
             other => other?,
         };
         // A query calls char(n) a string, though it comes padded.
-        let declared = self.session.texts(&format!("DESCRIBE TABLE {from}"))?;
-        for ((name, spark_type), row) in described.iter_mut().zip(declared) {
+        let declared = self.session.texts(&format!("DESCRIBE TABLE EXTENDED {from}"))?;
+        for ((name, spark_type), row) in described.iter_mut().zip(&declared) {
             if let [own, declared, ..] = &row[..]
                 && own == name
                 && declared.contains("char(")
@@ -67,10 +74,21 @@ impl Catalog {
             }
         }
         let name = whole[usize::from(whole[0] == self.current[0])..].join(".").to_lowercase();
-        let identity =
-            format!("spark {} {}", self.session.label.replace("localhost", "127.0.0.1"), from.to_lowercase());
+        // The rows after the columns say what kind of table it is.
+        let detail = |name: &str| {
+            let row = declared.iter().skip(described.len()).rfind(|row| row.first().is_some_and(|own| own == name));
+            row.and_then(|row| row.get(1)).map_or("", String::as_str)
+        };
+        let provider = detail("Provider").to_lowercase();
+        if provider == "parquet" && !detail("Location").is_empty() {
+            files::check_outside_lake_tables(&self.session, detail("Location"))?;
+        }
+        let is_foreign = provider.contains("jdbc") || detail("Type") == "FOREIGN";
+        let computed =
+            if detail("Type").contains("VIEW") { Some("a view") } else { is_foreign.then_some("a foreign table") };
+        let identity = self.identity(&from);
         let select = Select { session: self.session.clone(), from, columns: SparkColumn::all(&described) };
-        Ok(Some(select.table(Some(&name), &self.session.label, identity)))
+        Ok(Some(Arc::new(Table { computed, ..select.table(Some(&name), &self.session.label, identity) })))
     }
 }
 
@@ -87,13 +105,16 @@ impl Connection for Catalog {
         self.tables.get_or_init(|| self.list()).clone()
     }
 
+    fn inventory(&self) -> Result<Vec<Object>> {
+        Ok(self.tables()?.into_iter().map(Object::from).collect())
+    }
+
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
         if let Some(table) = self.named(name)? {
             return Ok(Some(table));
         }
         let tables = self.tables()?;
-        names::find(name, tables.iter().map(|table| table.short.as_str()))
-            .map_or(Ok(None), |index| self.named(&tables[index].name))
+        Listed::find(name, tables.iter()).map_or(Ok(None), |index| self.named(&tables[index].name))
     }
 
     fn open_query(&self, query: &str) -> Result<Arc<Table>> {
@@ -102,6 +123,6 @@ impl Connection for Catalog {
         let columns = SparkColumn::all(&self.session.describe(query)?);
         let (from, label) = (format!("({query}\n)"), &self.session.label);
         let identity = format!("spark {label} {from}");
-        Ok(Select { session: self.session.clone(), from, columns }.table(None, label, identity))
+        Ok(Arc::new(Select { session: self.session.clone(), from, columns }.table(None, label, identity)))
     }
 }

@@ -7,16 +7,22 @@ use std::sync::Arc;
 
 use super::rows::{Select, SparkColumn};
 use super::{Session, Source, fresh_name};
-use crate::base::{Error, Result, names};
+use crate::base::{Error, Result};
 use crate::config::FileFormat;
-use crate::connect::{Connection, Listed, Table, quoted};
+use crate::connect::{Connection, Listed, Object, Role, Table, quoted};
 
 struct Jdbc {
     session: Arc<Session>,
     url: String,
-    identity: String,
-    /// Each with its oid, and its name in SQL.
-    tables: Vec<(Listed, String, String)>,
+    tables: Vec<JdbcTable>,
+    has_large_objects: bool,
+}
+
+struct JdbcTable {
+    listed: Listed,
+    oid: String,
+    sql_name: String,
+    is_foreign: bool,
 }
 
 fn view(session: &Session, url: &str, query: &str) -> Result<String> {
@@ -43,26 +49,33 @@ fn rows<const N: usize>(session: &Session, url: &str, query: &str) -> Result<Vec
 
 pub fn connect(session: Arc<Session>, url: &str) -> Result<Arc<dyn Connection>> {
     const TABLES: &str = "
-        SELECT c.oid::text, n.nspname::text, c.relname::text, (c.relkind IN ('v', 'm') OR c.relispartition)::text AS view
+        SELECT c.oid::text, n.nspname::text, c.relname::text, CASE WHEN c.relkind IN ('v', 'm') THEN 'view' WHEN c.relispartition THEN 'partition' ELSE 'table' END AS role,
+            (c.oid IN (WITH RECURSIVE above (oid) AS (SELECT ftrelid FROM pg_catalog.pg_foreign_table
+                UNION SELECT inhparent FROM pg_catalog.pg_inherits JOIN above ON inhrelid = above.oid) TABLE above))::text AS is_foreign
         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
         WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' ORDER BY 2, 3";
-    const SERVER: &str = "SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time())::text || '/' || pg_catalog.current_database() AS id";
+    const SERVER: &str = "SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time())::text || '/' || pg_catalog.current_database() AS id,
+        (EXISTS (SELECT FROM pg_catalog.pg_largeobject_metadata))::text AS has_large_objects";
     if !url.starts_with("jdbc:postgresql://") {
         return Err(Error::new("through JDBC, only PostgreSQL can be read exactly")
             .help("for another server, make a table of Spark's catalog, and check its types yourself"));
     }
-    let listed = |[oid, schema, bare, view]: [String; 4]| {
+    let [server, has_large_objects] =
+        rows(&session, url, SERVER)?.pop().ok_or_else(|| Error::new("the server did not say which it is"))?;
+    let table = |[oid, schema, bare, role, is_foreign]: [String; 5]| {
         let name = format!("{schema}.{bare}");
         let short = if schema == "public" { bare.clone() } else { name.clone() };
-        (
-            Listed { name, short, view: view == "true", ..Listed::named(&bare) },
-            oid,
-            format!("{}.{}", quoted(&schema), quoted(&bare)),
-        )
+        let role = match role.as_str() {
+            "view" => Role::View,
+            "partition" => Role::Part,
+            _ => Role::Table,
+        };
+        let listed = Listed { name, short, role, ..Listed::named(&bare, format!("jdbc {server} {oid}")) };
+        let sql_name = format!("{}.{}", quoted(&schema), quoted(&bare));
+        JdbcTable { listed, oid, sql_name, is_foreign: is_foreign == "true" }
     };
-    let tables = rows(&session, url, TABLES)?.into_iter().map(listed).collect();
-    let identity = rows::<1>(&session, url, SERVER)?.concat().concat();
-    Ok(Arc::new(Jdbc { session, url: url.to_owned(), identity, tables }))
+    let tables = rows(&session, url, TABLES)?.into_iter().map(table).collect();
+    Ok(Arc::new(Jdbc { session, url: url.to_owned(), tables, has_large_objects: has_large_objects == "true" }))
 }
 
 /// The type of Spark's that holds every value of a type of PostgreSQL's, or fails on it.
@@ -91,7 +104,7 @@ fn spark_type(declared: &str) -> Option<String> {
 
 impl Connection for Jdbc {
     fn label(&self) -> String {
-        crate::base::secrets::masked(self.url.split('?').next().unwrap_or_default())
+        crate::base::secrets::masked_location(self.url.split('?').next().unwrap_or_default())
     }
 
     fn has_schemas(&self) -> bool {
@@ -99,13 +112,21 @@ impl Connection for Jdbc {
     }
 
     fn tables(&self) -> Result<Vec<Listed>> {
-        Ok(self.tables.iter().map(|(listed, ..)| listed.clone()).collect())
+        Ok(self.tables.iter().map(|table| table.listed.clone()).collect())
+    }
+
+    fn inventory(&self) -> Result<Vec<Object>> {
+        let mut objects: Vec<Object> = self.tables()?.into_iter().map(Object::from).collect();
+        if self.has_large_objects {
+            let reason = "Large objects cannot be read through JDBC. Compare them with no `engine`";
+            objects.push(Object::unreadable("pg_largeobject", reason));
+        }
+        Ok(objects)
     }
 
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
-        let find = |spell: fn(&Listed) -> &str| names::find(name, self.tables.iter().map(|(table, ..)| spell(table)));
-        let Some(index) = find(|table| &table.short).or_else(|| find(|table| &table.name)) else { return Ok(None) };
-        let (listed, oid, sql_name) = &self.tables[index];
+        let Some(index) = Listed::find(name, self.tables.iter().map(|table| &table.listed)) else { return Ok(None) };
+        let JdbcTable { listed, oid, sql_name, is_foreign } = &self.tables[index];
         let query = format!(
             "SELECT attname::text, pg_catalog.format_type(atttypid, atttypmod), (attnum = ANY (i.indkey))::text AS in_key
              FROM pg_catalog.pg_attribute LEFT JOIN pg_catalog.pg_index i ON i.indrelid = attrelid AND i.indisprimary
@@ -127,8 +148,8 @@ impl Connection for Jdbc {
         }
         let from = view(&self.session, &self.url, &format!("SELECT {} FROM {sql_name}", selected.join(", ")))?;
         let select = Select { session: self.session.clone(), from, columns };
-        let mut table = select.table(Some(&listed.name), &self.label(), format!("jdbc {} {oid}", self.identity));
-        Arc::get_mut(&mut table).into_iter().for_each(|table| table.primary_key.clone_from(&key));
-        Ok(Some(table))
+        let table = select.table(Some(&listed.name), &self.label(), listed.identity.clone());
+        let computed = if listed.role == Role::View { Some("a view") } else { is_foreign.then_some("a foreign table") };
+        Ok(Some(Arc::new(Table { primary_key: key, computed, ..table })))
     }
 }

@@ -1,6 +1,7 @@
 //! Apache Spark: tables of its catalog, and the Parquet paths and JDBC tables that a cluster reads.
 
 mod catalog;
+mod files;
 mod jdbc;
 mod paths;
 mod rows;

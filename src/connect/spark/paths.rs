@@ -1,50 +1,75 @@
 //! Parquet at a path that the cluster reads: one table, or a folder in which each entry is one.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::files::{self, read};
 use super::rows::{Select, SparkColumn};
-use super::{Session, Source, fresh_name, literal, quoted};
-use crate::base::{Result, names, secrets};
+use super::{Session, quoted};
+use crate::base::{Error, Result, secrets};
 use crate::config::FileFormat;
-use crate::connect::{Connection, Listed, Table};
+use crate::connect::file::exempt_by_name;
+use crate::connect::{Connection, Holds, Listed, Object, Table, path_sentence};
 
 struct Paths {
     session: Arc<Session>,
-    path: String,
+    /// The folder that holds the tables.
+    folder: String,
+    /// The paths of the files below it, from there.
+    files: Vec<String>,
     tables: Vec<Listed>,
     is_one_table: bool,
 }
 
-fn listed(name: &str) -> Listed {
-    Listed { name: name.to_owned(), ..Listed::named(name.strip_suffix(".parquet").unwrap_or(name)) }
-}
-
-fn read(session: &Session, format: &str, path: &str, schema: Option<&str>, options: &[(&str, &str)]) -> Result<String> {
-    let name = fresh_name();
-    session.view(&name, Source::Read { format, path: Some(path), schema, options }).map(|_| name)
-}
-
 pub fn connect(session: Arc<Session>, path: &str) -> Result<Arc<dyn Connection>> {
-    let path = path.trim_end_matches('/').to_owned();
-    let last = path.rsplit('/').next().unwrap_or_default();
-    let (is_one_table, mut tables) = (last.ends_with(".parquet"), vec![listed(last)]);
-    if !is_one_table {
-        // Spark spells the scheme and host its own way, so entries are found by their depth.
-        let depth = path.split_once("://").map_or("", |(_, rest)| rest).split('/').skip(1).count() + 1;
-        let files = read(&session, "binaryFile", &path, None, &[("recursiveFileLookup", "true")])?;
-        let entry =
-            format!("url_decode(replace(split(parse_url(path, 'PATH'), '/')[{depth}], {}, '%2B'))", literal("+"));
-        tables = session
-            .texts(&format!("SELECT DISTINCT {entry} FROM {files} ORDER BY 1"))?
-            .concat()
-            .iter()
-            .map(|name| listed(name))
-            .collect();
-    }
-    Ok(Arc::new(Paths { session, path, tables, is_one_table }))
+    let path = path.trim_end_matches('/');
+    let mut files = files::list(&session, path)?;
+    let one_table = path.rsplit_once('/').filter(|(_, last)| last.ends_with(".parquet"));
+    let names: BTreeSet<String> = match one_table {
+        Some((_, name)) => {
+            files.iter_mut().for_each(|file| *file = format!("{name}/{file}").trim_end_matches('/').to_owned());
+            BTreeSet::from([name.to_owned()])
+        }
+        None => files.iter().filter(|file| exemption(file).is_none()).map(|file| top(file).to_owned()).collect(),
+    };
+    let folder = one_table.map_or(path, |(folder, _)| folder).to_owned();
+    let listed = |name: String| {
+        let table = Listed::named(name.strip_suffix(".parquet").unwrap_or(&name), identity(&folder, &name));
+        Listed { name, ..table }
+    };
+    let tables = names.into_iter().map(listed).collect();
+    Ok(Arc::new(Paths { session, folder, files, tables, is_one_table: one_table.is_some() }))
+}
+
+fn identity(folder: &str, name: &str) -> String {
+    let parts: Vec<&str> = folder.split('/').chain([name]).filter(|part| !matches!(*part, "" | ".")).collect();
+    format!("path {}", parts.join("/"))
+}
+
+fn top(file: &str) -> &str {
+    file.split('/').next().unwrap_or(file)
+}
+
+fn exemption(file: &str) -> Option<&'static str> {
+    exempt_by_name(file.rsplit('/').next().unwrap_or(file))
 }
 
 impl Paths {
+    /// Spark reads a table's own files and those of folders such as `year=2026`, and passes over any other folder.
+    fn check_all_read(&self, table: &str) -> Result<()> {
+        let own = self.files.iter().filter(|file| top(file) == table && exemption(file).is_none());
+        let mut depths = BTreeSet::new();
+        for file in own {
+            let folders: Vec<&str> = file.split('/').skip(1).collect();
+            let folders = &folders[..folders.len().saturating_sub(1)];
+            depths.insert(folders.len());
+            if depths.len() > 1 || folders.iter().any(|folder| !folder.contains('=')) {
+                let cause = path_sentence(file.as_ref()).words(": Spark would not read every file of this table");
+                return Err(Error::new(cause).help("keep all its files at one depth, in folders such as year=2026"));
+            }
+        }
+        Ok(())
+    }
     /// Spark cuts an INT96 timestamp to microseconds without a word, so such columns are read as bytes too.
     fn refuse_cut_nanoseconds(&self, path: &str, columns: &mut [SparkColumn]) -> Result<()> {
         let mut suspects = columns.iter_mut().filter(|each| each.column.declared.contains("timestamp")).peekable();
@@ -77,7 +102,10 @@ impl Paths {
 
 impl Connection for Paths {
     fn label(&self) -> String {
-        secrets::masked(&self.path)
+        match &self.tables[..] {
+            [table] if self.is_one_table => secrets::masked(&format!("{}/{}", self.folder, table.name)),
+            _ => secrets::masked(&self.folder),
+        }
     }
 
     fn is_one_table(&self) -> bool {
@@ -88,17 +116,31 @@ impl Connection for Paths {
         Ok(self.tables.clone())
     }
 
+    /// A table that is opened is read whole, so its files need no entries of their own.
+    fn inventory(&self) -> Result<Vec<Object>> {
+        let mut objects: Vec<Object> = self.tables()?.into_iter().map(Object::from).collect();
+        for file in self.files.iter().filter(|file| !file.contains('/')) {
+            let identity = identity(&self.folder, file);
+            objects.extend(exemption(file).map(|what| Object {
+                name: file.clone(),
+                table: None,
+                identity,
+                holds: Holds::Nothing(what),
+            }));
+        }
+        Ok(objects)
+    }
+
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
-        let find = |spell: fn(&Listed) -> &str| names::find(name, self.tables.iter().map(spell));
-        let found = self.is_one_table.then_some(0).or(find(|table| &table.name)).or(find(|table| &table.short));
-        let Some(Listed { name, .. }) = found.map(|index| &self.tables[index]) else { return Ok(None) };
-        let path = if self.is_one_table { self.path.clone() } else { format!("{}/{name}", self.path) };
+        let found = if self.is_one_table { Some(0) } else { Listed::find(name, self.tables.iter()) };
+        let Some(Listed { name, identity, .. }) = found.map(|index| &self.tables[index]) else { return Ok(None) };
+        let path = format!("{}/{name}", self.folder);
+        files::check_outside_lake_tables(&self.session, &path)?;
+        self.check_all_read(name)?;
         let from = read(&self.session, "parquet", &path, None, &[])?;
         let mut columns = SparkColumn::all(&self.session.describe(&format!("SELECT * FROM {from}"))?);
         self.refuse_cut_nanoseconds(&path, &mut columns)?;
-        let place = secrets::masked(path.rsplit_once('/').map_or("", |(folder, _)| folder));
-        let identity =
-            format!("path {}", path.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/"));
-        Ok(Some(Select { session: self.session.clone(), from, columns }.table(Some(name), &place, identity)))
+        let select = Select { session: self.session.clone(), from, columns };
+        Ok(Some(Arc::new(select.table(Some(name), &secrets::masked(&self.folder), identity.clone()))))
     }
 }

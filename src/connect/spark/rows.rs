@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{InCluster, Session, literal, quoted};
 use crate::base::{Error, Result};
-use crate::connect::{Column, Content, Counted, Reader, Table};
+use crate::connect::{Column, Content, Counted, Reader, Resolution, Table};
 use crate::stage::{BatchWriter, value_at};
 use crate::value::{Digits, Type, Value};
 
@@ -66,7 +66,10 @@ impl SparkColumn {
             Type::Text { .. } | Type::ServerText => format!("CAST({sql} AS STRING)"),
             _ => sql,
         };
-        let column = Column { declared: spark_type.to_owned(), ..Column::new(name, value_type) };
+        // The last word of `interval day to hour` is its smallest field.
+        let field = spark_type.strip_prefix("interval ").and_then(|fields| fields.split(' ').next_back());
+        let resolution = field.and_then(Resolution::of_interval_field);
+        let column = Column { declared: spark_type.to_owned(), resolution, ..Column::new(name, value_type) };
         SparkColumn { column, sql: Ok(sql), spark_type: spark_type.to_owned() }
     }
 
@@ -87,17 +90,17 @@ pub struct Select {
 
 impl Select {
     /// `name` is `None` for a query.
-    pub fn table(self, name: Option<&str>, place: &str, identity: String) -> Arc<Table> {
+    pub fn table(self, name: Option<&str>, place: &str, identity: String) -> Table {
         let label = name.map_or(format!("a query in {place}"), |name| format!("{name} in {place}"));
         let (server, columns) =
             (Some(self.session.name()), self.columns.iter().map(|each| each.column.clone()).collect());
-        Arc::new(Table {
+        Table {
             name: name.map(str::to_owned),
             server,
             columns,
             as_of: format!("read from {}", crate::value::moment::now()),
             ..Table::new(label, identity, Content::Rows(Box::new(self)))
-        })
+        }
     }
 
     fn copy(&self, query: &str, out: &mut BatchWriter) -> Result<()> {

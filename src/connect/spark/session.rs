@@ -67,8 +67,7 @@ fn unreadable(cause: arrow::error::ArrowError) -> Error {
 
 impl Session {
     pub fn open(url: &str) -> Result<Session> {
-        // The transport brings a second provider, and then no library could pick one by itself.
-        _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        crate::connect::tls::choose_provider();
         // The client's own message would quote the part that it cannot parse, which may be the token.
         let malformed =
             |_| Error::new("the URL is not sc://host:port/;name=value;…").help("in a value, write = as %3D");

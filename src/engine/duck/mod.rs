@@ -2,6 +2,7 @@
 
 mod expression;
 mod held;
+mod pairwise;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -17,7 +18,9 @@ pub use held::Batches;
 use super::literal;
 use crate::base::scratch::{self, Scratch};
 use crate::base::{Error, Result, Sentence, cores};
+use crate::value::Rule;
 use held::Share;
+use pairwise::Rules;
 
 /// With less for each of its threads, a join fails where it should spill.
 pub const BYTES_A_THREAD: u64 = 96 << 20;
@@ -28,6 +31,7 @@ pub struct Duck {
     pub memory: u64,
     /// How many more bytes of batches may be held, where DuckDB could not spill them.
     may_hold: Arc<AtomicU64>,
+    rules: Rules,
     // Last, so that it is removed after the database has closed its files.
     _scratch: Scratch,
 }
@@ -83,6 +87,8 @@ impl Duck {
         let may_hold = (memory / 3).saturating_sub(256 << 20);
         let memory = memory - may_hold;
         root.register_table_function::<held::Scan>(held::FUNCTION).map_err(failed)?;
+        let rules = Rules::default();
+        root.register_scalar_function_with_state::<Rules>(pairwise::FUNCTION, &rules).map_err(failed)?;
         let threads = (memory / BYTES_A_THREAD).clamp(1, cores() as u64);
         let paths: Vec<String> = readable.iter().map(|path| literal(&path.to_string_lossy())).collect();
         root.execute_batch(&format!(
@@ -97,8 +103,14 @@ impl Duck {
             idle: Mutex::default(),
             memory,
             may_hold: Arc::new(may_hold.into()),
+            rules,
             _scratch: scratch,
         })
+    }
+
+    /// As [`super::Engine::same_by_rule`].
+    pub fn same_by_rule(&self, rule: &Rule, source: &str, target: &str) -> String {
+        format!("coalesce({}({}::UBIGINT, {source}, {target}), false)", pairwise::FUNCTION, self.rules.add(rule))
     }
 
     pub fn version(&self) -> Result<String> {

@@ -11,11 +11,11 @@ use serde::Serialize;
 use super::check::score;
 use super::run::{read_facts, summary, term_text};
 use super::show::{self, inert};
-use super::{Block, Report};
+use super::{Block, Report, coverage};
 use crate::audit::{AuditResult, GateName, SettingProof};
 use crate::base::{Error, Result};
-use crate::compare::{RunResult, TableResult, Verdict};
-use crate::plan::Term;
+use crate::compare::{Coverage, RunResult, TableResult, Verdict};
+use crate::plan::{State, Term};
 use crate::testpack::{BlindSpot, CaseResult, CheckResult};
 use findings::Listing;
 use picture::Picture;
@@ -30,13 +30,15 @@ struct View<'a> {
     verdict: Verdict,
     headline: String,
     reasons: Vec<String>,
+    /// What was compared, excused and left unread.
+    account: Vec<(String, String)>,
     gates: Vec<GateView>,
     tables: Vec<TableView<'a>>,
     score: Option<String>,
     blind_spots: Vec<SpotView<'a>>,
     findings: Listing,
     /// `None` where there is nothing to sign.
-    agreements: Option<Vec<[String; 3]>>,
+    agreements: Option<Vec<[String; 4]>>,
     not_checked: Vec<String>,
     about: Vec<(&'static str, String)>,
 }
@@ -86,6 +88,7 @@ impl<'a> View<'a> {
             verdict,
             headline,
             reasons,
+            account: Vec::new(),
             gates,
             tables,
             score,
@@ -95,6 +98,13 @@ impl<'a> View<'a> {
             not_checked,
             about,
         }
+    }
+
+    fn add_account(&mut self, account: &Coverage, tables: &[&TableResult]) {
+        const MOST_NAMED: usize = 1000;
+        self.account.push(("compared".to_owned(), coverage::compared(account)));
+        self.account.extend(coverage::object_facts(account, MOST_NAMED));
+        self.account.extend(coverage::agreement_lines(tables).into_iter().map(|line| ("agreed".to_owned(), line)));
     }
 
     fn add_cases(&mut self, cases: &'a [CaseResult], spots: &'a [BlindSpot]) {
@@ -128,6 +138,7 @@ fn compared(table: &TableResult) -> TableView<'_> {
         ("hidden".to_owned(), format!("The settings hide {}.", crate::base::count(table.hidden, "real difference")))
     }));
     facts.extend(table.notes.iter().map(|note| ("note".to_owned(), note.to_string())));
+    facts.extend(term_facts("read as", &table.readings));
     TableView {
         name: &table.name,
         verdict: table.verdict,
@@ -148,10 +159,11 @@ impl Html for RunResult {
         let mut view = View::new("Comparison", self, &self.tool, &self.engine);
         for table in &self.tables {
             let mut own = compared(table);
-            own.facts.extend(term_facts("setting", &table.settings).chain(term_facts("agreed", &table.agreements)));
+            own.facts.extend(term_facts("setting", &table.settings));
             view.reasons.extend((table.verdict != Verdict::Pass).then(|| format!("{}: {}.", table.name, own.summary)));
             view.tables.push(own);
         }
+        view.add_account(&self.account, &self.tables.iter().collect::<Vec<_>>());
         view.findings = Listing::new(self.tables.iter());
         view.render()
     }
@@ -199,9 +211,16 @@ impl Html for AuditResult {
             .zip(&self.gates)
             .map(|(name, gate)| GateView { name: name.name(), meaning: name.meaning(), verdict: gate.verdict })
             .collect();
-        let signed = |subject: String, term: &Term| [subject, term.text.clone(), term.why.clone().unwrap_or_default()];
-        let mut agreements: Vec<_> =
-            self.unchecked_tables.iter().map(|term| signed("whole tables".to_owned(), term)).collect();
+        let signed = |subject: String, term: &Term, excused: String| {
+            [subject, term.text.clone(), excused, term.why.clone().unwrap_or_default()]
+        };
+        let of_tables = |term: &Term| {
+            let objects = self.account.objects.iter().flat_map(|account| account.objects());
+            let excused =
+                objects.filter(|object| matches!(&object.state, State::Excused(why) if Some(why) == term.why.as_ref()));
+            signed("whole tables".to_owned(), term, crate::base::count(excused.count() as u64, "object"))
+        };
+        let mut agreements: Vec<_> = self.unchecked_tables.iter().map(of_tables).collect();
         for table in &self.tables {
             let mut own = TableView {
                 verdict: table.verdict,
@@ -209,12 +228,7 @@ impl Html for AuditResult {
                 ..compared(&table.comparison)
             };
             own.facts.extend(
-                table
-                    .gates
-                    .iter()
-                    .flat_map(|gate| &gate.notes)
-                    .map(|note| ("note".to_owned(), note.to_string()))
-                    .chain(term_facts("read as", &table.readings)),
+                table.gates.iter().flat_map(|gate| &gate.notes).map(|note| ("note".to_owned(), note.to_string())),
             );
             let about = |input: &crate::audit::Input| {
                 format!(
@@ -232,13 +246,13 @@ impl Html for AuditResult {
                 .iter()
                 .map(|SettingProof { term, caught, accepted }| [term_text(term), shown(caught), shown(accepted)])
                 .collect();
-            let subject = |term: &Term| {
-                term.column.as_ref().map_or(table.name.clone(), |column| format!("{}.{column}", table.name))
-            };
-            agreements.extend(table.comparison.agreements.iter().map(|term| signed(subject(term), term)));
+            let read = &table.comparison;
+            let agreed = |term| signed(coverage::subject(read, term), term, coverage::excused_by(read, term));
+            agreements.extend(read.agreements.iter().map(agreed));
             view.tables.push(own);
         }
         view.add_cases(&self.cases, &self.blind_spots);
+        view.add_account(&self.account, &self.tables.iter().map(|table| &table.comparison).collect::<Vec<_>>());
         view.findings = Listing::new(self.tables.iter().map(|table| &table.comparison));
         view.agreements = Some(agreements);
         view.not_checked = self.not_checked.iter().map(ToString::to_string).collect();

@@ -67,6 +67,6 @@ fn between(name: &str, listed: &Sides<Listed>) -> TableDraft {
     // A schema is always written, so that another search path cannot change what is read.
     let stored = listed
         .each_ref()
-        .map(|table| if table.identity.is_some() && table.short == name { name } else { table.name.as_str() });
+        .map(|table| if table.path.is_some() && table.short == name { name } else { table.name.as_str() });
     TableDraft::between(stored.source, stored.target)
 }

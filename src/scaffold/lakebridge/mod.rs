@@ -157,13 +157,21 @@ fn settings(survey: &Survey, table: &Table, plan: &TablePlan, draft: &mut TableD
     let (selected, dropped, mut refused) = (listed(&table.select_columns)?, listed(&table.drop_columns)?, Vec::new());
     let mut translated = |side: Side, text: &Option<String>| {
         let (text, own) = (text.as_ref()?, |name: &str| stored(side, name).map(|column| column.name.clone()));
-        let sql = if dialect == Dialect::Spark { Ok(sql::renamed(text, &own)) } else { sql::translate(text, &own) };
+        // Lakebridge reads the source's SQL in the source's own dialect, which its config does not name.
+        let is_databricks = side == Side::Target || survey.connections[side].label().starts_with("sc://");
+        let text = if is_databricks { Ok(text.clone()) } else { sql::with_databricks_quotes(text, &own) };
+        let sql = text.and_then(|text| match dialect {
+            Dialect::Spark => Ok(sql::renamed(&text, &own)),
+            Dialect::DuckDb => sql::translate(&text, &own),
+        });
         sql.map_err(|what| refused.push(what)).ok()
     };
     for (side, text) in
         table.filters.iter().flat_map(|filters| [(Side::Source, &filters.source), (Side::Target, &filters.target)])
     {
-        draft.entries.extend(translated(side, text).map(|sql| (format!("{side}_where"), quoted(&sql))));
+        // Lakebridge drops a row for which its filter is NULL, and here only false sets one aside.
+        let filter = translated(side, text).map(|sql| quoted(&format!("coalesce({sql}, false)")));
+        draft.entries.extend(filter.map(|filter| (format!("{side}_where"), filter)));
     }
     let mut custom = std::collections::HashMap::new();
     for each in table.transformations.iter().flatten() {

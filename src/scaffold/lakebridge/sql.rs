@@ -8,11 +8,11 @@ use crate::engine::{Dialect, literal};
 use crate::scaffold::draft::identifier;
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|\d+\.?\d*(?:[eE][-+]?\d+)?|\w+|<=>|<=|>=|<>|!=|==|\|\||::|\S"#;
+    let pattern = r#"(?s)'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.)*"|`[^`]*`|\d+\.?\d*(?:[eE][-+]?\d+)?|\w+|<=>|<=|>=|<>|!=|==|\|\||::|\S"#;
     Regex::new(pattern).expect("the pattern is a constant, and tests run it")
 });
 
-const ALIKE: [&str; 27] = [
+const ALIKE: [&str; 25] = [
     "abs",
     "ceil",
     "ceiling",
@@ -27,14 +27,12 @@ const ALIKE: [&str; 27] = [
     "ifnull",
     "lcase",
     "least",
-    "left",
     "length",
     "lower",
     "lpad",
     "md5",
     "month",
     "nullif",
-    "right",
     "round",
     "rpad",
     "ucase",
@@ -51,6 +49,23 @@ type Translated = Result<String, String>;
 pub fn translate(sql: &str, column: &dyn Fn(&str) -> Option<String>) -> Translated {
     let tokens: Vec<&str> = TOKEN.find_iter(sql).map(|token| token.as_str()).collect();
     Translator { column }.sequence(&tokens, 0)
+}
+
+/// SQL of an unknown dialect, with its names and text quoted as Databricks quotes them.
+///
+/// Snowflake, Oracle and SQL Server read `"status"` or `[status]` as a column, where Databricks reads text.
+pub fn with_databricks_quotes(sql: &str, column: &dyn Fn(&str) -> Option<String>) -> Translated {
+    static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"'[^']*'|`[^`]*`|"([^"]*)"|\[([^\]]*)\]"#).expect("the pattern is a constant, and tests run it")
+    });
+    if sql.contains('\\') {
+        return Err("a backslash in the source's SQL, which is an escape in some dialects only".to_owned());
+    }
+    let requote = |found: &regex::Captures| match found.get(1).or(found.get(2)).map(|name| name.as_str()) {
+        Some(name) if column(name).is_some() => Dialect::Spark.quoted(name),
+        _ => found[0].to_owned(),
+    };
+    Ok(QUOTED.replace_all(sql, requote).into_owned())
 }
 
 /// For Spark: the SQL as it was written, but for columns that the config calls by another name.
@@ -76,23 +91,36 @@ fn outermost<'a>(tokens: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
     })
 }
 
-/// The text of a string literal. Databricks takes either quote, and backslash escapes.
-fn string(token: &str) -> Option<String> {
-    let mut chars = token.strip_prefix(['\'', '"'])?.strip_suffix(['\'', '"'])?.chars();
-    let mut text = String::new();
+/// The text of a string literal. Databricks takes either quote, and backslash escapes. `None` for any other token.
+fn string(token: &str) -> Option<Translated> {
+    let quote = token.chars().next().filter(|first| matches!(first, '\'' | '"'))?;
+    let (mut chars, mut text) = (token[1..].strip_suffix(quote)?.chars(), String::new());
     while let Some(c) = chars.next() {
-        text.push(if c == '\\' {
-            chars.next().map(|c| {
-                [('n', '\n'), ('t', '\t'), ('r', '\r')]
-                    .into_iter()
-                    .find(|(name, _)| *name == c)
-                    .map_or(c, |(_, meant)| meant)
-            })?
-        } else {
-            c
-        });
+        match if c == '\\' || c == quote { chars.next().map(|next| (true, next))? } else { (false, c) } {
+            (true, 'n') => text.push('\n'),
+            (true, 't') => text.push('\t'),
+            (true, 'r') => text.push('\r'),
+            // These stand for other characters, or keep their backslash for LIKE.
+            (true, other @ ('0'..='7' | 'b' | 'u' | 'U' | 'Z' | '%' | '_')) => {
+                return Some(Err(format!("the escape \\{other}")));
+            }
+            (_, plain) => text.push(plain),
+        }
     }
-    Some(text)
+    Some(Ok(text))
+}
+
+/// Databricks counts a start of 0 as 1, where DuckDB starts before the text and so gives one character less.
+fn substring_start(start: &str) -> String {
+    match start.parse::<u32>() {
+        Ok(start) => start.max(1).to_string(),
+        Err(_) => format!("if(({start}) = 0, 1, {start})"),
+    }
+}
+
+/// Databricks gives no characters for a negative length, where DuckDB counts from the other end.
+fn length(length: &str) -> String {
+    if length.parse::<u32>().is_ok() { length.to_owned() } else { format!("if(({length}) < 0, 0, {length})") }
 }
 
 impl Translator<'_> {
@@ -127,10 +155,8 @@ impl Translator<'_> {
             parts.push(match *first {
                 "<=>" => "is not distinct from".to_owned(),
                 "^" => return Err("the operator ^".to_owned()),
-                token => string(token)
-                    .map(|text| literal(&text))
-                    .or_else(|| (self.column)(token.trim_matches('`')).map(|name| identifier(&name)))
-                    .unwrap_or(token.to_owned()),
+                token if let Some(text) = string(token) => literal(&text?),
+                token => (self.column)(token.trim_matches('`')).map_or(token.to_owned(), |name| identifier(&name)),
             });
             tokens = rest;
         }
@@ -152,7 +178,7 @@ impl Translator<'_> {
             Some(raw[place])
                 .filter(|tokens| tokens.len() == 1)
                 .and_then(|tokens| string(tokens[0]))
-                .ok_or(format!("{name}() with a pattern that is not a literal"))
+                .ok_or(format!("{name}() with a pattern that is not a literal"))?
         };
         let pattern = |place: usize| strftime(&text(place)?).map(|pattern| literal(&pattern));
         let all = arguments.join(", ");
@@ -161,7 +187,19 @@ impl Translator<'_> {
             ("trim" | "ltrim" | "rtrim", [one]) if !inside.iter().any(|token| token.eq_ignore_ascii_case("from")) => {
                 format!("{name}({one}, ' ')")
             }
-            ("substr" | "substring", _) | ("replace", [_, _, _]) => format!("{name}({all})"),
+            ("substr" | "substring", [text, start]) => format!("{name}({text}, {})", substring_start(start)),
+            ("substr" | "substring", [text, start, count]) => {
+                format!("{name}({text}, {}, {})", substring_start(start), length(count))
+            }
+            ("substr" | "substring", [_]) if let Some(arguments) = with_commas(inside) => {
+                self.call(name, &arguments, depth)?
+            }
+            ("left" | "right", [text, count]) => format!("{name}({text}, {})", length(count)),
+            ("replace", [_, _, _]) => format!("{name}({all})"),
+            // Databricks puts every two-digit year after 2000, and DuckDB some before it.
+            ("to_date" | "to_timestamp", [_, _]) if pattern(1)?.contains("%y") => {
+                return Err("the date pattern yy".to_owned());
+            }
             ("nvl", _) => format!("coalesce({all})"),
             ("iff", _) => format!("if({all})"),
             ("nvl2", [tested, filled, null]) => format!("if({tested} is not null, {filled}, {null})"),
@@ -185,6 +223,15 @@ impl Translator<'_> {
             _ => return Err(format!("the function {name}()")),
         })
     }
+}
+
+/// The arguments of `substring(v from 1 for 3)`, between commas. `None` if it has neither word.
+fn with_commas<'a>(inside: &[&'a str]) -> Option<Vec<&'a str>> {
+    let mut tokens = inside.to_vec();
+    for place in outermost(inside).filter(|place| ["from", "for"].contains(&inside[*place].to_lowercase().as_str())) {
+        tokens[place] = ",";
+    }
+    (tokens != inside).then_some(tokens)
 }
 
 fn cast(function: &str, operand: &str, to: &[&str]) -> Translated {
@@ -226,4 +273,34 @@ fn strftime(pattern: &str) -> Translated {
         }
     }
     Ok(out)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn column(name: &str) -> Option<String> {
+        (name == "status").then(|| name.to_owned())
+    }
+
+    #[test]
+    fn a_quoted_column_of_another_dialect_stays_a_column() {
+        let requoted = |sql| with_databricks_quotes(sql, &column);
+        assert_eq!(requoted(r#""status" = 'A "status"'"#).unwrap(), r#"`status` = 'A "status"'"#);
+        assert_eq!(requoted(r#"[status] <> "draft""#).unwrap(), r#"`status` <> "draft""#);
+        assert!(requoted(r"status = 'C:\new'").is_err());
+    }
+
+    #[test]
+    fn positions_and_lengths_keep_their_meaning() {
+        for (sql, expected) in [
+            ("substr(status, 0, 3)", r#"substr("status", 1, 3)"#),
+            ("substring(status from 0 for 3)", r#"substring("status", 1, 3)"#),
+            ("left(status, -1)", r#"left("status", if((- 1) < 0, 0, - 1))"#),
+            ("status = 'it''s'", r#""status" = 'it''s'"#),
+        ] {
+            assert_eq!(translate(sql, &column).unwrap(), expected);
+        }
+        assert!(translate("to_date(status, 'dd-MM-yy')", &column).is_err());
+    }
 }

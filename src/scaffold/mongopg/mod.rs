@@ -76,8 +76,9 @@ fn each(chain: &Chain, last: Option<&str>) -> String {
         .join(".")
 }
 
+/// The migrator leaves out a document that lacks the field, and only false sets a row aside.
 fn condition(name: &str, equals: &Json) -> String {
-    format!("{} = {}", identifier(name), equals.as_str().map_or(equals.to_string(), literal))
+    format!("coalesce({} = {}, false)", identifier(name), equals.as_str().map_or(equals.to_string(), literal))
 }
 
 impl Importer<'_> {

@@ -9,6 +9,7 @@ use chrono_tz::Tz;
 
 use crate::base::{Result, Side, Sides};
 use crate::compare::{Evaluated, FindingKind, Setting, StagedTable};
+use crate::config::Others;
 use crate::engine::Staged;
 use crate::plan::ColumnPlan;
 use crate::testpack::overlay::{self, Row};
@@ -33,10 +34,10 @@ pub struct Expected {
     pub column: Option<usize>,
 }
 
-/// For each of `rows`: whether it meets the filter. A row that the filter cannot judge meets it.
+/// For each of `rows`: whether it meets the filter, as it does unless that is false.
 pub fn meets(table: &StagedTable, rows: &Staged, side: Side, filter: &Setting) -> Result<Vec<bool>> {
     let answers = table.evaluate(rows, side, filter)?.into_iter();
-    Ok(answers.map(|answer| matches!(answer, Evaluated::Nothing | Evaluated::Value(Value::Boolean(true)))).collect())
+    Ok(answers.map(|answer| answer != Evaluated::Value(Value::Boolean(false))).collect())
 }
 
 impl<'a> Oracle<'a> {
@@ -120,6 +121,10 @@ impl<'a> Oracle<'a> {
                 .into_iter()
                 .any(|side| group[side].iter().any(|row| self.is_promised(case, side, row - first[side])))
             {
+                if plan.others() == Some(Others::Absent) {
+                    expected
+                        .extend(group.target.iter().map(|row| finding(FindingKind::Extra, Side::Target, *row, None)));
+                }
                 continue;
             } else if let (&[source], &[target]) = (&group.source[..], &group.target[..]) {
                 let differing = suspects.iter().filter(|index| !agrees(source, target, **index));

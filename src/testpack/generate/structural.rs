@@ -46,6 +46,8 @@ pub fn trials(
         let placed: Vec<_> = templates
             .iter()
             .filter_map(|template| Some((template.clone(), places.remove(&template.numbers?[side])?)))
+            // The row of a document with no element has nothing to edit.
+            .filter(|(_, place)| place.positions.len() == nested.each.levels())
             .collect();
         plantings.extend(plant(table, side, &nested.each, &placed, random).into_iter().flatten());
     }

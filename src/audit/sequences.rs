@@ -1,0 +1,150 @@
+//! Whether the target's sequences will give numbers that are still free.
+
+use std::sync::Arc;
+
+use bigdecimal::BigDecimal;
+
+use crate::base::{Result, Sentence, Sides, names};
+use crate::compare::StagedTable;
+use crate::config::Config;
+use crate::connect::{Connection, Position, Sequence};
+use crate::plan::Locations;
+use crate::value::{Kind, Value};
+
+pub struct Sequences {
+    connections: Sides<Arc<dyn Connection>>,
+    listed: Sides<Vec<Sequence>>,
+}
+
+/// How a sequence stands to a number that it must not give.
+#[derive(Debug, PartialEq)]
+enum Standing {
+    Past,
+    Behind,
+    /// The server does not show it exactly enough to tell.
+    Unsure,
+}
+
+/// `taken` is the last number that is not free.
+fn standing(position: &Position, taken: &BigDecimal) -> Standing {
+    let is_free =
+        |next: i128| if position.step > 0 { BigDecimal::from(next) > *taken } else { BigDecimal::from(next) < *taken };
+    match (is_free(position.earliest), is_free(position.latest)) {
+        (true, _) => Standing::Past,
+        (false, true) => Standing::Unsure,
+        (false, false) => Standing::Behind,
+    }
+}
+
+/// Why the sequence holds the audit, if it does. `taker` says what has reached `taken`.
+fn check(sequence: &Sequence, position: &Position, taker: &str, taken: &BigDecimal) -> Option<Sentence> {
+    let (verb, ending) = match standing(position, taken) {
+        Standing::Past => return None,
+        Standing::Behind => ("gives", ", so new rows will collide.".to_owned()),
+        Standing::Unsure => ("may give", format!(". {}", position.remedy)),
+    };
+    let next = if verb == "gives" { position.latest } else { position.earliest };
+    let start = Sentence::from(format!("the sequence {} {verb} ", sequence.name)).any_data(next.to_string());
+    Some(start.words(format!(" next, but {taker} already reaches ")).any_data(taken.to_plain_string()).words(ending))
+}
+
+fn unreadable(sequence: &Sequence) -> Sentence {
+    format!("the sequence {} cannot be read, so it may be behind. Grant SELECT on it.", sequence.name).into()
+}
+
+impl Sequences {
+    pub fn list(locations: &Locations) -> Result<Sequences> {
+        let connections = Sides::try_new(|side| locations.connection(side))?;
+        Ok(Sequences { listed: Sides::concurrently(|side| connections[side].sequences()).transpose()?, connections })
+    }
+
+    /// A reason for each of the table's columns whose sequence may give a number that the column holds.
+    pub fn behind_columns(&self, table: &StagedTable) -> Result<Vec<Sentence>> {
+        let (name, mut reasons) = (&table.plan.inputs.target.table.name, Vec::new());
+        for sequence in &self.listed.target {
+            for (_, column) in sequence.columns.iter().filter(|(own, _)| Some(own) == name.as_ref()) {
+                let reason = self.behind_column(table, sequence, column)?;
+                reasons.extend(reason.map(|reason| Sentence::from(format!("{column}: ")).then(reason)));
+            }
+        }
+        Ok(reasons)
+    }
+
+    fn behind_column(&self, table: &StagedTable, sequence: &Sequence, column: &str) -> Result<Option<Sentence>> {
+        let mut fields = table.plan.fields(crate::base::Side::Target);
+        let Some(field) =
+            fields.find(|field| field.column.name == column && Kind::NUMBERS.has(field.layout.value_type.kind()))
+        else {
+            return Ok(None);
+        };
+        let query = format!("SELECT min(v{0}), max(v{0}) FROM {1}", field.index, table.rows.target.from);
+        let ends: Vec<BigDecimal> = table.engine.rows(&query)?.concat().iter().filter_map(Value::decimal).collect();
+        // A column with no number yet cannot collide.
+        let [least, most] = &ends[..] else { return Ok(None) };
+        Ok(match self.connections.target.position(sequence)? {
+            Some(position) => check(sequence, &position, "the column", if position.step > 0 { most } else { least }),
+            None => Some(unreadable(sequence)),
+        })
+    }
+
+    /// A reason for each sequence that no column vouches for, as when a program calls it itself, and that is not as
+    /// far in the target as in the source.
+    pub fn behind_source(&self, config: &Config) -> Result<Vec<Sentence>> {
+        let mut reasons = Vec::new();
+        for source in &self.listed.source {
+            let target = self.namesake(source);
+            let has_columns = |sequence: &Sequence| !sequence.columns.is_empty();
+            if target.map_or(has_columns(source), |target| has_columns(target) && has_columns(source))
+                || config.why_unchecked(&[&source.name, &source.bare]).is_some()
+            {
+                continue;
+            }
+            let Some(reason) = self.behind_its_source(source, target)? else { continue };
+            let mut reason = reason.words(" If it does not matter, list it in `unchecked`.");
+            reason.redact(|_| config.redacts_anything());
+            reasons.push(Sentence::from(format!("{}: ", source.bare)).then(reason));
+        }
+        Ok(reasons)
+    }
+
+    fn namesake(&self, source: &Sequence) -> Option<&Sequence> {
+        let all = &self.listed.target;
+        let by_name = all.iter().position(|each| each.name == source.name);
+        by_name
+            .or_else(|| names::find(&source.bare, all.iter().map(|each| each.bare.as_str())))
+            .map(|index| &all[index])
+    }
+
+    fn behind_its_source(&self, source: &Sequence, target: Option<&Sequence>) -> Result<Option<Sentence>> {
+        let Some(reached) = self.connections.source.position(source)? else {
+            return Ok(Some("the source's sequence cannot be read. Grant SELECT on it.".into()));
+        };
+        if !reached.is_used {
+            return Ok(None);
+        }
+        let Some(target) = target else {
+            return Ok(Some(
+                "the source's sequence has given out numbers, and the target has no such sequence.".into(),
+            ));
+        };
+        let taken = BigDecimal::from(reached.latest - reached.step);
+        Ok(match self.connections.target.position(target)? {
+            Some(position) => check(target, &position, "the source's", &taken),
+            None => Some(unreadable(target)),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sequence_is_past_only_if_every_number_that_it_may_give_is_free() {
+        let between = |earliest, latest| Position { earliest, ..Position::exactly(latest, 1, true) };
+        assert_eq!(standing(&between(11, 11), &10.into()), Standing::Past);
+        assert_eq!(standing(&between(10, 10), &10.into()), Standing::Behind);
+        assert_eq!(standing(&between(2, 34), &10.into()), Standing::Unsure);
+        assert_eq!(standing(&Position::exactly(-11, -1, true), &(-10).into()), Standing::Past);
+    }
+}
