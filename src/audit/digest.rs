@@ -156,3 +156,50 @@ fn shortcut<'a>(layout: &Layout, native: &'a ArrayRef) -> Option<Shortcut<'a>> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::compute::cast;
+    use arrow::datatypes::DataType;
+
+    use super::*;
+    use crate::stage::BatchWriter;
+    use crate::value::{Digits, Value};
+
+    /// The native part of one cell, as the engine gives it back.
+    fn staged(layout: &Layout, value: &Value) -> ArrayRef {
+        let mut native = None;
+        let mut writer = BatchWriter::new(std::slice::from_ref(layout), |batch| {
+            assert!(batch.column_by_name("r0").is_none(), "{value} has a stored part");
+            native = batch.column_by_name("v0").cloned();
+            Ok(())
+        });
+        writer.row(None, [value]).unwrap();
+        writer.finish().unwrap();
+        let native = native.unwrap();
+        if layout.sql == SqlType::Text { cast(&native, &DataType::LargeUtf8).unwrap() } else { native }
+    }
+
+    #[test]
+    fn a_shortcut_writes_the_bytes_of_the_value() {
+        let number = |text: &str| Value::Number(text.parse().unwrap());
+        let money = Type::Decimal(Some(Digits { precision: 12, scale: 2 }));
+        let cells = [
+            (Type::BIGINT, number("-9223372036854775808")),
+            (Type::BIGINT, number("1000")),
+            (money.clone(), number("0.00")),
+            (money, number("-1200.50")),
+            (Type::Untyped, Value::Text("é ".into())),
+            (Type::Date, Value::Date(-719_162)),
+            (Type::Timestamp { zoned: true, digits: Some(6) }, Value::Instant(-1_000)),
+            (Type::Timestamp { zoned: false, digits: Some(6) }, Value::Local(1_000)),
+        ];
+        for (value_type, value) in cells {
+            let layout = Layout::of(value_type);
+            let (mut quick, mut whole) = (Vec::new(), Vec::new());
+            shortcut(&layout, &staged(&layout, &value)).unwrap()(0, &mut quick);
+            bytes::write(&value, &mut whole);
+            assert_eq!(quick, whole, "{value}");
+        }
+    }
+}

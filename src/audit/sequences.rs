@@ -1,5 +1,6 @@
 //! Whether the target's sequences will give numbers that are still free.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use bigdecimal::BigDecimal;
@@ -27,8 +28,8 @@ enum Standing {
 
 /// `taken` is the last number that is not free.
 fn standing(position: &Position, taken: &BigDecimal) -> Standing {
-    let is_free =
-        |next: i128| if position.step > 0 { BigDecimal::from(next) > *taken } else { BigDecimal::from(next) < *taken };
+    let ahead = if position.step > 0 { Ordering::Greater } else { Ordering::Less };
+    let is_free = |next: i128| BigDecimal::from(next).cmp(taken) == ahead;
     match (is_free(position.earliest), is_free(position.latest)) {
         (true, _) => Standing::Past,
         (false, true) => Standing::Unsure,

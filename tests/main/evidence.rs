@@ -87,6 +87,11 @@ fn evidence_of_format_1_still_verifies() {
     Work::new().call(&["reconcile", "verify", &shipped("tests/evidence-1/evidence")]).exits(0);
 }
 
+#[test]
+fn evidence_of_format_2_still_verifies() {
+    Work::new().call(&["reconcile", "verify", &shipped("tests/evidence-2/evidence")]).exits(0);
+}
+
 /// The keywords that the schema uses, which is not all of JSON Schema.
 fn conforms(value: &Json, schema: &Json, root: &Json) -> bool {
     let kind = match value {

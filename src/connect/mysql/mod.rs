@@ -154,10 +154,11 @@ impl Connection for MySql {
             return Ok(None);
         };
         let found @ CatalogTable { name, engine, .. } = &tables[index];
-        // This takes a lock against ALTER to the end. It also fails if the user may read only some columns,
-        // which the catalog would answer by leaving the others out.
+        // This takes a lock against ALTER to the end. The catalog leaves out the columns that the user may not read.
+        // `hidden_columns` tells that of a table, and `*` fails for such a view.
+        let selected = if found.is_view() { "*" } else { "1" };
         session
-            .stream(&format!("SELECT * FROM {} LIMIT 0", quoted(name)), |_| Ok(()))
+            .stream(&format!("SELECT {selected} FROM {} LIMIT 0", quoted(name)), |_| Ok(()))
             .map_err(|error| error.within(name))?;
         let query = format!(
             "SELECT column_name, column_type, is_nullable, character_set_name FROM information_schema.columns WHERE {OF_TABLE} ORDER BY ordinal_position"
