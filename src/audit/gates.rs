@@ -315,7 +315,7 @@ fn prove_settings(plan: &TablePlan, cases: &[CaseResult], gate: &mut Gate) -> Ve
     let queries = plan.query_terms();
     const ACCEPT: &str = "To accept that, agree query = true in the table's section.";
     match plan.inputs.target.table.computed {
-        _ if plan.agreement.as_ref().is_some_and(|agreement| agreement.query) => {}
+        _ if plan.is_query_agreed() => {}
         _ if !queries.is_empty() => {
             gate.hold(format!("It is read by a query, which no planted error can test. {ACCEPT}"))
         }

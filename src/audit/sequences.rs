@@ -15,7 +15,11 @@ use crate::value::{Kind, Value};
 pub struct Sequences {
     connections: Sides<Arc<dyn Connection>>,
     listed: Sides<Vec<Sequence>>,
+    /// The entries of `unchecked`, as they are written.
+    unchecked: Vec<String>,
 }
+
+const EXCUSE: &str = " If it does not matter, list the sequence in `unchecked`.";
 
 /// How a sequence stands to a number that it must not give.
 #[derive(Debug, PartialEq)]
@@ -49,6 +53,15 @@ fn check(sequence: &Sequence, position: &Position, taker: &str, taken: &BigDecim
     Some(start.words(format!(" next, but {taker} already reaches ")).any_data(taken.to_plain_string()).words(ending))
 }
 
+/// Whether the values of the target's columns are all that a sequence of the source has to be held against.
+fn is_judged_by_columns(source: &Sequence, target: Option<&Sequence>) -> bool {
+    match target {
+        // The target numbers those columns in a way of its own, such as AUTO_INCREMENT.
+        None => !source.columns.is_empty(),
+        Some(target) => source.is_private && !target.columns.is_empty(),
+    }
+}
+
 fn unreadable(sequence: &Sequence) -> Sentence {
     format!("the sequence {} cannot be read, so it may be behind. Grant SELECT on it.", sequence.name).into()
 }
@@ -56,16 +69,22 @@ fn unreadable(sequence: &Sequence) -> Sentence {
 impl Sequences {
     pub fn list(locations: &Locations) -> Result<Sequences> {
         let connections = Sides::try_new(|side| locations.connection(side))?;
-        Ok(Sequences { listed: Sides::concurrently(|side| connections[side].sequences()).transpose()?, connections })
+        let listed = Sides::concurrently(|side| connections[side].sequences()).transpose()?;
+        let unchecked = locations.config.unchecked.iter().flat_map(|each| each.patterns.clone()).collect();
+        Ok(Sequences { connections, listed, unchecked })
     }
 
     /// A reason for each of the table's columns whose sequence may give a number that the column holds.
     pub fn behind_columns(&self, table: &StagedTable) -> Result<Vec<Sentence>> {
         let (name, mut reasons) = (&table.plan.inputs.target.table.name, Vec::new());
         for sequence in &self.listed.target {
+            // A pattern such as `*` speaks of the source, so only the very name excuses a sequence of the target.
+            if self.unchecked.contains(&sequence.name) {
+                continue;
+            }
             for (_, column) in sequence.columns.iter().filter(|(own, _)| Some(own) == name.as_ref()) {
                 let reason = self.behind_column(table, sequence, column)?;
-                reasons.extend(reason.map(|reason| Sentence::from(format!("{column}: ")).then(reason)));
+                reasons.extend(reason.map(|reason| Sentence::from(format!("{column}: ")).then(reason).words(EXCUSE)));
             }
         }
         Ok(reasons)
@@ -94,14 +113,11 @@ impl Sequences {
         let mut reasons = Vec::new();
         for source in &self.listed.source {
             let target = self.namesake(source);
-            let has_columns = |sequence: &Sequence| !sequence.columns.is_empty();
-            if target.map_or(has_columns(source), |target| has_columns(target) && has_columns(source))
-                || config.why_unchecked(&[&source.name, &source.bare]).is_some()
-            {
+            if is_judged_by_columns(source, target) || config.why_unchecked(&[&source.name, &source.bare]).is_some() {
                 continue;
             }
             let Some(reason) = self.behind_its_source(source, target)? else { continue };
-            let mut reason = reason.words(" If it does not matter, list it in `unchecked`.");
+            let mut reason = reason.words(EXCUSE);
             reason.redact(|_| config.redacts_anything());
             reasons.push(Sentence::from(format!("{}: ", source.bare)).then(reason));
         }
@@ -110,10 +126,13 @@ impl Sequences {
 
     fn namesake(&self, source: &Sequence) -> Option<&Sequence> {
         let all = &self.listed.target;
-        let by_name = all.iter().position(|each| each.name == source.name);
-        by_name
-            .or_else(|| names::find(&source.bare, all.iter().map(|each| each.bare.as_str())))
-            .map(|index| &all[index])
+        if let Some(exact) = all.iter().find(|each| each.name == source.name) {
+            return Some(exact);
+        }
+        // `a.ids` does not stand for `b.ids` if the source has both.
+        let is_free = |target: &&Sequence| self.listed.source.iter().all(|other| other.name != target.name);
+        let free: Vec<&Sequence> = all.iter().filter(is_free).collect();
+        names::find(&source.bare, free.iter().map(|each| each.bare.as_str())).map(|index| free[index])
     }
 
     fn behind_its_source(&self, source: &Sequence, target: Option<&Sequence>) -> Result<Option<Sentence>> {

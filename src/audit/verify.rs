@@ -184,8 +184,9 @@ fn check_tables(
 ) -> Result<()> {
     let digest = if recorded.format == 1 { format_1::digest } else { digest::digest };
     // A sequence is no part of any digest, since it may move on. If the audit found none behind, none may be now.
-    let passed_types = |gate: &RecordedGate| gate.name == GateName::Types.name() && gate.verdict == Verdict::Pass;
-    let sequences = recorded.gates.iter().any(passed_types).then(|| Sequences::list(locations)).transpose()?;
+    let passed =
+        |name: GateName| recorded.gates.iter().any(|gate| gate.name == name.name() && gate.verdict == Verdict::Pass);
+    let sequences = passed(GateName::Types).then(|| Sequences::list(locations)).transpose()?;
     let mut before: BTreeMap<&str, &[Input]> =
         recorded.tables.iter().map(|table| (table.name.as_str(), &table.inputs[..])).collect();
     for entry in entries.iter().filter(|entry| entry.note().is_none()) {
@@ -203,6 +204,13 @@ fn check_tables(
             result.changes.extend(then.iter().zip(&now).filter_map(|(then, now)| change(name, then, now)));
         } else {
             result.changes.push(format!("{name}: it has appeared on a side, or gone from one."));
+        }
+        // Audits that wrote format 1 let a view pass.
+        if let Some(what) = entry.plan().and_then(|plan| plan.unagreed_view())
+            && recorded.format > 1
+            && passed(GateName::Settings)
+        {
+            result.changes.push(format!("{name}: the target is now {what}."));
         }
         if let Some((table, sequences)) = table.as_ref().zip(sequences.as_ref()) {
             for mut reason in sequences.behind_columns(table)? {

@@ -101,6 +101,8 @@ pub struct Sequence {
     pub bare: String,
     /// Each table and column of numbers that draws from it or owns it. Tables are named as in [`Listed::name`].
     pub columns: Vec<(String, String)>,
+    /// It belongs to a column, as a `serial` does, and serves no text. Any other may be called from anywhere.
+    pub is_private: bool,
 }
 
 /// What a sequence gives next.

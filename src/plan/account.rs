@@ -87,13 +87,17 @@ fn lines(group: &str, members: &[(Object, State)], redacts: bool) -> Vec<Account
             None => by_state.push((state, &object.name, 0)),
         }
     }
+    // The name of a partition's folder holds a value.
+    let shown = |name: &str| {
+        let mut path = path_sentence(name.as_ref());
+        path.redact(|_| redacts);
+        path.to_string()
+    };
     let line = |&(state, first, more): &(&State, &str, u64)| {
-        let mut first = path_sentence(first.as_ref());
-        first.redact(|_| redacts);
         let name = match more {
-            _ if by_state.len() == 1 || *state == State::Compared => group.to_owned(),
-            0 => first.to_string(),
-            _ => format!("{first} and {}", count(more, "more file")),
+            _ if by_state.len() == 1 || *state == State::Compared => shown(group),
+            0 => shown(first),
+            _ => format!("{} and {}", shown(first), count(more, "more file")),
         };
         Accounted { name, state: state.clone() }
     };

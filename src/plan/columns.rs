@@ -2,7 +2,7 @@
 
 use super::coverage::Claims;
 use super::sheet::{Candidate, Sheet};
-use super::{ColumnPlan, Locations, TablePlan, lookups, typing};
+use super::{ColumnPlan, Locations, TablePlan, first_rows, lookups, typing};
 use crate::base::{Error, Located, Result, Sentence, Side, Sides, names};
 use crate::config::{ColumnConfig, TableConfig};
 use crate::connect::Origin;
@@ -32,6 +32,7 @@ pub(super) fn bind(
         .map(|config| configured(config, section, sheets, &mut notes))
         .collect::<Result<Vec<_>>>()?;
     by_name(&mut pairs, sheets, claims, section.key.as_deref().unwrap_or(&[]));
+    first_rows::check_names(sheets, &pairs[section.columns.len()..])?;
     for name in &section.settings.ignore {
         ignore(&mut pairs, name, sheets, &mut notes)?;
     }
@@ -61,7 +62,7 @@ pub(super) fn bind(
         || section.key.as_ref().is_some_and(|key| !key.is_empty())
         || locations.config.key.iter().any(is_named);
     if !names_a_column {
-        check_titles(sheets)?;
+        first_rows::check_titles(sheets)?;
     }
     typing::check_distances(&mut columns, &key, section)?;
     let by_text: Vec<&str> =
@@ -83,22 +84,8 @@ pub(super) fn bind(
         covered: Sides::default(),
         notes,
         readings: section.layout_written(),
-        names_a_column,
+        has_known_header: names_a_column && !sheets.iter().any(first_rows::may_be_data),
     })
-}
-
-/// A file of one column looks like a title above a table, if its last rows all hold a delimiter. Nothing is lost
-/// either way if one side has a plain header, if the titles are the same, or if each is only one line.
-fn check_titles(sheets: &Sides<Sheet>) -> Result<()> {
-    let titles = sheets.each_ref().map(|sheet| &sheet.input.table.title);
-    let may_be_rows = titles.iter().all(|title| !title.is_empty()) && titles.iter().any(|title| title.len() > 1);
-    if !may_be_rows || titles.source == titles.target {
-        return Ok(());
-    }
-    let Sides { source, target } = sheets.each_ref().map(|sheet| &sheet.input.table.label);
-    let cause = format!("{source} and {target} begin with different one-cell lines, which may be titles or rows");
-    Err(Error::new(cause)
-        .help("if they are titles, name the key or set `skip`; if rows, quote the cells that hold a delimiter"))
 }
 
 fn is_server_text(column: &ColumnPlan) -> bool {

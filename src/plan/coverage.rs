@@ -104,7 +104,9 @@ pub(super) fn find_strays(plans: &mut [TablePlan], asked: impl Fn(&str) -> bool)
             };
             plan.covered[side] = Some(covered.clone());
             plan.strays.extend(plan.strays_in(side, &nested.documents.shape));
-            plan.notes.extend(covered.note(&nested.documents.shape, &nested.each, side).map(Into::into));
+            if nested.unpivoted.is_empty() {
+                plan.notes.extend(covered.note(&nested.documents.shape, &nested.each, side).map(Into::into));
+            }
         }
     }
 }
@@ -112,12 +114,6 @@ pub(super) fn find_strays(plans: &mut [TablePlan], asked: impl Fn(&str) -> bool)
 /// Tells each table of elements which values from above them no other table would compare without it.
 pub(super) fn find_parent_values(plans: &mut [TablePlan]) {
     for index in 0..plans.len() {
-        let is_exploded =
-            |side: Side| plans[index].inputs[side].nested.as_ref().is_some_and(|own| own.each.levels() > 0);
-        // A target's childless document loses nothing, unless the source has one that it has to match.
-        if !is_exploded(Side::Source) {
-            continue;
-        }
         let found = Sides::new(|side| parent_values(plans, &plans[index], side));
         for side in Side::BOTH {
             if let Some(nested) = &mut plans[index].inputs[side].nested {

@@ -3,6 +3,7 @@
 mod account;
 mod columns;
 mod coverage;
+mod first_rows;
 mod locations;
 mod lookups;
 mod redaction;
@@ -100,8 +101,9 @@ pub struct TablePlan {
     pub notes: Vec<Sentence>,
     /// Each `each` and unpivot, as `key = value`.
     readings: Vec<String>,
-    /// The user called some column by its name, which shows that a file's header is one.
-    names_a_column: bool,
+    /// The user called some column by a name that no number stands beside, which shows that a file's first row is
+    /// a header.
+    has_known_header: bool,
     covered: Sides<Option<std::sync::Arc<coverage::Covered>>>,
 }
 
@@ -124,6 +126,15 @@ impl TablePlan {
     /// What is agreed of the target's rows outside the promise.
     pub fn others(&self) -> Option<Others> {
         self.agreement.as_ref()?.others
+    }
+
+    pub fn is_query_agreed(&self) -> bool {
+        self.agreement.as_ref().is_some_and(|agreement| agreement.query)
+    }
+
+    /// What the target is, such as "a view", if it may only show the source's own rows and that is not agreed.
+    pub fn unagreed_view(&self) -> Option<&'static str> {
+        self.inputs.target.table.computed.filter(|_| !self.is_query_agreed())
     }
 
     pub fn promised_rows(&self) -> Option<&Sql> {

@@ -143,10 +143,10 @@ pub(super) fn hide_names(config: &Config, plan: &mut TablePlan) {
     let is_written = |name: &str| config.file.as_ref().is_some_and(|file| file.text.contains(name));
     let is_declared = |field: &Field| !matches!(field.column.value_type, Type::Untyped | Type::Any);
     // A first row is a header if the config, or a side that has real names, calls a column as it does.
-    let has_header = plan.names_a_column
-        || plan.columns.iter().any(|column| {
-            column.is_paired() && column.fields.iter().flatten().any(|field| field.column.value_type != Type::Untyped)
-        });
+    let is_confirmed = |column: &&ColumnPlan| {
+        column.is_paired() && column.fields.iter().flatten().any(|field| field.column.value_type != Type::Untyped)
+    };
+    let has_header = plan.has_known_header || 2 * plan.columns.iter().filter(is_confirmed).count() > plan.columns.len();
     let is_schema = |field: &Field| match &field.origin {
         _ if is_declared(field) => true,
         Origin::Column(_) => has_header,

@@ -151,6 +151,38 @@ fn rows_are_not_taken_for_a_title() {
 }
 
 #[test]
+fn a_first_row_that_may_be_data_is_not_passed_over() {
+    let names = "Smith, John\nDoe, Jane\n";
+    Work::table(&format!("Alice\n{names}"), names, "key = []").run(&[]).refuses(&["titles or rows"]);
+    let (source, target) = ("1,Ann Lee\n2,SECRET\n", "1,annlee\n2,other\n");
+    Work::table(source, target, "key = ['1']").run(&[]).refuses(&["may be a row", "header"]);
+    let ran = Work::table("1,SECRET\n2,a\n", "1,SECRET\n2,b\n", "key = ['1']").run(&["--redact"]).exits(1);
+    assert!(!ran.out.contains("SECRET"), "{}", ran.out);
+}
+
+#[test]
+fn a_full_text_table_with_no_content_cannot_speak_for_its_index() {
+    let work = Work::new();
+    for (name, word) in [("a.db", "right"), ("b.db", "wrong")] {
+        sqlite(
+            &work,
+            name,
+            &format!("create virtual table n using fts5(b, content = ''); insert into n values ('{word}')"),
+        );
+    }
+    work.between("a.db", "b.db").exits(1);
+}
+
+#[test]
+fn a_childless_document_that_only_the_target_has_is_extra() {
+    let work = Work::new();
+    work.write("a/t.csv", "id,sku\n1,x\n");
+    work.write("b/t.jsonl", "{\"_id\":1,\"items\":[{\"sku\":\"x\"}]}\n{\"_id\":2,\"items\":[]}\n");
+    let table = "[tables.t]\ntarget_each = 'items[]'\nkey = ['id']\ncolumns.id.target = '$._id'";
+    work.config("a", "b", table).run(&[]).finds(&["extra 2"]);
+}
+
+#[test]
 fn only_the_real_shadow_tables_of_sqlite_are_exempt() {
     let work = Work::new();
     for (name, owner) in [("a.db", "right"), ("b.db", "wrong")] {

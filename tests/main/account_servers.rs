@@ -149,6 +149,24 @@ fn a_sequence_is_held_against_its_column_or_else_against_the_sources() {
     audit(&free(9), &free(9), "").holds(&[]);
     audit(&free(9), &postgres(TABLE), "").holds(&["types"]);
     audit(&free(9), &postgres(TABLE), "unchecked = { tables = ['s'], why = 'x' }").holds(&[]);
+    audit(&owned(9), &owned(1), "unchecked = { tables = ['s'], why = 'x' }").holds(&[]);
+    audit(&owned(9), &owned(1), "unchecked = { tables = ['s*'], why = 'x' }").holds(&["types"]);
+}
+
+#[test]
+fn a_sequence_that_others_may_call_is_held_against_the_sources() {
+    let with =
+        |more: &str, last: u32| postgres(&format!("{TABLE} create sequence s; select setval('s', {last}); {more}"));
+    for shared in [
+        "alter table t alter id set default nextval('s')",
+        "alter sequence s owned by t.id; alter table t add no text; alter table t alter no set default 'A' || nextval('s')",
+    ] {
+        audit(&with(shared, 50), &with(shared, 2), "").holds(&["types"]);
+        audit(&with(shared, 50), &with(shared, 50), "").holds(&[]);
+    }
+    let domain = "create domain d as int default nextval('s'); alter table t alter id type d";
+    audit(&postgres(TABLE), &with(domain, 1), "").holds(&["types"]);
+    audit(&with("create schema b; create sequence b.s; select nextval('b.s')", 9), &with("", 9), "").holds(&["types"]);
 }
 
 #[test]
@@ -164,7 +182,10 @@ fn a_standby_cannot_show_that_a_sequence_is_just_ahead() {
 fn verify_sees_a_reset_sequence_and_blames_only_the_side_that_changed() {
     let target = postgres("create table t (id serial primary key, v int); insert into t (v) values (5)");
     let work = Work::new();
-    work.write("a/t.csv", "id,v\n1,5\n").config("a", &target, "").call(&["reconcile", "audit", "--out", "e"]).exits(0);
+    work.write("a/t.csv", "id,v\n1,5\n")
+        .config("a", &target, "[tables.t]")
+        .call(&["reconcile", "audit", "--out", "e"])
+        .exits(0);
     let changes = || work.call(&["reconcile", "verify", "e", "--format", "json"]).json()["changes"].to_string();
     postgres_run(&target, "select nextval('t_id_seq')");
     assert_eq!(changes(), "[]");
@@ -172,6 +193,8 @@ fn verify_sees_a_reset_sequence_and_blames_only_the_side_that_changed() {
     assert!(changes().contains("t_id_seq"));
     postgres_run(&target, "alter table t alter v type numeric(9,2)");
     assert!(changes().contains("the target") && !changes().contains("t.csv"), "{}", changes());
+    postgres_run(&target, "alter table t rename to kept; create view t as table kept");
+    assert!(changes().contains("is now a view"), "{}", changes());
 }
 
 #[test]

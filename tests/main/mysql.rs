@@ -107,7 +107,7 @@ fn a_user_who_may_read_only_some_columns_gets_no_pass() {
     let (url, user) = (mysql(TWO), fresh_name());
     mysql_run(&url, &format!("create user {user} identified by '{PASSWORD}'; grant select (id) on t to {user}"));
     let work = Work::new();
-    work.write("t.csv", "id\n1\n2\n").between(&url.replace("tester", &user), "t.csv").refuses(&["denied"]);
+    work.write("t.csv", "id\n1\n2\n").between(&url.replace("tester", &user), "t.csv").exits(1).says("(hidden columns)");
 }
 
 #[test]

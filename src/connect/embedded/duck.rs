@@ -131,7 +131,10 @@ impl Database for Duck {
             let (name, bare): (String, String) = (row.get(0)?, row.get(1)?);
             let own = defaults.iter().filter(|(.., sequence)| sequence.eq_ignore_ascii_case(&bare));
             let columns = own.map(|(table, column, _)| (table.clone(), column.clone())).collect();
-            Ok((Sequence { name, bare, columns }, Position::exactly(row.get(3)?, row.get(2)?, row.get(4)?)))
+            Ok((
+                Sequence { name, bare, columns, is_private: false },
+                Position::exactly(row.get(3)?, row.get(2)?, row.get(4)?),
+            ))
         })
     }
 

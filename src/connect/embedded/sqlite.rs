@@ -42,8 +42,13 @@ fn usual_type(declared: &str) -> Type {
 /// The tables in which a virtual table keeps its own rows and their index, found by creating it in memory.
 ///
 /// SQLite goes by names alone, and so calls a user's `notes_content` a shadow of `notes` too. If the virtual table
-/// cannot be created, none is known, and all have to be accounted for.
+/// cannot be created, none is known, and all have to be accounted for. So do those of a full-text table with
+/// `content = ''`, whose own cells all read as NULL.
 fn shadow_tables(create: Option<&str>) -> Vec<String> {
+    let squeezed: String = create.unwrap_or_default().to_lowercase().split_whitespace().collect();
+    if squeezed.contains("content=''") || squeezed.contains("content=\"\"") {
+        return Vec::new();
+    }
     let created = || -> rusqlite::Result<Vec<String>> {
         let scratch = Connection::open_in_memory()?;
         scratch.execute(create.unwrap_or_default(), [])?;

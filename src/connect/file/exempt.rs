@@ -25,7 +25,7 @@ const EVIDENCE: [&str; 5] = ["evidence.json", "report.html", "findings.jsonl", "
 static REPORT_START: LazyLock<Regex> = LazyLock::new(|| {
     let verdict = "(PASS|HOLD|UNDECIDED)";
     let starts = [
-        format!(r#"\{{\n  "format": \d+,\n  "verdict": "{verdict}",\n  "(tables|gates|cases|audit_verdict)""#),
+        format!(r#"\{{\n  "format": \d+,\n  "verdict": "{verdict}",\n  "(tables|gates|tool|audit_verdict)""#),
         format!(r"(?s)<!doctype html>.*<title>{verdict}: (Comparison|Migration audit|Check of the settings)</title>"),
         r#"<\?xml [^>]*>\s*<testsuites tests="\d+" failures="\d+" errors="\d+" skipped="\d+">"#.to_owned(),
         format!(r"{verdict}  .*(finding|five gates|cut over|planted error|could not be read|since the audit)"),
@@ -47,7 +47,8 @@ pub fn by_name(name: &str) -> Option<&'static str> {
         Some("a marker")
     } else if CHECKSUM_ENDINGS.contains(&ending.as_str()) || CHECKSUM_LISTS.contains(&name) {
         Some("a checksum")
-    } else if ending == "md" || ending == "markdown" {
+    // `export.MD` may hold the customers of Maryland.
+    } else if name.ends_with(".md") || ending == "markdown" || name.eq_ignore_ascii_case("readme.md") {
         Some("Markdown")
     } else {
         None
@@ -74,12 +75,23 @@ pub fn is_empty(file: &Path) -> bool {
     file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0)
 }
 
-/// With no BSON beside it, `orders.metadata.json` is a file of the user's.
+/// With no `orders.bson` beside it, `orders.metadata.json` is a file of the user's, or the dump has lost its data.
 fn describes_a_dump(file: &Path) -> bool {
-    let name = name_of(file);
-    let is_bson = |entry: std::fs::DirEntry| FileKind::of(&entry.path()) == Some(FileKind::Bson);
-    let has_bson = || folder_of(file).read_dir().is_ok_and(|entries| entries.flatten().any(is_bson));
-    (uncompressed(&name).ends_with(".metadata.json") || uncompressed(&name) == "prelude.json") && has_bson()
+    let (name, folder) = (name_of(file), folder_of(file));
+    let has_bson =
+        |stem: &str| ["bson", "bson.gz"].iter().any(|ending| folder.join(format!("{stem}.{ending}")).is_file());
+    match uncompressed(&name).strip_suffix(".metadata.json") {
+        Some(stem) => has_bson(stem) || has_bson(&format!("system.buckets.{stem}")) || mentions(file, "\"viewOn\""),
+        None => uncompressed(&name) == "prelude.json" && mentions(file, "\"ToolVersion\""),
+    }
+}
+
+/// Whether the file's first bytes, under any gzip, have these words.
+fn mentions(file: &Path, words: &str) -> bool {
+    let (Ok(opened), mut start) = (std::fs::File::open(file), Vec::new()) else { return false };
+    let bytes: Box<dyn Read> =
+        if name_of(file).ends_with(".gz") { Box::new(flate2::read::GzDecoder::new(opened)) } else { Box::new(opened) };
+    bytes.take(1024).read_to_end(&mut start).is_ok() && memchr::memmem::find(&start, words.as_bytes()).is_some()
 }
 
 pub fn folder_of(file: &Path) -> &Path {
@@ -148,7 +160,7 @@ mod tests {
         for name in ["_SUCCESS", "_committed_81", ".part.crc", "t.csv.md5", "SHA256SUMS", "README.md", "~$book.xlsx"] {
             assert!(by_name(name).is_some(), "{name}");
         }
-        for name in ["_fees", "_started_orders.csv", "~fees.csv", "README", "fees.txt", "000000_0", "md"] {
+        for name in ["_fees", "_started_orders.csv", "~fees.csv", "README", "fees.txt", "000000_0", "md", "export.MD"] {
             assert_eq!(by_name(name), None, "{name}");
         }
     }

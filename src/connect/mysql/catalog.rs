@@ -90,7 +90,10 @@ pub fn sequences(session: &Session) -> Result<Vec<Sequence>> {
             AND (extra LIKE '%auto_increment%' OR column_default LIKE '%nextval(%') ORDER BY 1, 2";
     const SEQUENCES: &str = "SELECT table_name FROM information_schema.tables
         WHERE table_schema = DATABASE() AND table_type = 'SEQUENCE' ORDER BY 1";
-    let sequence = |name: String, columns| Sequence { bare: name.clone(), name, columns };
+    let sequence = |name: String, columns| {
+        let is_private = name.starts_with(AUTO_INCREMENT);
+        Sequence { bare: name.clone(), name, columns, is_private }
+    };
     let mut sequences: Vec<Sequence> =
         session.query(SEQUENCES, ())?.into_iter().map(|name| sequence(name, Vec::new())).collect();
     for (table, column, default) in session.query::<(String, String, Option<String>)>(COLUMNS, ())? {
