@@ -33,6 +33,14 @@ def compare(path: Path, *more: str, **wanted: int) -> Ran:
     return ran
 
 
+# One that is proved, one that is searched in vain, and a `convert` that is held against every row.
+SETTINGS = [
+    'o_totalprice.transform = "o_totalprice * 100"',
+    'o_clerk = { transform = "left(sha256(o_clerk), 30)", agree = { lossless = true, why = "Enough bits" } }',
+    'o_comment.agree = { convert = "coalesce(o_comment, o_comment)", why = "Unproved" }',
+]
+
+
 def check(path: Path) -> Ran:
     ran, report = proofload("testpack check", path)
     expect("testpack check", report["verdict"], "PASS")
@@ -60,6 +68,11 @@ def postgres(table: Table) -> None:
     table.row("  reconcile run", ran, (ran.seconds / floor.seconds, 2, "× floor"))
     table.row("  reconcile audit", audited, (audited.seconds / ran.seconds, 2, "× run"))
     table.row("  testpack check", checked, (checked.seconds / ran.seconds, 1.5, "× run"))
+    path = config(source, target, "\n".join(["[tables.orders.columns]", *SETTINGS]))
+    ran, checked = in_turn(lambda: compare(path, value=CHANGED), lambda: check(path))
+    beyond = (checked.seconds - 1.5 * ran.seconds) / len(SETTINGS)
+    table.row("  with settings: reconcile run", ran)
+    table.row("  with settings: testpack check", checked, (beyond, 1, "s a setting, past 1.5 × run"))
 
 
 def peers(table: Table) -> None:

@@ -1,6 +1,8 @@
 //! Spark, against a real cluster that demands a token. `make test-spark` starts it.
 
 // These helpers serve the main tests too, which use more of them.
+#[path = "main/proof_trial.rs"]
+mod proof_trial;
 #[allow(dead_code)]
 #[path = "main/servers.rs"]
 mod servers;
@@ -165,6 +167,72 @@ fn an_audit_plants_errors_under_sparks_own_settings_and_can_be_verified() {
         ))
         .unwrap();
     assert!(changes().contains("has changed"));
+}
+
+/// Each type, its boundary values, and settings on it: whether each is proved, its SQL, and any terms agreed.
+#[rustfmt::skip]
+const PROOFS: &[(&str, &str, &[(bool, &str, &str)])] = &[
+    ("decimal(12,4)", "0, 1, -1, 0.5, -0.5, 0.005, 0.015, 0.0049, 0.0001, 0.01, 0.02, 99999999.9999, 99999999.9998, NULL", &[
+        (true, "cast(round(v * 3 + 1, 4) as string)", ""),  (true, "-cast(v as double)", ""),
+        (true, "v / 100", ""), (true, "bround(v, 2)", "scale = 2, rounding = 'half_even'"), (true, "cast(v as int)", "within = '2'"),
+        (false, "cast(v as int)", "scale = 0"), (false, "cast(v as decimal(38,9)) * 0.001", ""), (false, "v / 3", ""),
+    ]),
+    ("int", "0, 1, -1, 255, 2147483647, -2147483648, NULL", &[
+        (true, "hex(cast(v as bigint) ^ 255)", ""), (true, "cast(cast(abs(cast(v as bigint) + 3000000000) as string) as bigint)", ""),
+         (true, "lpad(cast(v as string), 11, '0')", ""),
+        (true, "least(coalesce(cast(v as bigint), 9999999999), 99999999999)", ""), (false, "v ^ 1 + 1", ""),
+    ]),
+    ("boolean", "true, false, NULL", &[(true, "cast(not v as int)", "")]),
+    ("string", "'', ' ', 'a', 'A', 'a ', 'a\t', 'İ', 'i̇', '%', '%%', 'é', NULL", &[
+        (true, "sha2(base64(encode(reverse(repeat(replace(concat('x', v), '%', '%%'), 2)), 'UTF-8')), 256)", ""),
+        (true, "upper(substring(trim(replace(md5(v), 'z', '')), 1))", ""), (true, "nullif(trim(v), '')", "trim = true, null_is_empty = true"),
+        (false, "lower(v)", "ignore_case = true"), (false, "concat_ws('', v)", ""), (false, "sha2(v, 100)", ""),
+    ]),
+    ("date", "'1970-01-01', '1969-12-31', '0001-01-01', '1582-10-10', '9999-12-31', NULL", &[
+        (true, "date_format(cast(date_add(v, -1) as timestamp), 'yyyyMMdd')", ""), (true, "datediff(v, DATE '1970-01-01')", ""),
+    ]),
+    ("timestamp", "'1970-01-01', '1969-12-31 23:59:59.9995', '1969-12-31 23:59:59.999', '1970-01-01 00:00:00.0009', '1970-01-01 12:00', NULL", &[
+        (true, "unix_millis(v)", "precision = 'millisecond'"), (true, "to_date(v)", "precision = 'day'"),
+        (false, "date_format(v, 'yyyy-MM-dd hh:mm:ss.SSSSSS')", ""),
+    ]),
+];
+
+#[test]
+fn every_rule_for_spark_holds_on_boundary_values() {
+    let (work, mut trial) = (Work::new(), proof_trial::Trial::default());
+    for (declared, values, settings) in PROOFS {
+        let rows: Vec<String> = values
+            .split(", ")
+            .enumerate()
+            .map(|(id, value)| format!("({id}, CAST({value} AS {declared}), 0)"))
+            .collect();
+        let [source, target] =
+            [0, 1].map(|_| create("VIEW", &format!("AS SELECT * FROM VALUES {} AS t (id, v, w)", rows.join(", "))));
+        for (is_proved, sql, terms) in *settings {
+            let agree =
+                if terms.is_empty() { String::new() } else { format!("columns.v.agree = {{ {terms}, why = 'x' }}") };
+            let section = format!(
+                "[tables.t]\nsource = '{source}'\ntarget = '{target}'\nkey = ['id']\ncolumns.v.transform = {}",
+                json!(sql)
+            );
+            work.config(&URL, &URL, &format!("engine = '{}'\n{section}\n{agree}", *URL));
+            assert_eq!(trial.run(&work), Some(*is_proved), "{sql}");
+        }
+    }
+    let untried = proofload::testpack::proof::reasons(proofload::engine::Dialect::Spark)
+        .filter(|reason| !trial.reasons.contains(&reason.to_lowercase()));
+    assert_eq!(untried.collect::<Vec<_>>(), [""; 0], "{trial:?}");
+}
+
+#[test]
+fn the_search_and_the_check_of_a_convert_run_on_spark() {
+    let [source, target] =
+        [0, 1].map(|_| create("VIEW", "AS SELECT * FROM VALUES (1, 'a', 'x-1'), (2, 'b', 'x-2') AS t (id, v, w)"));
+    let settings = "columns.v.transform = \"regexp_replace(v, '^(Mr|Dr) ', '')\"\n\
+                    columns.w.agree = { convert = \"if(md5(w) = md5('x-2'), 'x-1', w)\", why = 'x' }";
+    let ran = between(&source, &target, settings).check(&["--engine", &URL]).exits(1);
+    assert!(items(&ran.json()["proofs"]).all(|proof| proof["status"] == "blind"), "{}", ran.json()["proofs"]);
+    assert!(ran.cases("missed", "kind").contains(&"real-values-merged".to_owned()));
 }
 
 #[test]

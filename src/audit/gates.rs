@@ -2,18 +2,17 @@
 
 use super::connection::{self, Probes};
 use super::sequences::Sequences;
-use super::{AuditResult, AuditedTable, Gate, GateName, SettingProof, digest, types};
+use super::{AuditResult, AuditedTable, Gate, GateName, digest, settings, types};
 use crate::base::{Limits, Result, Sentence, Side, count, grouped, parallel};
 use crate::compare::{self, Coverage, FindingKind, FindingSink, Mode, StagedTable, TableResult, Verdict};
 use crate::config::section::quoted;
 use crate::engine::Engine;
 use crate::plan::{self, Account, Entry, Locations, TablePlan, Term};
-use crate::testpack::{self, CaseResult, CheckResult, Outcome, Pack};
+use crate::testpack::{self, CaseResult, CheckResult, Outcome, Pack, Status};
 
-const ALWAYS_UNCHECKED: [&str; 3] = [
+const ALWAYS_UNCHECKED: [&str; 2] = [
     "Indexes, defaults, triggers, views, routines and privileges are not compared.",
     "Changes made to either side after it was read are not covered.",
-    "Planted errors test the settings on chosen values. They cannot prove that no other error would pass them.",
 ];
 
 struct Audit<'a, 'b> {
@@ -280,15 +279,8 @@ impl Audit<'_, '_> {
         audited.gates[GateName::Connection as usize] = read?;
         audited.gates[GateName::Types as usize] = types::gate(table, &audited.comparison, &self.sequences)?;
         audited.inputs = digest::inputs(table, digest::digest)?;
-        let (cases, spots) = (self.generated.cases.len(), self.generated.blind_spots.len());
-        testpack::add_generated(group, own, self.seed, &mut self.generated)?;
         let gate = &mut audited.gates[GateName::Settings as usize];
-        for spot in &self.generated.blind_spots[spots..] {
-            let subject = spot.column.as_ref().map_or("whole rows".to_owned(), |column| column.clone());
-            let reason = Sentence::from(format!("The comparison of {subject} cannot be trusted: "));
-            gate.hold(reason.then(spot.gist.as_ref().unwrap_or(&spot.summary).clone()).words("."));
-        }
-        audited.settings = prove_settings(plan, &self.generated.cases[cases..], gate);
+        audited.settings = settings::gate(group, own, self.seed, &mut self.generated, gate)?;
         audited
             .gates
             .iter_mut()
@@ -305,44 +297,15 @@ impl Audit<'_, '_> {
                 .into(),
             );
         }
+        for setting in audited.settings.iter().filter(|setting| setting.status == Status::Vouched) {
+            let text = &setting.term.text;
+            self.not_checked
+                .push(format!("{}: {text} is vouched for. Nothing proves that it hides no error.", plan.name).into());
+        }
         self.not_checked.extend(not_promised(plan).into_iter().map(|what| format!("{}: {what}", plan.name).into()));
         table.check_unchanged()?;
         Ok(audited)
     }
-}
-
-fn prove_settings(plan: &TablePlan, cases: &[CaseResult], gate: &mut Gate) -> Vec<SettingProof> {
-    let queries = plan.query_terms();
-    const ACCEPT: &str = "To accept that, agree query = true in the table's section.";
-    match plan.inputs.target.table.computed {
-        _ if plan.is_query_agreed() => {}
-        _ if !queries.is_empty() => {
-            gate.hold(format!("It is read by a query, which no planted error can test. {ACCEPT}"))
-        }
-        Some(what) => gate.hold(format!("The target is {what}, which may only show the source's own rows. {ACCEPT}")),
-        None => {}
-    }
-    let prove = |term: Term| {
-        let beside = |outcome: Outcome| {
-            cases
-                .iter()
-                .find(|case| case.column == term.column && case.outcome == outcome && !case.skipped_setting)
-                .cloned()
-        };
-        let testable = !queries.contains(&term)
-            && plan
-                .columns
-                .iter()
-                .all(|column| column.is_promised() && !column.is_shell() || Some(&column.name) != term.column.as_ref());
-        let (caught, accepted) =
-            if testable { (beside(Outcome::Caught), beside(Outcome::Accepted)) } else { (None, None) };
-        if testable && caught.is_none() && !cases.iter().any(|case| case.column == term.column && case.outcome.fails())
-        {
-            gate.hold(format!("No planted error was caught under {}, so nothing shows what it can see.", term.text));
-        }
-        SettingProof { term, caught, accepted }
-    };
-    plan.setting_terms().into_iter().map(prove).collect()
 }
 
 fn not_promised(plan: &TablePlan) -> Vec<String> {

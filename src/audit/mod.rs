@@ -8,6 +8,7 @@ mod gates;
 pub mod narrowing;
 mod result;
 mod sequences;
+mod settings;
 mod types;
 mod verify;
 

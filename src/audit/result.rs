@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Sentence, Side};
 use crate::compare::{Coverage, Excused, TableResult, Verdict};
 use crate::plan::Term;
-use crate::testpack::{BlindSpot, CaseResult};
+use crate::testpack::{BlindSpot, CaseResult, Status};
 
 /// Of `evidence.json`. Format 2 differs from 1 in how its digests are taken.
 pub const EVIDENCE_FORMAT: u32 = 2;
@@ -76,11 +76,13 @@ pub struct Input {
     pub digest: String,
 }
 
-/// A setting, and the cases that show what it can see.
+/// A setting or a `convert`, its status, and the cases that show what it can see.
 #[derive(Clone, Debug, Serialize)]
 pub struct SettingProof {
     #[serde(flatten)]
     pub term: Term,
+    pub status: Status,
+    pub reason: Sentence,
     pub caught: Option<CaseResult>,
     pub accepted: Option<CaseResult>,
 }

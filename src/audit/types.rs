@@ -7,6 +7,7 @@ use crate::base::{Result, Side, Sides};
 use crate::compare::{StagedTable, TableResult};
 use crate::connect::Column;
 use crate::plan::{ColumnPlan, Field, TablePlan};
+use crate::testpack::converted_type;
 use crate::value::{Type, Value};
 
 pub fn gate(table: &StagedTable, comparison: &TableResult, sequences: &Sequences) -> Result<Gate> {
@@ -19,8 +20,7 @@ pub fn gate(table: &StagedTable, comparison: &TableResult, sequences: &Sequences
     {
         let Some(fields) = column.fields.each_ref().map(Option::as_ref).both() else { continue };
         let Sides { source, target } = fields.map(|field| &field.column);
-        let converted =
-            table.convert(index).map(|convert| Column::new("", convert.expression.result.value_type.clone()));
+        let converted = converted_type(table, index).map(|value_type| Column::new("", value_type));
         let (given, stored) = (converted.as_ref().unwrap_or(source), narrowing::stored_as(fields.target));
         // Exactly equal values have all been kept, so they need not be read again.
         let all_kept = comparison.counts.total() == 0 && column.agreement.is_none() || converted.is_some();

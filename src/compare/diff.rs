@@ -118,6 +118,37 @@ impl<'a> Diff<'a> {
         self.marked(column, Mark::Hidden)
     }
 
+    /// The first of the column's hidden cells, as the finding that it would have been.
+    pub fn first_hidden(&self, column: usize) -> Result<Option<Found>> {
+        if self.hidden(column) == 0 {
+            return Ok(None);
+        }
+        let (engine, columns) = (&self.table.engine, &self.table.plan.columns);
+        let query = format!(
+            "SELECT s_row, t_row FROM {} WHERE array_contains(marks, {}) ORDER BY s_row LIMIT 1",
+            self.relation.name,
+            Mark::Hidden.on(column)
+        );
+        let [source, target] = engine.numbers(&query)?.pop().ok_or_else(unexpected)?;
+        let numbers = Sides { source, target };
+        let rows = Sides::try_new(|side| {
+            self.rows[side].fetch(engine, [numbers[side]])?.into_values().next().ok_or_else(unexpected)
+        })?;
+        let cell = |side: Side, index: usize| {
+            columns[index].fields[side].as_ref().map(|field| rows[side][field.index].clone())
+        };
+        Ok(Some(Found {
+            case: 0,
+            kind: FindingKind::Value,
+            column: Some(column),
+            key: Sides::new(|side| self.key.iter().map(|&index| cell(side, index)).collect()),
+            rows: numbers.map(Some),
+            cells: Sides::new(|side| cell(side, column)).both(),
+            repeats: Sides::default(),
+            weight: 1,
+        }))
+    }
+
     /// Gives findings to `visit` in key order, from the first `most` rows that have any, until it gives false.
     pub fn each(&self, most: Option<usize>, visit: impl FnMut(Found) -> Result<bool>) -> Result<()> {
         let identity: String = self.identity.iter().map(|name| format!("d.{name} NULLS LAST, ")).collect();

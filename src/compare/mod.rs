@@ -11,6 +11,7 @@ mod found;
 mod join;
 mod lookup;
 mod matching;
+mod merges;
 mod notes;
 mod recheck;
 mod remote;
@@ -28,13 +29,14 @@ mod table;
 pub use coverage::Coverage;
 pub use diff::Diff;
 pub use found::Found;
+pub use merges::ConvertLoss;
 pub use result::{
     ColumnCount, Counts, Excused, Finding, FindingKind, FindingSink, InputRead, KeyGroup, Recheck, RunResult, Sink,
     TableResult, Verdict,
 };
 pub use rows::{Evaluated, Pick};
 pub use run::{Rounds, judge, run, undecided, without_rows};
-pub use settings::Setting;
+pub use settings::{Setting, compared_field};
 pub use sides::identifying;
 pub use staging::readable;
 pub use table::StagedTable;

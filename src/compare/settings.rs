@@ -2,9 +2,9 @@
 
 use crate::base::{Error, Result, Side, Sides};
 use crate::config::Sql;
-use crate::engine::{Engine, Expression, ScopeColumn};
+use crate::engine::{Engine, Expression, Node, ScopeColumn};
 use crate::plan::{ColumnPlan, Field, TablePlan};
-use crate::stage::{Layout, SqlType};
+use crate::stage::SqlType;
 
 /// Users' SQL for one side. `expression.columns` are positions in the plan's columns.
 #[derive(Clone)]
@@ -13,9 +13,15 @@ pub struct Setting {
     pub written: Sql,
     /// The table, and the column if it has one.
     subject: String,
+    /// The column that `value` stands for, if it does for any.
+    own: Option<usize>,
 }
 
 impl Setting {
+    /// Its SQL taken apart, with the types that it has on `side`.
+    pub fn tree(&self, engine: &Engine, plan: &TablePlan, side: Side) -> Result<Node> {
+        engine.tree(&self.written.text, &scope(plan, side), self.own)
+    }
     pub fn blame(&self, error: Error) -> Error {
         self.written.text.blame(error.within(format!("`{}` of {}", self.written.key, self.subject)))
     }
@@ -35,6 +41,16 @@ pub fn compared_field(column: &ColumnPlan, side: Side) -> Option<&Field> {
     column.lookups[side].as_ref().and_then(|lookup| lookup.take()).or(column.fields[side].as_ref())
 }
 
+/// The columns that one side's SQL may name.
+fn scope(plan: &TablePlan, side: Side) -> Vec<ScopeColumn<'_>> {
+    let mut scope = Vec::new();
+    for column in &plan.columns {
+        let name = column.hidden_name.as_ref().unwrap_or(&column.name);
+        scope.push(ScopeColumn { name, layout: compared_field(column, side).map(|field| &field.layout) });
+    }
+    scope
+}
+
 /// `Ok(None)` if the SQL names a column that has no layout in `scope`.
 pub fn compile(
     engine: &Engine,
@@ -44,7 +60,8 @@ pub fn compile(
     own: Option<usize>,
 ) -> Result<Option<Setting>> {
     let blame = |error: Error| written.text.blame(error.within(format!("`{}` of {subject}", written.key)));
-    let parsed = engine.parse(&written.text, scope, own.filter(|_| written.generic)).map_err(blame)?;
+    let own = own.filter(|_| written.generic);
+    let parsed = engine.parse(&written.text, scope, own).map_err(blame)?;
     let untyped = parsed
         .columns
         .iter()
@@ -55,7 +72,7 @@ pub fn compile(
             None => error,
         };
     let expression = engine.bind(&parsed, scope).map_err(hint).map_err(blame)?;
-    Ok(expression.map(|expression| Setting { expression, written: written.clone(), subject: subject.to_owned() }))
+    Ok(expression.map(|expression| Setting { expression, written: written.clone(), subject: subject.to_owned(), own }))
 }
 
 pub fn compile_filter(engine: &Engine, written: &Sql, subject: &str, scope: &[ScopeColumn]) -> Result<Option<Setting>> {
@@ -69,16 +86,7 @@ pub fn compile_filter(engine: &Engine, written: &Sql, subject: &str, scope: &[Sc
 
 impl Compiled {
     pub fn new(engine: &Engine, plan: &TablePlan) -> Result<Compiled> {
-        let scopes = Sides::new(|side| {
-            let layout = |column| -> Option<&Layout> { compared_field(column, side).map(|field| &field.layout) };
-            plan.columns
-                .iter()
-                .map(|column| ScopeColumn {
-                    name: column.hidden_name.as_ref().unwrap_or(&column.name),
-                    layout: layout(column),
-                })
-                .collect::<Vec<_>>()
-        });
+        let scopes = Sides::new(|side| scope(plan, side));
         let lacking = |written: &Sql, side: Side| {
             written.text.error(format!("`{}` names a column that the {side} lacks", written.key))
         };

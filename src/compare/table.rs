@@ -1,6 +1,9 @@
 //! A planned table with both sides staged: every row and column, unaltered.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
+
+use chrono_tz::Tz;
 
 use super::lookup::StagedLookup;
 use super::settings::Compiled;
@@ -10,7 +13,7 @@ use crate::base::{Result, Side, Sides};
 use crate::engine::{Engine, Staged};
 use crate::plan::{Entry, Field, LookupPlan, TablePlan};
 use crate::stage::SqlType;
-use crate::value::{Type, moment, number};
+use crate::value::{Rule, SideRule, TextRole, Type, moment, number};
 
 /// What generated cases plant in a decimal that declares no limit.
 const PLANTED_WHOLE_DIGITS: i64 = 18;
@@ -213,6 +216,16 @@ impl StagedTable {
 
     pub fn convert(&self, index: usize) -> Option<&Setting> {
         self.compiled.converts[index].as_ref()
+    }
+
+    /// The rule for a column's values once any `convert` has applied.
+    pub fn agreed_rule(&self, index: usize) -> Cow<'_, Rule> {
+        let mut rule = Cow::Borrowed(&self.plan.columns[index].rule);
+        if self.convert(index).is_some() {
+            rule.to_mut().sides.source = SideRule { zone: Tz::UTC, text: TextRole::Column };
+            rule.to_mut().documents = false;
+        }
+        rule
     }
 
     pub fn filter(&self, side: Side) -> Option<&Setting> {

@@ -67,6 +67,8 @@ pub struct Agreement {
     /// A source row whose reference dangles need not arrive.
     pub dangling_is_dropped: bool,
     pub unchecked: bool,
+    /// The column's settings are vouched for, where they cannot be proved.
+    pub lossless: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -184,7 +186,7 @@ fn agreement(section: Section) -> Result<Agreement> {
     #[rustfmt::skip]
     let section = section.only(&[
         "why", "scale", "rounding", "within", "precision", "null_is_empty", "trim", "ignore_case", "unordered",
-        "null_is", "map", "convert", "uuid5", "dangling_is_null", "dangling_is_dropped", "unchecked",
+        "null_is", "map", "convert", "uuid5", "dangling_is_null", "dangling_is_dropped", "unchecked", "lossless",
     ])?;
     let roundings = [("half_away", Rounding::HalfAway), ("half_even", Rounding::HalfEven), ("down", Rounding::Down)];
     let rounding = section.text("rounding")?.map(|word| choose(&word, "rounding", &roundings)).transpose()?;
@@ -217,6 +219,7 @@ fn agreement(section: Section) -> Result<Agreement> {
         dangling_is_dropped: section.is_set("dangling_is_dropped")?,
         dangling_is_null: section.is_set("dangling_is_null")?,
         unchecked: section.is_set("unchecked")?,
+        lossless: section.is_set("lossless")?,
         why: section.why()?.value,
     };
     if agreement.written.is_empty() {

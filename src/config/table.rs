@@ -53,6 +53,8 @@ pub struct TableAgreement {
     pub others: Option<Others>,
     pub unchecked: bool,
     pub query: bool,
+    /// The table's `where` is vouched for, where it cannot be proved.
+    pub lossless: bool,
 }
 
 /// What is agreed of the target's rows that are outside the promised `where`.
@@ -141,7 +143,7 @@ fn unpivot(table: &Section, side: Side) -> Result<Option<Unpivot>> {
 }
 
 fn agreement(section: Section) -> Result<TableAgreement> {
-    let section = section.only(&["why", "where", "others", "unchecked", "query"])?;
+    let section = section.only(&["why", "where", "others", "unchecked", "query", "lossless"])?;
     let others = section.text("others")?;
     if let Some(others) = others.as_ref().filter(|_| !section.has("where")) {
         return Err(others.error("`others` speaks of the rows outside a `where`, and this agreement has none"));
@@ -154,6 +156,7 @@ fn agreement(section: Section) -> Result<TableAgreement> {
         others: others.map(|word| choose(&word, "choice", &choices)).transpose()?,
         unchecked: section.is_set("unchecked")?,
         query: section.is_set("query")?,
+        lossless: section.is_set("lossless")?,
     })
 }
 

@@ -3,8 +3,10 @@
 mod dialect;
 mod duck;
 mod expression;
+mod samples;
 mod spark;
 mod staged;
+mod tree;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,7 +17,9 @@ use arrow::datatypes::DataType;
 pub use dialect::Dialect;
 pub use duck::BYTES_A_THREAD;
 pub use expression::{Expression, Guarded, Parsed, ScopeColumn};
+pub use samples::Samples;
 pub use staged::{Staged, StagedColumn};
+pub use tree::{Node, Operation};
 
 use crate::base::{Error, Progress, Result};
 use crate::connect::spark::{Session, Source, fresh_name};

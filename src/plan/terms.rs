@@ -53,6 +53,13 @@ impl ColumnPlan {
         terms
     }
 
+    pub fn convert_term(&self) -> Option<Term> {
+        let convert = self.convert()?;
+        // The SQL of `uuid5` is not the user's.
+        let written = self.agreement.as_ref().filter(|_| convert.key == "uuid5").map(|own| own.written.value.clone());
+        Some(term(Some(self), written.unwrap_or(format!("convert = {}", quoted(&convert.text))), &convert.text.place))
+    }
+
     pub fn agreement_term(&self) -> Option<Term> {
         self.agreement.as_ref().map(|agreement| agreed(Some(self), &agreement.written, &agreement.why))
     }

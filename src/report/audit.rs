@@ -7,6 +7,7 @@ use super::{Block, Page, Report, Test, coverage};
 use crate::audit::{AuditResult, AuditedTable, Gate, GateName, Verification};
 use crate::base::count;
 use crate::compare::Verdict;
+use crate::testpack::Status;
 
 /// The evidence has the rest.
 const MOST_LISTED: usize = 12;
@@ -16,6 +17,17 @@ impl AuditResult {
         let tables: Vec<_> = self.tables.iter().map(|table| &table.comparison).collect();
         Block::Facts(coverage::facts(&self.account, &tables))
     }
+    /// ` Settings: 3 proved, 1 vouched.`, or nothing if there are none.
+    fn statuses(&self) -> String {
+        let mut parts = Vec::new();
+        for status in [Status::Proved, Status::Vouched, Status::Unproved, Status::Blind] {
+            let number =
+                self.tables.iter().flat_map(|table| &table.settings).filter(|own| own.status == status).count();
+            parts.extend((number > 0).then(|| format!("{number} {}", status.name())));
+        }
+        if parts.is_empty() { String::new() } else { format!(" Settings: {}.", parts.join(", ")) }
+    }
+
     pub(super) fn headline(&self) -> String {
         let failing: Vec<&str> =
             self.gates.iter().filter(|gate| gate.verdict != Verdict::Pass).map(|gate| gate.name.name()).collect();
@@ -65,7 +77,7 @@ impl Report for AuditResult {
         blocks.extend(differing.take(MOST_LISTED).flat_map(|table| table_blocks(&table.comparison)));
         let cases: Vec<_> = self.cases.iter().filter(|case| case.outcome.fails()).collect();
         blocks.extend(self.blind_spots.iter().take(MOST_LISTED).flat_map(|spot| spot_blocks(spot, &cases)));
-        blocks.push(Block::Paragraph(score(self.cases.iter())));
+        blocks.push(Block::Paragraph(score(self.cases.iter()) + &self.statuses()));
         if let Some(sealed) = &self.evidence {
             blocks.push(Block::Facts(vec![
                 ("report".to_owned(), format!("{}/report.html", sealed.folder.trim_end_matches('/'))),

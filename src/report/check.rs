@@ -1,11 +1,11 @@
 //! The report of `testpack check`.
 
-use super::generated::{sound_fact, spot_blocks};
+use super::generated::{proof_facts, sound_fact, spot_blocks, unproved_blocks};
 use super::run::{read_facts, term_text};
 use super::{Block, Page, Report, Test, show};
 use crate::base::{count, grouped};
 use crate::compare::{Finding, Verdict};
-use crate::testpack::{CaseResult, CheckResult, Outcome, verdict};
+use crate::testpack::{CaseResult, CheckResult, Outcome, Proof, Status};
 
 /// Beyond this many cases in a table, only those that fail are listed.
 const MOST_LISTED: usize = 60;
@@ -69,6 +69,10 @@ impl Report for CheckResult {
         if self.count(Outcome::Caught) == 0 && !self.cases.iter().any(|case| case.outcome.fails()) {
             headline += " With no error caught, nothing is proved.";
         }
+        let unproved = self.proofs.iter().filter(|proof| proof.status == Status::Unproved).count();
+        if unproved > 0 {
+            headline = format!("{}. {headline}", count(unproved as u64, "unproved setting"));
+        }
         if !self.blind_spots.is_empty() {
             headline = format!("{}. {headline}", count(self.blind_spots.len() as u64, "blind spot"));
         }
@@ -76,12 +80,13 @@ impl Report for CheckResult {
         let mut shown = std::collections::HashSet::new();
         for table in self.tables.iter().filter(|table| shown.insert(&table.name)) {
             let cases: Vec<&CaseResult> = self.cases.iter().filter(|case| case.table == table.name).collect();
+            let proofs: Vec<&Proof> = self.proofs.iter().filter(|proof| proof.table == table.name).collect();
             let mut facts = read_facts(&table.read);
             match self.seed {
-                Some(_) => facts.extend(sound_fact(&cases)),
+                Some(_) => facts.extend(sound_fact(&cases, &proofs).into_iter().chain(proof_facts(&proofs))),
                 None => facts.extend(table.settings.iter().map(|term| ("setting".to_owned(), term_text(term)))),
             }
-            blocks.extend([Block::Heading(verdict(cases.iter().copied()), table.name.clone()), Block::Facts(facts)]);
+            blocks.extend([Block::Heading(self.verdict_of(&table.name), table.name.clone()), Block::Facts(facts)]);
             match self.seed {
                 Some(_) => blocks.extend(
                     self.blind_spots
@@ -91,6 +96,8 @@ impl Report for CheckResult {
                 ),
                 None => blocks.extend(written_blocks(&cases)),
             }
+            blocks
+                .extend(proofs.into_iter().filter(|proof| proof.status == Status::Unproved).flat_map(unproved_blocks));
         }
         blocks.extend(self.notes.iter().map(|note| Block::Paragraph(note.to_string())));
         if let Some(seed) = self.seed {
@@ -111,13 +118,20 @@ impl Report for CheckResult {
             detail: Page(case.outcome.fails().then(|| Block::Facts(failure_facts(case))).into_iter().collect()),
         };
         // A CI system sees only tests, so a HOLD for want of any catch has to be one.
-        let proved = (self.count(Outcome::Caught) == 0 || !self.unproved().is_empty()).then(|| Test {
+        let proved = (self.count(Outcome::Caught) == 0 || !self.untested().is_empty()).then(|| Test {
             suite: "testpack".to_owned(),
             name: "some error is caught".to_owned(),
             verdict: Some(Verdict::Hold),
             summary: "no planted error was caught".to_owned(),
             detail: Page::default(),
         });
-        self.cases.iter().map(test).chain(proved).collect()
+        let of_proof = |proof: &Proof| Test {
+            suite: proof.table.clone(),
+            name: format!("{}/proof/{}", proof.subject(), proof.setting),
+            verdict: Some(Verdict::pass_if(proof.status.passes())),
+            summary: proof.status.name().to_owned(),
+            detail: Page(vec![Block::Paragraph(proof.reason.to_string())]),
+        };
+        self.cases.iter().map(test).chain(self.proofs.iter().map(of_proof)).chain(proved).collect()
     }
 }

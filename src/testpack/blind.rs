@@ -4,7 +4,9 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::generate::{Draft, Trial, meets};
+use super::proof::Topic;
 use super::reach::reach;
+use super::real::Hidden;
 use super::ways_out::{narrowest, tighter_setting};
 use super::{Outcome, overlay};
 use crate::base::{Result, Sentence, Side, Sides};
@@ -20,6 +22,9 @@ const MOST_SEARCHED: usize = 12;
 pub struct BlindSpot {
     pub table: String,
     pub column: Option<String>,
+    /// `None` for cases about whole rows or documents that no setting explains.
+    #[serde(skip)]
+    pub topic: Option<Topic>,
     /// What is to blame.
     pub terms: Vec<Term>,
     pub summary: Sentence,
@@ -40,88 +45,102 @@ pub struct BlindSpot {
     pub agreement: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Cause {
-    Allowance,
-    Filter,
-    Column(usize),
-    /// A case about whole rows or documents that no setting of the table explains.
-    Mapping,
-}
-
-pub fn blind_spots(table: &StagedTable, trials: &[Trial]) -> Result<Vec<BlindSpot>> {
+pub fn blind_spots(table: &StagedTable, trials: &[Trial], hidden: &mut Hidden) -> Result<Vec<BlindSpot>> {
     let failed: Vec<&Trial> = trials.iter().filter(|trial| trial.result.outcome.fails()).collect();
     if failed.is_empty() {
         return Ok(Vec::new());
     }
-    let mut causes: IndexMap<Cause, Vec<&Trial>> = IndexMap::new();
+    let mut by_topic: IndexMap<Option<Topic>, Vec<&Trial>> = IndexMap::new();
     for (trial, in_scope) in failed.iter().zip(in_scope(table, &failed)?) {
-        let unpromised = trial.result.expected.is_empty() && trial.result.column.is_none();
-        let pairing = || table.pairing_columns().into_iter().find(|index| table.plan.columns[*index].settings.any());
-        let cause = match trial.draft.as_ref().map(|draft| draft.column) {
-            _ if trial.result.allowed => Cause::Allowance,
-            _ if !in_scope || unpromised && table.plan.settings.filters.iter().any(Option::is_some) => Cause::Filter,
-            Some(Some(index)) => Cause::Column(blamed(table, index, trial)),
-            Some(None) => pairing().map_or(Cause::Mapping, Cause::Column),
-            None => Cause::Mapping,
-        };
-        causes.entry(cause).or_default().push(trial);
+        by_topic.entry(topic(table, trial, in_scope)).or_default().push(trial);
     }
-    let diff = |mode| Diff::new(table, table.rows.each_ref(), mode);
-    let ignores = causes
+    let is_ignored = |topic: &Option<Topic>| matches!(topic, Some(Topic::Column(index)) if table.plan.columns[*index].ignored.is_some());
+    let agreed = by_topic
         .keys()
-        .any(|cause| matches!(cause, Cause::Column(index) if table.plan.columns[*index].ignored.is_some()));
-    let (set, agreed) = (diff(Mode::Settings)?, ignores.then(|| diff(Mode::Agreement)).transpose()?);
+        .any(is_ignored)
+        .then(|| Diff::new(table, table.rows.each_ref(), Mode::Agreement))
+        .transpose()?;
     let mut spots = Vec::new();
-    for (cause, trials) in causes {
-        let mut spot = described(table, &trials);
-        match cause {
-            Cause::Allowance => {
-                let allowed = table.plan.settings.allowed();
-                spot.terms.extend(table.plan.allowance_term());
-                spot.summary =
-                    format!("any error passes while no more than {} differ", crate::base::count(allowed, "row")).into();
-                spot.hidden = Some(if set.differing_rows <= allowed { set.differing_rows } else { 0 });
-            }
-            Cause::Filter => {
-                spot.terms = table.plan.filter_terms();
-                spot.summary = if spot.missed > 0 {
-                    "rows that the filter drops may be lost, added or changed unseen"
-                } else {
-                    "the filter keeps rows that are not promised"
-                }
-                .into();
-                // A transform may fail on the rows that the filter is there to keep from it.
-                spot.hidden =
-                    diff(Mode::Unfiltered).ok().map(|all| all.differing_rows.saturating_sub(set.differing_rows));
-                let filter = table.plan.settings.filters.iter().flatten().next();
-                spot.agreement =
-                    filter.map(|filter| format!("agree = {{ where = {}, why = \"…\" }}", quoted(&filter.text)));
-            }
-            Cause::Column(index) => {
+    for (topic, trials) in by_topic {
+        let mut spot = described(table, topic, &trials);
+        match topic {
+            Some(Topic::Allowance) => of_allowance(table, hidden.by_settings()?.differing_rows, &mut spot),
+            Some(Topic::Filter) => of_filter(table, hidden.rows()?, &mut spot),
+            Some(Topic::Column(index)) => {
                 let column = &table.plan.columns[index];
-                let filled =
-                    column.fields.source.as_ref().map(|field| table.rows.source.columns[field.index].seen.filled);
                 spot.hidden = match &agreed {
-                    Some(agreed) if column.ignored.is_some() => {
-                        if column.is_paired() {
-                            (!table.plan.key.is_empty()).then(|| agreed.differing(index))
-                        } else {
-                            filled
-                        }
-                    }
-                    _ => column.settings.any().then(|| set.hidden(index)),
+                    Some(agreed) if column.ignored.is_some() => hidden_by_ignoring(table, index, agreed),
+                    _ if column.settings.any() => Some(hidden.by_settings()?.hidden(index)),
+                    _ => None,
                 };
                 of_column(table, index, &trials, spots.len() < MOST_SEARCHED, &mut spot)?;
             }
-            Cause::Mapping => {
-                spot.tighter = "Mend any other blind spot first. If this one stays, compare a column that ties each element to its parent, such as one with the path `^.id`.".to_owned();
+            Some(Topic::Convert(index)) => of_convert(&table.plan.columns[index], &mut spot),
+            Some(Topic::Query) | None => {
+                spot.tighter = "Mend any other blind spot first. If this one stays, compare a column that ties each \
+                                element to its parent, such as one with the path `^.id`."
+                    .to_owned();
             }
         }
         spot.gist.iter_mut().chain([&mut spot.summary]).for_each(|sentence| table.plan.redact(sentence));
         spots.push(spot);
     }
     Ok(spots)
+}
+
+/// The settings that are to blame for a failed case.
+fn topic(table: &StagedTable, trial: &Trial, in_scope: bool) -> Option<Topic> {
+    let is_unpromised = trial.result.expected.is_empty() && trial.result.column.is_none();
+    if trial.result.allowed {
+        return Some(Topic::Allowance);
+    } else if !in_scope || is_unpromised && table.plan.settings.filters.iter().any(Option::is_some) {
+        return Some(Topic::Filter);
+    } else if trial.topic.is_some() {
+        return trial.topic;
+    }
+    let index = match trial.draft.as_ref()?.column {
+        Some(index) => blamed(table, index, trial),
+        None => table.pairing_columns().into_iter().find(|index| table.plan.columns[*index].settings.any())?,
+    };
+    let column = &table.plan.columns[index];
+    let has_only_convert = column.setting_terms().is_empty() && column.convert().is_some();
+    Some(if has_only_convert { Topic::Convert(index) } else { Topic::Column(index) })
+}
+
+fn of_allowance(table: &StagedTable, differing_rows: u64, spot: &mut BlindSpot) {
+    let allowed = table.plan.settings.allowed();
+    spot.terms.extend(table.plan.allowance_term());
+    spot.summary = format!("any error passes while no more than {} differ", crate::base::count(allowed, "row")).into();
+    spot.hidden = Some(if differing_rows <= allowed { differing_rows } else { 0 });
+}
+
+fn of_filter(table: &StagedTable, hidden_rows: Option<u64>, spot: &mut BlindSpot) {
+    spot.terms = table.plan.filter_terms();
+    spot.summary = match spot.missed {
+        0 => "the filter keeps rows that are not promised".into(),
+        _ => "rows that the filter drops may be lost, added or changed unseen".into(),
+    };
+    spot.hidden = hidden_rows;
+    let filter = table.plan.settings.filters.iter().flatten().next();
+    spot.agreement = filter.map(|filter| format!("agree = {{ where = {}, why = \"…\" }}", quoted(&filter.text)));
+}
+
+fn of_convert(column: &ColumnPlan, spot: &mut BlindSpot) {
+    (spot.column, spot.terms) = (Some(column.name.clone()), Vec::from_iter(column.agreement_term()));
+    spot.tighter =
+        "Make `convert` give each value a result of its own. To read text as a number or a date, use `type` \
+                    and `format` in its place. To round, take the rounding out of it and agree a `scale`."
+            .to_owned();
+}
+
+/// `agreed` is the comparison with every setting off.
+fn hidden_by_ignoring(table: &StagedTable, index: usize, agreed: &Diff) -> Option<u64> {
+    let column = &table.plan.columns[index];
+    if column.is_paired() {
+        (!table.plan.key.is_empty()).then(|| agreed.differing(index))
+    } else {
+        column.fields.source.as_ref().map(|field| table.rows.source.columns[field.index].seen.filled)
+    }
 }
 
 /// The column whose SQL fails a case: its own, or another's that names it.
@@ -159,23 +178,30 @@ fn with<'a>(trials: &[&'a Trial], outcome: Outcome) -> Vec<&'a Trial> {
 
 fn kinds(trials: &[&Trial]) -> String {
     const MOST_NAMED: usize = 4;
-    let kinds: IndexSet<&str> = trials.iter().filter_map(|trial| trial.case.kind.as_deref()).collect();
+    let kinds: IndexSet<&str> = trials.iter().filter_map(|trial| trial.result.kind.as_deref()).collect();
     let named = kinds.iter().take(MOST_NAMED).copied().collect::<Vec<_>>().join(", ");
     if kinds.len() > MOST_NAMED { format!("{named} and {} more", kinds.len() - MOST_NAMED) } else { named }
 }
 
-fn described(table: &StagedTable, trials: &[&Trial]) -> BlindSpot {
+fn described(table: &StagedTable, topic: Option<Topic>, trials: &[&Trial]) -> BlindSpot {
     let (missed, alarms) = (with(trials, Outcome::Missed), with(trials, Outcome::FalseAlarm));
-    // The shortest values are the easiest to take in.
-    let length =
-        |trial: &&&Trial| trial.result.planted.iter().flat_map(Sides::iter).flatten().map(String::len).sum::<usize>();
-    let example = missed.iter().min_by_key(length).or(alarms.iter().min_by_key(length));
+    // Real values convince most, and after them short ones.
+    let rank = |trial: &&&Trial| {
+        let length = trial.result.planted.iter().flat_map(Sides::iter).flatten().map(String::len).sum::<usize>();
+        match (&trial.case, &trial.result.planted) {
+            (None, Some(_)) => (0, length),
+            (Some(_), _) => (1, length),
+            (None, None) => (2, length),
+        }
+    };
+    let example = missed.iter().min_by_key(rank).or(alarms.iter().min_by_key(rank));
     let said = [(&missed, "it misses"), (&alarms, "it raises false alarms on")]
         .into_iter()
         .filter(|(trials, _)| !trials.is_empty());
     BlindSpot {
         table: table.plan.name.clone(),
         column: None,
+        topic,
         terms: Vec::new(),
         summary: said.map(|(trials, verb)| format!("{verb} {}", kinds(trials))).collect::<Vec<_>>().join("; ").into(),
         gist: None,
@@ -202,9 +228,7 @@ fn of_column(table: &StagedTable, index: usize, trials: &[&Trial], search: bool,
         return Ok(());
     } else if spot.terms.is_empty() {
         spot.terms.extend(column.agreement_term());
-        spot.tighter =
-            "Make `convert` keep all that the source holds, and agree any loss with another term, such as `scale`."
-                .to_owned();
+        spot.tighter = "Mend any other blind spot first. If this one stays, narrow the column's agreement.".to_owned();
         return Ok(());
     }
     let drafts = with(trials, Outcome::Missed).into_iter().filter_map(|trial| trial.draft.as_ref());
@@ -227,7 +251,7 @@ fn of_column(table: &StagedTable, index: usize, trials: &[&Trial], search: bool,
     }
     .to_owned();
     spot.setting = tighter_setting(column, table.engine.dialect());
-    spot.agreement = (!missed.is_empty())
+    spot.agreement = (spot.missed > 0)
         .then(|| line(&narrowest(column, &pairs, reach.as_ref()).unwrap_or("unchecked = true".to_owned())));
     Ok(())
 }

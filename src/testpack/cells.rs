@@ -4,7 +4,7 @@ use super::CellText;
 use crate::base::{Error, Located, Result, Sentence, Side};
 use crate::connect::documents::extended;
 use crate::plan::{ColumnPlan, Field, TablePlan, find_column};
-use crate::value::{Kind, Spelling, Type, Value, read};
+use crate::value::{Kind, Spelling, Type, Value, moment, read};
 
 /// The column that a pack names.
 pub fn column(plan: &TablePlan, name: &Located<String>) -> Result<usize> {
@@ -45,10 +45,10 @@ pub fn stored(field: &Field, keeps_absent: bool, text: &CellText) -> Option<Valu
         CellText::Plain(text) => match (read(text, &declared.opened(), Spelling::Cell)?, declared) {
             // A column with no zone holds the time on its own clock.
             (Value::Instant(nanos), Type::Timestamp { zoned: false, .. } | Type::Date) => {
-                declared.store(&Value::Local(crate::value::moment::wall(nanos, field.layout.zone)))
+                declared.store(&Value::Local(moment::wall(nanos, field.layout.zone)))
             }
             (local @ (Value::Local(_) | Value::Date(_)), Type::Timestamp { zoned: true, .. }) => {
-                declared.store(&Value::Instant(crate::value::moment::instant(&local, field.layout.zone)?))
+                declared.store(&Value::Instant(moment::instant(&local, field.layout.zone)?))
             }
             (value, _) => declared.store(&value),
         },
@@ -65,6 +65,43 @@ pub fn text_for(field: &Field, keeps_absent: bool, cell: &Value) -> Option<CellT
             stored(field, keeps_absent, text)
                 .is_some_and(|read| read == *cell || read.kind() == cell.kind() && read.to_string() == "NaN")
         }),
+    }
+}
+
+/// The type that limits what can be planted in a field.
+pub fn planted_type(field: &Field) -> &Type {
+    let by_layout = field.layout.reading.is_some() || field.column.value_type == Type::Any;
+    if by_layout { &field.layout.value_type } else { &field.column.value_type }
+}
+
+/// A value as an edit spells it and as the field then stores it, if it can.
+pub fn cell(field: &Field, keeps_absent: bool, value: &Value) -> Option<(CellText, Value)> {
+    let attempt = |text: CellText| stored(field, keeps_absent, &text).map(|stored| (text, stored));
+    match (value, &field.layout.reading) {
+        (Value::Null, _) => attempt(CellText::Null),
+        (Value::Absent, _) => attempt(CellText::Absent).filter(|_| keeps_absent),
+        (_, Some(reading)) => {
+            // A timestamp keeps its own clock: storing it in the reading's type would pin it to UTC.
+            let keeps =
+                matches!(value, Value::Text(_)) || value.wall_nanos().is_some() && reading.as_type != Type::Date;
+            let text = reading.spell(&if keeps { value.clone() } else { reading.as_type.store(value)? });
+            attempt(CellText::Plain(text)).filter(|(_, stored)| field.layout.interpret(stored).kind() != Kind::Text)
+        }
+        _ if field.column.value_type == Type::Any => {
+            let value = match value {
+                Value::Json(inner) => (**inner).clone(),
+                Value::Real(_) | Value::Number(_) if field.layout.value_type == Type::Float => {
+                    Type::Float.store(value)?
+                }
+                Value::Date(_) | Value::Local(_) => Value::Instant(moment::instant(value, field.layout.zone)?),
+                Value::Forever { .. } => return None,
+                other => other.clone(),
+            };
+            text_for(field, keeps_absent, &value).and_then(attempt)
+        }
+        (Value::Boolean(truth), _) => attempt(CellText::Plain(truth.to_string()))
+            .or_else(|| attempt(CellText::Plain(u8::from(*truth).to_string()))),
+        _ => attempt(CellText::Plain(value.to_string())),
     }
 }
 

@@ -5,6 +5,9 @@ use std::collections::HashMap;
 use super::blind::blind_spots;
 use super::documents::feeds_both;
 use super::generate::{Generated, generate};
+use super::proof::prove;
+use super::real::Hidden;
+use super::status::proofs;
 use super::{Action, Case, CheckResult, CheckedTable, Pack, run_written};
 use crate::base::{Error, Limits, Located, Result, Side, parallel};
 use crate::compare::StagedTable;
@@ -127,11 +130,16 @@ pub fn check_generated(engine: &Engine, entries: &[Entry], seed: u64) -> Result<
 }
 
 pub fn add_generated(group: &[StagedTable], own: usize, seed: u64, result: &mut CheckResult) -> Result<Vec<Case>> {
-    let Generated { trials, not_applicable } = generate(group, own, seed)?;
     let (table, name) = (&group[own], &group[own].plan.name);
-    result.blind_spots.extend(blind_spots(table, &trials)?);
+    let (claims, mut hidden) = (prove(table), Hidden::new(table));
+    let Generated { mut trials, not_applicable } = generate(group, own, &claims, seed)?;
+    let none_planted = trials.is_empty();
+    trials.extend(hidden.trials(&claims)?);
+    let spots = blind_spots(table, &trials, &mut hidden)?;
+    result.proofs.extend(proofs(name, &claims, &spots));
+    result.blind_spots.extend(spots);
     result.tables.push(CheckedTable::of(table));
-    if trials.is_empty() {
+    if none_planted {
         let note = format!(
             "No error could be planted in {name}: no sampled row matches, and no matching pair could be made up."
         );
@@ -144,5 +152,5 @@ pub fn add_generated(group: &[StagedTable], own: usize, seed: u64, result: &mut 
     }
     let (cases, results): (Vec<_>, Vec<_>) = trials.into_iter().map(|trial| (trial.case, trial.result)).unzip();
     result.cases.extend(results.into_iter().chain(not_applicable));
-    Ok(cases)
+    Ok(cases.into_iter().flatten().collect())
 }

@@ -37,14 +37,16 @@ impl Judgement {
             observed: left.iter().copied().map(finding).collect(),
             ..Judgement::default()
         };
+        let mut caught: Vec<&Found> = Vec::new();
         for expectation in expectations {
             let expected = as_finding(table, expectation)?;
             match left.iter().position(|found| fulfils(table, &key, found, expectation)) {
-                Some(index) => _ = left.remove(index),
+                Some(index) => caught.push(left.remove(index)),
                 None => judgement.missed.push(expected.clone()),
             }
             judgement.expected.push(expected);
         }
+        left.retain(|found| !caught.iter().any(|error| follows_from(table, found, error)));
         judgement.unexpected = left.into_iter().map(finding).collect();
         Ok(judgement)
     }
@@ -120,6 +122,16 @@ impl Judgement {
             ..CaseResult::new(case.name.value.clone(), &table.plan.name, outcome)
         })
     }
+}
+
+/// Whether `found` is in a column whose transform reads the wrong cell of `error`. With `v + w` for `v`, an error in
+/// `w` shows in both, and the second finding is no false alarm.
+fn follows_from(table: &StagedTable, found: &Found, error: &Found) -> bool {
+    let (Some(column), Some(wrong)) = (found.column, error.column) else { return false };
+    let mut transforms = Side::BOTH.into_iter().filter_map(|side| table.transform(column, side));
+    found.rows == error.rows
+        && column != wrong
+        && transforms.any(|transform| transform.expression.columns.contains(&wrong))
 }
 
 /// The one column that a case is about, if it has one.

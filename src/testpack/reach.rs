@@ -2,7 +2,8 @@
 
 use bigdecimal::{BigDecimal, ToPrimitive, Zero};
 
-use super::generate::{Draft, cell, planted_type, step, tick};
+use super::cells::{cell, planted_type};
+use super::generate::{Draft, step, tick};
 use super::kinds::shifted;
 use super::{cells, overlay};
 use crate::base::{Result, Side, Sides};

@@ -1,8 +1,9 @@
 //! What a check reports. Every format is rendered from these.
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::BlindSpot;
+use super::{BlindSpot, Proof};
 use crate::base::{Result, Sentence, Sides};
 use crate::compare::{Finding, InputRead, StagedTable, Verdict};
 use crate::engine::Engine;
@@ -46,6 +47,12 @@ pub struct CaseResult {
     /// The two cells that a generated case compares.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub planted: Option<Sides<Option<String>>>,
+    /// Another value of the source, for which `convert` gives the same as for the planted one.
+    #[serde(skip)]
+    pub merged_with: Option<Option<String>>,
+    /// The other cells of the row that a generated case had to set.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub given: IndexMap<String, Option<String>>,
     /// A planted cell is one that settings do not see, so the case proves nothing about them.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub skipped_setting: bool,
@@ -67,8 +74,15 @@ impl CaseResult {
             observed,
             allowed,
             planted,
+            merged_with: None,
+            given: IndexMap::new(),
             skipped_setting,
         }
+    }
+
+    /// Whether it is an error of the real data, and not a planted one.
+    pub fn is_real(&self) -> bool {
+        self.kind.as_ref().is_some_and(|kind| kind.starts_with("real-"))
     }
 }
 
@@ -103,6 +117,8 @@ pub struct CheckResult {
     pub packs: Vec<String>,
     pub tables: Vec<CheckedTable>,
     pub notes: Vec<Sentence>,
+    /// One for each setting and `convert`. Written packs have none, since they test only their own cases.
+    pub proofs: Vec<Proof>,
     pub blind_spots: Vec<BlindSpot>,
     pub cases: Vec<CaseResult>,
 }
@@ -119,19 +135,28 @@ impl CheckResult {
             packs: Vec::new(),
             tables: Vec::new(),
             notes: Vec::new(),
+            proofs: Vec::new(),
             blind_spots: Vec::new(),
             cases: Vec::new(),
         })
     }
 
-    /// Sets the verdict from the cases.
+    /// Sets the verdict from the cases and the proofs.
     pub fn decided(mut self) -> CheckResult {
-        self.verdict = Verdict::pass_if(verdict(&self.cases) == Verdict::Pass && self.unproved().is_empty());
+        let are_proved = self.proofs.iter().all(|proof| proof.status.passes());
+        self.verdict =
+            Verdict::pass_if(verdict(&self.cases) == Verdict::Pass && are_proved && self.untested().is_empty());
         self
     }
 
+    /// The verdict on one of its tables.
+    pub fn verdict_of(&self, table: &str) -> Verdict {
+        let are_proved = self.proofs.iter().all(|proof| proof.table != table || proof.status.passes());
+        Verdict::pass_if(are_proved && verdict(self.cases.iter().filter(|case| case.table == table)) == Verdict::Pass)
+    }
+
     /// The tables with settings in which generated cases caught nothing. One table's catches prove nothing of another.
-    pub fn unproved(&self) -> Vec<&str> {
+    pub fn untested(&self) -> Vec<&str> {
         let caught: std::collections::HashSet<&str> =
             self.cases.iter().filter(|case| case.outcome == Outcome::Caught).map(|case| case.table.as_str()).collect();
         let with_settings = self.tables.iter().filter(|table| self.seed.is_some() && !table.settings.is_empty());

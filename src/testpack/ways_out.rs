@@ -16,12 +16,17 @@ pub fn tighter_setting(column: &ColumnPlan, dialect: Dialect) -> Option<String> 
     let transform = |sql: String| Some(format!("transform = {}", quoted(&sql)));
     match (leeway.scale, &leeway.within) {
         _ if column.convert().is_some() || column.dangling_is_null() => None,
+        // A float is rounded in binary, where the agreement rounds its decimal.
+        (Some(_), _) if column.fields.iter().flatten().any(|field| field.layout.sql.digits().is_none()) => None,
         (Some(Scale { digits, rounding }), _) if *leeway == Leeway { scale: leeway.scale, ..none.clone() } => {
             match rounding {
                 Rounding::HalfAway => transform(format!("round({name}, {digits})")),
                 Rounding::Down if dialect == Dialect::DuckDb => transform(format!("trunc({name}, {digits})")),
                 Rounding::Down | Rounding::HalfEven => None,
             }
+        }
+        _ if dialect == Dialect::DuckDb && *leeway == Leeway { ignore_case: true, ..none.clone() } => {
+            transform(format!("lower({name})"))
         }
         (_, Some(within)) if *leeway == Leeway { within: leeway.within.clone(), ..none } => {
             Some(format!("tolerance = \"{within}\""))

@@ -20,6 +20,17 @@ pub struct Rule {
     pub leeway: Leeway,
 }
 
+impl Rule {
+    /// The rule for whether two of the source's own values are the same.
+    pub fn among_sources(&self) -> Rule {
+        Rule {
+            sides: Sides::new(|_| self.sides.source.clone()),
+            leeway: self.leeway.among_sources(),
+            ..Rule::default()
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct SideRule {
     /// The zone of timestamps that have none.
@@ -70,6 +81,12 @@ pub struct Leeway {
 impl Leeway {
     pub fn is_none(&self) -> bool {
         *self == Leeway::default()
+    }
+
+    /// The terms that say when two values of one side are the same, whatever they are converted to.
+    pub fn among_sources(&self) -> Leeway {
+        let Leeway { trim, ignore_case, null_is_empty, unordered, .. } = *self;
+        Leeway { trim, ignore_case, null_is_empty, unordered, ..Leeway::default() }
     }
 
     pub(super) fn text(&self, text: &str) -> String {

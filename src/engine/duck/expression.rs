@@ -57,7 +57,7 @@ impl Duck {
     }
 
     /// One column of a small result.
-    fn texts(&self, query: &str, column: usize) -> Result<Vec<String>> {
+    pub fn texts(&self, query: &str, column: usize) -> Result<Vec<String>> {
         let all = |connection: &duckdb::Connection| {
             connection.prepare(query)?.query_map([], |row| row.get(column))?.collect()
         };
@@ -75,16 +75,29 @@ impl Duck {
         Ok(REFUSED.get_or_init(|| volatile.chain(CLOCKS_AND_SESSION.map(String::from)).collect()))
     }
 
+    /// The engine's own tree of a query.
+    pub(super) fn syntax(&self, query: &str) -> Result<Json> {
+        let tree = self.text(&format!("SELECT json_serialize_sql({})::VARCHAR", literal(query)))?;
+        let tree: Json = serde_json::from_str(&tree)
+            .map_err(|_| Error::new("the SQL is nested deeper than the limit of 40 calls"))?;
+        match tree["error_message"].as_str() {
+            Some(cause) => Err(Error::new(format!("the SQL cannot be parsed: {cause}"))),
+            None => Ok(tree),
+        }
+    }
+
+    /// DuckDB's `reverse` keeps an accent behind its letter, and so gives one result for some different texts. This
+    /// one goes by code points, as PostgreSQL's, MySQL's and Spark's do.
+    fn replace_reverse(&self) -> Result<()> {
+        const MACRO: &str = "CREATE MACRO reverse(text) AS array_to_string(list_reverse(string_split(text, '')), '')";
+        self.reverse.get_or_init(|| self.execute(MACRO)).clone()
+    }
+
     pub fn parse(&self, text: &str, scope: &[ScopeColumn], own: Option<usize>) -> Result<Parsed> {
-        let tree = |query: String| -> Result<Json> {
-            let tree = self.text(&format!("SELECT json_serialize_sql({})::VARCHAR", literal(&query)))?;
-            let tree: Json = serde_json::from_str(&tree)
-                .map_err(|_| Error::new("the SQL is nested deeper than the limit of 40 calls"))?;
-            match tree["error_message"].as_str() {
-                Some(cause) => Err(Error::new(format!("the SQL cannot be parsed: {cause}"))),
-                None => Ok(tree),
-            }
-        };
+        let tree = |query: String| self.syntax(&query);
+        if text.to_lowercase().contains("reverse") {
+            self.replace_reverse()?;
+        }
         // Whole without brackets, it cannot close them. Whole within them, it has no clause of its own.
         if tree(format!("SELECT {text}"))?.pointer("/statements/0/node/select_list/1").is_some() {
             return Err(Error::new("the SQL is not one expression"));

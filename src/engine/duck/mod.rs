@@ -3,17 +3,19 @@
 mod expression;
 mod held;
 mod pairwise;
+mod tree;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arrow::array::RecordBatch;
 use duckdb::{Appender, Config, Connection};
 
 pub use expression::view;
 pub use held::Batches;
+pub use tree::tree;
 
 use super::literal;
 use crate::base::scratch::{self, Scratch};
@@ -32,6 +34,8 @@ pub struct Duck {
     /// How many more bytes of batches may be held, where DuckDB could not spill them.
     may_hold: Arc<AtomicU64>,
     rules: Rules,
+    /// Set once `reverse` has been replaced.
+    reverse: OnceLock<Result<()>>,
     // Last, so that it is removed after the database has closed its files.
     _scratch: Scratch,
 }
@@ -104,6 +108,7 @@ impl Duck {
             memory,
             may_hold: Arc::new(may_hold.into()),
             rules,
+            reverse: OnceLock::new(),
             _scratch: scratch,
         })
     }

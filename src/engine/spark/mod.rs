@@ -2,6 +2,7 @@
 
 mod expression;
 mod staging;
+mod tree;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::{DataType, Field, Schema};
 
 pub use expression::{bind, failing_rows, parse};
+pub use tree::tree;
 
 use crate::base::{Error, Result};
 use crate::connect::spark::{Session, Source};

@@ -11,12 +11,12 @@ use serde::Serialize;
 use super::check::score;
 use super::run::{read_facts, summary, term_text};
 use super::show::{self, inert};
-use super::{Block, Report, coverage};
+use super::{Block, Report, coverage, generated};
 use crate::audit::{AuditResult, GateName, SettingProof};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, Sentence};
 use crate::compare::{Coverage, RunResult, TableResult, Verdict};
 use crate::plan::{State, Term};
-use crate::testpack::{BlindSpot, CaseResult, CheckResult};
+use crate::testpack::{BlindSpot, CaseResult, CheckResult, Proof, Status};
 use findings::Listing;
 use picture::Picture;
 
@@ -57,9 +57,25 @@ struct TableView<'a> {
     gates: Vec<Verdict>,
     summary: String,
     facts: Vec<(String, String)>,
-    /// Each setting, an error caught under it, and a variant accepted.
-    settings: Vec<[String; 3]>,
+    settings: Vec<SettingView>,
     picture: Option<Picture<'a>>,
+}
+
+#[derive(Serialize)]
+struct SettingView {
+    text: String,
+    status: Status,
+    passes: bool,
+    reason: String,
+    /// An error that is caught under it, and a variant that is accepted.
+    examples: Option<[String; 2]>,
+}
+
+impl SettingView {
+    fn new(text: String, status: Status, reason: &Sentence, why: Option<&String>) -> SettingView {
+        let reason = why.map_or(reason.to_string(), |why| format!("{reason} Why it is accepted: {why}"));
+        SettingView { text, status, passes: status.passes(), reason, examples: None }
+    }
 }
 
 #[derive(Serialize)]
@@ -114,7 +130,11 @@ impl<'a> View<'a> {
             .iter_mut()
             .for_each(|table| table.picture = by_table.get(table.name).map(|cases| Picture::new(cases)));
         let example = |spot: &BlindSpot| {
-            by_table.get(spot.table.as_str())?.iter().find(|case| case.name == spot.example).map(|case| planted(case))
+            by_table
+                .get(spot.table.as_str())?
+                .iter()
+                .find(|case| case.name == spot.example)
+                .map(|case| generated::example(case))
         };
         self.blind_spots = spots.iter().map(|spot| SpotView { spot, planted: example(spot) }).collect();
         self.score = Some(score(cases.iter()));
@@ -176,24 +196,32 @@ impl Html for CheckResult {
             let cases = self.cases.iter().filter(|case| case.table == table.name);
             let facts = read_facts(&table.read)
                 .into_iter()
-                .chain(term_facts("setting", &table.settings))
+                .chain(term_facts("setting", &table.settings).filter(|_| self.seed.is_none()))
                 .chain(term_facts("agreed", &table.agreements))
                 .collect();
-            let verdict = crate::testpack::verdict(cases.clone());
+            let setting = |proof: &Proof| {
+                let text = proof
+                    .column
+                    .as_ref()
+                    .map_or(proof.setting.clone(), |column| format!("{column}: {}", proof.setting));
+                SettingView::new(text, proof.status, &proof.reason, proof.why.as_ref())
+            };
             view.tables.push(TableView {
                 name: &table.name,
-                verdict,
+                verdict: self.verdict_of(&table.name),
                 gates: Vec::new(),
                 summary: score(cases),
                 facts,
-                settings: Vec::new(),
+                settings: self.proofs.iter().filter(|proof| proof.table == table.name).map(setting).collect(),
                 picture: None,
             });
         }
+        let unproved = |proof: &Proof| format!("{}: {} is unproved. {}", proof.subject(), proof.setting, proof.reason);
         let written = self.cases.iter().filter(|case| self.seed.is_none() && case.outcome.fails());
         view.reasons = written
             .flat_map(super::check::failure_facts)
             .map(|(label, text)| format!("{label}: {text}"))
+            .chain(self.proofs.iter().filter(|proof| proof.status == Status::Unproved).map(unproved))
             .chain(self.notes.iter().map(ToString::to_string))
             .collect();
         view.add_cases(&self.cases, &self.blind_spots);
@@ -241,14 +269,17 @@ impl Html for AuditResult {
             };
             own.facts.extend(table.inputs.iter().map(|input| ("input".to_owned(), about(input))));
             let shown = |case: &Option<CaseResult>| case.as_ref().map_or("none".to_owned(), planted);
-            own.settings = table
-                .settings
-                .iter()
-                .map(|SettingProof { term, caught, accepted }| [term_text(term), shown(caught), shown(accepted)])
-                .collect();
+            for SettingProof { term, status, reason, caught, accepted } in &table.settings {
+                let setting = SettingView::new(term_text(term), *status, reason, term.why.as_ref());
+                own.settings.push(SettingView { examples: Some([shown(caught), shown(accepted)]), ..setting });
+            }
             let read = &table.comparison;
             let agreed = |term| signed(coverage::subject(read, term), term, coverage::excused_by(read, term));
             agreements.extend(read.agreements.iter().map(agreed));
+            for setting in table.settings.iter().filter(|setting| setting.status == Status::Vouched) {
+                let excused = "vouched for, with no proof".to_owned();
+                agreements.push(signed(coverage::subject(read, &setting.term), &setting.term, excused));
+            }
             view.tables.push(own);
         }
         view.add_cases(&self.cases, &self.blind_spots);

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::draft::{Draft, Planted};
-use super::oracle;
 use super::pool::Results;
-use super::seeds::{self, planted_type};
+use super::seeds;
 use super::template::Template;
 use crate::base::{Result, Side, Sides};
 use crate::compare::{Setting, StagedTable};
 use crate::plan::{ColumnPlan, Field};
-use crate::testpack::cells;
+use crate::testpack::cells::{self, planted_type};
 use crate::testpack::kinds::{COLLIDES, Context, Family, Kind, Make, TRANSFORMED, UNCHANGED, catalogue};
 use crate::testpack::overlay::alike;
 use crate::value::{Leeway, Rule, Value};
@@ -42,6 +41,8 @@ pub struct Column<'a> {
     pub template: Arc<Template>,
     other_rows: Sides<Vec<Value>>,
     referable: Sides<Vec<Value>>,
+    /// Other compared columns are made of its source's value too, so its own `convert` need not keep all of that.
+    is_shared: bool,
     seeds: Vec<Value>,
     starts: Vec<Start>,
     /// Each kind's pairs, of which one is planted, and further pairs that all are.
@@ -90,6 +91,7 @@ impl<'a> Column<'a> {
             plan,
             fields,
             other_rows,
+            is_shared: !table.companions(index).is_empty(),
             seeds,
             starts: Vec::new(),
             choices: Vec::new(),
@@ -99,7 +101,7 @@ impl<'a> Column<'a> {
     }
 
     fn cell(&self, side: Side, value: &Value) -> Option<Planted> {
-        seeds::cell(self.fields[side], cells::keeps_absent(&self.table.plan, side), value)
+        cells::cell(self.fields[side], cells::keeps_absent(&self.table.plan, side), value)
     }
 
     fn value(&self, side: Side, cell: &Planted) -> Value {
@@ -146,7 +148,7 @@ impl<'a> Column<'a> {
             self.value(Side::Source, cells.source)
         };
         (!self.is_looked_up())
-            .then(|| oracle::rule(self.table, self.index).same(&source, &self.value(Side::Target, cells.target)))
+            .then(|| self.table.agreed_rule(self.index).same(&source, &self.value(Side::Target, cells.target)))
     }
 
     fn start(&self, seed: &Value) -> Start {
@@ -294,12 +296,12 @@ impl<'a> Column<'a> {
 
     /// Whether `convert` gives one result for two source values that differ.
     fn is_lost_in_convert(&self, pair: &Pair) -> bool {
-        let Some(was) = pair.was.as_ref().filter(|_| self.convert().is_some() && !self.is_looked_up()) else {
+        let Some(was) =
+            pair.was.as_ref().filter(|_| self.convert().is_some() && !self.is_looked_up() && !self.is_shared)
+        else {
             return false;
         };
-        let Leeway { trim, ignore_case, null_is_empty, unordered, .. } = self.plan.rule.leeway;
-        let leeway = Leeway { trim, ignore_case, null_is_empty, unordered, ..Leeway::default() };
-        let own = Rule { sides: Sides::new(|_| self.plan.rule.sides.source.clone()), leeway, ..Rule::default() };
+        let own = self.plan.rule.among_sources();
         let results = self.converted.get(&was.0).zip(self.converted.get(&pair.cells.source.0));
         results.is_some_and(|(one, other)| Rule::default().same(one, other))
             && !own.same(&self.value(Side::Source, was), &self.value(Side::Source, &pair.cells.source))
@@ -391,7 +393,7 @@ impl<'a> Column<'a> {
         let copied = copied.map(|cells| Pair { kind: UNCHANGED.name, side: Side::Target, cells, was: None });
         let draft = |pair: Pair| {
             let mut draft = Draft {
-                lost_in_convert: self.is_lost_in_convert(&pair),
+                lost_in_convert: pair.was.clone().filter(|_| self.is_lost_in_convert(&pair)).map(|(_, cell)| cell),
                 ..Draft::new(pair.kind, Some(self.index), pair.side, &self.template)
             };
             draft.set(self.table, Side::Source, self.index, pair.cells.source);

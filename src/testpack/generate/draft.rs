@@ -39,13 +39,13 @@ pub struct Draft {
     pub side: Side,
     pub template: Arc<Template>,
     pub changes: Sides<Change>,
-    /// The source's value changed, and `convert` gives the same for both. A `convert` has to lose nothing.
-    pub lost_in_convert: bool,
+    /// What the source's cell was, if it changed and `convert` gives the same for both. A `convert` has to lose nothing.
+    pub lost_in_convert: Option<Value>,
 }
 
 impl Draft {
     pub fn new(kind: &'static str, column: Option<usize>, side: Side, template: &Arc<Template>) -> Draft {
-        Draft { kind, column, side, template: template.clone(), changes: Sides::default(), lost_in_convert: false }
+        Draft { kind, column, side, template: template.clone(), changes: Sides::default(), lost_in_convert: None }
     }
 
     pub fn with_fate(mut self, side: Side, fate: Fate) -> Draft {
@@ -121,7 +121,8 @@ impl Draft {
         let suspects: Vec<usize> =
             (0..table.plan.columns.len()).filter(|index| changed.contains(index) || converts_it(*index)).collect();
         // A promised column that the target lacks is wrong whatever the source holds.
-        let wrong = self.column.filter(|index| self.lost_in_convert || !table.plan.columns[*index].is_paired());
+        let wrong =
+            self.column.filter(|index| self.lost_in_convert.is_some() || !table.plan.columns[*index].is_paired());
         oracle.findings_with(case, &suspects, wrong)
     }
 

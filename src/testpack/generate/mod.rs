@@ -1,13 +1,15 @@
 //! Cases made from a table's own schema, data and settings.
 //!
 //! `template` finds rows to plant in. `column` and `rows` draft what to plant, `oracle` says what the agreement
-//! expects of each draft, and the comparison says what it finds.
+//! expects of each draft, and the comparison says what it finds. Where an unproved setting has missed nothing by then,
+//! `search` looks harder.
 
 mod column;
 mod draft;
 mod oracle;
 mod pool;
 mod rows;
+mod search;
 mod seeds;
 mod structural;
 mod template;
@@ -17,10 +19,11 @@ use std::sync::Arc;
 
 pub use draft::Draft;
 pub use oracle::meets;
-pub use seeds::{cell, hard_values, planted_type, step, tick};
+pub use seeds::{hard_values, step, tick};
 
 use super::judge::Judgement;
-use super::kinds::{FILTERED, Make, catalogue};
+use super::kinds::{COLLIDES, FILTERED, Make, catalogue};
+use super::proof::{Claim, Topic};
 use super::{Case, CaseResult, Outcome, overlay};
 use crate::base::{REDACTED, Result, Side, Sides};
 use crate::compare::{Mode, StagedTable};
@@ -30,12 +33,23 @@ use oracle::Oracle;
 use pool::Request;
 use template::Template;
 
-/// A case that was planted and run.
+/// A case that was run.
 pub struct Trial {
-    pub case: Case,
+    /// `None` for a real error, which needs no edit.
+    pub case: Option<Case>,
+    /// The settings that it is known to be about.
+    pub topic: Option<Topic>,
     pub result: CaseResult,
-    /// `None` for a case that is planted in a document.
+    /// `None` for a real error, and for a case that is planted in a document.
     pub draft: Option<Draft>,
+}
+
+impl Trial {
+    /// Whether the column's own settings missed its error.
+    fn is_missed_in(&self, index: usize) -> bool {
+        let is_in_column = self.draft.as_ref().is_some_and(|draft| draft.column == Some(index));
+        is_in_column && self.result.outcome == Outcome::Missed && !self.result.allowed && self.topic.is_none()
+    }
 }
 
 #[derive(Default)]
@@ -45,7 +59,7 @@ pub struct Generated {
 }
 
 /// The cases of the table `own`. The rest of `group` are fed by the same documents.
-pub fn generate(group: &[StagedTable], own: usize, seed: u64) -> Result<Generated> {
+pub fn generate(group: &[StagedTable], own: usize, claims: &[Claim], seed: u64) -> Result<Generated> {
     let table = &group[own];
     table.engine.progress().step("planting errors in", &table.plan.name);
     let mut random = fastrand::Rng::with_seed(seed);
@@ -54,8 +68,9 @@ pub fn generate(group: &[StagedTable], own: usize, seed: u64) -> Result<Generate
     let mut drafts = rows::whole_rows(table, first);
     drafts
         .extend(table.plan.key.last().and_then(|&index| rows::changed(table, first, Side::Target, index, &mut random)));
+    let is_in_doubt = |topic: Topic| claims.iter().any(|claim| claim.topic == topic && !claim.is_proved);
     for side in Side::BOTH.into_iter().filter(|side| table.filter(*side).or(table.promise(*side)).is_some()) {
-        drafts.extend(rows::filtered(table, first, side, &mut random)?);
+        drafts.extend(search::filtered_rows(table, first, side, !is_in_doubt(Topic::Filter), seed)?);
         // Real rows that the filter drops, which no made-up value may resemble.
         let dropped =
             table.filter(side).map(|filter| template::real(table, side, seed, Some((filter, false)))).transpose()?;
@@ -78,7 +93,20 @@ pub fn generate(group: &[StagedTable], own: usize, seed: u64) -> Result<Generate
     }
     aim(table, &mut columns)?;
     drafts.extend(columns.iter().flat_map(Column::drafts));
-    let mut trials = run(table, drafts)?;
+    let mut names = HashMap::new();
+    let mut trials = run(table, drafts, &mut names)?;
+    let mut drafts = Vec::new();
+    for column in columns.iter().filter(|column| is_in_doubt(Topic::Column(column.index))) {
+        // Under a regular expression, what was missed so far is mostly the pattern's own text, which convinces no one.
+        let has_pattern = table.plan.columns[column.index]
+            .setting_terms()
+            .iter()
+            .any(|term| term.text.to_lowercase().contains("regexp"));
+        if has_pattern || !trials.iter().any(|trial| trial.is_missed_in(column.index)) {
+            drafts.extend(search::collisions(table, &column.template, column.index, seed)?);
+        }
+    }
+    trials.extend(run(table, drafts, &mut names)?);
     trials.extend(structural::trials(group, own, &templates, &mut random)?);
     Ok(Generated { not_applicable: not_applicable(table, &columns, &trials), trials })
 }
@@ -150,11 +178,15 @@ fn aim(table: &StagedTable, columns: &mut [Column]) -> Result<()> {
 }
 
 /// Drops a draft whose rows meet other real rows, or make a setting fail: neither shows what it was made to show.
-fn run(table: &StagedTable, drafts: Vec<Draft>) -> Result<Vec<Trial>> {
+/// `names` counts the cases that have each name so far.
+fn run(table: &StagedTable, drafts: Vec<Draft>, names: &mut HashMap<String, usize>) -> Result<Vec<Trial>> {
+    if drafts.is_empty() {
+        return Ok(Vec::new());
+    }
     let rows: Vec<_> = drafts.iter().map(|draft| draft.rows(table)).collect();
     let oracle = Oracle::new(table, &rows)?;
     let overlays: Vec<_> = drafts.iter().map(|draft| draft.overlays(table)).collect();
-    let (mut trials, mut names) = (Vec::new(), HashMap::new());
+    let mut trials = Vec::new();
     for (number, (draft, observation)) in
         drafts.into_iter().zip(overlay::observe(table, &overlays, Mode::Settings)?).enumerate()
     {
@@ -190,14 +222,22 @@ fn run(table: &StagedTable, drafts: Vec<Draft>) -> Result<Vec<Trial>> {
                     .flatten()
                     .for_each(|value| *value = REDACTED.to_owned());
             }
+            result.merged_with = draft.lost_in_convert.as_ref().map(|cell| shown_by.shown(cell));
             result.planted = Some(cells.map(|cell| cell.and_then(|(_, cell)| shown_by.shown(cell))));
         }
-        trials.push(Trial { case, result, draft: Some(draft) });
+        if [COLLIDES.name, FILTERED.name].contains(&draft.kind) {
+            let others = draft.changes[draft.side].set.iter().filter(|(index, _)| Some(*index) != draft.column);
+            for (index, (_, cell)) in others {
+                result.given.insert(table.plan.columns[*index].name.clone(), table.plan.columns[*index].shown(cell));
+            }
+        }
+        let by_convert = draft.column.filter(|_| draft.lost_in_convert.is_some()).map(Topic::Convert);
+        trials.push(Trial { case: Some(case), topic: by_convert, result, draft: Some(draft) });
     }
     Ok(trials)
 }
 
-fn case_prefix(table: &StagedTable, column: Option<usize>) -> String {
+pub fn case_prefix(table: &StagedTable, column: Option<usize>) -> String {
     column.map_or(table.plan.name.clone(), |index| format!("{}.{}", table.plan.name, table.plan.columns[index].name))
 }
 

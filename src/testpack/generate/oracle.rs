@@ -5,15 +5,13 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use chrono_tz::Tz;
-
 use crate::base::{Result, Side, Sides};
 use crate::compare::{Evaluated, FindingKind, Setting, StagedTable};
 use crate::config::Others;
 use crate::engine::Staged;
 use crate::plan::ColumnPlan;
 use crate::testpack::overlay::{self, Row};
-use crate::value::{Rule, SideRule, TextRole, Value};
+use crate::value::Value;
 
 pub struct Oracle<'a> {
     table: &'a StagedTable,
@@ -193,23 +191,13 @@ impl<'a> Oracle<'a> {
         let dangles = self.excusable.get(&index).is_some_and(|excusable| excusable[rows.source]);
         let values = Sides::new(|side| self.value(side, rows[side], index)).both();
         dangles && self.stored(Side::Target, rows.target, index).is_some_and(|target| target.is_null())
-            || values.is_some_and(|values| rule(self.table, index).same(&values.source, &values.target))
+            || values.is_some_and(|values| self.table.agreed_rule(index).same(&values.source, &values.target))
     }
 
     /// Whether two rows of one side hold the same value.
     fn repeats(&self, side: Side, rows: [usize; 2], index: usize) -> bool {
-        let mut rule = rule(self.table, index).into_owned();
+        let mut rule = self.table.agreed_rule(index).into_owned();
         (rule.sides[side.other()], rule.leeway.null_is, rule.leeway.map) = (rule.sides[side].clone(), None, Vec::new());
         matches!(rows.map(|row| self.value(side, row, index)), [Some(one), Some(other)] if rule.same(&one, &other))
     }
-}
-
-/// The rule for a column's values once any `convert` has applied.
-pub fn rule(table: &StagedTable, index: usize) -> Cow<'_, Rule> {
-    let mut rule = Cow::Borrowed(&table.plan.columns[index].rule);
-    if table.convert(index).is_some() {
-        rule.to_mut().sides.source = SideRule { zone: Tz::UTC, text: TextRole::Column };
-        rule.to_mut().documents = false;
-    }
-    rule
 }

@@ -2,21 +2,12 @@
 
 use bigdecimal::BigDecimal;
 
-use crate::plan::Field;
-use crate::testpack::CellText;
-use crate::testpack::cells;
 use crate::testpack::kinds::{LONG_TEXT, shifted};
 use crate::value::{Digits, Kind, Spelling, Type, Value, moment, number, read};
 
 /// What is planted where a type sets no limit.
 const OPEN_DIGITS: Digits = Digits { precision: 27, scale: 9 };
 const OPEN_TIME_DIGITS: u8 = 6;
-
-/// The type that limits what can be planted in a field.
-pub fn planted_type(field: &Field) -> &Type {
-    let by_layout = field.layout.reading.is_some() || field.column.value_type == Type::Any;
-    if by_layout { &field.layout.value_type } else { &field.column.value_type }
-}
 
 /// The smallest step between numbers that is planted.
 pub fn step(value_type: &Type) -> BigDecimal {
@@ -38,37 +29,6 @@ fn digits(value_type: &Type) -> Digits {
         Type::Real => Digits { precision: 6, scale: 4 },
         Type::Float => Digits { precision: 15, scale: 9 },
         _ => OPEN_DIGITS,
-    }
-}
-
-/// A value as an edit spells it and as the field then stores it, if it can.
-pub fn cell(field: &Field, keeps_absent: bool, value: &Value) -> Option<(CellText, Value)> {
-    let attempt = |text: CellText| cells::stored(field, keeps_absent, &text).map(|stored| (text, stored));
-    match (value, &field.layout.reading) {
-        (Value::Null, _) => attempt(CellText::Null),
-        (Value::Absent, _) => attempt(CellText::Absent).filter(|_| keeps_absent),
-        (_, Some(reading)) => {
-            // A timestamp keeps its own clock: storing it in the reading's type would pin it to UTC.
-            let keeps =
-                matches!(value, Value::Text(_)) || value.wall_nanos().is_some() && reading.as_type != Type::Date;
-            let text = reading.spell(&if keeps { value.clone() } else { reading.as_type.store(value)? });
-            attempt(CellText::Plain(text)).filter(|(_, stored)| field.layout.interpret(stored).kind() != Kind::Text)
-        }
-        _ if field.column.value_type == Type::Any => {
-            let value = match value {
-                Value::Json(inner) => (**inner).clone(),
-                Value::Real(_) | Value::Number(_) if field.layout.value_type == Type::Float => {
-                    Type::Float.store(value)?
-                }
-                Value::Date(_) | Value::Local(_) => Value::Instant(moment::instant(value, field.layout.zone)?),
-                Value::Forever { .. } => return None,
-                other => other.clone(),
-            };
-            cells::text_for(field, keeps_absent, &value).and_then(attempt)
-        }
-        (Value::Boolean(truth), _) => attempt(CellText::Plain(truth.to_string()))
-            .or_else(|| attempt(CellText::Plain(u8::from(*truth).to_string()))),
-        _ => attempt(CellText::Plain(value.to_string())),
     }
 }
 

@@ -8,6 +8,7 @@ use super::{Trial, seeds};
 use crate::base::{Located, Result, Side};
 use crate::compare::{FindingKind, Mode, StagedTable, identifying};
 use crate::connect::documents::{Operation, Route, Step};
+use crate::testpack::cells::{cell, planted_type};
 use crate::testpack::documents::{self, Change, Effects, Whereabouts};
 use crate::testpack::judge::Judgement;
 use crate::testpack::kinds::structural as kinds;
@@ -130,8 +131,7 @@ fn rekeyed(
     let (field, path) = fields
         .filter_map(|field| Some((field, field.origin.path()?)))
         .find(|(_, path)| path.level == each.levels() && !path.position)?;
-    let (_, new) =
-        seeds::hard(seeds::planted_type(field), random).iter().find_map(|value| seeds::cell(field, false, value))?;
+    let (_, new) = seeds::hard(planted_type(field), random).iter().find_map(|value| cell(field, false, value))?;
     let mut stale = element.clone();
     Route(path.members.iter().cloned().map(Step::Member).collect())
         .apply(&mut stale, &Operation::Set(new))
@@ -205,5 +205,5 @@ fn run(group: &[StagedTable], own: usize, planting: &Planting, effects: &Effects
         expect,
     };
     let result = Judgement::across(group, own, &case, observations.iter(), &effects.strays)?.result(table, &case)?;
-    Ok(Some(Trial { case, result, draft: None }))
+    Ok(Some(Trial { case: Some(case), topic: None, result, draft: None }))
 }

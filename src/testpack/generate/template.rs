@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::oracle::Oracle;
-use super::seeds::{cell, hard, planted_type};
+use super::seeds::hard;
 use crate::base::{Located, Result, Side, Sides};
 use crate::compare::{Evaluated, Mode, Pick, Setting, StagedTable, identifying};
+use crate::testpack::cells::{cell, planted_type};
 use crate::testpack::overlay::{self, Overlay, Row};
 use crate::testpack::pack::Cells;
 use crate::testpack::{CellText, cells};

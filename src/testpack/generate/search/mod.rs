@@ -1,0 +1,19 @@
+//! The search for an error that gets through a setting, since an example convinces where "unproved" only annoys.
+//!
+//! `hints` reads the constants of the SQL. From them, `texts`, `numbers`, `moments` and `nested` make thousands of
+//! values, which `space` puts into rows and runs in one query. `collisions` and `filters` pick the rows to plant.
+//!
+//! No verdict rests on the search being complete: a setting with no proof holds whether or not it finds anything.
+
+mod collisions;
+mod filters;
+mod hints;
+mod moments;
+mod nested;
+mod numbers;
+mod patterns;
+mod space;
+mod texts;
+
+pub use collisions::collisions;
+pub use filters::filtered_rows;
