@@ -175,7 +175,7 @@ const PROOFS: &[(&str, &str, &[(bool, &str, &str)])] = &[
     ("decimal(12,4)", "0, 1, -1, 0.5, -0.5, 0.005, 0.015, 0.0049, 0.0001, 0.01, 0.02, 99999999.9999, 99999999.9998, NULL", &[
         (true, "cast(round(v * 3 + 1, 4) as string)", ""),  (true, "-cast(v as double)", ""),
         (true, "v / 100", ""), (true, "bround(v, 2)", "scale = 2, rounding = 'half_even'"), (true, "cast(v as int)", "within = '2'"),
-        (false, "cast(v as int)", "scale = 0"), (false, "cast(v as decimal(38,9)) * 0.001", ""), (false, "v / 3", ""),
+        (false, "cast(v as int)", "scale = 0"), (false, "cast(v as decimal(38,9)) * 0.00001", ""), (false, "v / 3", ""),
     ]),
     ("int", "0, 1, -1, 255, 2147483647, -2147483648, NULL", &[
         (true, "hex(cast(v as bigint) ^ 255)", ""), (true, "cast(cast(abs(cast(v as bigint) + 3000000000) as string) as bigint)", ""),

@@ -1,5 +1,6 @@
 //! Running users' SQL on many made-up values at once.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use arrow::array::AsArray;
@@ -43,7 +44,7 @@ impl<'a> Samples<'a> {
     /// For each row: what `sql` gives, or `None` if it fails there or cannot see a cell of `columns`.
     pub fn results(&self, sql: &str, columns: &[usize], result: &Layout) -> Vec<Option<Value>> {
         let mut results = vec![None; self.rows];
-        let mut waiting = std::collections::VecDeque::from([0..self.rows]);
+        let mut waiting = VecDeque::from_iter(std::iter::once(0..self.rows));
         for _ in 0..MAX_QUERIES {
             let Some(rows) = waiting.pop_front() else { break };
             if self.fill(sql, result, &rows, &mut results).is_err() && rows.len() > 1 {

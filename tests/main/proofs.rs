@@ -81,10 +81,9 @@ fn a_convert_is_held_against_every_real_row() {
     let plain: String = (0..300).map(|id| format!("{id},{id}\n")).collect();
     let rows = |[one, other]: [&str; 2]| format!("id,v\n{plain}300,{one}\n301,{other}\n");
     let with = |source: [&str; 2], target: [&str; 2]| {
-        let column = format!(
-            "columns.v.agree = {{ convert = \"nullif(regexp_replace(v, '-[0-9]{{4}}$', ''), md5('x'))\", why = 'x' }}"
-        );
-        let ran = Work::table(&rows(source), &rows(target), &column).check(&[]);
+        let column =
+            "columns.v.agree = { convert = \"nullif(regexp_replace(v, '-[0-9]{4}$', ''), md5('x'))\", why = 'x' }";
+        let ran = Work::table(&rows(source), &rows(target), column).check(&[]);
         (
             statuses(&ran),
             ran.cases("missed", "kind").into_iter().filter(|kind| kind.starts_with("real-")).collect::<String>(),

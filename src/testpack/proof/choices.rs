@@ -29,17 +29,17 @@ struct Recoding<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Allowed {
     /// By `trim`, `ignore_case` or `null_is_empty`, which mean the same from either side.
-    AsEqual,
-    AsDefault,
-    AsMap,
+    Equal,
+    NullIs,
+    Map,
 }
 
 impl Allowed {
     fn reason(self) -> &'static str {
         match self {
-            Allowed::AsEqual => "it replaces a value only by one that is agreed to be the same",
-            Allowed::AsDefault => "it gives the source's NULL the agreed default",
-            Allowed::AsMap => "it applies the agreed `map`",
+            Allowed::Equal => "it replaces a value only by one that is agreed to be the same",
+            Allowed::NullIs => "it gives the source's NULL the agreed default",
+            Allowed::Map => "it applies the agreed `map`",
         }
     }
 }
@@ -146,8 +146,8 @@ impl Tracer<'_> {
         let is_subject = flow.steps.is_empty() && flow.drift.is_none();
         if is_subject && let Some(allowed) = self.agreed_recoding(&flow, &pairs, &domain) {
             flow.lose(Loss::Agreed)?;
-            flow.is_mapped |= allowed == Allowed::AsMap;
-            flow.is_defaulted |= allowed == Allowed::AsDefault;
+            flow.is_mapped |= allowed == Allowed::Map;
+            flow.is_defaulted |= allowed == Allowed::NullIs;
             flow.reasons.insert(allowed.reason());
         } else {
             let is_vacated = |to: &Value| pairs.iter().any(|(from, _)| is_same(from, to));
@@ -168,7 +168,7 @@ impl Tracer<'_> {
         let either_way =
             Rule { leeway: Leeway { trim, ignore_case, null_is_empty, ..Leeway::default() }, ..Rule::default() };
         if pairs.iter().all(|(from, to)| either_way.same(from, to)) {
-            return Some(Allowed::AsEqual);
+            return Some(Allowed::Equal);
         } else if self.side == Side::Target {
             return None;
         }
@@ -176,7 +176,7 @@ impl Tracer<'_> {
             from.is_null() && !flow.moves_null && null_is.as_ref().is_some_and(|default| is_same(default, to))
         };
         if pairs.iter().all(is_default) {
-            return Some(Allowed::AsDefault);
+            return Some(Allowed::NullIs);
         }
         // Under `trim` or `ignore_case`, the map takes more values than the SQL lists.
         let is_listed = |list: &[(Value, Value)], (from, to): &(Value, Value)| {
@@ -186,8 +186,7 @@ impl Tracer<'_> {
             |pair: &(Value, Value)| is_listed(pairs, pair) || is_same(&pair.0, &pair.1) || !domain.may_hold(&pair.0);
         let is_the_map =
             pairs.iter().all(|pair| is_default(pair) || is_listed(map, pair)) && map.iter().all(is_applied);
-        (is_the_map && !flow.is_altered && !trim && !ignore_case && self.leeway.scale.is_none())
-            .then_some(Allowed::AsMap)
+        (is_the_map && !flow.is_altered && !trim && !ignore_case && self.leeway.scale.is_none()).then_some(Allowed::Map)
     }
 
     /// A recoding that tests the subject itself, and passes on something made of it.
