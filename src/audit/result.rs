@@ -33,7 +33,7 @@ impl GateName {
             "Every row and column of the source arrived once, and nothing else did.",
             "Every value is the same on both sides, or differs only as agreed.",
             "The target can keep all that the source's columns can hold.",
-            "The comparison found the errors that were planted to test it.",
+            "Each setting is proved or vouched for, and planted errors were found.",
             "The data was read whole and unchanged.",
         ][self as usize]
     }

@@ -18,6 +18,8 @@ pub fn compared(coverage: &Coverage) -> String {
 pub fn excused_by(table: &TableResult, agreement: &Term) -> String {
     let counts: Vec<_> = table.excused.iter().filter(|each| each.column == agreement.column).collect();
     match &counts[..] {
+        // Vouching changes no comparison.
+        [] if agreement.text == "lossless = true" => "nothing".to_owned(),
         [] => "not counted".to_owned(),
         [one] => count(one.count, one.unit()),
         several => {

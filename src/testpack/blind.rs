@@ -187,7 +187,8 @@ fn described(table: &StagedTable, topic: Option<Topic>, trials: &[&Trial]) -> Bl
     let (missed, alarms) = (with(trials, Outcome::Missed), with(trials, Outcome::FalseAlarm));
     // Real values convince most, and after them short ones.
     let rank = |trial: &&&Trial| {
-        let length = trial.result.planted.iter().flat_map(Sides::iter).flatten().map(String::len).sum::<usize>();
+        let shown = trial.result.planted.iter().flat_map(Sides::iter).chain(trial.result.given.values());
+        let length = shown.flatten().map(String::len).sum::<usize>();
         match (&trial.case, &trial.result.planted) {
             (None, Some(_)) => (0, length),
             (Some(_), _) => (1, length),

@@ -19,10 +19,24 @@ enum Depth {
 impl Rule {
     /// Whether the target's value is right for the source's.
     pub fn same(&self, source: &Value, target: &Value) -> bool {
-        if self.leeway.null_is.as_ref().is_some_and(|default| source.is_null() && self.same_cell(default, target)) {
+        if self.leeway.null_is.as_ref().is_some_and(|default| source.is_null() && self.holds_named(default, target)) {
             return true;
         }
-        self.same_cell(self.mapped(source), target)
+        match self.mapped(source) {
+            unmapped if std::ptr::eq(unmapped, source) => self.same_cell(source, target),
+            mapped => self.holds_named(mapped, target),
+        }
+    }
+
+    /// Whether the target holds a value that `null_is` or `map` names. Such a value is a code, and not a measurement,
+    /// so `within` does not apply to it.
+    fn holds_named(&self, named: &Value, target: &Value) -> bool {
+        if self.leeway.within.is_none() {
+            return self.same_cell(named, target);
+        }
+        let mut exact = self.clone();
+        exact.leeway.within = None;
+        exact.same_cell(named, target)
     }
 
     /// What the agreed `map` makes of a source's value, which is itself if the map does not list it.

@@ -114,6 +114,16 @@ fn a_convert_may_merge_what_another_compared_column_tells_apart() {
 }
 
 #[test]
+fn planted_errors_and_the_comparison_agree_that_a_default_is_near_nothing() {
+    let column =
+        "columns.v = { type = 'decimal', agree = { null_is = '0', map = { 7 = '70' }, within = '1', why = 'x' } }";
+    Work::table("id,v\n1,\n2,7\n3,5\n", "id,v\n1,0.5\n2,70.5\n3,5.5\n", column)
+        .run(&[])
+        .finds(&["value 1 v", "value 2 v"]);
+    Work::table("id,v\n1,\n2,7\n3,5\n", "id,v\n1,0\n2,70\n3,5\n", column).check(&[]).exits(0);
+}
+
+#[test]
 fn types_are_judged_after_a_convert() {
     let with = |source: &str, convert: &str, target: &str| {
         let table = |declared: &str| postgres(&format!("create table t (id int primary key, v {declared})"));

@@ -51,7 +51,10 @@ pub fn collisions(table: &StagedTable, template: &Arc<Template>, index: usize, s
     }
     let others: BTreeSet<usize> = columns_of(&settings).filter(|other| *other != index).collect();
     settings.extend(
-        [table.convert(index), table.promise(Side::Source)].into_iter().flatten().map(|own| (Side::Source, own)),
+        [table.convert(index), table.promise(Side::Source), table.filter(Side::Source)]
+            .into_iter()
+            .flatten()
+            .map(|own| (Side::Source, own)),
     );
     let read: Vec<usize> = BTreeSet::from_iter(columns_of(&settings).chain([index])).into_iter().collect();
     if !are_plantable(table, &read) {
@@ -110,7 +113,8 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Runs a side's SQL on its cells in every context. Rows that are not promised, or that skip the SQL, are left out.
+    /// Runs a side's SQL on its cells in every context. Rows that skip the SQL are left out, and so are those that
+    /// are not promised or that the filter drops, which would show nothing of this column.
     fn try_side(&self, side: Side) -> Result<Vec<Tried>> {
         let (table, count) = (self.space.table, self.cells[side].len().min(MAX_ROWS / self.contexts.len().max(1)));
         let contexts: Vec<_> = self.contexts.iter().map(|choice| self.stored(side, choice)).collect();
@@ -127,15 +131,15 @@ impl Search<'_> {
         let on_source = |setting| if side == Side::Source { run(setting) } else { None };
         let (mut transformed, mut converted) =
             (run(table.transform(self.index, side)), on_source(table.convert(self.index)));
-        let promised = on_source(table.promise(side));
+        let scopes = [on_source(table.promise(side)), on_source(table.filter(side))];
         let mut tried = Vec::new();
         for (row, (context, cell)) in places.into_iter().enumerate() {
             let or_own = |results: &mut Option<Vec<Option<Value>>>| match results {
                 Some(results) => results[row].take(),
                 None => Some(self.space.value(side, self.index, &self.cells[side][cell])),
             };
-            let is_promised = promised.as_ref().is_none_or(|answers| answers[row] != Some(Value::Boolean(false)));
-            if let (Some(agreed), Some(result), true) = (or_own(&mut converted), or_own(&mut transformed), is_promised)
+            let is_in_scope = scopes.iter().flatten().all(|answers| answers[row] != Some(Value::Boolean(false)));
+            if let (Some(agreed), Some(result), true) = (or_own(&mut converted), or_own(&mut transformed), is_in_scope)
             {
                 tried.push(Tried { context, cell, agreed, result });
             }
