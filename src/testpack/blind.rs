@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::generate::{Draft, Trial, meets};
-use super::proof::Topic;
+use super::proof::{Topic, would_be_convert};
 use super::reach::reach;
 use super::real::Hidden;
 use super::ways_out::{narrowest, tighter_setting};
@@ -252,8 +252,12 @@ fn of_column(table: &StagedTable, index: usize, trials: &[&Trial], search: bool,
     }
     .to_owned();
     spot.setting = tighter_setting(column, table.engine.dialect());
-    spot.agreement = (spot.missed > 0)
-        .then(|| line(&narrowest(column, &pairs, reach.as_ref()).unwrap_or("unchecked = true".to_owned())));
+    if spot.missed > 0 {
+        let convert =
+            would_be_convert(table, index).map(|transform| format!("convert = {}", quoted(&transform.written.text)));
+        let terms = convert.or_else(|| narrowest(column, &pairs, reach.as_ref()));
+        spot.agreement = Some(line(terms.as_deref().unwrap_or("unchecked = true")));
+    }
     Ok(())
 }
 

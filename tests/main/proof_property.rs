@@ -221,6 +221,7 @@ fn every_rule_is_tried() {
         ("smallint", "lpad(v::bigint::varchar, 6, '0')", ""),
         ("numeric(6,2)", "v::double", ""),
         ("numeric(12,2) not null", "v / 100", ""),
+        ("integer not null", "floor(v)", ""),
         ("float8", "-v", ""),
         ("numeric(18,4)", "round(v * 100)", "scale = 2"),
         ("numeric(18,4)", "round_even(v, 2)", "scale = 2, rounding = 'half_even'"),

@@ -77,6 +77,17 @@ fn the_example_names_the_other_cells_that_it_needs() {
 }
 
 #[test]
+fn a_reversible_transform_of_the_source_alone_is_offered_as_a_convert() {
+    let with = |more: &str| {
+        let column = format!("[tables.t.columns.v]\ntype = 'decimal'\nsource_transform = 'v * 100'\n{more}");
+        Work::table("id,v\n1,1.5\n", "id,v\n1,150\n", &column).check(&[])
+    };
+    let offered = with("").exits(1).json()["blind_spots"][0]["agreement"].as_str().unwrap().to_owned();
+    assert!(offered.contains("convert = \"v * 100\""), "{offered}");
+    assert_eq!(statuses(&with(&offered).exits(0)), ["proved", "proved"]);
+}
+
+#[test]
 fn a_convert_is_held_against_every_real_row() {
     let plain: String = (0..300).map(|id| format!("{id},{id}\n")).collect();
     let rows = |[one, other]: [&str; 2]| format!("id,v\n{plain}300,{one}\n301,{other}\n");

@@ -92,6 +92,14 @@ pub fn prove_convert(table: &StagedTable, index: usize, convert: &Setting) -> Re
     traced.map(argument).or_else(|gap| finite::prove_convert(table, index).ok_or(gap))
 }
 
+/// The source's transform, if it stands alone and loses nothing. It then says what the migration did, which is the
+/// job of a `convert`.
+pub fn would_be_convert(table: &StagedTable, index: usize) -> Option<&Setting> {
+    let transform = table.transform(index, Side::Source)?;
+    let is_alone = table.transform(index, Side::Target).is_none() && table.plan.columns[index].agreement.is_none();
+    (is_alone && prove_convert(table, index, transform).is_ok()).then_some(transform)
+}
+
 /// The narrowest type that holds all that a `convert` can give, as far as the source's declared types tell.
 ///
 /// The engine's own type says less: `numeric(5,2) * 100` is a decimal with two places to it, yet always whole.

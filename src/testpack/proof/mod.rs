@@ -20,7 +20,7 @@ use std::collections::BTreeSet;
 
 use chrono_tz::Tz;
 
-pub use column::converted_type;
+pub use column::{converted_type, would_be_convert};
 
 use crate::base::Sides;
 use crate::compare::StagedTable;

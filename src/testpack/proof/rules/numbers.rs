@@ -44,6 +44,17 @@ pub const RULES: &[Rule] = &[
         effect: |call| call.input().numbers()?.has_at_most(rounding(call)?.0).then_some(UNCHANGED),
     },
     Rule {
+        names: &["floor", "ceil", "ceiling"],
+        dialects: DUCKDB,
+        subject: Place::Only,
+        reason: "these numbers are whole, and fit the double that it gives",
+        effect: |call| {
+            let is_integer = matches!(call.argument().value_type, Some(Type::Integer { .. }));
+            (is_integer && call.result() == Values::Float && fits_float(call.input().numbers()?, f64::DIGITS))
+                .then_some(UNCHANGED)
+        },
+    },
+    Rule {
         names: ROUNDINGS,
         dialects: BOTH,
         subject: Place::First,
