@@ -3,7 +3,7 @@
 use super::generate::Trial;
 use super::proof::{Claim, Topic};
 use super::{CaseResult, Outcome};
-use crate::base::{Result, Sides};
+use crate::base::{Error, Result, Sides};
 use crate::compare::{ConvertLoss, Diff, Finding, FindingKind, Mode, StagedTable};
 use crate::value::Value;
 
@@ -55,21 +55,30 @@ impl<'a> Hidden<'a> {
         for claim in claims {
             let result = match claim.topic {
                 Topic::Column(index) if table.plan.columns[index].ignored.is_none() => self.hidden_cell(index)?,
-                Topic::Filter if !claim.is_proved && self.rows()?.is_some_and(|rows| rows > 0) => {
-                    let finding = Finding::new(FindingKind::Missing, Default::default(), None);
-                    Some(missed(
-                        table,
-                        None,
-                        HIDDEN_ROW,
-                        Finding { detail: Some("or a row that differs".to_owned()), ..finding },
-                    ))
-                }
+                Topic::Filter if !claim.is_proved => self.hidden_row(claim)?,
                 Topic::Convert(index) if !claim.is_proved => convert_loss(table, index)?,
                 _ => None,
             };
             trials.extend(result.map(|result| Trial { case: None, result, draft: None, topic: Some(claim.topic) }));
         }
         Ok(trials)
+    }
+
+    fn hidden_row(&mut self, claim: &Claim) -> Result<Option<CaseResult>> {
+        match self.rows()? {
+            // With nothing else against it, a filter that is vouched for would pass.
+            None if claim.voucher.is_some() => Err(Error::new(format!(
+                "the rows that the filter of {} drops cannot be compared, so it may hide some that differ",
+                self.table.plan.name
+            ))
+            .help("agree the same `where`, or make each `convert` take every row")),
+            None | Some(0) => Ok(None),
+            Some(_) => {
+                let detail = Some("or a row that differs".to_owned());
+                let finding = Finding { detail, ..Finding::new(FindingKind::Missing, Default::default(), None) };
+                Ok(Some(missed(self.table, None, HIDDEN_ROW, finding)))
+            }
+        }
     }
 
     fn hidden_cell(&mut self, index: usize) -> Result<Option<CaseResult>> {

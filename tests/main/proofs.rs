@@ -53,6 +53,16 @@ fn what_a_setting_hides_of_the_real_data_is_a_missed_error() {
 }
 
 #[test]
+fn a_vouched_filter_does_not_pass_while_the_rows_that_it_drops_cannot_be_compared() {
+    let filter = format!("where = \"md5(v) not like 'eb6acc03%'\"\n{VOUCHED}\n");
+    // The `convert` loses nothing, but fails on the one row that the filter drops.
+    let sql = "w || left(if(v = 'order 881', v, '1')::int::varchar, 0)";
+    let convert = format!("columns.w.agree = {{ convert = \"{sql}\", why = 'x' }}");
+    let work = Work::table("id,v,w\n1,a,1\n2,order 881,1\n", "id,v,w\n1,a,1\n", &(filter + &convert));
+    work.check(&[]).refuses(&["the rows that the filter of t drops cannot be compared"]);
+}
+
+#[test]
 fn another_column_may_be_read_only_while_it_is_compared_exactly() {
     const NUMBERS: &str = "id,v,w\n1,3,5\n2,4,7\n";
     let with = |w: &str| {
