@@ -43,12 +43,11 @@ fn standing(position: &Position, taken: &BigDecimal) -> Standing {
 
 /// Why the sequence holds the audit, if it does. `taker` says what has reached `taken`.
 fn check(sequence: &Sequence, position: &Position, taker: &str, taken: &BigDecimal) -> Option<Sentence> {
-    let (verb, ending) = match standing(position, taken) {
+    let (verb, next, ending) = match standing(position, taken) {
         Standing::Past => return None,
-        Standing::Behind => ("gives", ", so new rows will collide.".to_owned()),
-        Standing::Unsure => ("may give", format!(". {}", position.remedy)),
+        Standing::Behind => ("gives", position.latest, ", so new rows will collide.".to_owned()),
+        Standing::Unsure => ("may give", position.earliest, format!(". {}", position.remedy)),
     };
-    let next = if verb == "gives" { position.latest } else { position.earliest };
     let start = Sentence::from(format!("the sequence {} {verb} ", sequence.name)).any_data(next.to_string());
     Some(start.words(format!(" next, but {taker} already reaches ")).any_data(taken.to_plain_string()).words(ending))
 }

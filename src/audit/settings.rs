@@ -3,7 +3,7 @@
 use super::{Gate, SettingProof};
 use crate::base::{Result, Sentence};
 use crate::compare::StagedTable;
-use crate::plan::{TablePlan, Term};
+use crate::plan::TablePlan;
 use crate::testpack::{self, CaseResult, CheckResult, Outcome, Proof, Status};
 
 /// Proves the settings of the table `own` and plants errors under them. The results go into `generated` too.
@@ -49,12 +49,7 @@ fn unproved(proof: &Proof) -> Sentence {
 
 /// Puts a caught error and an accepted variant beside a setting. It holds the gate if none was caught.
 fn with_examples(plan: &TablePlan, proof: &Proof, cases: &[CaseResult], gate: &mut Gate) -> SettingProof {
-    let term = Term {
-        column: proof.column.clone(),
-        text: proof.setting.clone(),
-        place: proof.place.clone(),
-        why: proof.why.clone(),
-    };
+    let term = proof.term();
     let column = plan.columns.iter().find(|column| Some(&column.name) == proof.column.as_ref());
     let is_testable = !plan.query_terms().iter().any(|query| proof.is_of(query))
         && column.is_none_or(|column| column.is_promised() && !column.is_shell());

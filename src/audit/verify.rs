@@ -249,20 +249,26 @@ impl Verification {
     /// Takes something that the evidence does not name. Format 1 listed only plain tables and data files, so
     /// anything else may have been there all along.
     fn add_new(&mut self, locations: &Locations, recorded: &Recorded, name: &str, change: &str) -> Result<()> {
-        let mut would_be_listed = recorded.format > 1;
-        for side in Side::BOTH {
-            would_be_listed |= locations.connection(side)?.tables()?.iter().any(|table| {
-                let is_folder = table.path.as_ref().is_some_and(|path| path.is_dir());
-                table.role == Role::Table && !is_folder && table.spellings().contains(&name)
-            });
-        }
-        if would_be_listed {
+        if recorded.format > 1 || format_1_would_list(locations, name)? {
             self.changes.push(format!("{name}: {change}."));
         } else {
             self.not_covered.push(name.to_owned());
         }
         Ok(())
     }
+}
+
+/// Whether `name` is a plain table or a data file of either side.
+fn format_1_would_list(locations: &Locations, name: &str) -> Result<bool> {
+    for side in Side::BOTH {
+        for table in locations.connection(side)?.tables()? {
+            let is_folder = table.path.as_ref().is_some_and(|path| path.is_dir());
+            if table.role == Role::Table && !is_folder && table.spellings().contains(&name) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 fn change(table: &str, then: &Input, now: &Input) -> Option<String> {

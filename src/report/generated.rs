@@ -2,21 +2,17 @@
 
 use indexmap::IndexMap;
 
+use super::run::term_text;
 use super::{Block, show};
 use crate::base::{Sides, count, grouped};
 use crate::compare::Verdict;
+use crate::plan::Term;
 use crate::testpack::{BlindSpot, CaseResult, Outcome, Proof, Status};
 
 pub fn spot_blocks(spot: &BlindSpot, cases: &[&CaseResult]) -> Vec<Block> {
     let fact = |label: &str, text: String| (label.to_owned(), text);
     let subject = spot.column.as_ref().map_or(spot.table.clone(), |column| format!("{}.{column}", spot.table));
-    let mut facts: Vec<_> = spot
-        .terms
-        .iter()
-        .map(|term| {
-            fact("setting", term.place.as_ref().map_or(term.text.clone(), |place| format!("{} at {place}", term.text)))
-        })
-        .collect();
+    let mut facts: Vec<_> = spot.terms.iter().map(|term| fact("setting", with_place(term))).collect();
     if let Some(case) = cases.iter().find(|case| case.table == spot.table && case.name == spot.example) {
         facts.push(fact("example", example(case)));
     }
@@ -64,8 +60,9 @@ pub fn example(case: &CaseResult) -> String {
     text
 }
 
-fn setting_text(proof: &Proof) -> String {
-    proof.place.as_ref().map_or(proof.setting.clone(), |place| format!("{} at {place}", proof.setting))
+/// `tolerance = "1" at reconcile.toml:7`
+fn with_place(term: &Term) -> String {
+    term.place.as_ref().map_or(term.text.clone(), |place| format!("{} at {place}", term.text))
 }
 
 /// A line for each setting that passes. The others get blocks of their own.
@@ -75,9 +72,8 @@ pub fn proof_facts(proofs: &[&Proof]) -> Vec<(String, String)> {
     for status in [Status::Vouched, Status::Proved] {
         let with_status: Vec<_> = proofs.iter().filter(|proof| proof.status == status).collect();
         for proof in with_status.iter().take(MAX_LISTED) {
-            let column = proof.column.as_ref().map_or(String::new(), |column| format!("{column}: "));
             let why = proof.why.as_ref().map_or(String::new(), |why| format!(" Why it is accepted: {why}"));
-            facts.push((status.name().to_owned(), format!("{column}{}. {}{why}", proof.setting, proof.reason)));
+            facts.push((status.name().to_owned(), format!("{}. {}{why}", term_text(&proof.term()), proof.reason)));
         }
         if with_status.len() > MAX_LISTED {
             facts.push((status.name().to_owned(), format!("And {} more.", with_status.len() - MAX_LISTED)));
@@ -90,18 +86,18 @@ pub fn proof_facts(proofs: &[&Proof]) -> Vec<(String, String)> {
 pub fn unproved_blocks(proof: &Proof) -> Vec<Block> {
     let fact = |label: &str, text: String| (label.to_owned(), text);
     let mut facts = vec![
-        fact("setting", setting_text(proof)),
+        fact("setting", with_place(&proof.term())),
         fact("reason", proof.reason.to_string()),
         fact("either", "Delete the setting, or write it so that it can be proved.".to_owned()),
     ];
-    facts.extend(
-        proof
-            .vouching_terms
-            .map(|_| fact("or", "If you know that it hides nothing, vouch for it in its section:".to_owned())),
-    );
+    let mut agreement = None;
+    if let Some(terms) = proof.vouching_terms {
+        facts.push(fact("or", "If you know that it hides nothing, vouch for it in its section:".to_owned()));
+        agreement = Some(Block::Code(vec![format!("agree = {{ {terms}, why = \"…\" }}")]));
+    }
     let heading = format!("{}: unproved. No error was seen to get through, but one may.", proof.subject());
     let mut blocks = vec![Block::Heading(Verdict::Hold, heading), Block::Facts(facts)];
-    blocks.extend(proof.vouching_terms.map(|terms| Block::Code(vec![format!("agree = {{ {terms}, why = \"…\" }}")])));
+    blocks.extend(agreement);
     blocks
 }
 

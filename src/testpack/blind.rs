@@ -54,12 +54,15 @@ pub fn blind_spots(table: &StagedTable, trials: &[Trial], hidden: &mut Hidden) -
     for (trial, in_scope) in failed.iter().zip(in_scope(table, &failed)?) {
         by_topic.entry(topic(table, trial, in_scope)).or_default().push(trial);
     }
-    let is_ignored = |topic: &Option<Topic>| matches!(topic, Some(Topic::Column(index)) if table.plan.columns[*index].ignored.is_some());
-    let agreed = by_topic
-        .keys()
-        .any(is_ignored)
-        .then(|| Diff::new(table, table.rows.each_ref(), Mode::Agreement))
-        .transpose()?;
+    let mut agreed = None;
+    for topic in by_topic.keys() {
+        if let Some(Topic::Column(index)) = topic
+            && table.plan.columns[*index].ignored.is_some()
+        {
+            agreed = Some(Diff::new(table, table.rows.each_ref(), Mode::Agreement)?);
+            break;
+        }
+    }
     let mut spots = Vec::new();
     for (topic, trials) in by_topic {
         let mut spot = described(table, topic, &trials);

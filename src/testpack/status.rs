@@ -55,6 +55,16 @@ pub struct Proof {
 }
 
 impl Proof {
+    /// The setting as it was written, with the `why` that vouches for it.
+    pub fn term(&self) -> Term {
+        Term {
+            column: self.column.clone(),
+            text: self.setting.clone(),
+            place: self.place.clone(),
+            why: self.why.clone(),
+        }
+    }
+
     pub fn is_of(&self, term: &Term) -> bool {
         self.column == term.column && self.setting == term.text
     }

@@ -40,14 +40,13 @@ impl LegacyCalendar {
     /// The value that the writer meant. `is_int96` says that its column holds INT96 timestamps, which come with no zone.
     pub fn rebased(self, value: Value, is_int96: bool) -> Result<Value> {
         let rebased = |value| self.rebased(value, is_int96);
+        let has_legacy_instants = if is_int96 { self.int96 } else { self.dates };
         Ok(match value {
             Value::Date(days) if self.dates && days < FIRST_GREGORIAN_DAY => match gregorian(days) {
                 Ok(days) => Value::Date(days),
                 Err(spelled) => Value::Text(spelled),
             },
-            Value::Instant(nanos) if if is_int96 { self.int96 } else { self.dates } => {
-                Value::Instant(self.timestamp(nanos)?)
-            }
+            Value::Instant(nanos) if has_legacy_instants => Value::Instant(self.timestamp(nanos)?),
             Value::Local(nanos) if is_int96 && self.int96 => Value::Local(self.timestamp(nanos)?),
             Value::Array(items) => Value::Array(items.into_iter().map(rebased).collect::<Result<_>>()?),
             Value::Object(members) => {

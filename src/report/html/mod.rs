@@ -72,9 +72,9 @@ struct SettingView {
 }
 
 impl SettingView {
-    fn new(text: String, status: Status, reason: &Sentence, why: Option<&String>) -> SettingView {
-        let reason = why.map_or(reason.to_string(), |why| format!("{reason} Why it is accepted: {why}"));
-        SettingView { text, status, passes: status.passes(), reason, examples: None }
+    fn new(term: &Term, status: Status, reason: &Sentence) -> SettingView {
+        let reason = term.why.as_ref().map_or(reason.to_string(), |why| format!("{reason} Why it is accepted: {why}"));
+        SettingView { text: term_text(term), status, passes: status.passes(), reason, examples: None }
     }
 }
 
@@ -199,13 +199,7 @@ impl Html for CheckResult {
                 .chain(term_facts("setting", &table.settings).filter(|_| self.seed.is_none()))
                 .chain(term_facts("agreed", &table.agreements))
                 .collect();
-            let setting = |proof: &Proof| {
-                let text = proof
-                    .column
-                    .as_ref()
-                    .map_or(proof.setting.clone(), |column| format!("{column}: {}", proof.setting));
-                SettingView::new(text, proof.status, &proof.reason, proof.why.as_ref())
-            };
+            let setting = |proof: &Proof| SettingView::new(&proof.term(), proof.status, &proof.reason);
             view.tables.push(TableView {
                 name: &table.name,
                 verdict: self.verdict_of(&table.name),
@@ -270,7 +264,7 @@ impl Html for AuditResult {
             own.facts.extend(table.inputs.iter().map(|input| ("input".to_owned(), about(input))));
             let shown = |case: &Option<CaseResult>| case.as_ref().map_or("none".to_owned(), planted);
             for SettingProof { term, status, reason, caught, accepted } in &table.settings {
-                let setting = SettingView::new(term_text(term), *status, reason, term.why.as_ref());
+                let setting = SettingView::new(term, *status, reason);
                 own.settings.push(SettingView { examples: Some([shown(caught), shown(accepted)]), ..setting });
             }
             let read = &table.comparison;

@@ -96,15 +96,19 @@ fn string(token: &str) -> Option<Translated> {
     let quote = token.chars().next().filter(|first| matches!(first, '\'' | '"'))?;
     let (mut chars, mut text) = (token[1..].strip_suffix(quote)?.chars(), String::new());
     while let Some(c) = chars.next() {
-        match if c == '\\' || c == quote { chars.next().map(|next| (true, next))? } else { (false, c) } {
-            (true, 'n') => text.push('\n'),
-            (true, 't') => text.push('\t'),
-            (true, 'r') => text.push('\r'),
+        if c != '\\' && c != quote {
+            text.push(c);
+            continue;
+        }
+        match chars.next()? {
+            'n' => text.push('\n'),
+            't' => text.push('\t'),
+            'r' => text.push('\r'),
             // These stand for other characters, or keep their backslash for LIKE.
-            (true, other @ ('0'..='7' | 'b' | 'u' | 'U' | 'Z' | '%' | '_')) => {
+            other @ ('0'..='7' | 'b' | 'u' | 'U' | 'Z' | '%' | '_') => {
                 return Some(Err(format!("the escape \\{other}")));
             }
-            (_, plain) => text.push(plain),
+            plain => text.push(plain),
         }
     }
     Some(Ok(text))

@@ -42,7 +42,7 @@ pub struct Column<'a> {
     other_rows: Sides<Vec<Value>>,
     referable: Sides<Vec<Value>>,
     /// Other compared columns are made of its source's value too, so its own `convert` need not keep all of that.
-    is_shared: bool,
+    has_companions: bool,
     seeds: Vec<Value>,
     starts: Vec<Start>,
     /// Each kind's pairs, of which one is planted, and further pairs that all are.
@@ -91,7 +91,7 @@ impl<'a> Column<'a> {
             plan,
             fields,
             other_rows,
-            is_shared: !table.companions(index).is_empty(),
+            has_companions: !table.companions(index).is_empty(),
             seeds,
             starts: Vec::new(),
             choices: Vec::new(),
@@ -297,7 +297,7 @@ impl<'a> Column<'a> {
     /// Whether `convert` gives one result for two source values that differ.
     fn is_lost_in_convert(&self, pair: &Pair) -> bool {
         let Some(was) =
-            pair.was.as_ref().filter(|_| self.convert().is_some() && !self.is_looked_up() && !self.is_shared)
+            pair.was.as_ref().filter(|_| self.convert().is_some() && !self.is_looked_up() && !self.has_companions)
         else {
             return false;
         };

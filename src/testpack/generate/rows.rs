@@ -1,4 +1,5 @@
 //! Cases about whole rows.
+
 use std::sync::Arc;
 
 use super::draft::{Draft, Fate, Planted};

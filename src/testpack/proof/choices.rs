@@ -164,9 +164,8 @@ impl Tracer<'_> {
 
     /// How the agreement allows all of `pairs`, if it does.
     fn agreed_recoding(&self, flow: &Flow, pairs: &[(Value, Value)], domain: &Domain) -> Option<Allowed> {
-        let Leeway { trim, ignore_case, null_is_empty, ref null_is, ref map, .. } = *self.leeway;
-        let either_way =
-            Rule { leeway: Leeway { trim, ignore_case, null_is_empty, ..Leeway::default() }, ..Rule::default() };
+        let Leeway { trim, ignore_case, ref null_is, ref map, .. } = *self.leeway;
+        let either_way = Rule { leeway: self.leeway.among_sources(), ..Rule::default() };
         if pairs.iter().all(|(from, to)| either_way.same(from, to)) {
             return Some(Allowed::Equal);
         } else if self.side == Side::Target {

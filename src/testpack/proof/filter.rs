@@ -117,10 +117,12 @@ impl Formula {
             Formula::All(parts) | Formula::Any(parts) => {
                 let decisive = matches!(self, Formula::Any(_));
                 let values: Vec<Point> = parts.iter().map(|part| part.value(variables)).collect();
-                match () {
-                    _ if values.contains(&Point::truth(decisive)) => Point::truth(decisive),
-                    _ if values.contains(&Point::Null) => Point::Null,
-                    _ => Point::truth(!decisive),
+                if values.contains(&Point::truth(decisive)) {
+                    Point::truth(decisive)
+                } else if values.contains(&Point::Null) {
+                    Point::Null
+                } else {
+                    Point::truth(!decisive)
                 }
             }
             Formula::IsNull(inner) => Point::truth(inner.value(variables) == Point::Null),
