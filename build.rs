@@ -5,8 +5,11 @@ fn main() {
     if std::env::var_os("CARGO_FEATURE_BUNDLED").is_some() {
         return;
     }
-    let origin =
-        if std::env::var("CARGO_CFG_TARGET_OS").as_deref() == Ok("macos") { "@loader_path" } else { "$ORIGIN" };
+    let origin = if std::env::var("CARGO_CFG_TARGET_OS").as_deref() == Ok("macos") {
+        "@loader_path"
+    } else {
+        "$ORIGIN"
+    };
     // From an installed bin/, from target/PROFILE/, and from target/PROFILE/deps/ for tests.
     for folder in ["../lib/proofload", "../duckdb", "../../duckdb", "deps", "."] {
         println!("cargo::rustc-link-arg=-Wl,-rpath,{origin}/{folder}");

@@ -24,14 +24,20 @@ static SESSION: LazyLock<Arc<Session>> = LazyLock::new(|| spark::open(&URL).unwr
 /// The name of a new table or view of the catalog.
 fn create(what: &str, definition: &str) -> String {
     let name = fresh_name();
-    SESSION.texts(&format!("CREATE {what} {name} {definition}")).unwrap();
+    SESSION
+        .texts(&format!("CREATE {what} {name} {definition}"))
+        .unwrap();
     name
 }
 
 /// The table `t`, keyed by `id`, between two of the catalog.
 fn between(source: &str, target: &str, more: &str) -> Work {
     let work = Work::new();
-    work.config(&URL, &URL, &format!("[tables.t]\nsource = '{source}'\ntarget = '{target}'\nkey = ['id']\n{more}"));
+    work.config(
+        &URL,
+        &URL,
+        &format!("[tables.t]\nsource = '{source}'\ntarget = '{target}'\nkey = ['id']\n{more}"),
+    );
     work
 }
 
@@ -72,40 +78,79 @@ fn both_engines_find_the_same_among_pairs_of_values() {
             let cell = |(index, (types, _, values)): (usize, &([&str; 2], &str, [&str; 4]))| {
                 let (plain, collation) = types[side]
                     .split_once(" collate")
-                    .map_or((types[side], String::new()), |(plain, name)| (plain, format!(" collate{name}")));
-                format!(", CAST({} AS {plain}){collation} AS c{index}", values[side + 2 * usize::from(row == 1)])
+                    .map_or((types[side], String::new()), |(plain, name)| {
+                        (plain, format!(" collate{name}"))
+                    });
+                format!(
+                    ", CAST({} AS {plain}){collation} AS c{index}",
+                    values[side + 2 * usize::from(row == 1)]
+                )
             };
-            format!("SELECT {id} AS id{}", PAIRS.iter().enumerate().map(cell).collect::<String>())
+            format!(
+                "SELECT {id} AS id{}",
+                PAIRS.iter().enumerate().map(cell).collect::<String>()
+            )
         };
-        create("VIEW", &format!("AS {}", ids.into_iter().enumerate().map(row).collect::<Vec<_>>().join(" UNION ALL ")))
+        create(
+            "VIEW",
+            &format!(
+                "AS {}",
+                ids.into_iter()
+                    .enumerate()
+                    .map(row)
+                    .collect::<Vec<_>>()
+                    .join(" UNION ALL ")
+            ),
+        )
     };
     let sections: String = PAIRS
         .iter()
         .enumerate()
         .map(|(index, (_, keys, _))| {
-            format!("columns.c{index} = {{ {} }}\n", keys.replace("COLUMN", &format!("c{index}")))
+            format!(
+                "columns.c{index} = {{ {} }}\n",
+                keys.replace("COLUMN", &format!("c{index}"))
+            )
         })
         .collect();
-    let work =
-        between(&table(0, ["1", "2", "3", "3", "4", "NULL"]), &table(1, ["1", "2", "3", "5", "5", "NULL"]), &sections);
-    let mut expected: Vec<String> = (0..PAIRS.len()).map(|index| format!("value 2 c{index}")).collect();
+    let work = between(
+        &table(0, ["1", "2", "3", "3", "4", "NULL"]),
+        &table(1, ["1", "2", "3", "5", "5", "NULL"]),
+        &sections,
+    );
+    let mut expected: Vec<String> = (0..PAIRS.len())
+        .map(|index| format!("value 2 c{index}"))
+        .collect();
     expected.extend(["duplicate 3", "missing 4", "duplicate 5"].map(String::from));
     let expected: Vec<&str> = expected.iter().map(String::as_str).collect();
-    let (staged, remote) =
-        (work.run(&[]).finds(&expected).table("t"), on_spark(&work, &[]).finds(&expected).table("t"));
-    assert_eq!([&staged["findings"], &staged["hidden"]], [&remote["findings"], &remote["hidden"]]);
+    let (staged, remote) = (
+        work.run(&[]).finds(&expected).table("t"),
+        on_spark(&work, &[]).finds(&expected).table("t"),
+    );
+    assert_eq!(
+        [&staged["findings"], &staged["hidden"]],
+        [&remote["findings"], &remote["hidden"]]
+    );
 }
 
 #[test]
 fn what_spark_would_call_equal_is_refused_by_name() {
     for (source, target, keys) in [
         ("9007199254740993L", "9007199254740992D", ""),
-        ("CAST(1 AS DECIMAL(38,0))", "CAST(1.4 AS DECIMAL(38,20))", ""),
+        (
+            "CAST(1 AS DECIMAL(38,0))",
+            "CAST(1.4 AS DECIMAL(38,20))",
+            "",
+        ),
         ("named_struct('a', 1)", "named_struct('b', 1)", ""),
-        ("'a'", "'b'", "columns.v.agree = { ignore_case = true, why = '.' }"),
+        (
+            "'a'",
+            "'b'",
+            "columns.v.agree = { ignore_case = true, why = '.' }",
+        ),
     ] {
-        let [source, target] =
-            [source, target].map(|value| create("VIEW", &format!("AS SELECT 1 AS id, {value} AS v")));
+        let [source, target] = [source, target]
+            .map(|value| create("VIEW", &format!("AS SELECT 1 AS id, {value} AS v")));
         let work = between(&source, &target, keys);
         on_spark(&work, &[]).refuses(&["column v", "exactly"]);
         work.run(&[]).finds(&["value 1 v"]);
@@ -119,14 +164,23 @@ fn the_flat_packs_give_the_same_outcomes_on_both_engines() {
             .map(|case| json!([case["name"], case["outcome"], case["observed"]]))
             .collect::<Vec<_>>()
     };
-    for (pack, config, missed) in
-        [("orders", "reconcile", 0), ("orders", "broad", 3), ("swallowed-rows", "reconcile", 0)]
-    {
-        let (pack, config) =
-            (shipped(&format!("testpacks/{pack}")), shipped(&format!("testpacks/{pack}/{config}.toml")));
-        let remote = Work::new().check(&[&pack, "--config", &config, "--engine", &URL]).says("Apache Spark");
+    for (pack, config, missed) in [
+        ("orders", "reconcile", 0),
+        ("orders", "broad", 3),
+        ("swallowed-rows", "reconcile", 0),
+    ] {
+        let (pack, config) = (
+            shipped(&format!("testpacks/{pack}")),
+            shipped(&format!("testpacks/{pack}/{config}.toml")),
+        );
+        let remote = Work::new()
+            .check(&[&pack, "--config", &config, "--engine", &URL])
+            .says("Apache Spark");
         assert_eq!(remote.cases("missed", "name").len(), missed);
-        assert_eq!(outcomes(remote), outcomes(Work::new().check(&[&pack, "--config", &config])));
+        assert_eq!(
+            outcomes(remote),
+            outcomes(Work::new().check(&[&pack, "--config", &config]))
+        );
     }
 }
 
@@ -149,17 +203,37 @@ fn an_audit_plants_errors_under_sparks_own_settings_and_can_be_verified() {
             work.read("reconcile.toml")
         ),
     );
-    let arguments = ["reconcile", "audit", "--format", "json", "--out", "evidence"];
-    let audit =
-        work.call(&arguments).exits(1).says("comparison of amount cannot").says("comparison of code cannot").json();
-    let holding: Vec<_> =
-        items(&audit["gates"]).filter(|gate| gate["verdict"] != "PASS").map(|gate| &gate["name"]).collect();
+    let arguments = [
+        "reconcile",
+        "audit",
+        "--format",
+        "json",
+        "--out",
+        "evidence",
+    ];
+    let audit = work
+        .call(&arguments)
+        .exits(1)
+        .says("comparison of amount cannot")
+        .says("comparison of code cannot")
+        .json();
+    let holding: Vec<_> = items(&audit["gates"])
+        .filter(|gate| gate["verdict"] != "PASS")
+        .map(|gate| &gate["name"])
+        .collect();
     assert_eq!(holding, ["settings"]);
     assert!(
-        audit["engine"].as_str().unwrap().starts_with("Apache Spark")
+        audit["engine"]
+            .as_str()
+            .unwrap()
+            .starts_with("Apache Spark")
             && !work.read("evidence/config.toml").contains(PASSWORD)
     );
-    let changes = || work.call(&["reconcile", "verify", "evidence", "--format", "json"]).json()["changes"].to_string();
+    let changes = || {
+        work.call(&["reconcile", "verify", "evidence", "--format", "json"])
+            .json()["changes"]
+            .to_string()
+    };
     assert!(!changes().contains("has changed"));
     SESSION
         .texts(&format!(
@@ -206,16 +280,30 @@ fn every_rule_for_spark_holds_on_boundary_values() {
             .enumerate()
             .map(|(id, value)| format!("({id}, CAST({value} AS {declared}), 0)"))
             .collect();
-        let [source, target] =
-            [0, 1].map(|_| create("VIEW", &format!("AS SELECT * FROM VALUES {} AS t (id, v, w)", rows.join(", "))));
+        let [source, target] = [0, 1].map(|_| {
+            create(
+                "VIEW",
+                &format!(
+                    "AS SELECT * FROM VALUES {} AS t (id, v, w)",
+                    rows.join(", ")
+                ),
+            )
+        });
         for (is_proved, sql, terms) in *settings {
-            let agree =
-                if terms.is_empty() { String::new() } else { format!("columns.v.agree = {{ {terms}, why = 'x' }}") };
+            let agree = if terms.is_empty() {
+                String::new()
+            } else {
+                format!("columns.v.agree = {{ {terms}, why = 'x' }}")
+            };
             let section = format!(
                 "[tables.t]\nsource = '{source}'\ntarget = '{target}'\nkey = ['id']\ncolumns.v.transform = {}",
                 json!(sql)
             );
-            work.config(&URL, &URL, &format!("engine = '{}'\n{section}\n{agree}", *URL));
+            work.config(
+                &URL,
+                &URL,
+                &format!("engine = '{}'\n{section}\n{agree}", *URL),
+            );
             assert_eq!(trial.run(&work), Some(*is_proved), "{sql}");
         }
     }
@@ -226,24 +314,52 @@ fn every_rule_for_spark_holds_on_boundary_values() {
 
 #[test]
 fn the_search_and_the_check_of_a_convert_run_on_spark() {
-    let [source, target] =
-        [0, 1].map(|_| create("VIEW", "AS SELECT * FROM VALUES (1, 'a', 'x-1'), (2, 'b', 'x-2') AS t (id, v, w)"));
+    let [source, target] = [0, 1].map(|_| {
+        create(
+            "VIEW",
+            "AS SELECT * FROM VALUES (1, 'a', 'x-1'), (2, 'b', 'x-2') AS t (id, v, w)",
+        )
+    });
     let settings = "columns.v.transform = \"regexp_replace(v, '^(Mr|Dr) ', '')\"\n\
                     columns.w.agree = { convert = \"if(md5(w) = md5('x-2'), 'x-1', w)\", why = 'x' }";
-    let ran = between(&source, &target, settings).check(&["--engine", &URL]).exits(1);
-    assert!(items(&ran.json()["proofs"]).all(|proof| proof["status"] == "blind"), "{}", ran.json()["proofs"]);
-    assert!(ran.cases("missed", "kind").contains(&"real-values-merged".to_owned()));
+    let ran = between(&source, &target, settings)
+        .check(&["--engine", &URL])
+        .exits(1);
+    assert!(
+        items(&ran.json()["proofs"]).all(|proof| proof["status"] == "blind"),
+        "{}",
+        ran.json()["proofs"]
+    );
+    assert!(
+        ran.cases("missed", "kind")
+            .contains(&"real-values-merged".to_owned())
+    );
 }
 
 #[test]
 fn a_setting_may_use_only_its_own_row() {
-    let [source, target] = [1, 2].map(|value| create("VIEW", &format!("AS SELECT 1 AS id, {value} AS v")));
-    for sql in ["(select 1)", "max(v)", "v * rand()", "current_date", "v) + (v", "v -- (", "w"] {
-        on_spark(&between(&source, &target, &format!("columns.v.transform = '{sql}'")), &[])
-            .refuses(&["reconcile.toml:7"]);
+    let [source, target] =
+        [1, 2].map(|value| create("VIEW", &format!("AS SELECT 1 AS id, {value} AS v")));
+    for sql in [
+        "(select 1)",
+        "max(v)",
+        "v * rand()",
+        "current_date",
+        "v) + (v",
+        "v -- (",
+        "w",
+    ] {
+        on_spark(
+            &between(&source, &target, &format!("columns.v.transform = '{sql}'")),
+            &[],
+        )
+        .refuses(&["reconcile.toml:7"]);
     }
-    on_spark(&between(&source, &target, "columns.v.transform = '1 div (v - 2)'"), &[])
-        .refuses(&["reconcile.toml:7", "DIVIDE_BY_ZERO"]);
+    on_spark(
+        &between(&source, &target, "columns.v.transform = '1 div (v - 2)'"),
+        &[],
+    )
+    .refuses(&["reconcile.toml:7", "DIVIDE_BY_ZERO"]);
 }
 
 #[test]
@@ -257,13 +373,31 @@ fn postgres_is_compared_with_the_catalog_through_jdbc_or_staged() {
         "(id int, n decimal(20,6), at timestamp, day date, code char(9), b binary, open decimal(9,2)) USING parquet",
     );
     SESSION.texts(&format!("INSERT INTO {target} VALUES (1, 1, TIMESTAMP'2026-01-01', DATE'2026-01-01', 'a', X'00ff', 0), (2, 2, NULL, NULL, NULL, NULL, 1)")).unwrap();
-    let jdbc = format!("jdbc:postgresql://{}?user=postgres&password={PASSWORD}", source.split('@').nth(1).unwrap());
-    let (work, unchecked) = (Work::new(), "columns.open.agree = { unchecked = true, why = '.' }");
-    let config =
-        |source: &str, more: &str| work.config(source, &URL, &format!("[tables.t]\ntarget = '{target}'\n{more}"));
-    let staged = config(&source, unchecked).run(&[]).finds(&["value 1 n", "value 1 at", "value 1 day"]).table("t");
+    let jdbc = format!(
+        "jdbc:postgresql://{}?user=postgres&password={PASSWORD}",
+        source.split('@').nth(1).unwrap()
+    );
+    let (work, unchecked) = (
+        Work::new(),
+        "columns.open.agree = { unchecked = true, why = '.' }",
+    );
+    let config = |source: &str, more: &str| {
+        work.config(
+            source,
+            &URL,
+            &format!("[tables.t]\ntarget = '{target}'\n{more}"),
+        )
+    };
+    let staged = config(&source, unchecked)
+        .run(&[])
+        .finds(&["value 1 n", "value 1 at", "value 1 day"])
+        .table("t");
     let remote = on_spark(config(&jdbc, unchecked), &[]).exits(1);
-    assert!(remote.table("t")["findings"] == staged["findings"] && !remote.out.contains(PASSWORD), "{}", remote.out);
+    assert!(
+        remote.table("t")["findings"] == staged["findings"] && !remote.out.contains(PASSWORD),
+        "{}",
+        remote.out
+    );
     on_spark(config(&jdbc, ""), &[]).refuses(&["column open", "numeric"]);
 }
 
@@ -272,20 +406,42 @@ fn the_cluster_reads_parquet_paths_and_writes_the_findings() {
     let work = Work::new();
     let path = |name: &str| format!("file://{}", work.path(name).display());
     for (name, query) in [
-        ("a/t", "id, id AS v, TIMESTAMP'2026-01-01 00:00:00.000001' AS at FROM range(1500)"),
-        ("b/t", "id, -id AS v, TIMESTAMP'2026-01-01 00:00:00.000001' AS at FROM range(1, 1500)"),
+        (
+            "a/t",
+            "id, id AS v, TIMESTAMP'2026-01-01 00:00:00.000001' AS at FROM range(1500)",
+        ),
+        (
+            "b/t",
+            "id, -id AS v, TIMESTAMP'2026-01-01 00:00:00.000001' AS at FROM range(1, 1500)",
+        ),
         ("b/t", "1500L AS id, 1 AS late"),
     ] {
-        SESSION.write(&format!("SELECT {query}"), "parquet", &path(name), true).unwrap();
+        SESSION
+            .write(&format!("SELECT {query}"), "parquet", &path(name), true)
+            .unwrap();
     }
     work.config(&path("a"), &path("b"), "[tables.t]\nkey = ['id']");
-    let table = on_spark(&work, &["--findings", &path("found.jsonl")]).exits(1).table("t");
-    assert_eq!(table["counts"], json!({"value": 1499, "missing": 1, "extra": 1, "duplicate": 0, "schema": 1}));
+    let table = on_spark(&work, &["--findings", &path("found.jsonl")])
+        .exits(1)
+        .table("t");
+    assert_eq!(
+        table["counts"],
+        json!({"value": 1499, "missing": 1, "extra": 1, "duplicate": 0, "schema": 1})
+    );
     let written = SESSION
-        .texts(&format!("SELECT kind, key, `column`, source, target FROM json.`{}`", path("found.jsonl")))
+        .texts(&format!(
+            "SELECT kind, key, `column`, source, target FROM json.`{}`",
+            path("found.jsonl")
+        ))
         .unwrap();
     assert_eq!(written.len(), 1502);
-    assert!(written.contains(&["value", r#"{"id":"1499"}"#, "v", "1499", "-1499"].map(String::from).to_vec()));
+    assert!(
+        written.contains(
+            &["value", r#"{"id":"1499"}"#, "v", "1499", "-1499"]
+                .map(String::from)
+                .to_vec()
+        )
+    );
     on_spark(&work, &["--findings", &path("found.jsonl")]).refuses(&["already exists"]);
     work.run(&[]).refuses(&["only a cluster"]);
 }
@@ -295,18 +451,32 @@ fn int96_nanoseconds_are_refused_since_spark_cuts_them() {
     use parquet::data_type::{Int96, Int96Type};
     let work = Work::new();
     for (name, nanos) in [("a.parquet", 1000), ("b.parquet", 1001)] {
-        let schema = parquet::schema::parser::parse_message_type("message t { required int96 at; }").unwrap();
-        let mut file =
-            parquet::file::writer::SerializedFileWriter::new(Vec::new(), Arc::new(schema), Default::default()).unwrap();
+        let schema =
+            parquet::schema::parser::parse_message_type("message t { required int96 at; }")
+                .unwrap();
+        let mut file = parquet::file::writer::SerializedFileWriter::new(
+            Vec::new(),
+            Arc::new(schema),
+            Default::default(),
+        )
+        .unwrap();
         let mut group = file.next_row_group().unwrap();
         let mut column = group.next_column().unwrap().unwrap();
-        column.typed::<Int96Type>().write_batch(&[Int96::from(vec![nanos, 0, 2_460_000])], None, None).unwrap();
+        column
+            .typed::<Int96Type>()
+            .write_batch(&[Int96::from(vec![nanos, 0, 2_460_000])], None, None)
+            .unwrap();
         column.close().unwrap();
         group.close().unwrap();
         work.write(name, file.into_inner().unwrap());
     }
-    let [source, target] = ["a", "b"].map(|name| format!("file://{}.parquet", work.path(name).display()));
-    on_spark(&work, &["--source", &source, "--target", &target]).refuses(&["b.parquet", "column at", "INT96"]);
+    let [source, target] =
+        ["a", "b"].map(|name| format!("file://{}.parquet", work.path(name).display()));
+    on_spark(&work, &["--source", &source, "--target", &target]).refuses(&[
+        "b.parquet",
+        "column at",
+        "INT96",
+    ]);
 }
 
 #[test]
@@ -331,7 +501,10 @@ fn an_imported_lakebridge_config_keeps_its_expressions() {
         &URL,
     ])
     .exits(0);
-    assert!(work.read("reconcile.toml").contains("soundex( v )") && !work.read("reconcile.toml").contains(PASSWORD));
+    assert!(
+        work.read("reconcile.toml").contains("soundex( v )")
+            && !work.read("reconcile.toml").contains(PASSWORD)
+    );
     assert_eq!(work.run(&[]).finds(&[]).json()["tables"][0]["hidden"], 1);
 }
 
@@ -342,10 +515,22 @@ fn a_token_never_shows_and_a_dead_server_fails() {
     for (url, cause) in [
         (URL.replace(PASSWORD, "hunter2"), "token"),
         (URL.replace(PASSWORD, "hunter2=="), "%3D"),
-        (URL.replace(PASSWORD, "hunter2;use_ssl=true"), "cannot connect"),
-        (format!("sc://{}/;token=hunter2", silent.local_addr().unwrap()), "no answer in 10 seconds"),
+        (
+            URL.replace(PASSWORD, "hunter2;use_ssl=true"),
+            "cannot connect",
+        ),
+        (
+            format!("sc://{}/;token=hunter2", silent.local_addr().unwrap()),
+            "no answer in 10 seconds",
+        ),
     ] {
-        assert!(!work.run(&["--engine", &url]).refuses(&[cause]).err.contains("hunter2"));
+        assert!(
+            !work
+                .run(&["--engine", &url])
+                .refuses(&[cause])
+                .err
+                .contains("hunter2")
+        );
     }
 }
 
@@ -353,8 +538,16 @@ fn a_token_never_shows_and_a_dead_server_fails() {
 fn ctrl_c_interrupts_the_job() {
     let work = Work::new();
     let sleeping = "SELECT id FROM range(0, 770, 1, 77) WHERE reflect('java.lang.Thread', 'sleep', 500L) <> reflect('java.lang.String', 'valueOf', id)";
-    work.write("t.csv", "id\n").config(&URL, "t.csv", &format!("[tables.t]\nsource_query = \"{sleeping}\""));
-    let child = work.command(&["reconcile", "run", "--engine", &URL]).stderr(Stdio::piped()).spawn().unwrap();
+    work.write("t.csv", "id\n").config(
+        &URL,
+        "t.csv",
+        &format!("[tables.t]\nsource_query = \"{sleeping}\""),
+    );
+    let child = work
+        .command(&["reconcile", "run", "--engine", &URL])
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     // The job's own number of tasks tells it from those of other tests.
     let is_running = || {
         let jobs = Command::new("curl")
@@ -369,11 +562,19 @@ fn ctrl_c_interrupts_the_job() {
                 ),
             ])
             .output();
-        items(&serde_json::from_slice(&jobs.unwrap().stdout).unwrap()).any(|job| job["numTasks"] == 77)
+        items(&serde_json::from_slice(&jobs.unwrap().stdout).unwrap())
+            .any(|job| job["numTasks"] == 77)
     };
     wait_until(is_running);
-    assert!(Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success());
-    work.finished(child.wait_with_output().unwrap()).refuses(&["interrupted"]);
+    assert!(
+        Command::new("kill")
+            .args(["-INT", &child.id().to_string()])
+            .status()
+            .unwrap()
+            .success()
+    );
+    work.finished(child.wait_with_output().unwrap())
+        .refuses(&["interrupted"]);
     wait_until(|| !is_running());
 }
 
@@ -384,20 +585,35 @@ fn this_build_connects_to_every_other_server_too() {
     let documents = servers::mongo(&[("t", vec![mongodb::bson::doc! { "_id": 1 }])]);
     let work = Work::new();
     work.write("t.csv", "_id\n1\n");
-    for url in [postgres(table) + "?sslmode=require", servers::mysql(table) + "?ssl-mode=REQUIRED", documents.clone()] {
+    for url in [
+        postgres(table) + "?sslmode=require",
+        servers::mysql(table) + "?ssl-mode=REQUIRED",
+        documents.clone(),
+    ] {
         work.between(&url, "t.csv").finds(&[]);
     }
     // This server has no TLS, but the driver sets it up before it learns that.
-    work.between(&format!("{documents}?tls=true&serverSelectionTimeoutMS=500"), "t.csv").refuses(&["cannot connect"]);
+    work.between(
+        &format!("{documents}?tls=true&serverSelectionTimeoutMS=500"),
+        "t.csv",
+    )
+    .refuses(&["cannot connect"]);
 }
 
 #[test]
 fn a_path_is_read_whole_and_never_inside_a_lake_table() {
     let work = Work::new();
     let url = |path: &str| format!("file://{}", work.path(path).display());
-    SESSION.write("SELECT 1 AS id", "parquet", &url("lake/t"), false).unwrap();
-    work.write("lake/README.md", "x").write("t.csv", "id\n1\n").config(&url("lake"), "t.csv", "");
-    assert_eq!(on_spark(&work, &[]).finds(&[]).objects("exempt"), ["README.md"]);
+    SESSION
+        .write("SELECT 1 AS id", "parquet", &url("lake/t"), false)
+        .unwrap();
+    work.write("lake/README.md", "x")
+        .write("t.csv", "id\n1\n")
+        .config(&url("lake"), "t.csv", "");
+    assert_eq!(
+        on_spark(&work, &[]).finds(&[]).objects("exempt"),
+        ["README.md"]
+    );
     for (file, words) in [
         ("lake/t/_delta_log/0.json", "Delta"),
         ("lake/.hoodie/hoodie.properties", "Hudi"),
@@ -412,12 +628,19 @@ fn a_path_is_read_whole_and_never_inside_a_lake_table() {
 #[test]
 fn the_cluster_counts_what_agreements_excuse_and_a_view_is_a_query() {
     let rows = |first: &str| {
-        format!("AS SELECT * FROM VALUES (1, {first}, 'a'), (2, 2.000, 'b'), (3, 3.000, NULL) AS t (id, n, v)")
+        format!(
+            "AS SELECT * FROM VALUES (1, {first}, 'a'), (2, 2.000, 'b'), (3, 3.000, NULL) AS t (id, n, v)"
+        )
     };
-    let (source, target) = (create("TABLE", &rows("1.004")), create("VIEW", &rows("1.000")));
-    let agreed =
-        "agree = { where = \"v <> 'b'\", others = 'absent', why = '.' }\ncolumns.n.agree = { scale = 2, why = '.' }";
+    let (source, target) = (
+        create("TABLE", &rows("1.004")),
+        create("VIEW", &rows("1.000")),
+    );
+    let agreed = "agree = { where = \"v <> 'b'\", others = 'absent', why = '.' }\ncolumns.n.agree = { scale = 2, why = '.' }";
     let work = between(&source, &target, agreed);
-    assert_eq!(on_spark(&work, &[]).finds(&["extra 2"]).excused("t"), ["where 1", "scale n 1"]);
+    assert_eq!(
+        on_spark(&work, &[]).finds(&["extra 2"]).excused("t"),
+        ["where 1", "scale n 1"]
+    );
     work.audit(&[]).exits(1).says("The target is a view");
 }

@@ -30,7 +30,14 @@ pub fn gate(table: &StagedTable, probes: &Probes) -> Result<Gate> {
         )
     });
     let lookups = table.looked_up_tables().map(|(_, plan, rows)| {
-        check(&table.engine, plan.on, &plan.input, rows, &plan.fields.iter().collect::<Vec<_>>(), probes)
+        check(
+            &table.engine,
+            plan.on,
+            &plan.input,
+            rows,
+            &plan.fields.iter().collect::<Vec<_>>(),
+            probes,
+        )
     });
     for reasons in [sides.source, sides.target].into_iter().chain(lookups) {
         reasons?.into_iter().for_each(|reason| gate.hold(reason));
@@ -49,40 +56,70 @@ fn check(
 ) -> Result<Vec<Sentence>> {
     let (label, mut reasons) = (&input.table.label, Vec::new());
     let filled = |field: &&Field| rows.columns[field.index].seen.filled;
-    let (counted, staged_rows, staged): (_, _, Vec<u64>) = match (&input.table.content, &input.nested) {
-        // The server knows nothing of the rows that are made up for an unpivot, or for documents with no element.
-        (Content::Documents(collection), Some(nested))
-            if !nested.unpivoted.is_empty() || !nested.parent_values.is_empty() =>
-        {
-            (collection.reader().counts(&Default::default(), &[])?, nested.documents.count, Vec::new())
-        }
-        (Content::Documents(collection), Some(nested)) => {
-            let paths: Vec<_> = fields.iter().filter_map(|field| field.origin.path()).collect();
-            (collection.reader().counts(&nested.each, &paths)?, rows.rows, fields.iter().map(filled).collect())
-        }
-        (Content::Rows(reader), None) => {
-            let picks: Vec<usize> = fields.iter().filter_map(|field| field.origin.pick()).collect();
-            (reader.counts(&picks)?, rows.rows, fields.iter().map(filled).collect())
-        }
-        // A table that paths reach into is counted as it was read, before it was flattened.
-        (Content::Rows(reader), Some(nested)) => (reader.counts(&[])?, nested.documents.count, Vec::new()),
-        (Content::Documents(_), None) => (None, 0, Vec::new()),
+    let (counted, staged_rows, staged): (_, _, Vec<u64>) =
+        match (&input.table.content, &input.nested) {
+            // The server knows nothing of the rows that are made up for an unpivot, or for documents with no element.
+            (Content::Documents(collection), Some(nested))
+                if !nested.unpivoted.is_empty() || !nested.parent_values.is_empty() =>
+            {
+                (
+                    collection.reader().counts(&Default::default(), &[])?,
+                    nested.documents.count,
+                    Vec::new(),
+                )
+            }
+            (Content::Documents(collection), Some(nested)) => {
+                let paths: Vec<_> = fields
+                    .iter()
+                    .filter_map(|field| field.origin.path())
+                    .collect();
+                (
+                    collection.reader().counts(&nested.each, &paths)?,
+                    rows.rows,
+                    fields.iter().map(filled).collect(),
+                )
+            }
+            (Content::Rows(reader), None) => {
+                let picks: Vec<usize> = fields
+                    .iter()
+                    .filter_map(|field| field.origin.pick())
+                    .collect();
+                (
+                    reader.counts(&picks)?,
+                    rows.rows,
+                    fields.iter().map(filled).collect(),
+                )
+            }
+            // A table that paths reach into is counted as it was read, before it was flattened.
+            (Content::Rows(reader), Some(nested)) => {
+                (reader.counts(&[])?, nested.documents.count, Vec::new())
+            }
+            (Content::Documents(_), None) => (None, 0, Vec::new()),
+        };
+    let Some(counted) = counted else {
+        return Ok(reasons);
     };
-    let Some(counted) = counted else { return Ok(reasons) };
     let differ = |what: Sentence, counted: u64, staged: u64| {
         let start = Sentence::from(format!("The server counts {} ", grouped(counted))).then(what);
-        (counted != staged).then(|| start.words(format!(" in {label}, but {} were read.", grouped(staged))))
+        (counted != staged)
+            .then(|| start.words(format!(" in {label}, but {} were read.", grouped(staged))))
     };
     match differ("rows".into(), counted.rows, staged_rows) {
         Some(reason) => reasons.push(reason),
         None => {
             for ((field, counted), staged) in fields.iter().zip(counted.filled).zip(staged) {
                 // The name of a document's member may be data.
-                reasons.extend(differ(Sentence::from("values of ").any_data(&field.column.name), counted, staged));
+                reasons.extend(differ(
+                    Sentence::from("values of ").any_data(&field.column.name),
+                    counted,
+                    staged,
+                ));
             }
         }
     }
-    let mut known = probes.0[side].lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = probes.0[side]
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
     let mut once = |name: String, probe: &dyn Fn() -> Result<Vec<(Value, Value)>>| -> Result<()> {
         if !known.contains_key(&name) {
             known.insert(name.clone(), changed(&name, side, probe()?));
@@ -94,7 +131,9 @@ fn check(
         Content::Documents(collection) => once("BSON".to_owned(), &|| collection.reader().echo())?,
         Content::Rows(reader) => {
             for (pick, column) in input.table.columns.iter().enumerate() {
-                once(column.declared.clone(), &|| echo(engine, reader.as_ref(), pick, &column.value_type))?;
+                once(column.declared.clone(), &|| {
+                    echo(engine, reader.as_ref(), pick, &column.value_type)
+                })?;
             }
         }
     }
@@ -102,10 +141,17 @@ fn check(
 }
 
 /// Hard values as they were sent, and as they came back through the decoder and the engine.
-fn echo(engine: &Engine, reader: &dyn Reader, pick: usize, value_type: &Type) -> Result<Vec<(Value, Value)>> {
+fn echo(
+    engine: &Engine,
+    reader: &dyn Reader,
+    pick: usize,
+    value_type: &Type,
+) -> Result<Vec<(Value, Value)>> {
     let (mut sent, mut back) = (Vec::new(), Vec::new());
     let staged = Staged::write(engine, &[Layout::of(value_type.clone())], false, |out| {
-        reader.echo(pick, &hard_values(value_type), out).map(|taken| sent = taken)
+        reader
+            .echo(pick, &hard_values(value_type), out)
+            .map(|taken| sent = taken)
     })?;
     staged.each(engine, &[0], "ORDER BY row_no", |_, cells| {
         back.extend(cells);
@@ -116,7 +162,11 @@ fn echo(engine: &Engine, reader: &dyn Reader, pick: usize, value_type: &Type) ->
 }
 
 fn changed(type_name: &str, side: Side, pairs: Vec<(Value, Value)>) -> Vec<Sentence> {
-    let rule = Rule { documents: true, json: true, ..Rule::default() };
+    let rule = Rule {
+        documents: true,
+        json: true,
+        ..Rule::default()
+    };
     let short = |value: &Value| value.to_string().chars().take(60).collect::<String>();
     match pairs.iter().find(|(sent, back)| !rule.same(sent, back)) {
         Some((sent, back)) => vec![
@@ -128,7 +178,10 @@ fn changed(type_name: &str, side: Side, pairs: Vec<(Value, Value)>) -> Vec<Sente
             .into(),
         ],
         None if pairs.is_empty() => {
-            vec![format!("No value of {type_name} could be sent through the {side}'s connection.").into()]
+            vec![
+                format!("No value of {type_name} could be sent through the {side}'s connection.")
+                    .into(),
+            ]
         }
         None => Vec::new(),
     }

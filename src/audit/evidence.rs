@@ -38,7 +38,8 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 /// Each entry's digest by its name, but for the manifest. What is not a plain file has none.
 pub fn digests(folder: &Path) -> Result<BTreeMap<String, String>> {
     let digest = |path: &Path| {
-        let (mut file, mut hash, mut buffer) = (std::fs::File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
+        let (mut file, mut hash, mut buffer) =
+            (std::fs::File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
         while let length @ 1.. = file.read(&mut buffer)? {
             hash.update(&buffer[..length]);
         }
@@ -48,7 +49,11 @@ pub fn digests(folder: &Path) -> Result<BTreeMap<String, String>> {
         let entry = entry?;
         Ok((
             entry.file_name().to_string_lossy().into_owned(),
-            if entry.file_type()?.is_file() { digest(&entry.path()) } else { std::io::Result::Ok(String::new()) }?,
+            if entry.file_type()?.is_file() {
+                digest(&entry.path())
+            } else {
+                std::io::Result::Ok(String::new())
+            }?,
         ))
     };
     let mut all: BTreeMap<_, _> = folder
@@ -61,14 +66,27 @@ pub fn digests(folder: &Path) -> Result<BTreeMap<String, String>> {
 
 impl Draft {
     pub fn begin(out: &Path) -> Result<Draft> {
-        if out.symlink_metadata().is_ok() && !out.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
-            return Err(Error::file(out, "this exists already, and evidence is never overwritten")
-                .help("choose another folder with --out"));
+        if out.symlink_metadata().is_ok()
+            && !out
+                .read_dir()
+                .is_ok_and(|mut entries| entries.next().is_none())
+        {
+            return Err(Error::file(
+                out,
+                "this exists already, and evidence is never overwritten",
+            )
+            .help("choose another folder with --out"));
         }
         let begin = || -> std::io::Result<Draft> {
-            let parent = std::path::absolute(out)?.parent().map(Path::to_owned).unwrap_or_default();
+            let parent = std::path::absolute(out)?
+                .parent()
+                .map(Path::to_owned)
+                .unwrap_or_default();
             std::fs::create_dir_all(&parent)?;
-            Ok(Draft { folder: Scratch::beside(out)?, out: out.to_owned() })
+            Ok(Draft {
+                folder: Scratch::beside(out)?,
+                out: out.to_owned(),
+            })
         };
         begin().map_err(|cause| Error::file(out, cause))
     }
@@ -77,10 +95,18 @@ impl Draft {
         self.folder.path()
     }
 
-    fn write(&self, name: &str, fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
+    fn write(
+        &self,
+        name: &str,
+        fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
+    ) -> Result<()> {
         let write = || {
             let mut out = BufWriter::new(
-                std::fs::File::options().write(true).create_new(true).mode(0o600).open(self.path().join(name))?,
+                std::fs::File::options()
+                    .write(true)
+                    .create_new(true)
+                    .mode(0o600)
+                    .open(self.path().join(name))?,
             );
             fill(&mut out)?;
             out.into_inner()?.sync_all()
@@ -90,8 +116,11 @@ impl Draft {
 
     /// Records a file that a user wrote, and keeps `text` as its copy unless `name` is `None`.
     fn keep(&self, file: &TextFile, text: &str, name: Option<&str>) -> Result<WrittenFile> {
-        name.map_or(Ok(()), |name| self.write(name, |out| out.write_all(text.as_bytes())))?;
-        let absolute = std::path::absolute(&file.name).map_err(|cause| Error::file(file.name.as_ref(), cause))?;
+        name.map_or(Ok(()), |name| {
+            self.write(name, |out| out.write_all(text.as_bytes()))
+        })?;
+        let absolute = std::path::absolute(&file.name)
+            .map_err(|cause| Error::file(file.name.as_ref(), cause))?;
         let relative = crate::base::relative_path(self.path(), &absolute);
         Ok(WrittenFile {
             path: relative.display().to_string(),
@@ -101,7 +130,12 @@ impl Draft {
     }
 
     /// Copies the config and packs in. A pack holds values, so under redaction only its digest is kept.
-    pub fn keep_inputs(&self, config: &Config, packs: &[Pack], result: &mut AuditResult) -> Result<()> {
+    pub fn keep_inputs(
+        &self,
+        config: &Config,
+        packs: &[Pack],
+        result: &mut AuditResult,
+    ) -> Result<()> {
         result.config = config
             .file
             .as_ref()
@@ -128,14 +162,21 @@ impl Draft {
         self.write("report.html", |out| out.write_all(html.as_bytes()))?;
         self.write("cases.jsonl", |out| {
             result.cases.iter().try_for_each(|case| {
-                serde_json::to_writer(&mut *out, case).map_err(Into::into).and_then(|()| writeln!(out))
+                serde_json::to_writer(&mut *out, case)
+                    .map_err(Into::into)
+                    .and_then(|()| writeln!(out))
             })
         })?;
-        let manifest: String =
-            digests(self.path())?.iter().map(|(name, digest)| format!("{digest}  {name}\n")).collect();
+        let manifest: String = digests(self.path())?
+            .iter()
+            .map(|(name, digest)| format!("{digest}  {name}\n"))
+            .collect();
         self.write(MANIFEST, |out| out.write_all(manifest.as_bytes()))?;
         // This fails if anything but an empty folder has taken the place meanwhile.
         std::fs::rename(self.path(), &self.out).map_err(|cause| Error::file(&self.out, cause))?;
-        Ok(Sealed { folder: self.out.display().to_string(), sha256: sha256(manifest) })
+        Ok(Sealed {
+            folder: self.out.display().to_string(),
+            sha256: sha256(manifest),
+        })
     }
 }

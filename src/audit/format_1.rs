@@ -12,18 +12,33 @@ use crate::plan::Field;
 
 /// The config's text, masked as it was before its digest was taken. It may still hold a password: never show it.
 pub fn config_text(config: &Config) -> String {
-    let pattern = |text: &str| Regex::new(text).expect("the patterns are constants, and tests run them");
+    let pattern =
+        |text: &str| Regex::new(text).expect("the patterns are constants, and tests run them");
     let in_url = pattern(r"(?m)(:/+[^:/@\s]*:)[^\n]*@");
     let in_parameter = pattern(
         r#"(?mi)((?:password|passwd|pwd|token|secret|authMechanismProperties)\s*=\s*)(?:'[^'\n]*'|"[^"\n]*"$|[^&;"'\s]+)"#,
     );
     let (mut text, mut start) = (String::new(), 0);
-    for line in config.file.iter().flat_map(|file| file.text.split_inclusive('\n')) {
+    for line in config
+        .file
+        .iter()
+        .flat_map(|file| file.text.split_inclusive('\n'))
+    {
         let end = start + line.len();
-        let mut places = config.locations.iter().chain(&config.engine).filter_map(|location| location.place.as_ref());
+        let mut places = config
+            .locations
+            .iter()
+            .chain(&config.engine)
+            .filter_map(|location| location.place.as_ref());
         let in_location = places.any(|place| place.span.start < end && start < place.span.end);
-        let comment = line.find('#').filter(|from| line[..*from].trim().is_empty() || line[*from..].contains("://"));
-        let (kept, rest) = line.split_at(if in_location { 0 } else { comment.unwrap_or(line.len()) });
+        let comment = line
+            .find('#')
+            .filter(|from| line[..*from].trim().is_empty() || line[*from..].contains("://"));
+        let (kept, rest) = line.split_at(if in_location {
+            0
+        } else {
+            comment.unwrap_or(line.len())
+        });
         text += kept;
         text += &in_parameter.replace_all(&in_url.replace_all(rest, "${1}***@"), "${1}***");
         start = end;
@@ -33,39 +48,75 @@ pub fn config_text(config: &Config) -> String {
 
 /// It hashes cells as they were staged, which can depend on the other side's types.
 pub fn digest(staged: &StagedInput) -> Result<String> {
-    let StagedInput { table, side, looked_up_by, rows, fields, .. } = staged;
+    let StagedInput {
+        table,
+        side,
+        looked_up_by,
+        rows,
+        fields,
+        ..
+    } = staged;
     let engine = &table.engine;
     // A path that no table compares has no cells, but that it is there is a fact about the data.
-    let strays = table.plan.strays.iter().filter(|stray| stray.side == *side && looked_up_by.is_none());
-    let strays: std::collections::BTreeSet<String> =
-        strays.map(|stray| format!("{:?} {}\n", stray.path, stray.values)).collect();
+    let strays = table
+        .plan
+        .strays
+        .iter()
+        .filter(|stray| stray.side == *side && looked_up_by.is_none());
+    let strays: std::collections::BTreeSet<String> = strays
+        .map(|stray| format!("{:?} {}\n", stray.path, stray.values))
+        .collect();
     let more: String = strays.into_iter().collect();
     // By name, since documents list their fields in the order in which they were first met.
     let mut fields = fields.to_vec();
-    fields.sort_by_key(|field| (field.column.name.clone(), field.origin.path().map(|path| path.level)));
+    fields.sort_by_key(|field| {
+        (
+            field.column.name.clone(),
+            field.origin.path().map(|path| path.level),
+        )
+    });
     let parts = |field: &&Field| {
         format!(
             ", v{0}{1}",
             field.index,
-            if rows.columns[field.index].has_stored { format!(", r{}", field.index) } else { String::new() }
+            if rows.columns[field.index].has_stored {
+                format!(", r{}", field.index)
+            } else {
+                String::new()
+            }
         )
     };
-    let columns: String =
-        fields.iter().map(|field| format!("{:?} {:?}\n", field.column.name, field.column.declared)).collect();
+    let columns: String = fields
+        .iter()
+        .map(|field| format!("{:?} {:?}\n", field.column.name, field.column.declared))
+        .collect();
     let finish = |sum: &[u8]| {
-        hex::encode(Sha256::new().chain_update(sum).chain_update(format!("{}\n{columns}{more}", rows.rows)).finalize())
+        hex::encode(
+            Sha256::new()
+                .chain_update(sum)
+                .chain_update(format!("{}\n{columns}{more}", rows.rows))
+                .finalize(),
+        )
     };
     if rows.is_remote {
-        return rows.hash_sums(engine, fields.iter().map(|field| field.index)).map(|sums| finish(sums.as_bytes()));
+        return rows
+            .hash_sums(engine, fields.iter().map(|field| field.index))
+            .map(|sums| finish(sums.as_bytes()));
     }
     let (mut sum, mut bytes) = (i256::ZERO, Vec::new());
     engine.stream(
-        &format!("SELECT true{} FROM {}", fields.iter().map(parts).collect::<String>(), rows.from),
+        &format!(
+            "SELECT true{} FROM {}",
+            fields.iter().map(parts).collect::<String>(),
+            rows.from
+        ),
         |batch: &RecordBatch| {
             let columns: Vec<ArrayData> = batch.columns()[1..].iter().map(Array::to_data).collect();
             for row in 0..batch.num_rows() {
                 bytes.clear();
-                columns.iter().try_for_each(|column| write_cell(column, row, &mut bytes))?;
+                columns
+                    .iter()
+                    .try_for_each(|column| write_cell(column, row, &mut bytes))?;
                 add_hash(&mut sum, &bytes);
             }
             Ok(true)
@@ -90,7 +141,11 @@ fn write_cell(column: &ArrayData, row: usize, out: &mut Vec<u8>) -> Result<()> {
         (fixed, [values]) if let Some(width) = fixed.primitive_width() => {
             out.extend_from_slice(&values[place * width..][..width])
         }
-        (other, _) => return Err(Error::new(format!("no digest can be taken of the staged type {other}"))),
+        (other, _) => {
+            return Err(Error::new(format!(
+                "no digest can be taken of the staged type {other}"
+            )));
+        }
     }
     Ok(())
 }

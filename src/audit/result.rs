@@ -21,7 +21,13 @@ pub enum GateName {
 }
 
 impl GateName {
-    pub const ALL: [GateName; 5] = [Self::Records, Self::Values, Self::Types, Self::Settings, Self::Connection];
+    pub const ALL: [GateName; 5] = [
+        Self::Records,
+        Self::Values,
+        Self::Types,
+        Self::Settings,
+        Self::Connection,
+    ];
 
     pub fn name(self) -> &'static str {
         ["records", "values", "types", "settings", "connection"][self as usize]
@@ -50,7 +56,12 @@ pub struct Gate {
 
 impl Gate {
     pub fn new(name: GateName) -> Gate {
-        Gate { name, verdict: Verdict::Pass, reasons: Vec::new(), notes: Vec::new() }
+        Gate {
+            name,
+            verdict: Verdict::Pass,
+            reasons: Vec::new(),
+            notes: Vec::new(),
+        }
     }
 
     pub fn hold(&mut self, reason: impl Into<Sentence>) {

@@ -19,15 +19,29 @@ pub struct Error {
 
 impl Error {
     pub fn new(cause: impl Into<Sentence>) -> Self {
-        Error { cause: cause.into(), place: None, help: None }
+        Error {
+            cause: cause.into(),
+            place: None,
+            help: None,
+        }
     }
 
     /// `what` names nothing among `valid`.
-    pub fn unknown<'a>(what: impl Into<Sentence>, name: &str, valid: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn unknown<'a>(
+        what: impl Into<Sentence>,
+        name: &str,
+        valid: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
         // A valid name may be data, as when a file's first row was taken for its header.
-        let help = names::nearest(name, valid)
-            .map(|nearest| Sentence::from("the nearest valid name is `").any_data(nearest).words("`"));
-        Error { help, ..Error::new(what) }
+        let help = names::nearest(name, valid).map(|nearest| {
+            Sentence::from("the nearest valid name is `")
+                .any_data(nearest)
+                .words("`")
+        });
+        Error {
+            help,
+            ..Error::new(what)
+        }
     }
 
     pub fn file(path: &Path, cause: impl fmt::Display) -> Self {
@@ -83,7 +97,10 @@ impl TextFile {
     const MOST_BYTES: u64 = 256 << 20;
 
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(TextFile { name: name.into(), text: text.into() })
+        Arc::new(TextFile {
+            name: name.into(),
+            text: text.into(),
+        })
     }
 
     pub fn read(path: &Path) -> Result<Arc<Self>> {
@@ -92,11 +109,15 @@ impl TextFile {
             .and_then(|file| file.take(Self::MOST_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|cause| Error::file(path, cause))?;
         if bytes.len() as u64 > Self::MOST_BYTES {
-            return Err(Error::file(path, "the file is larger than the limit of 256 MB"));
+            return Err(Error::file(
+                path,
+                "the file is larger than the limit of 256 MB",
+            ));
         }
         match encoding_rs::UTF_8.decode(&bytes) {
             (text, _, false) => Ok(Self::new(path.display().to_string(), text)),
-            _ => Err(Error::file(path, "the file is not UTF-8 text").help("save it with the encoding UTF-8")),
+            _ => Err(Error::file(path, "the file is not UTF-8 text")
+                .help("save it with the encoding UTF-8")),
         }
     }
 }
@@ -109,7 +130,13 @@ pub struct Place {
 
 impl Place {
     pub fn line(&self) -> usize {
-        1 + self.file.text.bytes().take(self.span.start).filter(|&byte| byte == b'\n').count()
+        1 + self
+            .file
+            .text
+            .bytes()
+            .take(self.span.start)
+            .filter(|&byte| byte == b'\n')
+            .count()
     }
 }
 
@@ -139,7 +166,10 @@ impl<T> Located<T> {
     }
 
     pub fn with<U>(&self, value: U) -> Located<U> {
-        Located { value, place: self.place.clone() }
+        Located {
+            value,
+            place: self.place.clone(),
+        }
     }
 
     pub fn blame(&self, error: Error) -> Error {

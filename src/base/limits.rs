@@ -25,7 +25,10 @@ pub fn cores() -> usize {
 
 impl Default for Limits {
     fn default() -> Limits {
-        Limits { jobs: cores().min(MOST_DEFAULT_JOBS), timeout: Duration::from_secs(DEFAULT_TIMEOUT_SECONDS) }
+        Limits {
+            jobs: cores().min(MOST_DEFAULT_JOBS),
+            timeout: Duration::from_secs(DEFAULT_TIMEOUT_SECONDS),
+        }
     }
 }
 

@@ -6,16 +6,29 @@ use unicode_normalization::UnicodeNormalization;
 
 /// A name without its letter case and word separators.
 pub fn folded(name: &str) -> String {
-    name.nfc().filter(|c| !matches!(c, '_' | '.') && !c.is_whitespace()).flat_map(char::to_lowercase).collect()
+    name.nfc()
+        .filter(|c| !matches!(c, '_' | '.') && !c.is_whitespace())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// The position of `name`: exactly, else folded where that leaves one candidate.
 pub fn find<'a>(name: &str, names: impl IntoIterator<Item = &'a str> + Clone) -> Option<usize> {
-    names.clone().into_iter().position(|each| each == name).or_else(|| {
-        let wanted = folded(name);
-        let mut alike = names.into_iter().enumerate().filter(|(_, each)| folded(each) == wanted);
-        alike.next().filter(|_| alike.next().is_none()).map(|(index, _)| index)
-    })
+    names
+        .clone()
+        .into_iter()
+        .position(|each| each == name)
+        .or_else(|| {
+            let wanted = folded(name);
+            let mut alike = names
+                .into_iter()
+                .enumerate()
+                .filter(|(_, each)| folded(each) == wanted);
+            alike
+                .next()
+                .filter(|_| alike.next().is_none())
+                .map(|(index, _)| index)
+        })
 }
 
 /// For each of `left`, its partner in `right`: exactly, else folded where that leaves one on each side.
@@ -27,11 +40,23 @@ pub fn pair(left: &[&str], right: &[&str]) -> Vec<Option<usize>> {
 }
 
 /// Pairs the names still unpaired whose `form` is the same and is theirs alone.
-pub fn pair_rest(left: &[&str], right: &[&str], partners: &mut [Option<usize>], form: impl Fn(&str) -> String) {
+pub fn pair_rest(
+    left: &[&str],
+    right: &[&str],
+    partners: &mut [Option<usize>],
+    form: impl Fn(&str) -> String,
+) {
     let mut taken = vec![false; right.len()];
-    partners.iter().flatten().for_each(|&index| taken[index] = true);
+    partners
+        .iter()
+        .flatten()
+        .for_each(|&index| taken[index] = true);
     let mut groups: HashMap<String, (Vec<usize>, Vec<usize>)> = HashMap::new();
-    for (index, name) in left.iter().enumerate().filter(|(index, _)| partners[*index].is_none()) {
+    for (index, name) in left
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| partners[*index].is_none())
+    {
         groups.entry(form(name)).or_default().0.push(index);
     }
     for (index, name) in right.iter().enumerate().filter(|(index, _)| !taken[*index]) {
@@ -49,5 +74,9 @@ pub fn nearest<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> Opti
     let short = |name: &str| name.chars().take(100).collect::<String>().to_lowercase();
     let name = short(name);
     let likeness = |each: &str| strsim::normalized_damerau_levenshtein(&name, &short(each));
-    valid.into_iter().map(|each| (likeness(each), each)).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, each)| each)
+    valid
+        .into_iter()
+        .map(|each| (likeness(each), each))
+        .min_by(|a, b| b.0.total_cmp(&a.0))
+        .map(|(_, each)| each)
 }

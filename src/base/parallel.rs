@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::thread::ScopedJoinHandle;
 
 pub fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    thread
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Gives `take` what `make` makes of each item, in order. At most `jobs` items are being made or taken at once.

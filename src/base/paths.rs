@@ -10,8 +10,20 @@ pub fn relative_path(from: &Path, to: &Path) -> PathBuf {
         .parent()
         .and_then(|folder| Some(folder.canonicalize().ok()?.join(to.file_name()?)))
         .unwrap_or_else(|| to.to_owned());
-    let shared = from.components().zip(to.components()).take_while(|(one, other)| one == other).count();
-    let way: PathBuf =
-        from.components().skip(shared).map(|_| Component::ParentDir).chain(to.components().skip(shared)).collect();
-    if way.as_os_str().is_empty() { PathBuf::from(".") } else { way }
+    let shared = from
+        .components()
+        .zip(to.components())
+        .take_while(|(one, other)| one == other)
+        .count();
+    let way: PathBuf = from
+        .components()
+        .skip(shared)
+        .map(|_| Component::ParentDir)
+        .chain(to.components().skip(shared))
+        .collect();
+    if way.as_os_str().is_empty() {
+        PathBuf::from(".")
+    } else {
+        way
+    }
 }

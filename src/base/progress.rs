@@ -11,7 +11,9 @@ impl Progress {
     /// Draws only where standard error is a terminal.
     pub fn on_terminal() -> Progress {
         let bar = ProgressBar::new_spinner();
-        if let Ok(style) = ProgressStyle::with_template("{spinner} {elapsed:>3} {human_pos} rows read, {wide_msg}") {
+        if let Ok(style) =
+            ProgressStyle::with_template("{spinner} {elapsed:>3} {human_pos} rows read, {wide_msg}")
+        {
             bar.set_style(style);
         }
         if !bar.is_hidden() {
@@ -21,7 +23,8 @@ impl Progress {
     }
 
     pub fn step(&self, verb: &str, name: &str) {
-        self.0.set_message(format!("{verb} {}", name.escape_debug()));
+        self.0
+            .set_message(format!("{verb} {}", name.escape_debug()));
     }
 
     pub fn add_rows(&self, rows: u64) {

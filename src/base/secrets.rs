@@ -19,8 +19,11 @@ static IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(:/+[^:/\s]*:)[^\n]*
 /// `user:password@host`, with no scheme before it.
 static IN_LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"((?:^|\s)[^:/\s]+:)[^/\s]\S*@"));
 /// Only white space is sure to end a value, since `;` and `&` may be part of a password.
-static IN_PARAMETER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r#"((?:{SECRET_NAMES})\s*=\s*)(?:'[^'\n]*'|"[^"\n]*"|\S*[^\s"'])"#)));
+static IN_PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r#"((?:{SECRET_NAMES})\s*=\s*)(?:'[^'\n]*'|"[^"\n]*"|\S*[^\s"'])"#
+    ))
+});
 
 fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?im){text}")).expect("the patterns are constants, and tests run them")
@@ -36,7 +39,9 @@ pub fn is_secret_parameter(name: &str) -> bool {
 pub fn masked(text: &str) -> String {
     let text = IN_URL.replace_all(text, format!("${{1}}{MASK}@"));
     let text = IN_LOGIN.replace_all(&text, format!("${{1}}{MASK}@"));
-    IN_PARAMETER.replace_all(&text, format!("${{1}}{MASK}")).into_owned()
+    IN_PARAMETER
+        .replace_all(&text, format!("${{1}}{MASK}"))
+        .into_owned()
 }
 
 /// A `source`, `target` or `engine` in which just what a connection would take for a secret is masked.
@@ -46,7 +51,9 @@ pub fn masked_location(location: &str) -> String {
     if location.starts_with("sc://") {
         return masked_spark_url(location);
     }
-    let Ok(mut url) = UrlParts::split(location) else { return masked(location) };
+    let Ok(mut url) = UrlParts::split(location) else {
+        return masked(location);
+    };
     url.password = url.password.map(|_| MASK);
     for (name, value) in &mut url.parameters {
         if is_secret_parameter(name) {
@@ -87,7 +94,10 @@ mod tests {
             assert!(!masked(text).contains("hunter2"), "{text}");
             assert!(!masked_location(text).contains("hunter2"), "{text}");
         }
-        assert_eq!(masked("postgres://me@host:5432/db"), "postgres://me@host:5432/db");
+        assert_eq!(
+            masked("postgres://me@host:5432/db"),
+            "postgres://me@host:5432/db"
+        );
     }
 
     #[test]
@@ -97,7 +107,10 @@ mod tests {
                 "postgres://me@corp:a b@host:1/db?pass%77ord=a b&user=x@y",
                 "postgres://me@corp:***@host:1/db?pass%77ord=***&user=x@y",
             ),
-            ("sc://host/;token=a;use_ssl=true", "sc://host/;token=***;use_ssl=true"),
+            (
+                "sc://host/;token=a;use_ssl=true",
+                "sc://host/;token=***;use_ssl=true",
+            ),
             ("exports/year=2026", "exports/year=2026"),
         ] {
             assert_eq!(masked_location(location), expected);

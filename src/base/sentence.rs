@@ -26,13 +26,19 @@ impl Sentence {
     }
 
     pub fn data(mut self, column: &str, text: impl Into<String>) -> Self {
-        self.0.push(Part::Data { column: Some(column.to_owned()), text: text.into() });
+        self.0.push(Part::Data {
+            column: Some(column.to_owned()),
+            text: text.into(),
+        });
         self
     }
 
     /// Text that may quote any cell, such as an engine's error or a line of a file.
     pub fn any_data(mut self, text: impl Into<String>) -> Self {
-        self.0.push(Part::Data { column: None, text: text.into() });
+        self.0.push(Part::Data {
+            column: None,
+            text: text.into(),
+        });
         self
     }
 
@@ -59,7 +65,9 @@ impl<T: Into<String>> From<T> for Sentence {
 
 impl fmt::Display for Sentence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(Part::Words(text) | Part::Data { text, .. })| f.write_str(text))
+        self.0
+            .iter()
+            .try_for_each(|(Part::Words(text) | Part::Data { text, .. })| f.write_str(text))
     }
 }
 
@@ -79,5 +87,9 @@ pub fn grouped(number: u64) -> String {
 
 /// `1 row`, `1,500 rows`
 pub fn count(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        grouped(number),
+        if number == 1 { "" } else { "s" }
+    )
 }

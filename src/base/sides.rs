@@ -45,11 +45,17 @@ pub struct Sides<T> {
 
 impl<T> Sides<T> {
     pub fn new(mut make: impl FnMut(Side) -> T) -> Self {
-        Sides { source: make(Side::Source), target: make(Side::Target) }
+        Sides {
+            source: make(Side::Source),
+            target: make(Side::Target),
+        }
     }
 
     pub fn try_new<E>(mut make: impl FnMut(Side) -> Result<T, E>) -> Result<Self, E> {
-        Ok(Sides { source: make(Side::Source)?, target: make(Side::Target)? })
+        Ok(Sides {
+            source: make(Side::Source)?,
+            target: make(Side::Target)?,
+        })
     }
 
     /// Makes both at the same time.
@@ -60,16 +66,25 @@ impl<T> Sides<T> {
         std::thread::scope(|scope| {
             let target = scope.spawn(|| make(Side::Target));
             let source = make(Side::Source);
-            Sides { source, target: super::parallel::joined(target) }
+            Sides {
+                source,
+                target: super::parallel::joined(target),
+            }
         })
     }
 
     pub fn each_ref(&self) -> Sides<&T> {
-        Sides { source: &self.source, target: &self.target }
+        Sides {
+            source: &self.source,
+            target: &self.target,
+        }
     }
 
     pub fn map<U>(self, mut change: impl FnMut(T) -> U) -> Sides<U> {
-        Sides { source: change(self.source), target: change(self.target) }
+        Sides {
+            source: change(self.source),
+            target: change(self.target),
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
@@ -79,13 +94,19 @@ impl<T> Sides<T> {
 
 impl<T, E> Sides<Result<T, E>> {
     pub fn transpose(self) -> Result<Sides<T>, E> {
-        Ok(Sides { source: self.source?, target: self.target? })
+        Ok(Sides {
+            source: self.source?,
+            target: self.target?,
+        })
     }
 }
 
 impl<T> Sides<Option<T>> {
     pub fn both(self) -> Option<Sides<T>> {
-        Some(Sides { source: self.source?, target: self.target? })
+        Some(Sides {
+            source: self.source?,
+            target: self.target?,
+        })
     }
 }
 

@@ -36,13 +36,25 @@ impl<'a> UrlParts<'a> {
             }
         }
         // In `me:12?a=b@host`, what looks like a port and a parameter is a password.
-        let login_may_be_cut = login.is_none() && database.is_none() && hosts.contains(':') && query.contains('@');
+        let login_may_be_cut =
+            login.is_none() && database.is_none() && hosts.contains(':') && query.contains('@');
         if login_may_be_cut || database.is_some_and(|database| database.contains('@')) {
             return Err("has an @ after its host");
         }
-        let (user, password) = login.map_or((None, None), |(user, password)| (Some(user), password));
-        let parts = UrlParts { scheme, user, password, hosts, database, parameters };
-        if parts.hosts_and_ports().any(|(_, port)| !port.is_empty() && port.parse::<u16>().is_err()) {
+        let (user, password) =
+            login.map_or((None, None), |(user, password)| (Some(user), password));
+        let parts = UrlParts {
+            scheme,
+            user,
+            password,
+            hosts,
+            database,
+            parameters,
+        };
+        if parts
+            .hosts_and_ports()
+            .any(|(_, port)| !port.is_empty() && port.parse::<u16>().is_err())
+        {
             return Err("has a port that is not a number");
         }
         Ok(parts)
@@ -50,16 +62,20 @@ impl<'a> UrlParts<'a> {
 
     /// A port that was left out is empty.
     pub fn hosts_and_ports(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
-        self.hosts.split(',').filter(|host| !host.is_empty()).map(|host| match host.rsplit_once(':') {
-            // The colons of `[::1]` belong to the address.
-            Some((name, port)) if !port.ends_with(']') => (name, port),
-            _ => (host, ""),
-        })
+        self.hosts
+            .split(',')
+            .filter(|host| !host.is_empty())
+            .map(|host| match host.rsplit_once(':') {
+                // The colons of `[::1]` belong to the address.
+                Some((name, port)) if !port.ends_with(']') => (name, port),
+                _ => (host, ""),
+            })
     }
 }
 
 fn split_off(text: &str, mark: char) -> (&str, Option<&str>) {
-    text.split_once(mark).map_or((text, None), |(before, after)| (before, Some(after)))
+    text.split_once(mark)
+        .map_or((text, None), |(before, after)| (before, Some(after)))
 }
 
 impl fmt::Display for UrlParts<'_> {
@@ -88,20 +104,35 @@ mod tests {
     #[test]
     fn the_password_runs_from_the_first_colon_to_the_last_at_sign() {
         let parts = UrlParts::split("postgres://me@corp:a:b@c;d@one:1,[::1]/shop?x=y").unwrap();
-        assert_eq!((parts.user, parts.password), (Some("me@corp"), Some("a:b@c;d")));
-        assert_eq!(parts.hosts_and_ports().collect::<Vec<_>>(), [("one", "1"), ("[::1]", "")]);
+        assert_eq!(
+            (parts.user, parts.password),
+            (Some("me@corp"), Some("a:b@c;d"))
+        );
+        assert_eq!(
+            parts.hosts_and_ports().collect::<Vec<_>>(),
+            [("one", "1"), ("[::1]", "")]
+        );
     }
 
     #[test]
     fn a_url_is_written_back_as_it_was() {
-        for url in ["mysql://", "mysql://me@host/", "postgres://me:pw@host:1/db?a=b&user=c@d", "postgres:///db"] {
+        for url in [
+            "mysql://",
+            "mysql://me@host/",
+            "postgres://me:pw@host:1/db?a=b&user=c@d",
+            "postgres:///db",
+        ] {
             assert_eq!(UrlParts::split(url).unwrap().to_string(), url);
         }
     }
 
     #[test]
     fn a_password_that_ends_the_authority_early_is_refused() {
-        for url in ["postgres://me:12/x@host/db", "postgres://me:12?a=b@host", "postgres://me:x?y@host/db"] {
+        for url in [
+            "postgres://me:12/x@host/db",
+            "postgres://me:12?a=b@host",
+            "postgres://me:x?y@host/db",
+        ] {
             assert!(UrlParts::split(url).is_err(), "{url}");
         }
     }

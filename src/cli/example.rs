@@ -10,17 +10,44 @@ use crate::base::{Error, Result};
 use crate::compare::Verdict;
 
 const FILES: [(&str, &str); 5] = [
-    ("source.csv", include_str!("../../fixtures/orders/source.csv")),
-    ("target.csv", include_str!("../../fixtures/orders/target.csv")),
-    ("reconcile.toml", include_str!("../../testpacks/orders/reconcile.toml")),
-    ("broad.toml", include_str!("../../testpacks/orders/broad.toml")),
-    ("pack/pack.toml", include_str!("../../testpacks/orders/pack.toml")),
+    (
+        "source.csv",
+        include_str!("../../fixtures/orders/source.csv"),
+    ),
+    (
+        "target.csv",
+        include_str!("../../fixtures/orders/target.csv"),
+    ),
+    (
+        "reconcile.toml",
+        include_str!("../../testpacks/orders/reconcile.toml"),
+    ),
+    (
+        "broad.toml",
+        include_str!("../../testpacks/orders/broad.toml"),
+    ),
+    (
+        "pack/pack.toml",
+        include_str!("../../testpacks/orders/pack.toml"),
+    ),
 ];
 
 const STEPS: [(&str, &str, Verdict); 5] = [
-    ("Under broad settings, the six orders match.", "reconcile run --config broad.toml", Verdict::Pass),
-    ("But those settings miss three of five planted errors.", "testpack check pack --config broad.toml", Verdict::Hold),
-    ("Exact settings catch all five.", "testpack check pack --config reconcile.toml", Verdict::Pass),
+    (
+        "Under broad settings, the six orders match.",
+        "reconcile run --config broad.toml",
+        Verdict::Pass,
+    ),
+    (
+        "But those settings miss three of five planted errors.",
+        "testpack check pack --config broad.toml",
+        Verdict::Hold,
+    ),
+    (
+        "Exact settings catch all five.",
+        "testpack check pack --config reconcile.toml",
+        Verdict::Pass,
+    ),
     (
         "With no pack written, generated cases find the three blind spots.",
         "testpack check --config broad.toml",
@@ -35,10 +62,15 @@ const STEPS: [(&str, &str, Verdict); 5] = [
 
 pub fn run(process: &mut Process, folder: &Path) -> Result<Verdict> {
     if folder.symlink_metadata().is_ok() {
-        return Err(Error::file(folder, "this exists already").help("name a new folder for the example"));
+        return Err(
+            Error::file(folder, "this exists already").help("name a new folder for the example")
+        );
     }
     for (name, text) in FILES {
-        super::write_new(&folder.join(name), &text.replace("../../fixtures/orders/", ""))?;
+        super::write_new(
+            &folder.join(name),
+            &text.replace("../../fixtures/orders/", ""),
+        )?;
     }
     let report = std::path::absolute(folder.join("evidence/report.html"));
     let report = report.and_then(|report| std::env::set_current_dir(folder).map(|()| report));
@@ -47,12 +79,21 @@ pub fn run(process: &mut Process, folder: &Path) -> Result<Verdict> {
     for (words, command, expected) in STEPS {
         process.print(&format!("\n# {words}\n$ {command}\n"))?;
         let verdict = match command.starts_with("reconcile") {
-            true => reconcile::Arguments::parse_from(command.split(' ')).command.run(process)?,
-            false => testpack::Arguments::parse_from(command.split(' ')).command.run(process)?,
+            true => reconcile::Arguments::parse_from(command.split(' '))
+                .command
+                .run(process)?,
+            false => testpack::Arguments::parse_from(command.split(' '))
+                .command
+                .run(process)?,
         };
         if verdict != expected {
-            return Err(Error::new(format!("that should have given {}", expected.name())));
+            return Err(Error::new(format!(
+                "that should have given {}",
+                expected.name()
+            )));
         }
     }
-    process.print(&format!("\nOpen the report: {}\n", report.display())).map(|()| Verdict::Pass)
+    process
+        .print(&format!("\nOpen the report: {}\n", report.display()))
+        .map(|()| Verdict::Pass)
 }

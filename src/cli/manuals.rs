@@ -16,7 +16,8 @@ const SHELLS: [(Shell, &str); 3] = [
 
 /// `share` is a folder such as `/usr/local/share`.
 pub fn write(share: &Path) -> Result<()> {
-    let made = |folder: &str| std::fs::create_dir_all(share.join(folder)).map(|()| share.join(folder));
+    let made =
+        |folder: &str| std::fs::create_dir_all(share.join(folder)).map(|()| share.join(folder));
     let write = |mut command: clap::Command| {
         let name = command.get_name().to_owned();
         for (shell, folder) in SHELLS {
@@ -24,8 +25,11 @@ pub fn write(share: &Path) -> Result<()> {
         }
         clap_mangen::generate_to(command, made("man/man1")?)
     };
-    [reconcile::Arguments::command(), testpack::Arguments::command()]
-        .into_iter()
-        .try_for_each(|command| write(command.disable_help_subcommand(true)))
-        .map_err(|cause| Error::file(share, cause))
+    [
+        reconcile::Arguments::command(),
+        testpack::Arguments::command(),
+    ]
+    .into_iter()
+    .try_for_each(|command| write(command.disable_help_subcommand(true)))
+    .map_err(|cause| Error::file(share, cause))
 }

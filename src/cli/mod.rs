@@ -34,7 +34,10 @@ struct ConfigArgument {
 impl ConfigArgument {
     fn load(&self) -> Result<Config> {
         let config = Config::load(self.config.as_deref().unwrap_or("reconcile.toml".as_ref()))?;
-        Ok(Config { redact: self.redact, ..config })
+        Ok(Config {
+            redact: self.redact,
+            ..config
+        })
     }
 }
 
@@ -48,21 +51,33 @@ struct HtmlArgument {
 impl HtmlArgument {
     /// The page holds values, so only its owner may read it.
     fn write(&self, report: &impl Html) -> Result<()> {
-        let Some(path) = &self.html else { return Ok(()) };
+        let Some(path) = &self.html else {
+            return Ok(());
+        };
         let page = report.html()?;
-        let file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
-        file.and_then(|mut file| file.write_all(page.as_bytes())).map_err(|cause| Error::file(path, cause))
+        let file = std::fs::File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(path);
+        file.and_then(|mut file| file.write_all(page.as_bytes()))
+            .map_err(|cause| Error::file(path, cause))
     }
 
     /// A slip of the shell must not put a page in place of a config or a data file.
     fn check(&self) -> Result<()> {
         let is_page = |path: &&PathBuf| {
-            path.extension().is_some_and(|last| last.eq_ignore_ascii_case("html") || last.eq_ignore_ascii_case("htm"))
+            path.extension().is_some_and(|last| {
+                last.eq_ignore_ascii_case("html") || last.eq_ignore_ascii_case("htm")
+            })
         };
         self.html
             .iter()
             .find(|path| !is_page(path) && path.is_file())
-            .map_or(Ok(()), |path| Err(Error::file(path, "only an .html file is overwritten")))
+            .map_or(Ok(()), |path| {
+                Err(Error::file(path, "only an .html file is overwritten"))
+            })
     }
 }
 
@@ -93,12 +108,21 @@ impl Common {
     /// Sets what holds for the whole process.
     fn apply(&self) {
         // Each job fills a table on each side.
-        let affordable =
-            self.memory_limit.map_or(usize::MAX, |size| (size.as_u64() / (2 * BYTES_A_THREAD)).max(1) as usize);
-        let jobs = self.jobs.map_or(Limits::default().jobs.min(affordable), usize::from);
-        Limits { jobs, timeout: Duration::from_secs(self.timeout) }.set();
+        let affordable = self.memory_limit.map_or(usize::MAX, |size| {
+            (size.as_u64() / (2 * BYTES_A_THREAD)).max(1) as usize
+        });
+        let jobs = self
+            .jobs
+            .map_or(Limits::default().jobs.min(affordable), usize::from);
+        Limits {
+            jobs,
+            timeout: Duration::from_secs(self.timeout),
+        }
+        .set();
         // Only a second call could fail.
-        self.temp_dir.iter().for_each(|folder| _ = tempfile::env::override_temp_dir(folder));
+        self.temp_dir
+            .iter()
+            .for_each(|folder| _ = tempfile::env::override_temp_dir(folder));
     }
 }
 
@@ -118,8 +142,10 @@ fn parse<T: clap::Parser>() -> T {
 /// Fails before long work does.
 fn check_new(path: &Path) -> Result<()> {
     match path.symlink_metadata() {
-        Ok(_) => Err(Error::file(path, "this exists already, and is never overwritten")
-            .help("remove it, or choose another place with --out")),
+        Ok(_) => Err(
+            Error::file(path, "this exists already, and is never overwritten")
+                .help("remove it, or choose another place with --out"),
+        ),
         Err(_) => Ok(()),
     }
 }

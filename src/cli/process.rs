@@ -25,27 +25,37 @@ impl Process {
     /// Runs `command`. Whatever goes wrong, the exit code is 2.
     pub fn run(common: Common, command: impl FnOnce(&mut Process) -> Result<Verdict>) -> ExitCode {
         common.apply();
-        let mut process = Process { common, progress: Progress::on_terminal(), redacts: false };
+        let mut process = Process {
+            common,
+            progress: Progress::on_terminal(),
+            redacts: false,
+        };
         let progress = process.progress.clone();
         // Without the handler a signal still ends the process, and never with 0.
         _ = ctrlc::set_handler(move || {
             progress.clear();
             interrupt::undo_all(|| {
-                _ = writeln!(std::io::stderr(), "error: interrupted, so nothing was decided");
+                _ = writeln!(
+                    std::io::stderr(),
+                    "error: interrupted, so nothing was decided"
+                );
                 std::process::exit(Verdict::Undecided.exit_code().into());
             });
         });
         // A panic's message may quote data, and the Parquet reader's are reported as damaged files.
         std::panic::set_hook(Box::new(|panic| {
-            *LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner) =
-                panic.location().map(ToString::to_string).unwrap_or_default();
+            *LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner) = panic
+                .location()
+                .map(ToString::to_string)
+                .unwrap_or_default();
         }));
-        let outcome = catch_unwind(AssertUnwindSafe(|| command(&mut process))).unwrap_or_else(|_| {
-            Err(Error::new(format!(
-                "Proofload has a bug at {}",
-                LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner)
-            )))
-        });
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| command(&mut process))).unwrap_or_else(|_| {
+                Err(Error::new(format!(
+                    "Proofload has a bug at {}",
+                    LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner)
+                )))
+            });
         process.progress.clear();
         let verdict = outcome.unwrap_or_else(|error| {
             process.complain(&error);
@@ -56,7 +66,12 @@ impl Process {
 
     /// Call it before anything is read under `config`.
     pub fn begin(&mut self, config: &mut Config) {
-        config.engine = self.common.engine.clone().map(Located::nowhere).or(config.engine.take());
+        config.engine = self
+            .common
+            .engine
+            .clone()
+            .map(Located::nowhere)
+            .or(config.engine.take());
         self.redacts = config.redacts_anything();
         self.progress.step("opening", "the source and the target");
     }
@@ -68,9 +83,18 @@ impl Process {
 
     pub fn engine_reading(&self, config: &Config, readable: Vec<PathBuf>) -> Result<Engine> {
         let cluster = crate::connect::cluster(config)?;
-        let readable = if cluster.is_some() { Vec::new() } else { readable };
+        let readable = if cluster.is_some() {
+            Vec::new()
+        } else {
+            readable
+        };
         let memory_limit = self.common.memory_limit.map(|size| size.as_u64());
-        Engine::start(Options { memory_limit, progress: self.progress.clone(), readable, cluster })
+        Engine::start(Options {
+            memory_limit,
+            progress: self.progress.clone(),
+            readable,
+            cluster,
+        })
     }
 
     pub fn complain(&self, error: &Error) {

@@ -89,7 +89,12 @@ pub(super) struct Run {
     #[arg(long, value_name = "N", default_value_t = 0)]
     recheck: u32,
     /// The pause before each recheck, which should be longer than the copy's lag
-    #[arg(long, value_name = "SECONDS", default_value_t = 2, requires = "recheck")]
+    #[arg(
+        long,
+        value_name = "SECONDS",
+        default_value_t = 2,
+        requires = "recheck"
+    )]
     recheck_pause: u64,
     #[command(flatten)]
     html: HtmlArgument,
@@ -146,8 +151,16 @@ impl Command {
 }
 
 fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
-    let mut config = match (Sides { source: arguments.source, target: arguments.target }).both() {
-        Some(locations) => Config { redact: arguments.config.redact, ..Config::between(locations, arguments.key) },
+    let mut config = match (Sides {
+        source: arguments.source,
+        target: arguments.target,
+    })
+    .both()
+    {
+        Some(locations) => Config {
+            redact: arguments.config.redact,
+            ..Config::between(locations, arguments.key)
+        },
         None => arguments.config.load()?,
     };
     arguments.html.check()?;
@@ -156,11 +169,21 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
     let locations = Locations::new(&config);
     let entries = plan::plan(&locations, &only)?;
     let speaks_for_all = only.is_empty() && (config.tables.is_empty() || config.every_source_table);
-    let account = speaks_for_all.then(|| Account::take(&locations, &entries)).transpose()?;
-    arguments.findings.iter().try_for_each(|path| check_not_an_input(path, &entries))?;
+    let account = speaks_for_all
+        .then(|| Account::take(&locations, &entries))
+        .transpose()?;
+    arguments
+        .findings
+        .iter()
+        .try_for_each(|path| check_not_an_input(path, &entries))?;
     let engine = process.engine_reading(&config, compare::readable(&entries))?;
-    let rounds = Rounds { count: arguments.recheck, pause: Duration::from_secs(arguments.recheck_pause) };
-    let run = |sink: Option<&mut FindingSink>| compare::run(&engine, &config, &entries, account, rounds, sink);
+    let rounds = Rounds {
+        count: arguments.recheck,
+        pause: Duration::from_secs(arguments.recheck_pause),
+    };
+    let run = |sink: Option<&mut FindingSink>| {
+        compare::run(&engine, &config, &entries, account, rounds, sink)
+    };
     let result = match (&arguments.findings, engine.cluster()) {
         (None, _) => run(None)?,
         (Some(path), None) => {
@@ -174,15 +197,30 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
     };
     arguments.html.write(&result)?;
     process.report(&result)?;
-    result.tables.iter().filter_map(|table| table.error.as_ref()).for_each(|error| process.complain(error));
+    result
+        .tables
+        .iter()
+        .filter_map(|table| table.error.as_ref())
+        .for_each(|error| process.complain(error));
     Ok(result.verdict)
 }
 
 fn check_not_an_input(path: &Path, entries: &[Entry]) -> Result<()> {
-    let Some(identity) = crate::connect::file_identity(path) else { return Ok(()) };
-    let inputs = entries.iter().filter_map(Entry::plan).flat_map(|plan| plan.inputs.iter());
-    if inputs.flat_map(|input| &input.table.files).any(|file| file.identity() == identity) {
-        Err(Error::file(path, "this file is being compared, so it is not overwritten"))
+    let Some(identity) = crate::connect::file_identity(path) else {
+        return Ok(());
+    };
+    let inputs = entries
+        .iter()
+        .filter_map(Entry::plan)
+        .flat_map(|plan| plan.inputs.iter());
+    if inputs
+        .flat_map(|input| &input.table.files)
+        .any(|file| file.identity() == identity)
+    {
+        Err(Error::file(
+            path,
+            "this file is being compared, so it is not overwritten",
+        ))
     } else {
         Ok(())
     }
@@ -191,24 +229,44 @@ fn check_not_an_input(path: &Path, entries: &[Entry]) -> Result<()> {
 fn audit(process: &mut Process, arguments: Audit) -> Result<Verdict> {
     let mut config = arguments.config.load()?;
     let engine = process.engine(&mut config)?;
-    let packs = arguments.pack.iter().map(|path| Pack::load(path)).collect::<Result<Vec<_>>>()?;
+    let packs = arguments
+        .pack
+        .iter()
+        .map(|path| Pack::load(path))
+        .collect::<Result<Vec<_>>>()?;
     let draft = Draft::begin(&arguments.out)?;
     let mut findings = FindingsFile::create(&draft.path().join("findings.jsonl"))?;
-    let mut result = audit::audit(&engine, &Locations::new(&config), &packs, arguments.seed, &mut findings)?;
+    let mut result = audit::audit(
+        &engine,
+        &Locations::new(&config),
+        &packs,
+        arguments.seed,
+        &mut findings,
+    )?;
     if result.verdict != Verdict::Undecided {
         findings.finish()?;
         draft.keep_inputs(&config, &packs, &mut result)?;
         result.evidence = Some(draft.seal(&result, &result.html()?)?);
     }
     process.report(&result)?;
-    result.tables.iter().filter_map(|table| table.comparison.error.as_ref()).for_each(|error| process.complain(error));
+    result
+        .tables
+        .iter()
+        .filter_map(|table| table.comparison.error.as_ref())
+        .for_each(|error| process.complain(error));
     Ok(result.verdict)
 }
 
 fn verify(process: &mut Process, arguments: Verify) -> Result<Verdict> {
     let mut engine = |config: &mut Config| process.engine(config);
-    let engine = (!arguments.evidence_only).then_some(&mut engine as &mut dyn FnMut(&mut Config) -> _);
-    let result = audit::verify(&arguments.folder, arguments.sha256.as_deref(), arguments.config.as_deref(), engine)?;
+    let engine =
+        (!arguments.evidence_only).then_some(&mut engine as &mut dyn FnMut(&mut Config) -> _);
+    let result = audit::verify(
+        &arguments.folder,
+        arguments.sha256.as_deref(),
+        arguments.config.as_deref(),
+        engine,
+    )?;
     process.report(&result)?;
     Ok(result.verdict)
 }

@@ -41,15 +41,30 @@ pub fn import(process: &mut Process, Import { tool, file, init }: Import) -> Res
 
 pub fn write(
     process: &mut Process,
-    Init { source, target, out }: Init,
+    Init {
+        source,
+        target,
+        out,
+    }: Init,
     imported: Option<(Tool, PathBuf)>,
 ) -> Result<Verdict> {
     super::check_new(&out)?;
     let mut config = Config::between(Sides { source, target }, Vec::new());
-    let imported = imported.as_ref().map(|(tool, file)| (*tool, file.as_path()));
-    let written = scaffold(&process.engine(&mut config)?, &Locations::new(&config), imported, &out)?;
+    let imported = imported
+        .as_ref()
+        .map(|(tool, file)| (*tool, file.as_path()));
+    let written = scaffold(
+        &process.engine(&mut config)?,
+        &Locations::new(&config),
+        imported,
+        &out,
+    )?;
     super::write_new(&out, &written.text)?;
-    let points: String = written.open_points.iter().map(|point| format!("  To settle: {}\n", inert(point))).collect();
+    let points: String = written
+        .open_points
+        .iter()
+        .map(|point| format!("  To settle: {}\n", inert(point)))
+        .collect();
     process.print(&format!(
         "Wrote {} with {}.\n{points}Read it, then run `reconcile run` or `reconcile audit`.\n",
         out.display(),

@@ -28,7 +28,9 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Run the cases of written packs or, with none, cases generated from the config's own data
-    #[command(after_help = "Examples:\n  testpack check\n  testpack check packs/orders --config reconcile.toml")]
+    #[command(
+        after_help = "Examples:\n  testpack check\n  testpack check packs/orders --config reconcile.toml"
+    )]
     Check(Check),
     /// Write the generated cases as a pack to read, edit and keep
     #[command(after_help = "Example:\n  testpack generate --out packs/generated")]
@@ -80,7 +82,9 @@ impl Command {
         match self {
             Command::Check(arguments) => check(process, arguments),
             Command::Generate(arguments) => generate(process, arguments),
-            Command::Kinds => process.report(&Catalogue::default()).map(|()| Verdict::Pass),
+            Command::Kinds => process
+                .report(&Catalogue::default())
+                .map(|()| Verdict::Pass),
         }
     }
 }
@@ -89,7 +93,11 @@ impl Generation {
     fn run(&self, process: &mut Process, config: &mut Config) -> Result<(CheckResult, Vec<Case>)> {
         let engine = process.engine(config)?;
         let only: Vec<_> = self.table.iter().cloned().map(Located::nowhere).collect();
-        testpack::check_generated(&engine, &plan::plan(&Locations::new(config), &only)?, self.seed)
+        testpack::check_generated(
+            &engine,
+            &plan::plan(&Locations::new(config), &only)?,
+            self.seed,
+        )
     }
 }
 
@@ -100,7 +108,11 @@ fn check(process: &mut Process, arguments: Check) -> Result<Verdict> {
         arguments.generation.run(process, &mut config)?.0
     } else {
         let engine = process.engine(&mut config)?;
-        let packs = arguments.packs.iter().map(|path| Pack::load(path)).collect::<Result<Vec<_>>>()?;
+        let packs = arguments
+            .packs
+            .iter()
+            .map(|path| Pack::load(path))
+            .collect::<Result<Vec<_>>>()?;
         testpack::check_packs(&engine, &config, &packs)?
     };
     arguments.html.write(&result)?;
@@ -112,14 +124,20 @@ fn generate(process: &mut Process, Generate { out, generation }: Generate) -> Re
     let (mut config, path) = (generation.config.load()?, out.join("pack.toml"));
     super::check_new(&path)?;
     if config.redacts_anything() {
-        return Err(Error::new("a generated pack holds real values, and this config redacts some")
-            .help("use `testpack check`, which writes none"));
+        return Err(
+            Error::new("a generated pack holds real values, and this config redacts some")
+                .help("use `testpack check`, which writes none"),
+        );
     }
     let (_, cases) = generation.run(process, &mut config)?;
     if cases.is_empty() {
         return Err(Error::new("no case could be generated").help("`testpack check` says why"));
     }
     super::write_new(&path, &testpack::pack_text(generation.seed, cases.iter()))?;
-    process.print(&format!("Wrote {} to {}.\n", count(cases.len() as u64, "case"), path.display()))?;
+    process.print(&format!(
+        "Wrote {} to {}.\n",
+        count(cases.len() as u64, "case"),
+        path.display()
+    ))?;
     Ok(Verdict::Pass)
 }

@@ -33,8 +33,13 @@ impl<'a> Base<'a> {
             .enumerate()
             .filter_map(|(index, column)| Some((index, column.fields[side].as_ref()?)))
         {
-            let references = table.references[index].as_ref().filter(|_| side == Side::Source);
-            for (lookup, flag) in [(table.lookups[index][side].as_ref(), "lost"), (references, "dangles")] {
+            let references = table.references[index]
+                .as_ref()
+                .filter(|_| side == Side::Source);
+            for (lookup, flag) in [
+                (table.lookups[index][side].as_ref(), "lost"),
+                (references, "dangles"),
+            ] {
                 let Some(lookup) = lookup else { continue };
                 let relation = lookup.resolve(&table.engine, rows, field)?;
                 let name = &relation.name;
@@ -51,12 +56,27 @@ impl<'a> Base<'a> {
         } else {
             format!("(SELECT b.*{selected} FROM {} b{joins})", rows.from)
         };
-        let mut base = Base { table, rows, side, from, _resolved: resolved };
-        let seen = |index: usize| {
-            base.operand(index)
-                .map(|operand| format!(", {} AS a{index}", table.engine.view(&operand.layout, &operand.native)))
+        let mut base = Base {
+            table,
+            rows,
+            side,
+            from,
+            _resolved: resolved,
         };
-        let views: String = table.compiled.named_on(side).into_iter().filter_map(seen).collect();
+        let seen = |index: usize| {
+            base.operand(index).map(|operand| {
+                format!(
+                    ", {} AS a{index}",
+                    table.engine.view(&operand.layout, &operand.native)
+                )
+            })
+        };
+        let views: String = table
+            .compiled
+            .named_on(side)
+            .into_iter()
+            .filter_map(seen)
+            .collect();
         if !views.is_empty() {
             base.from = format!("(SELECT *{views} FROM {})", base.from);
         }
@@ -68,8 +88,11 @@ impl<'a> Base<'a> {
         let field = self.table.plan.columns[index].fields[self.side].as_ref()?;
         Some(match &self.table.lookups[index][self.side] {
             Some(lookup) => {
-                let mut take =
-                    Operand { native: format!("lv{index}"), stored: Some(format!("lr{index}")), ..lookup.take() };
+                let mut take = Operand {
+                    native: format!("lv{index}"),
+                    stored: Some(format!("lr{index}")),
+                    ..lookup.take()
+                };
                 take.seen.kinds.add(crate::value::Kind::Null);
                 take
             }
@@ -79,7 +102,9 @@ impl<'a> Base<'a> {
 
     /// True where the column's lookup finds no row.
     pub fn lost(&self, index: usize) -> Option<String> {
-        self.table.lookups[index][self.side].as_ref().map(|_| format!("lost{index}"))
+        self.table.lookups[index][self.side]
+            .as_ref()
+            .map(|_| format!("lost{index}"))
     }
 
     /// True where the source's reference finds nothing.
@@ -92,7 +117,10 @@ impl<'a> Base<'a> {
     }
 
     pub fn guarded(&self, setting: &Setting) -> Result<Guarded> {
-        self.table.engine.guarded(&setting.expression, self.rows, &self.from).map_err(|error| setting.blame(error))
+        self.table
+            .engine
+            .guarded(&setting.expression, self.rows, &self.from)
+            .map_err(|error| setting.blame(error))
     }
 
     /// For real rows, a failure where `in_scope` holds is an error. Cases that fail are for the caller to gather.
@@ -102,37 +130,72 @@ impl<'a> Base<'a> {
             .expression
             .columns
             .iter()
-            .flat_map(|&index| [self.operand(index).and_then(|operand| operand.is_odd()), self.lost(index)])
+            .flat_map(|&index| {
+                [
+                    self.operand(index).and_then(|operand| operand.is_odd()),
+                    self.lost(index),
+                ]
+            })
             .flatten()
             .collect();
-        let Guarded { sql: guarded, raises } = self.guarded(setting)?;
+        let Guarded {
+            sql: guarded,
+            raises,
+        } = self.guarded(setting)?;
         let fails = format!("({raises} AND NOT {} AND {in_scope})", any(odd.clone()));
         if !self.rows.has_cases {
             let first = |condition: &str| {
                 self.table
                     .engine
-                    .numbers::<1>(&format!("SELECT row_no FROM {} WHERE {condition} LIMIT 1", self.from))
+                    .numbers::<1>(&format!(
+                        "SELECT row_no FROM {} WHERE {condition} LIMIT 1",
+                        self.from
+                    ))
                     .map_err(|error| setting.blame(error))
             };
             if raises == "false" || first(&raises)?.is_empty() {
-                return Ok(Applied { sql: sql.clone(), skipped: (!odd.is_empty()).then(|| any(odd)), fails: None });
+                return Ok(Applied {
+                    sql: sql.clone(),
+                    skipped: (!odd.is_empty()).then(|| any(odd)),
+                    fails: None,
+                });
             } else if let Some([row]) = first(&fails)?.pop() {
                 return Err(self.failure(setting, row));
             }
         }
-        Ok(Applied { sql: guarded, skipped: Some(any(odd.into_iter().chain([raises]))), fails: Some(fails) })
+        Ok(Applied {
+            sql: guarded,
+            skipped: Some(any(odd.into_iter().chain([raises]))),
+            fails: Some(fails),
+        })
     }
 
     /// Why `setting` fails on the row numbered `row`.
     pub fn failure(&self, setting: &Setting, row: u64) -> Error {
         let StagedTable { engine, plan, .. } = self.table;
         let mut cause = Sentence::from(format!("it fails on a row of the {}", self.side));
-        let cells = self.rows.fetch(engine, [row]).ok().and_then(|mut rows| rows.remove(&row)).unwrap_or_default();
-        for (position, column) in plan.key.iter().map(|&index| &plan.columns[index]).enumerate() {
-            let cell =
-                column.fields[self.side].as_ref().and_then(|field| cells.get(field.index)).map(ToString::to_string);
+        let cells = self
+            .rows
+            .fetch(engine, [row])
+            .ok()
+            .and_then(|mut rows| rows.remove(&row))
+            .unwrap_or_default();
+        for (position, column) in plan
+            .key
+            .iter()
+            .map(|&index| &plan.columns[index])
+            .enumerate()
+        {
+            let cell = column.fields[self.side]
+                .as_ref()
+                .and_then(|field| cells.get(field.index))
+                .map(ToString::to_string);
             cause = cause
-                .words(format!("{} {} = ", if position == 0 { " with" } else { "," }, column.name))
+                .words(format!(
+                    "{} {} = ",
+                    if position == 0 { " with" } else { "," },
+                    column.name
+                ))
                 .data(&column.name, cell.unwrap_or_default());
         }
         if let Err(error) = engine.rows(&format!(

@@ -16,8 +16,16 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub fn new<'a>(results: impl IntoIterator<Item = &'a TableResult>, objects: Option<Account>) -> Coverage {
-        let mut coverage = Coverage { tables: 0, rows: 0, cells: 0, objects };
+    pub fn new<'a>(
+        results: impl IntoIterator<Item = &'a TableResult>,
+        objects: Option<Account>,
+    ) -> Coverage {
+        let mut coverage = Coverage {
+            tables: 0,
+            rows: 0,
+            cells: 0,
+            objects,
+        };
         for table in results.into_iter().filter(|table| table.read.is_some()) {
             coverage.tables += 1;
             coverage.rows += table.rows_compared;
@@ -28,7 +36,10 @@ impl Coverage {
 
     /// The worst of `verdicts`, and never PASS while any object is unread. Every overall verdict comes from here.
     pub fn verdict(&self, verdicts: impl IntoIterator<Item = Verdict>) -> Verdict {
-        let is_complete = self.objects.iter().all(|account| account.unread().next().is_none());
+        let is_complete = self
+            .objects
+            .iter()
+            .all(|account| account.unread().next().is_none());
         Verdict::of_all(verdicts).max(Verdict::pass_if(is_complete))
     }
 }

@@ -52,14 +52,22 @@ pub fn steps(agreed: &Leeway) -> Vec<(Excuse, Leeway)> {
     type Add = fn(&mut Leeway, &Leeway);
     let terms: [(Excuse, Add); 9] = [
         (Excuse::Map, |own, all| own.map.clone_from(&all.map)),
-        (Excuse::NullIs, |own, all| own.null_is.clone_from(&all.null_is)),
-        (Excuse::NullIsEmpty, |own, all| own.null_is_empty = all.null_is_empty),
+        (Excuse::NullIs, |own, all| {
+            own.null_is.clone_from(&all.null_is)
+        }),
+        (Excuse::NullIsEmpty, |own, all| {
+            own.null_is_empty = all.null_is_empty
+        }),
         (Excuse::Trim, |own, all| own.trim = all.trim),
-        (Excuse::IgnoreCase, |own, all| own.ignore_case = all.ignore_case),
+        (Excuse::IgnoreCase, |own, all| {
+            own.ignore_case = all.ignore_case
+        }),
         (Excuse::Unordered, |own, all| own.unordered = all.unordered),
         (Excuse::Scale, |own, all| own.scale = all.scale),
         (Excuse::Precision, |own, all| own.precision = all.precision),
-        (Excuse::Within, |own, all| own.within.clone_from(&all.within)),
+        (Excuse::Within, |own, all| {
+            own.within.clone_from(&all.within)
+        }),
     ];
     let (mut so_far, mut steps) = (Leeway::default(), Vec::new());
     for (excuse, add) in terms {
@@ -77,7 +85,11 @@ pub fn steps(agreed: &Leeway) -> Vec<(Excuse, Leeway)> {
 pub fn counted(diff: &Diff) -> Vec<Excused> {
     let (plan, scope, mut all) = (&diff.table.plan, &diff.scope, Vec::new());
     let mut add = |term: &str, column: Option<&ColumnPlan>, count: u64| {
-        all.push(Excused { term: term.to_owned(), column: column.map(|column| column.name.clone()), count });
+        all.push(Excused {
+            term: term.to_owned(),
+            column: column.map(|column| column.name.clone()),
+            count,
+        });
     };
     if plan.promised_rows().is_some() {
         add("where", None, scope.unpromised.source);
@@ -86,19 +98,41 @@ pub fn counted(diff: &Diff) -> Vec<Excused> {
         add("others", None, scope.unpromised.target);
     }
     for (index, column) in plan.columns.iter().enumerate() {
-        let Some(agreement) = &column.agreement else { continue };
+        let Some(agreement) = &column.agreement else {
+            continue;
+        };
         if agreement.unchecked {
-            add(Excuse::Unchecked.key(column), Some(column), unchecked_cells(diff, index));
+            add(
+                Excuse::Unchecked.key(column),
+                Some(column),
+                unchecked_cells(diff, index),
+            );
             continue;
         }
-        let mut excuses: Vec<Excuse> = column.convert().map(|_| Excuse::Convert).into_iter().collect();
-        excuses.extend(steps(&column.rule.leeway).into_iter().map(|(excuse, _)| excuse));
+        let mut excuses: Vec<Excuse> = column
+            .convert()
+            .map(|_| Excuse::Convert)
+            .into_iter()
+            .collect();
+        excuses.extend(
+            steps(&column.rule.leeway)
+                .into_iter()
+                .map(|(excuse, _)| excuse),
+        );
         excuses.extend(agreement.dangling_is_null.then_some(Excuse::DanglingIsNull));
         for excuse in excuses {
-            add(excuse.key(column), Some(column), diff.marked(index, Mark::Excused(excuse)));
+            add(
+                excuse.key(column),
+                Some(column),
+                diff.marked(index, Mark::Excused(excuse)),
+            );
         }
         if agreement.dangling_is_dropped {
-            add("dangling_is_dropped", Some(column), scope.dropped.get(&index).copied().unwrap_or(0));
+            add(
+                "dangling_is_dropped",
+                Some(column),
+                scope.dropped.get(&index).copied().unwrap_or(0),
+            );
         }
     }
     all
@@ -123,9 +157,19 @@ mod tests {
 
     #[test]
     fn each_step_adds_one_term_and_the_last_is_the_whole_agreement() {
-        let agreed = Leeway { trim: true, ignore_case: true, ..Leeway::default() };
-        let trim = Leeway { trim: true, ..Leeway::default() };
-        assert_eq!(steps(&agreed), [(Excuse::Trim, trim), (Excuse::IgnoreCase, agreed)]);
+        let agreed = Leeway {
+            trim: true,
+            ignore_case: true,
+            ..Leeway::default()
+        };
+        let trim = Leeway {
+            trim: true,
+            ..Leeway::default()
+        };
+        assert_eq!(
+            steps(&agreed),
+            [(Excuse::Trim, trim), (Excuse::IgnoreCase, agreed)]
+        );
         assert_eq!(steps(&Leeway::default()), []);
     }
 }

@@ -27,14 +27,24 @@ pub struct Found {
 impl ColumnPlan {
     /// A cell as reports show it.
     pub fn shown(&self, cell: &Value) -> Option<String> {
-        if self.redact { Some(REDACTED.to_owned()) } else { cell.spelled() }
+        if self.redact {
+            Some(REDACTED.to_owned())
+        } else {
+            cell.spelled()
+        }
     }
 }
 
 impl Found {
     /// `key` are the columns of [`Found::key`].
     pub fn finding(&self, plan: &TablePlan, key: &[usize]) -> Finding {
-        let cells = self.key.source.as_ref().or(self.key.target.as_ref()).into_iter().flatten();
+        let cells = self
+            .key
+            .source
+            .as_ref()
+            .or(self.key.target.as_ref())
+            .into_iter()
+            .flatten();
         let key: IndexMap<_, _> = key
             .iter()
             .map(|&index| &plan.columns[index])
@@ -44,15 +54,19 @@ impl Found {
         let column = self.column.map(|index| &plan.columns[index]);
         let mut finding = Finding::new(self.kind, key, column.map(|column| column.name.clone()));
         if let Some((column, cells)) = column.zip(self.cells.as_ref()) {
-            (finding.source, finding.target) = (column.shown(&cells.source), column.shown(&cells.target));
+            (finding.source, finding.target) =
+                (column.shown(&cells.source), column.shown(&cells.target));
             if column.lookups.iter().any(Option::is_some) {
                 finding.detail = Some("as stored, before the lookup".to_owned());
             } else if !column.redact
                 && cells.source.spelled() == cells.target.spelled()
                 && cells.source.kind() != cells.target.kind()
             {
-                finding.detail =
-                    Some(format!("{} in the source, {} in the target", family(&cells.source), family(&cells.target)));
+                finding.detail = Some(format!(
+                    "{} in the source, {} in the target",
+                    family(&cells.source),
+                    family(&cells.target)
+                ));
             }
         } else if self.kind == FindingKind::Duplicate {
             finding.detail = Some(format!(

@@ -32,9 +32,13 @@ const UNPAIRED: &str = "(s.row_no IS NULL OR t.row_no IS NULL)";
 
 /// Each mark's number where it applies, and NULL elsewhere.
 fn mark_numbers(selection: &Selection) -> String {
-    let number =
-        |(column, mark, sql): &(usize, Mark, String)| format!(", CASE WHEN {sql} THEN {} END", mark.on(*column));
-    format!("CAST(NULL AS INTEGER){}", selection.marks.iter().map(number).collect::<String>())
+    let number = |(column, mark, sql): &(usize, Mark, String)| {
+        format!(", CASE WHEN {sql} THEN {} END", mark.on(*column))
+    };
+    format!(
+        "CAST(NULL AS INTEGER){}",
+        selection.marks.iter().map(number).collect::<String>()
+    )
 }
 
 fn is_marked(selection: &Selection) -> String {
@@ -42,13 +46,18 @@ fn is_marked(selection: &Selection) -> String {
 }
 
 fn either_identity(selection: &Selection) -> String {
-    let either = |name: &String| format!("CASE WHEN s.row_no IS NULL THEN t.{name} ELSE s.{name} END AS {name}");
+    let either = |name: &String| {
+        format!("CASE WHEN s.row_no IS NULL THEN t.{name} ELSE s.{name} END AS {name}")
+    };
     listed(&selection.identity.iter().map(either).collect::<Vec<_>>())
 }
 
 /// Adds `kind` to a relation that has `s_row`, `t_row` and `marks`.
 fn with_kind(Selection { dialect, .. }: &Selection, from: &str) -> String {
-    let differing = dialect.filtered("marks", &format!("item % {} = {}", Mark::COUNT, Mark::Differs.on(0)));
+    let differing = dialect.filtered(
+        "marks",
+        &format!("item % {} = {}", Mark::COUNT, Mark::Differs.on(0)),
+    );
     format!(
         "(SELECT CASE WHEN t_row IS NULL THEN {} WHEN s_row IS NULL THEN {}
                       WHEN {} > 0 THEN {} ELSE {NO_FINDING} END AS kind, * FROM {from})",
@@ -62,7 +71,10 @@ fn with_kind(Selection { dialect, .. }: &Selection, from: &str) -> String {
 fn pairs(selection: &Selection, from: Sides<String>, on: &[String], only_marked: bool) -> String {
     let (Sides { source, target }, in_scope) = (from, &selection.in_scope);
     let filter = if only_marked {
-        format!("WHERE {in_scope} AND ({UNPAIRED} OR {})", is_marked(selection))
+        format!(
+            "WHERE {in_scope} AND ({UNPAIRED} OR {})",
+            is_marked(selection)
+        )
     } else {
         String::new()
     };
@@ -73,7 +85,9 @@ fn pairs(selection: &Selection, from: Sides<String>, on: &[String], only_marked:
             "(SELECT s.row_no AS s_row, t.row_no AS t_row, {in_scope} AS in_scope,
                  {} AS marks, {}
           FROM {source} s FULL JOIN {target} t ON {} {filter})",
-            selection.dialect.filtered(&marks, &format!("item IS NOT NULL AND NOT {UNPAIRED}")),
+            selection
+                .dialect
+                .filtered(&marks, &format!("item IS NOT NULL AND NOT {UNPAIRED}")),
             either_identity(selection),
             same_in(on, "s", "t"),
         ),
@@ -84,9 +98,12 @@ fn pairs(selection: &Selection, from: Sides<String>, on: &[String], only_marked:
 /// rows of each side that went into it. No more than `most` pairs are made, however often an identity repeats.
 pub fn counted(selection: &Selection, most: u64) -> String {
     let (Sides { source, target }, in_scope) = (&selection.matched.from, &selection.in_scope);
-    let names = ["s_row", "t_row", "in_scope"].into_iter().chain(selection.identity.iter().map(String::as_str));
-    let kept: String =
-        names.map(|name| format!("CASE WHEN listed IS NOT NULL THEN p.{name} END AS {name}, ")).collect();
+    let names = ["s_row", "t_row", "in_scope"]
+        .into_iter()
+        .chain(selection.identity.iter().map(String::as_str));
+    let kept: String = names
+        .map(|name| format!("CASE WHEN listed IS NOT NULL THEN p.{name} END AS {name}, "))
+        .collect();
     // The marks are text here, since a list for every pair would double the time.
     format!(
         "SELECT {kept}listed, count(p.s_row) AS s_rows, count(p.t_row) AS t_rows FROM (
@@ -113,7 +130,9 @@ pub fn uniqueness(selection: &Selection, counted: &str) -> String {
 
 /// What differs among [`counted`] pairs.
 pub fn of_counted(selection: &Selection, counted: &str) -> String {
-    let marked = format!("(SELECT *, ('[' || listed || ']')::INTEGER[] AS marks FROM {counted} WHERE in_scope)");
+    let marked = format!(
+        "(SELECT *, ('[' || listed || ']')::INTEGER[] AS marks FROM {counted} WHERE in_scope)"
+    );
     one_each(selection, &with_kind(selection, &marked))
 }
 
@@ -128,17 +147,27 @@ fn one_each(selection: &Selection, from: &str) -> String {
 pub fn singles(selection: &Selection, repeated: Option<&str>) -> String {
     let on = same_in(&selection.identity, "b", "r");
     let from = selection.matched.from.clone().map(|from| {
-        repeated.map_or(from.clone(), |repeated| format!("(SELECT b.* FROM {from} b ANTI JOIN {repeated} r ON {on})"))
+        repeated.map_or(from.clone(), |repeated| {
+            format!("(SELECT b.* FROM {from} b ANTI JOIN {repeated} r ON {on})")
+        })
     });
-    one_each(selection, &pairs(selection, from, &selection.identity, true))
+    one_each(
+        selection,
+        &pairs(selection, from, &selection.identity, true),
+    )
 }
 
 /// A side's rows of each repeated identity, with their `place` in an order that both sides share.
 pub fn numbered(selection: &Selection, side: Side, repeated: &str) -> String {
     let (identity, from) = (listed(&selection.identity), &selection.matched.from[side]);
     let order = listed(&[&selection.order[..], &["row_no".to_owned()]].concat());
-    let rows = format!("SELECT b.* FROM {from} b SEMI JOIN {repeated} r ON {}", same_in(&selection.identity, "b", "r"));
-    format!("SELECT *, row_number() OVER (PARTITION BY {identity} ORDER BY {order}) AS place FROM ({rows})")
+    let rows = format!(
+        "SELECT b.* FROM {from} b SEMI JOIN {repeated} r ON {}",
+        same_in(&selection.identity, "b", "r")
+    );
+    format!(
+        "SELECT *, row_number() OVER (PARTITION BY {identity} ORDER BY {order}) AS place FROM ({rows})"
+    )
 }
 
 /// Pairs [`numbered`] rows one to one. Two sides that pair up hold the same rows.
@@ -154,9 +183,15 @@ pub fn repeats(selection: &Selection, lined_up: &str, has_key: bool) -> String {
         "(SELECT {identity}, min(s_row) AS s_row, min(t_row) AS t_row, count(s_row) AS s_rows, count(t_row) AS t_rows, count_if(kind <> {NO_FINDING})::BIGINT AS weight
           FROM {lined_up} GROUP BY ALL HAVING bool_or(in_scope))"
     );
-    let (dialect, marked) = (selection.dialect, format!("{} > 0", selection.dialect.length("marks")));
-    let wanted =
-        if has_key { format!("kind = {NO_FINDING} AND {marked}") } else { format!("kind <> {NO_FINDING} OR {marked}") };
+    let (dialect, marked) = (
+        selection.dialect,
+        format!("{} > 0", selection.dialect.length("marks")),
+    );
+    let wanted = if has_key {
+        format!("kind = {NO_FINDING} AND {marked}")
+    } else {
+        format!("kind <> {NO_FINDING} OR {marked}")
+    };
     let each = one_each(
         selection,
         &format!(

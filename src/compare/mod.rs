@@ -31,8 +31,8 @@ pub use diff::Diff;
 pub use found::Found;
 pub use merges::ConvertLoss;
 pub use result::{
-    ColumnCount, Counts, Excused, Finding, FindingKind, FindingSink, InputRead, KeyGroup, Recheck, RunResult, Sink,
-    TableResult, Verdict,
+    ColumnCount, Counts, Excused, Finding, FindingKind, FindingSink, InputRead, KeyGroup, Recheck,
+    RunResult, Sink, TableResult, Verdict,
 };
 pub use rows::{Evaluated, Pick};
 pub use run::{Rounds, judge, run, undecided, without_rows};

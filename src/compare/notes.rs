@@ -16,8 +16,14 @@ const MOST_COLUMNS: usize = 40;
 pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
     let plan = &diff.table.plan;
     let mut notes = Vec::new();
-    for side in Side::BOTH.into_iter().filter(|side| diff.rows[*side].rows == 0) {
-        let namesakes = plan.inputs[side].table.reader().map_or(Ok(Vec::new()), |reader| reader.namesakes())?;
+    for side in Side::BOTH
+        .into_iter()
+        .filter(|side| diff.rows[*side].rows == 0)
+    {
+        let namesakes = plan.inputs[side]
+            .table
+            .reader()
+            .map_or(Ok(Vec::new()), |reader| reader.namesakes())?;
         notes.extend(namesakes.iter().map(|other| {
             format!("The {side}'s table is empty, but a table of the same name in another schema holds rows: {other}.")
                 .into()
@@ -32,19 +38,25 @@ pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
     if diff.scope.null_findings > 0 {
         let rows = count(diff.scope.null_findings, "differing row");
         let remedy = "To set such rows aside, write coalesce(…, false) around it.";
-        notes.push(format!("The `where` is NULL for {rows}, and only false sets a row aside. {remedy}").into());
+        notes.push(
+            format!("The `where` is NULL for {rows}, and only false sets a row aside. {remedy}")
+                .into(),
+        );
     }
     let mut examined = 0;
     for (index, column) in plan.columns.iter().enumerate() {
         notes.extend(references(diff, index)?);
-        let Some(fields) = column.fields.each_ref().map(Option::as_ref).both() else { continue };
+        let Some(fields) = column.fields.each_ref().map(Option::as_ref).both() else {
+            continue;
+        };
         if diff.differing(index) > 0 && examined < MOST_COLUMNS {
             examined += 1;
-            let note =
-                all_null(diff, column, fields).map_or_else(|| shared(diff, index, fields), |note| Ok(Some(note)))?;
-            notes.extend(
-                note.map_or_else(|| super::spellings::other_format(diff, index, fields), |note| Ok(Some(note)))?,
-            );
+            let note = all_null(diff, column, fields)
+                .map_or_else(|| shared(diff, index, fields), |note| Ok(Some(note)))?;
+            notes.extend(note.map_or_else(
+                || super::spellings::other_format(diff, index, fields),
+                |note| Ok(Some(note)),
+            )?);
         }
     }
     notes.extend(of_elements(diff).map(Sentence::from));
@@ -83,16 +95,17 @@ fn no_partners(diff: &Diff) -> Option<String> {
 fn of_elements(diff: &Diff) -> impl Iterator<Item = String> {
     let (plan, counts, mut notes) = (&diff.table.plan, diff.counts, Vec::new());
     for side in Side::BOTH {
-        let Some(each) = plan.inputs[side].nested.as_ref().map(|nested| &nested.each).filter(|each| each.levels() > 0)
+        let Some(each) = plan.inputs[side]
+            .nested
+            .as_ref()
+            .map(|nested| &nested.each)
+            .filter(|each| each.levels() > 0)
         else {
             continue;
         };
-        for (index, column) in plan
-            .columns
-            .iter()
-            .enumerate()
-            .filter(|(index, column)| diff.differing(*index) > 0 && column.lookups.iter().all(Option::is_none))
-        {
+        for (index, column) in plan.columns.iter().enumerate().filter(|(index, column)| {
+            diff.differing(*index) > 0 && column.lookups.iter().all(Option::is_none)
+        }) {
             if column.fields[side]
                 .as_ref()
                 .and_then(|field| field.origin.path())
@@ -103,12 +116,23 @@ fn of_elements(diff: &Diff) -> impl Iterator<Item = String> {
         }
         let said = [
             (counts.missing, "omits", ""),
-            (counts.extra, "holds", " that the source lacks, as when deleted rows stay embedded"),
-            (counts.duplicate, "repeats", ", as when a rerun appends or a join ignores the parent"),
+            (
+                counts.extra,
+                "holds",
+                " that the source lacks, as when deleted rows stay embedded",
+            ),
+            (
+                counts.duplicate,
+                "repeats",
+                ", as when a rerun appends or a join ignores the parent",
+            ),
         ];
-        let said = said.into_iter().filter(|(rows, ..)| *rows > 0 && side == Side::Target);
-        notes
-            .extend(said.map(|(rows, verb, why)| format!("The target's `{each}` {verb} {}{why}.", count(rows, "row"))));
+        let said = said
+            .into_iter()
+            .filter(|(rows, ..)| *rows > 0 && side == Side::Target);
+        notes.extend(said.map(|(rows, verb, why)| {
+            format!("The target's `{each}` {verb} {}{why}.", count(rows, "row"))
+        }));
     }
     notes.into_iter()
 }
@@ -116,8 +140,17 @@ fn of_elements(diff: &Diff) -> impl Iterator<Item = String> {
 /// A row of bare delimiters cannot be skipped, since that is also how a row of NULLs is written.
 fn empty_rows(diff: &Diff, side: Side) -> Result<Option<Sentence>> {
     let (rows, counts) = (diff.rows[side], diff.counts);
-    let unpaired = counts.duplicate + Sides { source: counts.missing, target: counts.extra }[side];
-    let mut columns = diff.table.plan.columns.iter().filter_map(|column| column.fields[side].as_ref());
+    let unpaired = counts.duplicate
+        + Sides {
+            source: counts.missing,
+            target: counts.extra,
+        }[side];
+    let mut columns = diff
+        .table
+        .plan
+        .columns
+        .iter()
+        .filter_map(|column| column.fields[side].as_ref());
     let has_gaps = |field: &Field| rows.columns[field.index].seen.filled < rows.rows;
     if unpaired == 0
         || rows.columns.len() < 2
@@ -126,7 +159,10 @@ fn empty_rows(diff: &Diff, side: Side) -> Result<Option<Sentence>> {
         return Ok(None);
     }
     let is_empty = all((0..rows.columns.len()).map(|index| Operand::column(rows, index).is_null()));
-    let empty = diff.table.engine.count(&format!("{} WHERE {is_empty}", rows.from))?;
+    let empty = diff
+        .table
+        .engine
+        .count(&format!("{} WHERE {is_empty}", rows.from))?;
     Ok((empty > 0).then(|| {
         format!("The {side} has {} of only delimiters, read as NULL in every column. If a spreadsheet left that below its data, delete it from the file.", count(empty, "row")).into()
     }))
@@ -134,18 +170,26 @@ fn empty_rows(diff: &Diff, side: Side) -> Result<Option<Sentence>> {
 
 fn all_null(diff: &Diff, column: &ColumnPlan, fields: Sides<&Field>) -> Option<Sentence> {
     let filled = Sides::new(|side| diff.rows[side].columns[fields[side].index].seen.filled);
-    let side = Side::BOTH.into_iter().find(|side| filled[*side] == 0 && filled[side.other()] > 0)?;
+    let side = Side::BOTH
+        .into_iter()
+        .find(|side| filled[*side] == 0 && filled[side.other()] > 0)?;
     let others = count(filled[side.other()], "value");
     Some(
-        format!("{} is NULL in every row of the {side}, while the {} holds {others}.", column.name, side.other())
-            .into(),
+        format!(
+            "{} is NULL in every row of the {side}, while the {} holds {others}.",
+            column.name,
+            side.other()
+        )
+        .into(),
     )
 }
 
 fn references(diff: &Diff, index: usize) -> Result<Option<Sentence>> {
     let column = &diff.table.plan.columns[index];
-    let (excused, nulled) =
-        (diff.marked(index, Mark::Excused(Excuse::DanglingIsNull)), diff.marked(index, Mark::Nulled));
+    let (excused, nulled) = (
+        diff.marked(index, Mark::Excused(Excuse::DanglingIsNull)),
+        diff.marked(index, Mark::Nulled),
+    );
     if diff.table.referenced(index).is_none()
         || nulled == 0 && !column.dangling_is_null() && !column.dangling_is_dropped()
     {
@@ -162,12 +206,19 @@ fn references(diff: &Diff, index: usize) -> Result<Option<Sentence>> {
         (_, 0) if nulled == 0 => return Ok(None),
         (0, _) => note += ". None resolves, so the agreement excuses nothing: check `references`",
         _ if column.dangling_is_dropped() => note += "; their rows may be left out, as agreed",
-        _ if excused > 0 => note += &format!("; the target holds NULL for {} of those, as agreed", grouped(excused)),
+        _ if excused > 0 => {
+            note += &format!(
+                "; the target holds NULL for {} of those, as agreed",
+                grouped(excused)
+            )
+        }
         _ => {}
     }
     if nulled > 0 {
-        note +=
-            &format!(". Lost: {}, NULL in the target although the row referred to exists", count(nulled, "reference"));
+        note += &format!(
+            ". Lost: {}, NULL in the target although the row referred to exists",
+            count(nulled, "reference")
+        );
     }
     Ok(Some((note + ".").into()))
 }
@@ -187,11 +238,23 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
     }
     let is_text = |field: &&Field| field.layout.value_type.kind() == Kind::Text;
     let names = if fields.iter().any(is_text) {
-        &["decimal", "boolean", "date", "timestamp", "time", "uuid", "json"][..]
+        &[
+            "decimal",
+            "boolean",
+            "date",
+            "timestamp",
+            "time",
+            "uuid",
+            "json",
+        ][..]
     } else {
         &[]
     };
-    let mut types: Vec<Reading> = names.iter().filter_map(|name| Type::named(name)).map(Reading::new).collect();
+    let mut types: Vec<Reading> = names
+        .iter()
+        .filter_map(|name| Type::named(name))
+        .map(Reading::new)
+        .collect();
     let mut marks = Sides::new(|side| {
         if fields[side].column.value_type == Type::Untyped {
             vec!["\\N", "NULL", "null", "NA", "N/A", "None"]
@@ -228,12 +291,23 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
         return Ok(Some(format!("Every difference in {name} is NULL against empty text, which a CSV file writes as \"\". If they mean the same, agree to `null_is_empty`.").into()));
     } else if let Some(reading) = types.first() {
         return Ok(Some(
-            format!("Every difference in {name} would vanish under type = \"{}\".", reading.as_type.name()).into(),
+            format!(
+                "Every difference in {name} would vanish under type = \"{}\".",
+                reading.as_type.name()
+            )
+            .into(),
         ));
-    } else if let Some((side, mark)) = Side::BOTH.into_iter().find_map(|side| Some((side, marks[side].first()?))) {
-        let note =
-            Sentence::from(format!("Every difference in {name} is NULL against the {side}'s text ")).data(name, *mark);
-        return Ok(Some(note.words(format!(". If that file marks NULL so, list the mark in {side}_null."))));
+    } else if let Some((side, mark)) = Side::BOTH
+        .into_iter()
+        .find_map(|side| Some((side, marks[side].first()?)))
+    {
+        let note = Sentence::from(format!(
+            "Every difference in {name} is NULL against the {side}'s text "
+        ))
+        .data(name, *mark);
+        return Ok(Some(note.words(format!(
+            ". If that file marks NULL so, list the mark in {side}_null."
+        ))));
     }
     if all_gained != all_lost {
         let what = if all_lost {
@@ -241,34 +315,50 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
         } else {
             "NULL in the source: the target kept an old value, or filled in a default"
         };
-        return Ok(Some(format!("Every cell of {name} that differs is {what}.").into()));
+        return Ok(Some(
+            format!("Every cell of {name} that differs is {what}.").into(),
+        ));
     }
-    let start = Sentence::from(format!("In all {all} differences in {name}, the target is "));
-    const ZONE: &str = ", as when a time zone is applied wrongly; `zone` says how timestamps with none are read.";
+    let start = Sentence::from(format!(
+        "In all {all} differences in {name}, the target is "
+    ));
+    const ZONE: &str =
+        ", as when a time zone is applied wrongly; `zone` says how timestamps with none are read.";
     Ok(match offset.filter(|_| one_offset) {
-        Some(Offset::Amount(amount)) => {
-            Some(start.data(name, number::minimal(&amount.abs()).to_plain_string()).words(if amount.is_positive() {
-                " higher."
-            } else {
-                " lower."
-            }))
-        }
+        Some(Offset::Amount(amount)) => Some(
+            start
+                .data(name, number::minimal(&amount.abs()).to_plain_string())
+                .words(if amount.is_positive() {
+                    " higher."
+                } else {
+                    " lower."
+                }),
+        ),
         Some(Offset::Nanos(nanos)) => Some(
             start
                 .data(name, moment::spell_duration(nanos.abs()))
                 .words(if nanos > 0 { " later" } else { " earlier" })
                 .words(if zones { ZONE } else { "." }),
         ),
-        None if zones && diff.differing(index) > 1 => {
-            Some(start.words("off by whole hours or quarters of one").words(ZONE))
-        }
+        None if zones && diff.differing(index) > 1 => Some(
+            start
+                .words("off by whole hours or quarters of one")
+                .words(ZONE),
+        ),
         None => None,
     })
 }
 
 fn distance(values: &Sides<Value>, rule: &Rule) -> Option<Offset> {
     let instants = Sides::new(|side| moment::instant(&values[side], rule.sides[side].zone)).both();
-    let amounts =
-        || values.each_ref().map(Value::decimal).both().map(|numbers| Offset::Amount(numbers.target - numbers.source));
-    instants.map(|instants| Offset::Nanos(instants.target - instants.source)).or_else(amounts)
+    let amounts = || {
+        values
+            .each_ref()
+            .map(Value::decimal)
+            .both()
+            .map(|numbers| Offset::Amount(numbers.target - numbers.source))
+    };
+    instants
+        .map(|instants| Offset::Nanos(instants.target - instants.source))
+        .or_else(amounts)
 }

@@ -50,7 +50,13 @@ pub enum FindingKind {
 }
 
 impl FindingKind {
-    pub const ALL: [FindingKind; 5] = [Self::Value, Self::Missing, Self::Extra, Self::Duplicate, Self::Schema];
+    pub const ALL: [FindingKind; 5] = [
+        Self::Value,
+        Self::Missing,
+        Self::Extra,
+        Self::Duplicate,
+        Self::Schema,
+    ];
 
     pub fn name(self) -> &'static str {
         ["value", "missing", "extra", "duplicate", "schema"][self as usize]
@@ -76,7 +82,13 @@ impl Index<FindingKind> for Counts {
     type Output = u64;
 
     fn index(&self, kind: FindingKind) -> &u64 {
-        [&self.value, &self.missing, &self.extra, &self.duplicate, &self.schema][kind as usize]
+        [
+            &self.value,
+            &self.missing,
+            &self.extra,
+            &self.duplicate,
+            &self.schema,
+        ][kind as usize]
     }
 }
 
@@ -108,15 +120,31 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(kind: FindingKind, key: IndexMap<String, Option<String>>, column: Option<String>) -> Finding {
-        Finding { table: None, kind, key, column, source: None, target: None, detail: None }
+    pub fn new(
+        kind: FindingKind,
+        key: IndexMap<String, Option<String>>,
+        column: Option<String>,
+    ) -> Finding {
+        Finding {
+            table: None,
+            kind,
+            key,
+            column,
+            source: None,
+            target: None,
+            detail: None,
+        }
     }
 
     /// The table, or its `column`, is only in `side`.
     pub fn schema(column: Option<&str>, side: Side) -> Finding {
         Finding {
             detail: Some(format!("only in the {side}")),
-            ..Finding::new(FindingKind::Schema, IndexMap::new(), column.map(str::to_owned))
+            ..Finding::new(
+                FindingKind::Schema,
+                IndexMap::new(),
+                column.map(str::to_owned),
+            )
         }
     }
 }

@@ -42,7 +42,11 @@ pub struct Scope {
 
 /// What stands after FROM for a side's rows whose key no row of either side brings into scope. It calls them `b`.
 fn outside(selection: &Selection, filter: &Filter, side: Side) -> String {
-    let (from, identity, meets) = (&selection.matched.from, selection.identity.join(", "), &filter.meets);
+    let (from, identity, meets) = (
+        &selection.matched.from,
+        selection.identity.join(", "),
+        &filter.meets,
+    );
     let inside = |side: Side| format!("SELECT {identity} FROM {} WHERE {meets}", from[side]);
     format!(
         "(SELECT * FROM {} WHERE NOT {meets}) b ANTI JOIN ({} UNION ALL {}) i ON {}",
@@ -54,8 +58,14 @@ fn outside(selection: &Selection, filter: &Filter, side: Side) -> String {
 }
 
 /// `differing`, and an `extra` for each row of the target outside the promise, as `others = "absent"` asks.
-pub fn with_others(engine: &Engine, selection: &Selection, differing: Relation) -> Result<Relation> {
-    let Some(promise) = &selection.scope.promise else { return Ok(differing) };
+pub fn with_others(
+    engine: &Engine,
+    selection: &Selection,
+    differing: Relation,
+) -> Result<Relation> {
+    let Some(promise) = &selection.scope.promise else {
+        return Ok(differing);
+    };
     let (name, extra) = (&differing.name, FindingKind::Extra as u8);
     // A setting's `where` may have brought the row into scope, and found it extra already.
     engine.materialize(&format!(
@@ -63,18 +73,32 @@ pub fn with_others(engine: &Engine, selection: &Selection, differing: Relation) 
          SELECT {extra}, NULL, b.row_no, 1, 1, 1, {}, {} FROM {}
          WHERE b.row_no NOT IN (SELECT t_row FROM {name} WHERE kind = {extra})",
         selection.dialect.list(""),
-        selection.identity.iter().map(|name| format!("b.{name}")).collect::<Vec<_>>().join(", "),
+        selection
+            .identity
+            .iter()
+            .map(|name| format!("b.{name}"))
+            .collect::<Vec<_>>()
+            .join(", "),
         outside(selection, promise, Side::Target),
     ))
 }
 
 impl Scope {
     /// `differing` is what the comparison of `selection` found.
-    pub fn count(engine: &Engine, selection: &Selection, differing: &Relation, source_rows: u64) -> Result<Scope> {
+    pub fn count(
+        engine: &Engine,
+        selection: &Selection,
+        differing: &Relation,
+        source_rows: u64,
+    ) -> Result<Scope> {
         let (flags, from) = (&selection.scope, &selection.matched.from);
-        let mut scope = Scope { compared: source_rows, ..Scope::default() };
+        let mut scope = Scope {
+            compared: source_rows,
+            ..Scope::default()
+        };
         if let Some(promise) = &flags.promise {
-            scope.unpromised = Sides::try_new(|side| engine.count(&outside(selection, promise, side)))?;
+            scope.unpromised =
+                Sides::try_new(|side| engine.count(&outside(selection, promise, side)))?;
         }
         let mut not_yet_counted = Vec::new();
         if let Some(filter @ Filter { meets, is_null }) = &flags.in_effect {

@@ -23,7 +23,9 @@ impl Setting {
         engine.tree(&self.written.text, &scope(plan, side), self.own)
     }
     pub fn blame(&self, error: Error) -> Error {
-        self.written.text.blame(error.within(format!("`{}` of {}", self.written.key, self.subject)))
+        self.written
+            .text
+            .blame(error.within(format!("`{}` of {}", self.written.key, self.subject)))
     }
 }
 
@@ -38,7 +40,10 @@ pub struct Compiled {
 
 /// The field whose values a column's side shows to settings and to the comparison: what a lookup takes, or its own.
 pub fn compared_field(column: &ColumnPlan, side: Side) -> Option<&Field> {
-    column.lookups[side].as_ref().and_then(|lookup| lookup.take()).or(column.fields[side].as_ref())
+    column.lookups[side]
+        .as_ref()
+        .and_then(|lookup| lookup.take())
+        .or(column.fields[side].as_ref())
 }
 
 /// The columns that one side's SQL may name.
@@ -46,7 +51,10 @@ fn scope(plan: &TablePlan, side: Side) -> Vec<ScopeColumn<'_>> {
     let mut scope = Vec::new();
     for column in &plan.columns {
         let name = column.hidden_name.as_ref().unwrap_or(&column.name);
-        scope.push(ScopeColumn { name, layout: compared_field(column, side).map(|field| &field.layout) });
+        scope.push(ScopeColumn {
+            name,
+            layout: compared_field(column, side).map(|field| &field.layout),
+        });
     }
     scope
 }
@@ -59,23 +67,42 @@ pub fn compile(
     scope: &[ScopeColumn],
     own: Option<usize>,
 ) -> Result<Option<Setting>> {
-    let blame = |error: Error| written.text.blame(error.within(format!("`{}` of {subject}", written.key)));
+    let blame = |error: Error| {
+        written
+            .text
+            .blame(error.within(format!("`{}` of {subject}", written.key)))
+    };
     let own = own.filter(|_| written.generic);
     let parsed = engine.parse(&written.text, scope, own).map_err(blame)?;
-    let untyped = parsed
-        .columns
-        .iter()
-        .find(|&&index| scope[index].layout.is_some_and(|layout| layout.value_type == crate::value::Type::Untyped));
-    let hint =
-        |error: Error| match untyped.filter(|_| error.help.is_none() && error.cause.to_string().contains("VARCHAR")) {
-            Some(&index) => error.help(format!("{} is text until its section declares a `type`", scope[index].name)),
-            None => error,
-        };
+    let untyped = parsed.columns.iter().find(|&&index| {
+        scope[index]
+            .layout
+            .is_some_and(|layout| layout.value_type == crate::value::Type::Untyped)
+    });
+    let hint = |error: Error| match untyped
+        .filter(|_| error.help.is_none() && error.cause.to_string().contains("VARCHAR"))
+    {
+        Some(&index) => error.help(format!(
+            "{} is text until its section declares a `type`",
+            scope[index].name
+        )),
+        None => error,
+    };
     let expression = engine.bind(&parsed, scope).map_err(hint).map_err(blame)?;
-    Ok(expression.map(|expression| Setting { expression, written: written.clone(), subject: subject.to_owned(), own }))
+    Ok(expression.map(|expression| Setting {
+        expression,
+        written: written.clone(),
+        subject: subject.to_owned(),
+        own,
+    }))
 }
 
-pub fn compile_filter(engine: &Engine, written: &Sql, subject: &str, scope: &[ScopeColumn]) -> Result<Option<Setting>> {
+pub fn compile_filter(
+    engine: &Engine,
+    written: &Sql,
+    subject: &str,
+    scope: &[ScopeColumn],
+) -> Result<Option<Setting>> {
     match compile(engine, written, subject, scope, None)? {
         Some(filter) if filter.expression.result.sql != SqlType::Boolean => {
             Err(filter.blame(Error::new("it must be true or false for each row")))
@@ -88,11 +115,16 @@ impl Compiled {
     pub fn new(engine: &Engine, plan: &TablePlan) -> Result<Compiled> {
         let scopes = Sides::new(|side| scope(plan, side));
         let lacking = |written: &Sql, side: Side| {
-            written.text.error(format!("`{}` names a column that the {side} lacks", written.key))
+            written.text.error(format!(
+                "`{}` names a column that the {side} lacks",
+                written.key
+            ))
         };
         let of_column = |written: Option<&Sql>, index: usize, side: Side| {
             let column = &plan.columns[index];
-            let Some(written) = written.filter(|_| column.is_paired()) else { return Ok(None) };
+            let Some(written) = written.filter(|_| column.is_paired()) else {
+                return Ok(None);
+            };
             let subject = format!("{}.{}", plan.name, column.name);
             compile(engine, written, &subject, &scopes[side], Some(index))?
                 .map(Some)
@@ -100,13 +132,20 @@ impl Compiled {
         };
         let filters = |written: Sides<Option<&Sql>>| {
             let compiled = Sides::try_new(|side| {
-                written[side].map_or(Ok(None), |written| compile_filter(engine, written, &plan.name, &scopes[side]))
+                written[side].map_or(Ok(None), |written| {
+                    compile_filter(engine, written, &plan.name, &scopes[side])
+                })
             })?;
             let unusable = |side: &Side| {
                 compiled[*side].is_none()
-                    && (written[*side].is_some_and(|own| own.key != "where") || compiled[side.other()].is_none())
+                    && (written[*side].is_some_and(|own| own.key != "where")
+                        || compiled[side.other()].is_none())
             };
-            match Side::BOTH.into_iter().filter(unusable).find_map(|side| Some((written[side]?, side))) {
+            match Side::BOTH
+                .into_iter()
+                .filter(unusable)
+                .find_map(|side| Some((written[side]?, side)))
+            {
                 Some((written, side)) => Err(lacking(written, side)),
                 None => Ok(compiled),
             }
@@ -116,7 +155,9 @@ impl Compiled {
             transforms: columns
                 .clone()
                 .map(|(index, column)| {
-                    Sides::try_new(|side| of_column(column.settings.transforms[side].as_ref(), index, side))
+                    Sides::try_new(|side| {
+                        of_column(column.settings.transforms[side].as_ref(), index, side)
+                    })
                 })
                 .collect::<Result<_>>()?,
             converts: columns
@@ -128,7 +169,11 @@ impl Compiled {
     }
 
     pub fn on(&self, side: Side) -> impl Iterator<Item = &Setting> {
-        let converts = self.converts.iter().flatten().filter(move |_| side == Side::Source);
+        let converts = self
+            .converts
+            .iter()
+            .flatten()
+            .filter(move |_| side == Side::Source);
         self.transforms
             .iter()
             .filter_map(move |sides| sides[side].as_ref())
@@ -139,6 +184,8 @@ impl Compiled {
 
     /// The columns that any SQL of this side names, in order.
     pub fn named_on(&self, side: Side) -> std::collections::BTreeSet<usize> {
-        self.on(side).flat_map(|setting| setting.expression.columns.iter().copied()).collect()
+        self.on(side)
+            .flat_map(|setting| setting.expression.columns.iter().copied())
+            .collect()
     }
 }

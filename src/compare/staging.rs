@@ -36,25 +36,42 @@ pub fn stage<'a>(
             .and_then(|reader| reader.in_cluster())
             .filter(|table| Arc::ptr_eq(table.session, session))
         {
-            let columns: Result<Vec<_>> =
-                fields.iter().map(|(field, matters)| remote_column(&table, field, *matters)).collect();
-            return columns.and_then(|columns| Staged::in_cluster(engine, table.from, &columns)).map_err(in_table);
+            let columns: Result<Vec<_>> = fields
+                .iter()
+                .map(|(field, matters)| remote_column(&table, field, *matters))
+                .collect();
+            return columns
+                .and_then(|columns| Staged::in_cluster(engine, table.from, &columns))
+                .map_err(in_table);
         }
     }
-    let (origins, layouts): (Vec<_>, Vec<_>) =
-        fields.iter().map(|(field, _)| (field.origin.clone(), field.layout.clone())).unzip();
+    let (origins, layouts): (Vec<_>, Vec<_>) = fields
+        .iter()
+        .map(|(field, _)| (field.origin.clone(), field.layout.clone()))
+        .unzip();
     let write = |read: &dyn Fn(&mut BatchWriter) -> Result<()>| {
         let go_on = || failure.0.get().cloned().map_or(Ok(()), Err);
         Staged::write_while(engine, &layouts, false, go_on, read).map_err(|error| {
             let is_named = input.table.server.is_none();
             failure
                 .0
-                .get_or_init(|| if is_named { error } else { error.within(format!("reading {}", input.table.label)) })
+                .get_or_init(|| {
+                    if is_named {
+                        error
+                    } else {
+                        error.within(format!("reading {}", input.table.label))
+                    }
+                })
                 .clone()
         })
     };
-    let ranges = input.plain_reader().map_or(Vec::new(), |reader| reader.ranges(Limits::get().jobs));
-    let (picks, mut parts): (Vec<usize>, _) = (origins.iter().filter_map(|origin| origin.pick()).collect(), Vec::new());
+    let ranges = input
+        .plain_reader()
+        .map_or(Vec::new(), |reader| reader.ranges(Limits::get().jobs));
+    let (picks, mut parts): (Vec<usize>, _) = (
+        origins.iter().filter_map(|origin| origin.pick()).collect(),
+        Vec::new(),
+    );
     parallel::in_order(
         &ranges,
         ranges.len(),
@@ -65,8 +82,13 @@ pub fn stage<'a>(
 }
 
 fn remote_column(table: &InCluster, field: &Field, matters: bool) -> Result<(String, Layout)> {
-    let (Field { layout, column, .. }, own) =
-        (field, field.origin.pick().and_then(|pick| table.columns.get(pick).copied()));
+    let (Field { layout, column, .. }, own) = (
+        field,
+        field
+            .origin
+            .pick()
+            .and_then(|pick| table.columns.get(pick).copied()),
+    );
     let sql = match own.unwrap_or(Err("a path into a column needs it read by Proofload")) {
         _ if layout.reading.is_some() || layout.zone != Tz::UTC => {
             Err("Spark cannot read a `type`, `format` or `zone` exactly")
@@ -80,7 +102,17 @@ fn remote_column(table: &InCluster, field: &Field, matters: bool) -> Result<(Str
         Error::new(format!("column {}: {why}", column.name))
             .help("compare this table with no `engine`, or agree the column `unchecked`")
     };
-    Ok((sql.or_else(|why| if matters { Err(refused(why)) } else { Ok("NULL") })?.to_owned(), layout.clone()))
+    Ok((
+        sql.or_else(|why| {
+            if matters {
+                Err(refused(why))
+            } else {
+                Ok("NULL")
+            }
+        })?
+        .to_owned(),
+        layout.clone(),
+    ))
 }
 
 /// A side's files, if their cells need nothing done to them.
@@ -88,14 +120,26 @@ fn remote_column(table: &InCluster, field: &Field, matters: bool) -> Result<(Str
 pub fn in_place(plan: &TablePlan, side: Side) -> Option<InPlace> {
     let pick = |field: &Field| {
         let (layout, own) = (&field.layout, &field.column.value_type);
-        field.origin.pick().filter(|_| layout.reading.is_none() && layout.value_type == *own && layout.zone == Tz::UTC)
+        field.origin.pick().filter(|_| {
+            layout.reading.is_none() && layout.value_type == *own && layout.zone == Tz::UTC
+        })
     };
     let picks: Vec<usize> = plan.fields(side).map(pick).collect::<Option<_>>()?;
-    plan.inputs[side].plain_reader().filter(|_| plan.inputs[side.other()].nested.is_none())?.in_place(&picks)
+    plan.inputs[side]
+        .plain_reader()
+        .filter(|_| plan.inputs[side.other()].nested.is_none())?
+        .in_place(&picks)
 }
 
 /// The files that an engine has to be allowed to open, to compare these tables without copying them.
 pub fn readable(entries: &[Entry]) -> Vec<PathBuf> {
-    let sides = entries.iter().filter_map(Entry::plan).flat_map(|plan| Side::BOTH.map(|side| in_place(plan, side)));
-    sides.flatten().flat_map(|side| side.files).map(|(path, _)| path).collect()
+    let sides = entries
+        .iter()
+        .filter_map(Entry::plan)
+        .flat_map(|plan| Side::BOTH.map(|side| in_place(plan, side)));
+    sides
+        .flatten()
+        .flat_map(|side| side.files)
+        .map(|(path, _)| path)
+        .collect()
 }

@@ -17,7 +17,11 @@ pub struct Sql {
 
 impl Sql {
     pub(super) fn read(section: &Section, key: &str) -> Result<Option<Sql>> {
-        Ok(section.text(key)?.map(|text| Sql { key: key.to_owned(), text, generic: false }))
+        Ok(section.text(key)?.map(|text| Sql {
+            key: key.to_owned(),
+            text,
+            generic: false,
+        }))
     }
 }
 
@@ -107,46 +111,85 @@ impl ColumnConfig {
     }
 
     fn shared_keys() -> Vec<String> {
-        let mut keys = ["type", "first_year", "agree", "tolerance", "redact"].map(String::from).to_vec();
-        keys.extend(["format", "zone", "transform"].into_iter().flat_map(for_each_side));
+        let mut keys = ["type", "first_year", "agree", "tolerance", "redact"]
+            .map(String::from)
+            .to_vec();
+        keys.extend(
+            ["format", "zone", "transform"]
+                .into_iter()
+                .flat_map(for_each_side),
+        );
         keys
     }
 
     pub(super) fn parse(name: Located<String>, section: Section) -> Result<ColumnConfig> {
         let mut keys = Self::shared_keys();
-        keys.extend(["source", "target", "source_lookup", "target_lookup", "references"].map(String::from));
+        keys.extend(
+            [
+                "source",
+                "target",
+                "source_lookup",
+                "target_lookup",
+                "references",
+            ]
+            .map(String::from),
+        );
         Self::read(name, &section.only(&keys)?)
     }
 
     pub(super) fn parse_for_type(name: Located<String>, section: Section) -> Result<ColumnConfig> {
         let mut config = Self::read(name, &section.only(&Self::shared_keys())?)?;
         let Sides { source, target } = &mut config.settings.transforms;
-        let convert = config.agreement.as_mut().and_then(|agreement| agreement.convert.as_mut());
-        [source.as_mut(), target.as_mut(), convert].into_iter().flatten().for_each(|sql| sql.generic = true);
+        let convert = config
+            .agreement
+            .as_mut()
+            .and_then(|agreement| agreement.convert.as_mut());
+        [source.as_mut(), target.as_mut(), convert]
+            .into_iter()
+            .flatten()
+            .for_each(|sql| sql.generic = true);
         Ok(config)
     }
 
     fn read(name: Located<String>, section: &Section) -> Result<ColumnConfig> {
-        let types: Vec<_> = Type::NAMES.into_iter().filter_map(|name| Some((name, Type::named(name)?))).collect();
-        let declared = section.text("type")?.map(|name| choose(&name, "type", &types).map(|found| name.with(found)));
+        let types: Vec<_> = Type::NAMES
+            .into_iter()
+            .filter_map(|name| Some((name, Type::named(name)?)))
+            .collect();
+        let declared = section
+            .text("type")?
+            .map(|name| choose(&name, "type", &types).map(|found| name.with(found)));
         let lookup = |side: Side| {
-            let Some(section) = section.section(&format!("{side}_lookup"))? else { return Ok(None) };
+            let Some(section) = section.section(&format!("{side}_lookup"))? else {
+                return Ok(None);
+            };
             let section = section.only(&["from", "match", "take", "on", "where", "each"])?;
-            Ok(Some(Lookup { reference: reference(&section, side)?, take: section.required_text("take")? }))
+            Ok(Some(Lookup {
+                reference: reference(&section, side)?,
+                take: section.required_text("take")?,
+            }))
         };
-        let references =
-            |section: Section| reference(&section.only(&["from", "match", "where", "each"])?, Side::Source);
+        let references = |section: Section| {
+            reference(
+                &section.only(&["from", "match", "where", "each"])?,
+                Side::Source,
+            )
+        };
         Ok(ColumnConfig {
             name,
             stored: Sides::try_new(|side| section.text(side.name()))?,
             declared: declared.transpose()?,
             formats: Sides::try_new(|side| section.text(&section.key_for(side, "format")))?,
-            first_year: section.number("first_year", 0, 9900)?.map(|year| year.value as i32),
+            first_year: section
+                .number("first_year", 0, 9900)?
+                .map(|year| year.value as i32),
             zone: zone(section, "zone")?,
             zones: Sides::try_new(|side| zone(section, &section.key_for(side, "zone")))?,
             agreement: section.section("agree")?.map(agreement).transpose()?,
             settings: ColumnSettings {
-                transforms: Sides::try_new(|side| Sql::read(section, &section.key_for(side, "transform")))?,
+                transforms: Sides::try_new(|side| {
+                    Sql::read(section, &section.key_for(side, "transform"))
+                })?,
                 tolerance: distance(section, "tolerance")?,
             },
             lookups: Sides::try_new(lookup)?,
@@ -157,7 +200,9 @@ impl ColumnConfig {
 }
 
 fn reference(section: &Section, side: Side) -> Result<Reference> {
-    let on = section.text("on")?.map(|on| choose(&on, "side", &Side::BOTH.map(|side| (side.name(), side))));
+    let on = section
+        .text("on")?
+        .map(|on| choose(&on, "side", &Side::BOTH.map(|side| (side.name(), side))));
     Ok(Reference {
         from: section.required_text("from")?,
         matched: section.required_text("match")?,
@@ -168,18 +213,33 @@ fn reference(section: &Section, side: Side) -> Result<Reference> {
 }
 
 fn zone(section: &Section, key: &str) -> Result<Option<Tz>> {
-    let Some(name) = section.text(key)? else { return Ok(None) };
-    let unknown = |_| Error::unknown(format!("unknown time zone `{name}`"), &name, TZ_VARIANTS.map(|zone| zone.name()));
-    name.parse().map(Some).map_err(unknown).map_err(|error| name.blame(error))
+    let Some(name) = section.text(key)? else {
+        return Ok(None);
+    };
+    let unknown = |_| {
+        Error::unknown(
+            format!("unknown time zone `{name}`"),
+            &name,
+            TZ_VARIANTS.map(|zone| zone.name()),
+        )
+    };
+    name.parse()
+        .map(Some)
+        .map_err(unknown)
+        .map_err(|error| name.blame(error))
 }
 
 fn distance(section: &Section, key: &str) -> Result<Option<Located<Distance>>> {
-    let Some(text) = section.literal(key)? else { return Ok(None) };
+    let Some(text) = section.literal(key)? else {
+        return Ok(None);
+    };
     let wrong = || {
         text.error(format!("`{key}` cannot be `{text}`"))
             .help("write an amount (\"0.01\"), a percentage (\"0.5%\") or a time (\"2s\"; also ns, us, ms, min, h, d)")
     };
-    Distance::parse(&text).map(|distance| Some(text.with(distance))).ok_or_else(wrong)
+    Distance::parse(&text)
+        .map(|distance| Some(text.with(distance)))
+        .ok_or_else(wrong)
 }
 
 fn agreement(section: Section) -> Result<Agreement> {
@@ -188,8 +248,15 @@ fn agreement(section: Section) -> Result<Agreement> {
         "why", "scale", "rounding", "within", "precision", "null_is_empty", "trim", "ignore_case", "unordered",
         "null_is", "map", "convert", "uuid5", "dangling_is_null", "dangling_is_dropped", "unchecked", "lossless",
     ])?;
-    let roundings = [("half_away", Rounding::HalfAway), ("half_even", Rounding::HalfEven), ("down", Rounding::Down)];
-    let rounding = section.text("rounding")?.map(|word| choose(&word, "rounding", &roundings)).transpose()?;
+    let roundings = [
+        ("half_away", Rounding::HalfAway),
+        ("half_even", Rounding::HalfEven),
+        ("down", Rounding::Down),
+    ];
+    let rounding = section
+        .text("rounding")?
+        .map(|word| choose(&word, "rounding", &roundings))
+        .transpose()?;
     let scale = section.number("scale", -100, 100)?;
     if rounding.is_some() && scale.is_none() {
         return Err(section.error("`rounding` needs a `scale` to round to"));
@@ -201,11 +268,20 @@ fn agreement(section: Section) -> Result<Agreement> {
         ("microsecond", Precision::Microsecond),
     ];
     let agreement = Agreement {
-        written: Located { value: section.written("why"), place: Some(section.place.clone()) },
+        written: Located {
+            value: section.written("why"),
+            place: Some(section.place.clone()),
+        },
         leeway: Leeway {
-            scale: scale.map(|digits| Scale { digits: digits.value, rounding: rounding.unwrap_or(Rounding::HalfAway) }),
+            scale: scale.map(|digits| Scale {
+                digits: digits.value,
+                rounding: rounding.unwrap_or(Rounding::HalfAway),
+            }),
             within: distance(&section, "within")?.map(|within| within.value),
-            precision: section.text("precision")?.map(|word| choose(&word, "precision", &precisions)).transpose()?,
+            precision: section
+                .text("precision")?
+                .map(|word| choose(&word, "precision", &precisions))
+                .transpose()?,
             null_is_empty: section.is_set("null_is_empty")?,
             trim: section.is_set("trim")?,
             ignore_case: section.is_set("ignore_case")?,
@@ -230,16 +306,27 @@ fn agreement(section: Section) -> Result<Agreement> {
 
 /// `uuid5` is a `convert` that is too long to write by hand.
 fn convert(section: &Section) -> Result<Option<Sql>> {
-    let Some(namespace) = section.text("uuid5")? else { return Sql::read(section, "convert") };
-    let bytes = uuid::Uuid::try_parse(&namespace).ok().filter(|_| !section.has("convert"));
+    let Some(namespace) = section.text("uuid5")? else {
+        return Sql::read(section, "convert");
+    };
+    let bytes = uuid::Uuid::try_parse(&namespace)
+        .ok()
+        .filter(|_| !section.has("convert"));
     let bytes = bytes
-        .ok_or_else(|| namespace.error("`uuid5` is the UUID of a namespace, and cannot stand beside `convert`"))?
+        .ok_or_else(|| {
+            namespace.error("`uuid5` is the UUID of a namespace, and cannot stand beside `convert`")
+        })?
         .simple();
     let hash = format!("sha1(unhex('{bytes}') || encode(cast(value as varchar)))");
     // The 13th digit is the version, and the top two bits of the 17th are the variant.
-    let variant = format!("substr('89ab89ab89ab89ab', strpos('0123456789abcdef', substr({hash}, 17, 1)), 1)");
+    let variant =
+        format!("substr('89ab89ab89ab89ab', strpos('0123456789abcdef', substr({hash}, 17, 1)), 1)");
     let text = format!(
         "cast(substr({hash}, 1, 12) || '5' || substr({hash}, 14, 3) || {variant} || substr({hash}, 18, 15) as uuid)"
     );
-    Ok(Some(Sql { key: "uuid5".to_owned(), text: namespace.with(text), generic: true }))
+    Ok(Some(Sql {
+        key: "uuid5".to_owned(),
+        text: namespace.with(text),
+        generic: true,
+    }))
 }

@@ -49,7 +49,8 @@ pub struct UncheckedTables {
 impl Config {
     pub fn load(path: &Path) -> Result<Config> {
         let file = TextFile::read(path).map_err(|error| match error.help {
-            None => error.help("name a config with --config, or two locations with --source and --target"),
+            None => error
+                .help("name a config with --config, or two locations with --source and --target"),
             Some(_) => error,
         })?;
         Config::parse(file, path.parent().unwrap_or(Path::new("")))
@@ -57,19 +58,37 @@ impl Config {
 
     pub fn parse(file: Arc<TextFile>, folder: &Path) -> Result<Config> {
         let document = section::parse(&file)?;
-        let mut keys = ["source", "target", "engine", "unchecked", "every_source_table", "tables", "types"]
-            .map(String::from)
-            .to_vec();
+        let mut keys = [
+            "source",
+            "target",
+            "engine",
+            "unchecked",
+            "every_source_table",
+            "tables",
+            "types",
+        ]
+        .map(String::from)
+        .to_vec();
         keys.extend(FileFormat::keys());
         let top = Section::top(&file, &document).only(&keys)?;
         let formats = Sides::try_new(|side| FileFormat::default().overridden(&top, side))?;
-        let location = |side: Side| Ok(top.text(side.name())?.unwrap_or(Located::nowhere(".".to_owned())));
+        let location = |side: Side| {
+            Ok(top
+                .text(side.name())?
+                .unwrap_or(Located::nowhere(".".to_owned())))
+        };
         let tables = top.sections_by_name("tables")?.into_iter();
         Ok(Config {
             locations: Sides::try_new(location)?,
             engine: top.text("engine")?,
-            unchecked: top.sections("unchecked")?.into_iter().map(unchecked_tables).collect::<Result<_>>()?,
-            tables: tables.map(|(name, section)| TableConfig::parse(name, section, &formats)).collect::<Result<_>>()?,
+            unchecked: top
+                .sections("unchecked")?
+                .into_iter()
+                .map(unchecked_tables)
+                .collect::<Result<_>>()?,
+            tables: tables
+                .map(|(name, section)| TableConfig::parse(name, section, &formats))
+                .collect::<Result<_>>()?,
             types: types(&top)?,
             every_source_table: top.is_set("every_source_table")?,
             formats,
@@ -100,15 +119,24 @@ impl Config {
     /// The config's text with passwords masked: in its locations, and in comments. SQL is left as it is, so that
     /// no change to it can hide behind a mask.
     pub fn text_without_secrets(&self) -> String {
-        let Some(file) = &self.file else { return String::new() };
+        let Some(file) = &self.file else {
+            return String::new();
+        };
         let mut text = String::new();
         for token in toml_parser::Source::new(&file.text).lex() {
             let span = token.span().start()..token.span().end();
             let mut locations = self.locations.iter().chain(&self.engine);
-            let location = locations.find(|location| location.place.as_ref().is_some_and(|place| place.span == span));
+            let location = locations.find(|location| {
+                location
+                    .place
+                    .as_ref()
+                    .is_some_and(|place| place.span == span)
+            });
             let written = &file.text[span];
             match location.map(|location| (location, secrets::masked_location(location))) {
-                Some((location, masked)) if masked != location.value => text += &section::quoted(&masked),
+                Some((location, masked)) if masked != location.value => {
+                    text += &section::quoted(&masked)
+                }
                 _ if token.kind() == TokenKind::Comment => text += &secrets::masked(written),
                 _ => text += written,
             }
@@ -119,12 +147,19 @@ impl Config {
     /// Whether text that could quote any cell has to be kept out of the output.
     pub fn redacts_anything(&self) -> bool {
         let columns = self.tables.iter().flat_map(|table| &table.columns);
-        self.redact || columns.chain(self.types.iter().map(|(_, section)| section)).any(|column| column.redact)
+        self.redact
+            || columns
+                .chain(self.types.iter().map(|(_, section)| section))
+                .any(|column| column.redact)
     }
 
     /// Why the table is agreed to go unchecked, if it is.
     pub fn why_unchecked(&self, spellings: &[&str]) -> Option<&Located<String>> {
-        let matches = |pattern: &String| spellings.iter().any(|name| WildMatch::new(pattern).matches(name));
+        let matches = |pattern: &String| {
+            spellings
+                .iter()
+                .any(|name| WildMatch::new(pattern).matches(name))
+        };
         let covers = |each: &&UncheckedTables| each.patterns.iter().any(matches);
         self.unchecked.iter().find(covers).map(|each| &each.why)
     }
@@ -133,7 +168,10 @@ impl Config {
 fn unchecked_tables(section: Section) -> Result<UncheckedTables> {
     let section = section.only(&["tables", "why"])?;
     let patterns = section.required("tables", section.texts("tables")?)?;
-    Ok(UncheckedTables { patterns: patterns.into_iter().map(|pattern| pattern.value).collect(), why: section.why()? })
+    Ok(UncheckedTables {
+        patterns: patterns.into_iter().map(|pattern| pattern.value).collect(),
+        why: section.why()?,
+    })
 }
 
 fn types(top: &Section) -> Result<Vec<(&'static str, ColumnConfig)>> {

@@ -9,10 +9,15 @@ use crate::base::{Error, Located, Place, Result, Side, TextFile};
 
 pub fn parse(file: &Arc<TextFile>) -> Result<Spanned<DeTable<'_>>> {
     DeTable::parse(&file.text).map_err(|cause| {
-        let place = Place { file: file.clone(), span: cause.span().unwrap_or(0..0) };
+        let place = Place {
+            file: file.clone(),
+            span: cause.span().unwrap_or(0..0),
+        };
         let error = Error::new(format!("this is not valid TOML: {}", cause.message())).at(&place);
         match cause.message().contains("escape") || cause.message().contains("unicode") {
-            true => error.help("put text with backslashes, such as a Windows path, in 'single quotes'"),
+            true => {
+                error.help("put text with backslashes, such as a Windows path, in 'single quotes'")
+            }
             false => error,
         }
     })
@@ -20,16 +25,24 @@ pub fn parse(file: &Arc<TextFile>) -> Result<Spanned<DeTable<'_>>> {
 
 /// The choice that `word` names.
 pub fn choose<T: Clone>(word: &Located<String>, what: &str, choices: &[(&str, T)]) -> Result<T> {
-    choices.iter().find(|(name, _)| *name == word.value).map(|(_, choice)| choice.clone()).ok_or_else(|| {
-        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
-        let cause = format!("unknown {what} `{word}`: use one of {}", names.join(", "));
-        word.blame(Error::unknown(cause, word, names))
-    })
+    choices
+        .iter()
+        .find(|(name, _)| *name == word.value)
+        .map(|(_, choice)| choice.clone())
+        .ok_or_else(|| {
+            let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+            let cause = format!("unknown {what} `{word}`: use one of {}", names.join(", "));
+            word.blame(Error::unknown(cause, word, names))
+        })
 }
 
 /// `key`, `source_key` and `target_key`.
 pub fn for_each_side(key: &str) -> [String; 3] {
-    [key.to_owned(), format!("source_{key}"), format!("target_{key}")]
+    [
+        key.to_owned(),
+        format!("source_{key}"),
+        format!("target_{key}"),
+    ]
 }
 
 pub type Named<T> = Vec<(Located<String>, T)>;
@@ -42,24 +55,43 @@ pub struct Section<'a> {
 
 impl<'a> Section<'a> {
     pub fn top(file: &Arc<TextFile>, document: &'a Spanned<DeTable<'a>>) -> Self {
-        Section { table: document.get_ref(), place: Place { file: file.clone(), span: 0..0 } }
+        Section {
+            table: document.get_ref(),
+            place: Place {
+                file: file.clone(),
+                span: 0..0,
+            },
+        }
     }
 
     /// Refuses any key but `keys`.
     pub fn only(self, keys: &[impl AsRef<str>]) -> Result<Self> {
         let known = keys.iter().map(AsRef::as_ref);
-        match self.table.keys().find(|key| !known.clone().any(|each| each == key.get_ref())) {
-            Some(key) => Err(Error::unknown(format!("unknown key `{key}`"), key.get_ref(), known).at(&self.at(key))),
+        match self
+            .table
+            .keys()
+            .find(|key| !known.clone().any(|each| each == key.get_ref()))
+        {
+            Some(key) => Err(
+                Error::unknown(format!("unknown key `{key}`"), key.get_ref(), known)
+                    .at(&self.at(key)),
+            ),
             None => Ok(self),
         }
     }
 
     fn at<T>(&self, spanned: &Spanned<T>) -> Place {
-        Place { file: self.place.file.clone(), span: spanned.span() }
+        Place {
+            file: self.place.file.clone(),
+            span: spanned.span(),
+        }
     }
 
     fn located<T, U>(&self, spanned: &Spanned<T>, value: U) -> Located<U> {
-        Located { value, place: Some(self.at(spanned)) }
+        Located {
+            value,
+            place: Some(self.at(spanned)),
+        }
     }
 
     pub fn error(&self, cause: impl Into<String>) -> Error {
@@ -82,9 +114,15 @@ impl<'a> Section<'a> {
         convert: impl Fn(&'a DeValue<'a>) -> Option<T>,
     ) -> Result<Located<T>> {
         let found = value.get_ref().type_str();
-        let wrong =
-            || Error::new(format!("`{key}` must be {expected}, but this is a TOML {found}")).at(&self.at(value));
-        convert(value.get_ref()).map(|converted| self.located(value, converted)).ok_or_else(wrong)
+        let wrong = || {
+            Error::new(format!(
+                "`{key}` must be {expected}, but this is a TOML {found}"
+            ))
+            .at(&self.at(value))
+        };
+        convert(value.get_ref())
+            .map(|converted| self.located(value, converted))
+            .ok_or_else(wrong)
     }
 
     fn get<T>(
@@ -93,11 +131,16 @@ impl<'a> Section<'a> {
         expected: &str,
         convert: impl Fn(&'a DeValue<'a>) -> Option<T>,
     ) -> Result<Option<Located<T>>> {
-        self.table.get(key).map(|value| self.convert(key, value, expected, convert)).transpose()
+        self.table
+            .get(key)
+            .map(|value| self.convert(key, value, expected, convert))
+            .transpose()
     }
 
     pub fn text(&self, key: &str) -> Result<Option<Located<String>>> {
-        self.get(key, "text in quotes", |value| value.as_str().map(str::to_owned))
+        self.get(key, "text in quotes", |value| {
+            value.as_str().map(str::to_owned)
+        })
     }
 
     pub fn required_text(&self, key: &str) -> Result<Located<String>> {
@@ -118,7 +161,9 @@ impl<'a> Section<'a> {
     }
 
     pub fn number(&self, key: &str, least: i64, most: i64) -> Result<Option<Located<i64>>> {
-        let Some(number) = self.get(key, "a whole number", DeValue::as_integer)? else { return Ok(None) };
+        let Some(number) = self.get(key, "a whole number", DeValue::as_integer)? else {
+            return Ok(None);
+        };
         match i64::from_str_radix(number.as_str(), number.radix()) {
             Ok(value) if (least..=most).contains(&value) => Ok(Some(number.with(value))),
             _ if most == i64::MAX => Err(number.error(format!("`{key}` must be at least {least}"))),
@@ -129,25 +174,48 @@ impl<'a> Section<'a> {
     /// A list, or one item standing for a list of it.
     fn items(&self, key: &str) -> Option<Vec<&'a Spanned<DeValue<'a>>>> {
         let value = self.table.get(key)?;
-        Some(value.get_ref().as_array().map_or_else(|| vec![value], |items| items.iter().collect()))
+        Some(
+            value
+                .get_ref()
+                .as_array()
+                .map_or_else(|| vec![value], |items| items.iter().collect()),
+        )
     }
 
     pub fn texts(&self, key: &str) -> Result<Option<Vec<Located<String>>>> {
-        let text = |item| self.convert(key, item, "a list of texts", |value| value.as_str().map(str::to_owned));
-        self.items(key).map(|items| items.into_iter().map(text).collect()).transpose()
+        let text = |item| {
+            self.convert(key, item, "a list of texts", |value| {
+                value.as_str().map(str::to_owned)
+            })
+        };
+        self.items(key)
+            .map(|items| items.into_iter().map(text).collect())
+            .transpose()
     }
 
     fn as_section(&self, key: &str, value: &'a Spanned<DeValue<'a>>) -> Result<Section<'a>> {
-        let table = self.convert(key, value, "a table, such as { … }", DeValue::as_table)?.value;
-        Ok(Section { table, place: self.at(value) })
+        let table = self
+            .convert(key, value, "a table, such as { … }", DeValue::as_table)?
+            .value;
+        Ok(Section {
+            table,
+            place: self.at(value),
+        })
     }
 
     pub fn section(&self, key: &str) -> Result<Option<Section<'a>>> {
-        self.table.get(key).map(|value| self.as_section(key, value)).transpose()
+        self.table
+            .get(key)
+            .map(|value| self.as_section(key, value))
+            .transpose()
     }
 
     pub fn sections(&self, key: &str) -> Result<Vec<Section<'a>>> {
-        self.items(key).unwrap_or_default().into_iter().map(|item| self.as_section(key, item)).collect()
+        self.items(key)
+            .unwrap_or_default()
+            .into_iter()
+            .map(|item| self.as_section(key, item))
+            .collect()
     }
 
     /// `[key.NAME]` for each NAME.
@@ -157,14 +225,24 @@ impl<'a> Section<'a> {
 
     /// `key = { NAME = literal, … }`
     pub fn literals_by_name(&self, key: &str) -> Result<Vec<(Located<String>, Located<String>)>> {
-        self.by_name(key, |name, value| self.convert(name, value, "text or a number", literal))
+        self.by_name(key, |name, value| {
+            self.convert(name, value, "text or a number", literal)
+        })
     }
 
     /// `key = { NAME = literal or { inner = literal }, … }`. The flag is true for the second form.
     pub fn tagged_by_name(&self, key: &str, inner: &str) -> Result<Named<(Located<String>, bool)>> {
         self.by_name(key, |name, value| match value.get_ref().is_table() {
-            true => Ok((self.as_section(name, value)?.only(&[inner])?.required_text(inner)?, true)),
-            false => Ok((self.convert(name, value, "text or a number", literal)?, false)),
+            true => Ok((
+                self.as_section(name, value)?
+                    .only(&[inner])?
+                    .required_text(inner)?,
+                true,
+            )),
+            false => Ok((
+                self.convert(name, value, "text or a number", literal)?,
+                false,
+            )),
         })
     }
 
@@ -173,29 +251,61 @@ impl<'a> Section<'a> {
         key: &str,
         read: impl Fn(&str, &'a Spanned<DeValue<'a>>) -> Result<T>,
     ) -> Result<Vec<(Located<String>, T)>> {
-        let entries = self.section(key)?.into_iter().flat_map(|section| section.table);
-        entries.map(|(name, value)| Ok((self.located(name, name.to_string()), read(name.get_ref(), value)?))).collect()
+        let entries = self
+            .section(key)?
+            .into_iter()
+            .flat_map(|section| section.table);
+        entries
+            .map(|(name, value)| {
+                Ok((
+                    self.located(name, name.to_string()),
+                    read(name.get_ref(), value)?,
+                ))
+            })
+            .collect()
     }
 
     /// `source_key` or `target_key` where it is written, else `key`.
     pub fn key_for(&self, side: Side, key: &str) -> String {
-        Some(format!("{side}_{key}")).filter(|own| self.has(own)).unwrap_or_else(|| key.to_owned())
+        Some(format!("{side}_{key}"))
+            .filter(|own| self.has(own))
+            .unwrap_or_else(|| key.to_owned())
     }
 
     pub fn why(&self) -> Result<Located<String>> {
-        let missing =
-            || self.error("an agreement needs a `why`").help("add why = \"…\" with the reason, for the approver");
-        self.text("why")?.filter(|why| !why.trim().is_empty()).ok_or_else(missing)
+        let missing = || {
+            self.error("an agreement needs a `why`")
+                .help("add why = \"…\" with the reason, for the approver")
+        };
+        self.text("why")?
+            .filter(|why| !why.trim().is_empty())
+            .ok_or_else(missing)
     }
 
     /// The section's keys and values as they were typed, but for `except`.
     pub fn written(&self, except: &str) -> String {
         let text = |value: &Spanned<DeValue>| match value.get_ref().as_table() {
-            Some(table) => format!("{{ {} }}", Section { table, place: self.place.clone() }.written("")),
-            None => self.place.file.text.get(value.span()).unwrap_or_default().to_owned(),
+            Some(table) => format!(
+                "{{ {} }}",
+                Section {
+                    table,
+                    place: self.place.clone()
+                }
+                .written("")
+            ),
+            None => self
+                .place
+                .file
+                .text
+                .get(value.span())
+                .unwrap_or_default()
+                .to_owned(),
         };
         let entries = self.table.iter().filter(|(key, _)| key.get_ref() != except);
-        entries.map(|(key, value)| format!("{} = {}", bare(key.get_ref()), text(value))).collect::<Vec<_>>().join(", ")
+        entries
+            .map(|(key, value)| format!("{} = {}", bare(key.get_ref()), text(value)))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }
 
@@ -220,12 +330,21 @@ pub fn quoted(text: &str) -> String {
     };
     // SQL and patterns are easier to read with their own quotes and backslashes left alone.
     let is_literal = text.contains(['"', '\\'])
-        && text.chars().all(|c| c != '\'' && !c.is_control() && (c == ' ' || !c.is_whitespace()));
-    if is_literal { format!("'{text}'") } else { format!("\"{}\"", text.chars().map(escape).collect::<String>()) }
+        && text
+            .chars()
+            .all(|c| c != '\'' && !c.is_control() && (c == ' ' || !c.is_whitespace()));
+    if is_literal {
+        format!("'{text}'")
+    } else {
+        format!("\"{}\"", text.chars().map(escape).collect::<String>())
+    }
 }
 
 /// A TOML key.
 pub fn bare(name: &str) -> String {
-    let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
+    let plain = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
     if plain { name.to_owned() } else { quoted(name) }
 }

@@ -41,7 +41,9 @@ pub struct TableSettings {
 
 impl TableSettings {
     pub fn allowed(&self) -> u64 {
-        self.allow_differences.as_ref().map_or(0, |allowed| allowed.value)
+        self.allow_differences
+            .as_ref()
+            .map_or(0, |allowed| allowed.value)
     }
 }
 
@@ -89,15 +91,25 @@ impl TableConfig {
     pub fn layout_written(&self) -> Vec<String> {
         let mut written = Vec::new();
         for side in Side::BOTH {
-            written.extend(self.each[side].iter().map(|each| format!("{side}_each = {}", quoted(each))));
             written.extend(
-                self.unpivots[side].iter().map(|unpivot| format!("{side}_unpivot = {{ {} }}", unpivot.written)),
+                self.each[side]
+                    .iter()
+                    .map(|each| format!("{side}_each = {}", quoted(each))),
+            );
+            written.extend(
+                self.unpivots[side]
+                    .iter()
+                    .map(|unpivot| format!("{side}_unpivot = {{ {} }}", unpivot.written)),
             );
         }
         written
     }
 
-    pub(super) fn parse(name: Located<String>, section: Section, formats: &Sides<FileFormat>) -> Result<TableConfig> {
+    pub(super) fn parse(
+        name: Located<String>,
+        section: Section,
+        formats: &Sides<FileFormat>,
+    ) -> Result<TableConfig> {
         #[rustfmt::skip]
         let mut keys = [
             "source", "target", "source_query", "target_query", "source_each", "target_each", "key", "ignore",
@@ -106,12 +118,19 @@ impl TableConfig {
         keys.extend(for_each_side("where").into_iter().chain(FileFormat::keys()));
         let section = section.only(&keys)?;
         for side in Side::BOTH {
-            if let Some(query) = section.text(&format!("{side}_query"))?.filter(|_| section.has(side.name())) {
-                return Err(query.error(format!("`{side}` and `{side}_query` both say what to read: keep one")));
+            if let Some(query) = section
+                .text(&format!("{side}_query"))?
+                .filter(|_| section.has(side.name()))
+            {
+                return Err(query.error(format!(
+                    "`{side}` and `{side}_query` both say what to read: keep one"
+                )));
             }
         }
         let columns = section.sections_by_name("columns")?.into_iter();
-        let allowed = section.number("allow_differences", 0, i64::MAX)?.filter(|allowed| allowed.value > 0);
+        let allowed = section
+            .number("allow_differences", 0, i64::MAX)?
+            .filter(|allowed| allowed.value > 0);
         Ok(TableConfig {
             name,
             stored: Sides::try_new(|side| section.text(side.name()))?,
@@ -123,22 +142,32 @@ impl TableConfig {
             agreement: section.section("agree")?.map(agreement).transpose()?,
             settings: TableSettings {
                 ignore: section.texts("ignore")?.unwrap_or_default(),
-                filters: Sides::try_new(|side| Sql::read(&section, &section.key_for(side, "where")))?,
+                filters: Sides::try_new(|side| {
+                    Sql::read(&section, &section.key_for(side, "where"))
+                })?,
                 allow_differences: allowed.map(|allowed| allowed.with(allowed.unsigned_abs())),
             },
-            columns: columns.map(|(name, section)| ColumnConfig::parse(name, section)).collect::<Result<_>>()?,
+            columns: columns
+                .map(|(name, section)| ColumnConfig::parse(name, section))
+                .collect::<Result<_>>()?,
         })
     }
 }
 
 fn unpivot(table: &Section, side: Side) -> Result<Option<Unpivot>> {
-    let Some(section) = table.section(&format!("{side}_unpivot"))? else { return Ok(None) };
+    let Some(section) = table.section(&format!("{side}_unpivot"))? else {
+        return Ok(None);
+    };
     let section = section.only(&["fields", "nulls"])?;
     match section.literals_by_name("fields")? {
-        fields if fields.is_empty() || table.has(&format!("{side}_each")) => {
-            Err(section.error(format!("an unpivot needs `fields`, and cannot stand beside `{side}_each`")))
-        }
-        fields => Ok(Some(Unpivot { fields, nulls: section.is_set("nulls")?, written: section.written("") })),
+        fields if fields.is_empty() || table.has(&format!("{side}_each")) => Err(section.error(
+            format!("an unpivot needs `fields`, and cannot stand beside `{side}_each`"),
+        )),
+        fields => Ok(Some(Unpivot {
+            fields,
+            nulls: section.is_set("nulls")?,
+            written: section.written(""),
+        })),
     }
 }
 
@@ -146,14 +175,20 @@ fn agreement(section: Section) -> Result<TableAgreement> {
     let section = section.only(&["why", "where", "others", "unchecked", "query", "lossless"])?;
     let others = section.text("others")?;
     if let Some(others) = others.as_ref().filter(|_| !section.has("where")) {
-        return Err(others.error("`others` speaks of the rows outside a `where`, and this agreement has none"));
+        return Err(others
+            .error("`others` speaks of the rows outside a `where`, and this agreement has none"));
     }
     let choices = [("absent", Others::Absent), ("unchecked", Others::Unchecked)];
     Ok(TableAgreement {
-        written: Located { value: section.written("why"), place: Some(section.place.clone()) },
+        written: Located {
+            value: section.written("why"),
+            place: Some(section.place.clone()),
+        },
         why: section.why()?.value,
         filter: Sql::read(&section, "where")?,
-        others: others.map(|word| choose(&word, "choice", &choices)).transpose()?,
+        others: others
+            .map(|word| choose(&word, "choice", &choices))
+            .transpose()?,
         unchecked: section.is_set("unchecked")?,
         query: section.is_set("query")?,
         lossless: section.is_set("lossless")?,
@@ -179,54 +214,104 @@ pub struct FileFormat {
 
 impl FileFormat {
     pub(super) fn keys() -> impl Iterator<Item = String> {
-        ["encoding", "delimiter", "null", "header", "skip", "quote", "escape", "repeated_header"]
-            .into_iter()
-            .flat_map(for_each_side)
+        [
+            "encoding",
+            "delimiter",
+            "null",
+            "header",
+            "skip",
+            "quote",
+            "escape",
+            "repeated_header",
+        ]
+        .into_iter()
+        .flat_map(for_each_side)
     }
 
     /// Each key that is set, as `key = value`.
     pub fn written(&self) -> Vec<String> {
-        let list =
-            |texts: &Vec<String>| format!("[{}]", texts.iter().map(|text| quoted(text)).collect::<Vec<_>>().join(", "));
+        let list = |texts: &Vec<String>| {
+            format!(
+                "[{}]",
+                texts
+                    .iter()
+                    .map(|text| quoted(text))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
+        };
         let values = [
-            ("encoding", self.encoding.map(|encoding| quoted(encoding.name()))),
-            ("delimiter", self.delimiter.map(|delimiter| quoted(&char::from(delimiter).to_string()))),
+            (
+                "encoding",
+                self.encoding.map(|encoding| quoted(encoding.name())),
+            ),
+            (
+                "delimiter",
+                self.delimiter
+                    .map(|delimiter| quoted(&char::from(delimiter).to_string())),
+            ),
             ("null", self.null.as_ref().map(list)),
             ("header", self.header.as_ref().map(list)),
             ("skip", self.skip.map(|lines| lines.to_string())),
             ("quote", self.no_quotes.then(|| quoted("none"))),
-            ("escape", self.backslash_escapes.then(|| quoted("backslash"))),
-            ("repeated_header", self.skips_repeated_header.map(|skips| quoted(if skips { "skip" } else { "keep" }))),
+            (
+                "escape",
+                self.backslash_escapes.then(|| quoted("backslash")),
+            ),
+            (
+                "repeated_header",
+                self.skips_repeated_header
+                    .map(|skips| quoted(if skips { "skip" } else { "keep" })),
+            ),
         ];
-        values.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}", value?))).collect()
+        values
+            .into_iter()
+            .filter_map(|(key, value)| Some(format!("{key} = {}", value?)))
+            .collect()
     }
 
     pub(super) fn overridden(mut self, section: &Section, side: Side) -> Result<FileFormat> {
         let key = |key: &str| section.key_for(side, key);
-        let texts = |texts: Vec<Located<String>>| texts.into_iter().map(|text| text.value).collect();
+        let texts =
+            |texts: Vec<Located<String>>| texts.into_iter().map(|text| text.value).collect();
         if let Some(label) = section.text(&key("encoding"))? {
-            let unknown =
-                || label.error(format!("unknown encoding `{label}`")).help("try \"windows-1252\" or \"utf-16le\"");
-            self.encoding = Some(Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(unknown)?);
+            let unknown = || {
+                label
+                    .error(format!("unknown encoding `{label}`"))
+                    .help("try \"windows-1252\" or \"utf-16le\"")
+            };
+            self.encoding =
+                Some(Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(unknown)?);
         }
         if let Some(delimiter) = section.text(&key("delimiter"))? {
             self.delimiter = Some(match delimiter.as_bytes() {
                 [byte] if !matches!(byte, b'"' | b'\n' | b'\r') => *byte,
-                _ => return Err(delimiter.error("a delimiter is one ASCII character, such as \";\" or \"\\t\"")),
+                _ => {
+                    return Err(delimiter
+                        .error("a delimiter is one ASCII character, such as \";\" or \"\\t\""));
+                }
             });
         }
         if let Some(quote) = section.text(&key("quote"))? {
             self.no_quotes = choose(&quote, "quote", &[("double", false), ("none", true)])?;
         }
         if let Some(escape) = section.text(&key("escape"))? {
-            self.backslash_escapes = choose(&escape, "escape", &[("none", false), ("backslash", true)])?;
+            self.backslash_escapes =
+                choose(&escape, "escape", &[("none", false), ("backslash", true)])?;
         }
         if let Some(choice) = section.text(&key("repeated_header"))? {
-            self.skips_repeated_header = Some(choose(&choice, "repeated_header", &[("skip", true), ("keep", false)])?);
+            self.skips_repeated_header = Some(choose(
+                &choice,
+                "repeated_header",
+                &[("skip", true), ("keep", false)],
+            )?);
         }
         self.null = section.texts(&key("null"))?.map(texts).or(self.null);
         self.header = section.texts(&key("header"))?.map(texts).or(self.header);
-        self.skip = section.number(&key("skip"), 0, 1000)?.map(|lines| lines.unsigned_abs()).or(self.skip);
+        self.skip = section
+            .number(&key("skip"), 0, 1000)?
+            .map(|lines| lines.unsigned_abs())
+            .or(self.skip);
         Ok(self)
     }
 }

@@ -36,7 +36,14 @@ impl Listed {
     /// A table that has no schema and no extension.
     pub fn named(name: &str, identity: String) -> Listed {
         let name = name.to_owned();
-        Listed { short: name.clone(), bare: name.clone(), name, role: Role::Table, identity, path: None }
+        Listed {
+            short: name.clone(),
+            bare: name.clone(),
+            name,
+            role: Role::Table,
+            identity,
+            path: None,
+        }
     }
 
     pub fn spellings(&self) -> [&str; 3] {
@@ -48,8 +55,13 @@ impl Listed {
     pub fn find<'a>(name: &str, tables: impl Iterator<Item = &'a Listed> + Clone) -> Option<usize> {
         let whole = tables.clone().map(|table| table.name.as_str());
         let short = tables.map(|table| table.short.as_str());
-        let exact = whole.clone().position(|each| each == name).or(short.clone().position(|each| each == name));
-        exact.or_else(|| names::find(name, short)).or_else(|| names::find(name, whole))
+        let exact = whole
+            .clone()
+            .position(|each| each == name)
+            .or(short.clone().position(|each| each == name));
+        exact
+            .or_else(|| names::find(name, short))
+            .or_else(|| names::find(name, whole))
     }
 }
 
@@ -78,7 +90,12 @@ impl Object {
     /// Something that no table reads.
     pub fn unreadable(name: impl Into<String>, reason: impl Into<Sentence>) -> Object {
         let name = name.into();
-        Object { identity: format!("unreadable {name}"), name, table: None, holds: Holds::Unreadable(reason.into()) }
+        Object {
+            identity: format!("unreadable {name}"),
+            name,
+            table: None,
+            holds: Holds::Unreadable(reason.into()),
+        }
     }
 }
 
@@ -89,7 +106,12 @@ impl From<Listed> for Object {
             Role::View => Holds::Nothing("a view"),
             Role::Part => Holds::Nothing("a part of another table"),
         };
-        Object { name: table.name.clone(), identity: table.identity.clone(), table: Some(table), holds }
+        Object {
+            name: table.name.clone(),
+            identity: table.identity.clone(),
+            table: Some(table),
+            holds,
+        }
     }
 }
 
@@ -120,7 +142,13 @@ pub struct Position {
 
 impl Position {
     pub fn exactly(next: i128, step: i128, is_used: bool) -> Position {
-        Position { earliest: next, latest: next, step, is_used, remedy: "" }
+        Position {
+            earliest: next,
+            latest: next,
+            step,
+            is_used,
+            remedy: "",
+        }
     }
 }
 
@@ -130,7 +158,10 @@ mod tests {
 
     #[test]
     fn an_exact_name_wins_over_a_folded_one() {
-        let in_main = |bare: &str| Listed { name: format!("main.{bare}"), ..Listed::named(bare, String::new()) };
+        let in_main = |bare: &str| Listed {
+            name: format!("main.{bare}"),
+            ..Listed::named(bare, String::new())
+        };
         let tables = [in_main("main_category"), in_main("category")];
         assert_eq!(Listed::find("main.category", tables.iter()), Some(1));
         assert_eq!(Listed::find("MainCategory", tables.iter()), Some(0));

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::documents::{Documents, Encoding, Operation, ParentValue, Path, Route, Row, Spool, Step, flatten};
+use super::documents::{
+    Documents, Encoding, Operation, ParentValue, Path, Route, Row, Spool, Step, flatten,
+};
 use super::{Content, Reader, Table};
 use crate::base::{Error, Located, Result};
 use crate::config::Unpivot;
@@ -21,7 +23,11 @@ pub enum Origin {
 
 impl Origin {
     pub fn pick(&self) -> Option<usize> {
-        if let Origin::Column(pick) = self { Some(*pick) } else { None }
+        if let Origin::Column(pick) = self {
+            Some(*pick)
+        } else {
+            None
+        }
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -61,21 +67,33 @@ enum Made {
 
 impl Nested {
     /// Gives `emit` each row of one document.
-    pub fn flatten<'a>(&self, document: &'a Value, emit: &mut dyn FnMut(&Row<'a>) -> Result<()>) -> Result<()> {
+    pub fn flatten<'a>(
+        &self,
+        document: &'a Value,
+        emit: &mut dyn FnMut(&Row<'a>) -> Result<()>,
+    ) -> Result<()> {
         flatten(document, &self.each, &self.parent_values, emit)
     }
     fn read_top_level(&self, origins: &[Origin], out: &mut BatchWriter) -> Option<Result<()>> {
         let mut fields = Vec::new();
         for origin in origins {
-            let Origin::Path(Path { members, .. }) = origin else { return None };
+            let Origin::Path(Path { members, .. }) = origin else {
+                return None;
+            };
             fields.push(members.first().filter(|_| members.len() == 1)?.as_str());
         }
-        let missing = if self.keeps_absent { Value::Absent } else { Value::Null };
+        let missing = if self.keeps_absent {
+            Value::Absent
+        } else {
+            Value::Null
+        };
         (self.each.levels() == 0).then(|| self.documents.write_fields(&fields, &missing, out))?
     }
 
     pub fn cell<'a>(&self, row: &Row<'a>, origin: &Origin) -> Cow<'a, Value> {
-        let cell = origin.path().map_or(Cow::Owned(Value::Absent), |path| row.cell(path));
+        let cell = origin
+            .path()
+            .map_or(Cow::Owned(Value::Absent), |path| row.cell(path));
         match (&*cell, origin) {
             (Value::Absent, _) if !self.keeps_absent => Cow::Owned(Value::Null),
             (Value::Object(_), Origin::Shell(_)) => Cow::Owned(Value::Object(Vec::new())),
@@ -93,7 +111,11 @@ impl Input {
         let documents = match &table.content {
             Content::Documents(collection) => Some(collection.documents()?),
             Content::Rows(_) if json_columns.is_empty() => None,
-            Content::Rows(reader) => Some(Arc::new(as_documents(&table, reader.as_ref(), json_columns)?)),
+            Content::Rows(reader) => Some(Arc::new(as_documents(
+                &table,
+                reader.as_ref(),
+                json_columns,
+            )?)),
         };
         Ok(Input {
             nested: documents.map(|documents| Nested {
@@ -111,9 +133,14 @@ impl Input {
     /// Gives each document a made-up array, whose elements are the rows.
     pub fn unpivoted(table: Arc<Table>, unpivot: &Unpivot) -> Result<Input> {
         const ARRAY: &str = "(unpivoted)";
-        let route =
-            |path: &Located<String>| Route::parse_place(path, &Route::default()).map_err(|error| path.blame(error));
-        let routes = unpivot.fields.iter().map(|(_, path)| route(path)).collect::<Result<Vec<_>>>()?;
+        let route = |path: &Located<String>| {
+            Route::parse_place(path, &Route::default()).map_err(|error| path.blame(error))
+        };
+        let routes = unpivot
+            .fields
+            .iter()
+            .map(|(_, path)| route(path))
+            .collect::<Result<Vec<_>>>()?;
         let Content::Documents(collection) = &table.content else {
             return Err(unpivot.fields[0].0.error("only documents can be unpivoted"));
         };
@@ -123,12 +150,21 @@ impl Input {
                 .fields
                 .iter()
                 .zip(&routes)
-                .map(|((name, _), route)| (name, route.get(&document).cloned().unwrap_or(Value::Null)));
+                .map(|((name, _), route)| {
+                    (name, route.get(&document).cloned().unwrap_or(Value::Null))
+                });
             let row = |(name, value): (&Located<String>, Value)| {
-                Value::Object(vec![("name".to_owned(), Value::text(name.as_str())), ("value".to_owned(), value)])
+                Value::Object(vec![
+                    ("name".to_owned(), Value::text(name.as_str())),
+                    ("value".to_owned(), value),
+                ])
             };
-            let rows = values.filter(|(_, value)| unpivot.nulls || !value.is_null()).map(row).collect();
-            Route(vec![Step::Member(ARRAY.to_owned())]).apply(&mut document, &Operation::Set(Value::Array(rows)))?;
+            let rows = values
+                .filter(|(_, value)| unpivot.nulls || !value.is_null())
+                .map(row)
+                .collect();
+            Route(vec![Step::Member(ARRAY.to_owned())])
+                .apply(&mut document, &Operation::Set(Value::Array(rows)))?;
             spool.add_value(&document).map(|()| true)
         })?;
         let each = Route(vec![Step::Member(ARRAY.to_owned()), Step::Each]);
@@ -147,8 +183,18 @@ impl Input {
 
     /// The same rows of another reading of the table.
     pub fn over(&self, table: Arc<Table>) -> Result<Input> {
-        let Some(Nested { each, keeps_absent, parent_values, made, .. }) = &self.nested else {
-            return Ok(Input { table, nested: None });
+        let Some(Nested {
+            each,
+            keeps_absent,
+            parent_values,
+            made,
+            ..
+        }) = &self.nested
+        else {
+            return Ok(Input {
+                table,
+                nested: None,
+            });
         };
         let mut input = match made {
             Made::Plainly(json_columns) => Input::new(table, each.clone(), json_columns)?,
@@ -182,9 +228,10 @@ impl Input {
                 })?;
                 Ok(true)
             }),
-            (None, Content::Rows(reader)) => {
-                reader.read(&origins.iter().filter_map(Origin::pick).collect::<Vec<_>>(), out)
-            }
+            (None, Content::Rows(reader)) => reader.read(
+                &origins.iter().filter_map(Origin::pick).collect::<Vec<_>>(),
+                out,
+            ),
             (None, Content::Documents(_)) => Err(Error::new("the documents were not read")),
         }
     }
@@ -197,9 +244,14 @@ pub fn read_values(
     mut visit: impl FnMut(Vec<Value>) -> Result<()>,
 ) -> Result<()> {
     let mut out = BatchWriter::new(layouts, |batch| {
-        let part = |name: &str, index: usize| batch.column_by_name(&format!("{name}{index}")).map(AsRef::as_ref);
-        let columns: Vec<_> =
-            (0..layouts.len()).filter_map(|index| Some((part("v", index)?, part("r", index)))).collect();
+        let part = |name: &str, index: usize| {
+            batch
+                .column_by_name(&format!("{name}{index}"))
+                .map(AsRef::as_ref)
+        };
+        let columns: Vec<_> = (0..layouts.len())
+            .filter_map(|index| Some((part("v", index)?, part("r", index))))
+            .collect();
         (0..batch.num_rows()).try_for_each(|row| {
             visit(
                 layouts
@@ -216,14 +268,25 @@ pub fn read_values(
 
 fn as_documents(table: &Table, reader: &dyn Reader, json_columns: &[usize]) -> Result<Documents> {
     let mut spool = Spool::new(Encoding::Staged)?;
-    let layouts: Vec<Layout> = table.columns.iter().map(|column| Layout::of(column.value_type.clone())).collect();
+    let layouts: Vec<Layout> = table
+        .columns
+        .iter()
+        .map(|column| Layout::of(column.value_type.clone()))
+        .collect();
     read_values(reader, &layouts, |mut cells| {
         for &index in json_columns {
             if let Value::Text(text) = &cells[index] {
                 cells[index] = Value::json_cell(text);
             }
         }
-        let row = Value::Object(table.columns.iter().map(|column| column.name.clone()).zip(cells).collect());
+        let row = Value::Object(
+            table
+                .columns
+                .iter()
+                .map(|column| column.name.clone())
+                .zip(cells)
+                .collect(),
+        );
         spool.add_value(&row)
     })
     .map_err(|error| error.within(&table.label))?;

@@ -129,7 +129,10 @@ pub struct Collection {
 
 impl Collection {
     pub fn new(reader: impl DocumentReader + 'static) -> Collection {
-        Collection { reader: Box::new(reader), read: OnceLock::new() }
+        Collection {
+            reader: Box::new(reader),
+            read: OnceLock::new(),
+        }
     }
 
     pub fn reader(&self) -> &dyn DocumentReader {
@@ -137,7 +140,9 @@ impl Collection {
     }
 
     pub fn documents(&self) -> Result<Arc<Documents>> {
-        self.read.get_or_init(|| self.reader.read().map(Arc::new)).clone()
+        self.read
+            .get_or_init(|| self.reader.read().map(Arc::new))
+            .clone()
     }
 }
 
@@ -190,12 +195,19 @@ impl Table {
     }
 
     pub fn reader(&self) -> Option<&dyn Reader> {
-        if let Content::Rows(reader) = &self.content { Some(reader.as_ref()) } else { None }
+        if let Content::Rows(reader) = &self.content {
+            Some(reader.as_ref())
+        } else {
+            None
+        }
     }
 
     /// As [`Reader::narrow`], by a column's or a top-level field's name.
     pub fn narrow(&mut self, name: &str, values: &[Value]) {
-        match (&mut self.content, self.columns.iter().position(|column| column.name == name)) {
+        match (
+            &mut self.content,
+            self.columns.iter().position(|column| column.name == name),
+        ) {
             (Content::Rows(reader), Some(pick)) => reader.narrow(pick, values),
             (Content::Rows(_), None) => {}
             (Content::Documents(collection), _) => collection.reader.narrow(name, values),
@@ -234,14 +246,29 @@ impl Resolution {
     /// That of an interval whose smallest field is `field`, such as `hour`. `None` for seconds.
     fn of_interval_field(field: &str) -> Option<Resolution> {
         use crate::value::moment::{DAY, HOUR, MINUTE};
-        let steps = [("year", 360 * DAY), ("month", 30 * DAY), ("day", DAY), ("hour", HOUR), ("minute", MINUTE)];
-        steps.into_iter().find(|(name, _)| *name == field).map(|(_, step)| Resolution::Time(step))
+        let steps = [
+            ("year", 360 * DAY),
+            ("month", 30 * DAY),
+            ("day", DAY),
+            ("hour", HOUR),
+            ("minute", MINUTE),
+        ];
+        steps
+            .into_iter()
+            .find(|(name, _)| *name == field)
+            .map(|(_, step)| Resolution::Time(step))
     }
 }
 
 impl Column {
     pub fn new(name: impl Into<String>, value_type: Type) -> Column {
-        Column { name: name.into(), declared: value_type.to_string(), value_type, nullable: true, resolution: None }
+        Column {
+            name: name.into(),
+            declared: value_type.to_string(),
+            value_type,
+            nullable: true,
+            resolution: None,
+        }
     }
 }
 

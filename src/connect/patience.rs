@@ -12,7 +12,10 @@ pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub fn runtime() -> Result<Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(no_network)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(no_network)
 }
 
 pub fn no_network(cause: std::io::Error) -> Error {
@@ -28,13 +31,18 @@ pub async fn patiently<T>(answer: impl Future<Output = T>) -> Result<T> {
     }
     let timeout = Limits::get().timeout;
     let stalled = |_| {
-        Error::new(format!("the server stalled: it sent nothing for {} seconds", timeout.as_secs()))
-            .help("if it is only slow, raise --timeout")
+        Error::new(format!(
+            "the server stalled: it sent nothing for {} seconds",
+            timeout.as_secs()
+        ))
+        .help("if it is only slow, raise --timeout")
     };
     tokio::time::timeout(timeout, answer).await.map_err(stalled)
 }
 
 /// Runs a request to cancel, on a thread that has no runtime. Nothing more can be done if it fails.
 pub fn try_briefly(cancel: impl Future) {
-    _ = runtime().map(|runtime| runtime.block_on(async { tokio::time::timeout(CANCEL_TIMEOUT, cancel).await }));
+    _ = runtime().map(|runtime| {
+        runtime.block_on(async { tokio::time::timeout(CANCEL_TIMEOUT, cancel).await })
+    });
 }

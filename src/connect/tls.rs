@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -44,23 +46,35 @@ impl Tls {
             Ok(store)
         });
         let algorithms = provider.signature_verification_algorithms;
-        let verifier = Verifier { roots: roots.transpose()?, check_name: self.check_name, algorithms };
+        let verifier = Verifier {
+            roots: roots.transpose()?,
+            check_name: self.check_name,
+            algorithms,
+        };
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(|cause| Error::new(format!("TLS: {cause}")))?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
-        let Some((certificate, key)) = &self.identity else { return Ok(builder.with_no_client_auth()) };
-        let private =
-            PrivateKeyDer::from_pem_file(key).map_err(|_| Error::file(key, "no unencrypted PEM key could be read"))?;
-        builder.with_client_auth_cert(certificates(certificate)?, private).map_err(|cause| Error::file(key, cause))
+        let Some((certificate, key)) = &self.identity else {
+            return Ok(builder.with_no_client_auth());
+        };
+        let private = PrivateKeyDer::from_pem_file(key)
+            .map_err(|_| Error::file(key, "no unencrypted PEM key could be read"))?;
+        builder
+            .with_client_auth_cert(certificates(certificate)?, private)
+            .map_err(|cause| Error::file(key, cause))
     }
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let all: Result<Vec<_>, _> = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
     let all = all.map_err(|cause| Error::file(path, cause))?;
-    if all.is_empty() { Err(Error::file(path, "the file holds no PEM certificate")) } else { Ok(all) }
+    if all.is_empty() {
+        Err(Error::file(path, "the file holds no PEM certificate"))
+    } else {
+        Ok(all)
+    }
 }
 
 #[derive(Debug)]
@@ -81,7 +95,13 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         if let Some(roots) = &self.roots {
             let parsed = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, self.algorithms.all)?;
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                roots,
+                intermediates,
+                now,
+                self.algorithms.all,
+            )?;
             if self.check_name {
                 verify_server_name(&parsed, name)?;
             }

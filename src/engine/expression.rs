@@ -43,9 +43,9 @@ impl Engine {
     /// `own` is the column that `value` stands for, in an expression that serves a whole type.
     pub fn parse(&self, text: &str, scope: &[ScopeColumn], own: Option<usize>) -> Result<Parsed> {
         match &self.0.backend {
-            _ if text.len() > MOST_BYTES || text.contains('\0') => {
-                Err(Error::new("the SQL holds a NUL or is longer than the limit of 100,000 bytes"))
-            }
+            _ if text.len() > MOST_BYTES || text.contains('\0') => Err(Error::new(
+                "the SQL holds a NUL or is longer than the limit of 100,000 bytes",
+            )),
             Backend::Duck(duck) => duck.parse(text, scope, own),
             Backend::Spark(_) => spark::parse(text, scope, own),
         }
@@ -61,7 +61,11 @@ impl Engine {
 
     /// What a setting sees of the native part `native`.
     pub fn view(&self, layout: &Layout, native: &str) -> String {
-        if self.cluster().is_some() { native.to_owned() } else { duck::view(layout, native) }
+        if self.cluster().is_some() {
+            native.to_owned()
+        } else {
+            duck::view(layout, native)
+        }
     }
 
     /// `from` is `rows` with the columns that the expression names. Among remote rows, any failure is an error.
@@ -70,11 +74,14 @@ impl Engine {
         let failing = match &self.0.backend {
             // TRY gives NULL for a failure, and `IS NULL` never does otherwise.
             Backend::Duck(_) => {
-                return Ok(Guarded { sql: format!("TRY({sql})"), raises: format!("(TRY({sql} IS NULL) IS NULL)") });
+                return Ok(Guarded {
+                    sql: format!("TRY({sql})"),
+                    raises: format!("(TRY({sql} IS NULL) IS NULL)"),
+                });
             }
-            Backend::Spark(_) if rows.is_remote => {
-                self.rows(&format!("SELECT max(hash({sql})) FROM {from}")).map(|_| Vec::new())?
-            }
+            Backend::Spark(_) if rows.is_remote => self
+                .rows(&format!("SELECT max(hash({sql})) FROM {from}"))
+                .map(|_| Vec::new())?,
             Backend::Spark(session) => spark::failing_rows(
                 session,
                 from,
@@ -82,8 +89,14 @@ impl Engine {
                 &Vec::from_iter(expression.columns.iter().map(|index| format!("a{index}"))),
             )?,
         };
-        let raises =
-            if failing.is_empty() { "false".to_owned() } else { format!("(row_no IN ({}))", failing.join(", ")) };
-        Ok(Guarded { sql: format!("(CASE WHEN NOT {raises} THEN {sql} END)"), raises })
+        let raises = if failing.is_empty() {
+            "false".to_owned()
+        } else {
+            format!("(row_no IN ({}))", failing.join(", "))
+        };
+        Ok(Guarded {
+            sql: format!("(CASE WHEN NOT {raises} THEN {sql} END)"),
+            raises,
+        })
     }
 }

@@ -36,8 +36,16 @@ pub struct StagedColumn {
 impl StagedColumn {
     /// One whose cells are all NULL or of its own type, with no stored part.
     pub(super) fn plain(layout: &Layout, filled: u64) -> StagedColumn {
-        let seen = Seen { kinds: Kinds::of(&[layout.value_type.kind(), Kind::Null]), filled, ..Seen::default() };
-        StagedColumn { layout: layout.clone(), seen, has_stored: false }
+        let seen = Seen {
+            kinds: Kinds::of(&[layout.value_type.kind(), Kind::Null]),
+            filled,
+            ..Seen::default()
+        };
+        StagedColumn {
+            layout: layout.clone(),
+            seen,
+            has_stored: false,
+        }
     }
 }
 
@@ -59,22 +67,35 @@ impl Staged {
         go_on: impl Fn() -> Result<()>,
         fill: impl FnOnce(&mut BatchWriter) -> Result<()>,
     ) -> Result<Staged> {
-        let natives: Vec<_> =
-            layouts.iter().enumerate().map(|(index, layout)| (format!("v{index}"), layout.sql)).collect();
+        let natives: Vec<_> = layouts
+            .iter()
+            .enumerate()
+            .map(|(index, layout)| (format!("v{index}"), layout.sql))
+            .collect();
         let (relation, written) = engine.load(has_cases, &natives, |append| {
             let mut out = BatchWriter::new(layouts, |batch| {
-                engine.progress().add_rows(if has_cases { 0 } else { batch.num_rows() as u64 });
+                engine.progress().add_rows(if has_cases {
+                    0
+                } else {
+                    batch.num_rows() as u64
+                });
                 go_on().and_then(|()| append(batch))
             });
             fill(&mut out)?;
             out.finish()
         })?;
-        let columns = layouts.iter().zip(written.columns).map(|(layout, (seen, has_stored))| StagedColumn {
-            layout: layout.clone(),
-            seen,
-            has_stored,
-        });
-        Ok(Staged { has_cases, ..Staged::of(relation, written.rows, columns.collect()) })
+        let columns = layouts
+            .iter()
+            .zip(written.columns)
+            .map(|(layout, (seen, has_stored))| StagedColumn {
+                layout: layout.clone(),
+                seen,
+                has_stored,
+            });
+        Ok(Staged {
+            has_cases,
+            ..Staged::of(relation, written.rows, columns.collect())
+        })
     }
 
     pub(super) fn of(relation: Relation, rows: u64, columns: Vec<StagedColumn>) -> Staged {
@@ -96,16 +117,22 @@ impl Staged {
             all.has_cases |= part.has_cases;
             all.relations.extend_from_slice(&part.relations);
             for (column, more) in all.columns.iter_mut().zip(&part.columns) {
-                (column.seen, column.has_stored) =
-                    (column.seen.union(&more.seen), column.has_stored || more.has_stored);
+                (column.seen, column.has_stored) = (
+                    column.seen.union(&more.seen),
+                    column.has_stored || more.has_stored,
+                );
             }
         }
         let mut start = 0;
         let select = |part: &Staged| {
             let mut selected = format!("row_no + {start} AS row_no");
-            start += if part.is_remote { PAST_REMOTE_ROWS } else { part.rows };
-            selected +=
-                [["", ""], [", -1 AS case_no", ", case_no"]][usize::from(all.has_cases)][usize::from(part.has_cases)];
+            start += if part.is_remote {
+                PAST_REMOTE_ROWS
+            } else {
+                part.rows
+            };
+            selected += [["", ""], [", -1 AS case_no", ", case_no"]][usize::from(all.has_cases)]
+                [usize::from(part.has_cases)];
             for (index, (column, own)) in all.columns.iter().zip(&part.columns).enumerate() {
                 selected += &match (column.has_stored, own.has_stored) {
                     (false, _) => format!(", v{index}"),
@@ -116,23 +143,42 @@ impl Staged {
             format!("SELECT {selected} FROM {}", part.from)
         };
         let selects: Vec<String> = parts.iter().map(select).collect();
-        Some(if parts.len() > 1 { Staged { from: format!("({})", selects.join(" UNION ALL ")), ..all } } else { all })
+        Some(if parts.len() > 1 {
+            Staged {
+                from: format!("({})", selects.join(" UNION ALL ")),
+                ..all
+            }
+        } else {
+            all
+        })
     }
 
     /// Files as a relation with nothing copied, if the engine was started to read them.
     pub fn in_place(engine: &Engine, files: &InPlace, layouts: &[Layout]) -> Option<Staged> {
         let (mut rows, mut starts, mut paths) = (0, Vec::new(), Vec::new());
         for (path, count) in &files.files {
-            paths.push(literal(engine.0.readable.contains(path).then_some(path)?.to_str()?));
+            paths.push(literal(
+                engine.0.readable.contains(path).then_some(path)?.to_str()?,
+            ));
             starts.push(rows.to_string());
             rows += count;
         }
-        let native = |(index, (layout, (position, _))): (usize, (&Layout, &(usize, u64)))| match layout.sql {
-            // A cast would look up the zone for each cell.
-            SqlType::Timestamp => format!(", make_timestamptz(epoch_us(#{})) AS v{index}", position + 1),
-            sql => format!(", CAST(#{} AS {sql}) AS v{index}", position + 1),
+        let native = |(index, (layout, (position, _))): (usize, (&Layout, &(usize, u64)))| {
+            match layout.sql {
+                // A cast would look up the zone for each cell.
+                SqlType::Timestamp => format!(
+                    ", make_timestamptz(epoch_us(#{})) AS v{index}",
+                    position + 1
+                ),
+                sql => format!(", CAST(#{} AS {sql}) AS v{index}", position + 1),
+            }
         };
-        let selected: String = layouts.iter().zip(&files.columns).enumerate().map(native).collect();
+        let selected: String = layouts
+            .iter()
+            .zip(&files.columns)
+            .enumerate()
+            .map(native)
+            .collect();
         let start = if starts.len() > 1 {
             format!("[{}][file_index::BIGINT + 1] + ", starts.join(", "))
         } else {
@@ -157,7 +203,10 @@ impl Staged {
     }
 
     pub fn layouts(&self) -> Vec<Layout> {
-        self.columns.iter().map(|column| column.layout.clone()).collect()
+        self.columns
+            .iter()
+            .map(|column| column.layout.clone())
+            .collect()
     }
 
     /// The rows of some cases, laid out like these. They are compared as if they stood among these rows.
@@ -166,16 +215,23 @@ impl Staged {
         engine: &Engine,
         rows: impl IntoIterator<Item = (usize, impl IntoIterator<Item = &'a Value>)>,
     ) -> Result<Staged> {
-        let fill =
-            |out: &mut BatchWriter| rows.into_iter().try_for_each(|(case, cells)| out.row(Some(case as i32), cells));
+        let fill = |out: &mut BatchWriter| {
+            rows.into_iter()
+                .try_for_each(|(case, cells)| out.row(Some(case as i32), cells))
+        };
         let mut staged = Staged::write(engine, &self.layouts(), true, fill)?;
-        staged.columns.iter_mut().zip(&self.columns).for_each(|(own, base)| own.seen = own.seen.union(&base.seen));
+        staged
+            .columns
+            .iter_mut()
+            .zip(&self.columns)
+            .for_each(|(own, base)| own.seen = own.seen.union(&base.seen));
         Ok(staged)
     }
 
     /// These rows under the case -1, followed by `cases`.
     pub fn followed_by(&self, cases: &Staged) -> Staged {
-        let mut all = Staged::concatenated(vec![self.clone(), cases.clone()]).unwrap_or_else(|| self.clone());
+        let mut all =
+            Staged::concatenated(vec![self.clone(), cases.clone()]).unwrap_or_else(|| self.clone());
         // No remote row holds an odd cell, so a case with one can only be given more rows than it needs.
         all.columns
             .iter_mut()
@@ -194,8 +250,18 @@ impl Staged {
     }
 
     /// The cell of column `index`, whose two select items start at `position`.
-    pub fn cell(&self, index: usize, batch: &RecordBatch, position: usize, row: usize) -> Result<Value> {
-        self.columns[index].layout.stored(batch.column(position), Some(batch.column(position + 1)), row)
+    pub fn cell(
+        &self,
+        index: usize,
+        batch: &RecordBatch,
+        position: usize,
+        row: usize,
+    ) -> Result<Value> {
+        self.columns[index].layout.stored(
+            batch.column(position),
+            Some(batch.column(position + 1)),
+            row,
+        )
     }
 
     /// Gives `visit` the number and the cells of each row that `clause` leaves, until it gives false.
@@ -207,20 +273,34 @@ impl Staged {
         clause: &str,
         mut visit: impl FnMut(u64, Vec<Value>) -> Result<bool>,
     ) -> Result<()> {
-        let selected: String = columns.iter().map(|&index| format!(", {}", self.select("b", index))).collect();
-        engine.stream(&format!("SELECT b.row_no{selected} FROM {} b {clause}", self.from), |batch| {
-            let numbers = batch.column(0).as_primitive_opt::<Int64Type>().filter(|numbers| numbers.null_count() == 0);
-            for (row, number) in
-                numbers.ok_or_else(|| Error::new("a staged row has no number"))?.values().iter().enumerate()
-            {
-                let cells =
-                    columns.iter().enumerate().map(|(position, &index)| self.cell(index, batch, 1 + 2 * position, row));
-                if !visit(number.unsigned_abs(), cells.collect::<Result<_>>()?)? {
-                    return Ok(false);
+        let selected: String = columns
+            .iter()
+            .map(|&index| format!(", {}", self.select("b", index)))
+            .collect();
+        engine.stream(
+            &format!("SELECT b.row_no{selected} FROM {} b {clause}", self.from),
+            |batch| {
+                let numbers = batch
+                    .column(0)
+                    .as_primitive_opt::<Int64Type>()
+                    .filter(|numbers| numbers.null_count() == 0);
+                for (row, number) in numbers
+                    .ok_or_else(|| Error::new("a staged row has no number"))?
+                    .values()
+                    .iter()
+                    .enumerate()
+                {
+                    let cells = columns
+                        .iter()
+                        .enumerate()
+                        .map(|(position, &index)| self.cell(index, batch, 1 + 2 * position, row));
+                    if !visit(number.unsigned_abs(), cells.collect::<Result<_>>()?)? {
+                        return Ok(false);
+                    }
                 }
-            }
-            Ok(true)
-        })
+                Ok(true)
+            },
+        )
     }
 
     pub fn all_columns(&self) -> Vec<usize> {
@@ -241,7 +321,9 @@ impl Staged {
                 "WHERE row_no BETWEEN {first} AND {last} AND {}",
                 engine.dialect().is_among("row_no", &list.join(","))
             );
-            self.each(engine, &self.all_columns(), &clause, |number, cells| Ok(rows.insert(number, cells).is_none()))?;
+            self.each(engine, &self.all_columns(), &clause, |number, cells| {
+                Ok(rows.insert(number, cells).is_none())
+            })?;
         }
         Ok(rows)
     }
@@ -249,7 +331,12 @@ impl Staged {
     /// The same rows under other layouts.
     pub fn restaged(&self, engine: &Engine, layouts: &[Layout]) -> Result<Staged> {
         Staged::write(engine, layouts, false, |out| {
-            self.each(engine, &self.all_columns(), "ORDER BY row_no", |_, cells| out.row(None, &cells).map(|()| true))
+            self.each(
+                engine,
+                &self.all_columns(),
+                "ORDER BY row_no",
+                |_, cells| out.row(None, &cells).map(|()| true),
+            )
         })
     }
 }

@@ -37,13 +37,29 @@ pub struct Node {
 }
 
 impl Node {
-    pub(super) fn new(operation: Operation, arguments: Vec<Node>, columns: BTreeSet<usize>, sql: String) -> Node {
-        Node { operation, arguments, sql, columns, value_type: None, constant: None }
+    pub(super) fn new(
+        operation: Operation,
+        arguments: Vec<Node>,
+        columns: BTreeSet<usize>,
+        sql: String,
+    ) -> Node {
+        Node {
+            operation,
+            arguments,
+            sql,
+            columns,
+            value_type: None,
+            constant: None,
+        }
     }
 
     /// The name of its function or operator, which is empty for any other node.
     pub fn name(&self) -> &str {
-        if let Operation::Call(name) = &self.operation { name } else { "" }
+        if let Operation::Call(name) = &self.operation {
+            name
+        } else {
+            ""
+        }
     }
 
     /// This node and all below it, each before its arguments.
@@ -75,8 +91,12 @@ impl Engine {
         };
         let mut types = self.type_names(&root, scope)?.into_iter();
         root.each_mut(&mut |node| node.value_type = types.next().as_deref().and_then(named_type));
-        let constants: Vec<&str> =
-            root.all().into_iter().filter(|node| node.columns.is_empty()).map(|node| node.sql.as_str()).collect();
+        let constants: Vec<&str> = root
+            .all()
+            .into_iter()
+            .filter(|node| node.columns.is_empty())
+            .map(|node| node.sql.as_str())
+            .collect();
         let mut values = self.constants(&constants).into_iter();
         root.each_mut(&mut |node| {
             if node.columns.is_empty() {
@@ -89,15 +109,23 @@ impl Engine {
     fn type_names(&self, root: &Node, scope: &[ScopeColumn]) -> Result<Vec<String>> {
         let mut columns = String::new();
         for &index in &root.columns {
-            let layout = scope[index].layout.ok_or_else(|| Error::new("the SQL names a column that a side lacks"))?;
+            let layout = scope[index]
+                .layout
+                .ok_or_else(|| Error::new("the SQL names a column that a side lacks"))?;
             let null = format!("CAST(NULL AS {})", self.type_name(layout.sql)?);
             columns += &format!(", {} AS a{index}", self.view(layout, &null));
         }
-        let query =
-            format!("SELECT {} FROM (SELECT 1{columns})", select_list(root.all().iter().map(|node| &*node.sql)));
+        let query = format!(
+            "SELECT {} FROM (SELECT 1{columns})",
+            select_list(root.all().iter().map(|node| &*node.sql))
+        );
         match &self.0.backend {
             Backend::Duck(duck) => duck.texts(&format!("DESCRIBE {query}"), 1),
-            Backend::Spark(session) => Ok(session.describe(&query)?.into_iter().map(|(_, name)| name).collect()),
+            Backend::Spark(session) => Ok(session
+                .describe(&query)?
+                .into_iter()
+                .map(|(_, name)| name)
+                .collect()),
         }
     }
 
@@ -106,7 +134,10 @@ impl Engine {
         if constants.is_empty() {
             return Vec::new();
         }
-        match self.rows(&format!("SELECT {}", select_list(constants.iter().copied()))) {
+        match self.rows(&format!(
+            "SELECT {}",
+            select_list(constants.iter().copied())
+        )) {
             Ok(rows) => rows.into_iter().flatten().map(Some).collect(),
             Err(_) => Vec::new(),
         }
@@ -114,7 +145,11 @@ impl Engine {
 }
 
 fn select_list<'a>(items: impl Iterator<Item = &'a str>) -> String {
-    items.enumerate().map(|(place, sql)| format!("{sql} AS n{place}")).collect::<Vec<_>>().join(", ")
+    items
+        .enumerate()
+        .map(|(place, sql)| format!("{sql} AS n{place}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// The type that either engine calls `name`, with its exact limits.
@@ -123,8 +158,9 @@ fn named_type(name: &str) -> Option<Type> {
     if let Some(element) = name.strip_suffix("[]") {
         return Some(Type::Array(Box::new(named_type(element)?)));
     }
-    if let Some((precision, scale)) =
-        name.strip_prefix("decimal(").and_then(|rest| rest.strip_suffix(')')?.split_once(','))
+    if let Some((precision, scale)) = name
+        .strip_prefix("decimal(")
+        .and_then(|rest| rest.strip_suffix(')')?.split_once(','))
     {
         return Some(Type::Decimal(Some(Digits {
             precision: precision.parse().ok()?,
@@ -132,7 +168,10 @@ fn named_type(name: &str) -> Option<Type> {
         })));
     }
     // Every session is in UTC, so a timestamp with no zone is an instant too.
-    let timestamp = |digits| Type::Timestamp { digits: Some(digits), zoned: true };
+    let timestamp = |digits| Type::Timestamp {
+        digits: Some(digits),
+        zoned: true,
+    };
     Some(match name.as_str() {
         "tinyint" => Type::signed(8),
         "smallint" => Type::signed(16),
@@ -163,9 +202,21 @@ mod tests {
 
     #[test]
     fn a_type_that_is_not_known_has_no_limits_to_trust() {
-        assert_eq!(named_type("DECIMAL(38,4)"), Some(Type::Decimal(Some(Digits { precision: 38, scale: 4 }))));
+        assert_eq!(
+            named_type("DECIMAL(38,4)"),
+            Some(Type::Decimal(Some(Digits {
+                precision: 38,
+                scale: 4
+            })))
+        );
         assert_eq!(named_type("int"), named_type("INTEGER"));
-        for name in ["UHUGEINT", "STRUCT(a INTEGER)", "string collate UTF8_LCASE", "TIME WITH TIME ZONE", "BIT[]"] {
+        for name in [
+            "UHUGEINT",
+            "STRUCT(a INTEGER)",
+            "string collate UTF8_LCASE",
+            "TIME WITH TIME ZONE",
+            "BIT[]",
+        ] {
             assert_eq!(named_type(name), None, "{name}");
         }
     }

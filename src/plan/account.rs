@@ -45,10 +45,18 @@ impl Account {
         let mut groups: IndexMap<String, Vec<(Object, State)>> = IndexMap::new();
         for object in locations.connection(Side::Source)?.inventory()? {
             let state = uses.state(&object)?;
-            groups.entry(group_of(&object).to_owned()).or_default().push((object, state));
+            groups
+                .entry(group_of(&object).to_owned())
+                .or_default()
+                .push((object, state));
         }
         let redacts = locations.config.redacts_anything();
-        Ok(Account(groups.iter().flat_map(|(name, members)| lines(name, members, redacts)).collect()))
+        Ok(Account(
+            groups
+                .iter()
+                .flat_map(|(name, members)| lines(name, members, redacts))
+                .collect(),
+        ))
     }
 
     pub fn objects(&self) -> &[Accounted] {
@@ -64,16 +72,30 @@ impl Account {
     }
 
     /// As [`Account::unread`], without the tables whose own entry reports them.
-    pub fn unreported<'a>(&'a self, entries: &'a [Entry]) -> impl Iterator<Item = (&'a str, &'a Sentence)> {
-        let reported: HashSet<&str> = entries.iter().filter_map(Entry::source_without_rows).collect();
-        self.unread().filter(move |(name, _)| !reported.contains(name))
+    pub fn unreported<'a>(
+        &'a self,
+        entries: &'a [Entry],
+    ) -> impl Iterator<Item = (&'a str, &'a Sentence)> {
+        let reported: HashSet<&str> = entries
+            .iter()
+            .filter_map(Entry::source_without_rows)
+            .collect();
+        self.unread()
+            .filter(move |(name, _)| !reported.contains(name))
     }
 }
 
 /// A file's table or top folder. Anything else stands alone.
 fn group_of(object: &Object) -> &str {
-    let is_file = object.table.as_ref().is_none_or(|table| table.path.is_some());
-    if is_file { object.name.split('/').next().unwrap_or_default() } else { &object.name }
+    let is_file = object
+        .table
+        .as_ref()
+        .is_none_or(|table| table.path.is_some());
+    if is_file {
+        object.name.split('/').next().unwrap_or_default()
+    } else {
+        &object.name
+    }
 }
 
 /// One line for each state that a group's files are in, so that a table of 10,000 parts takes one.
@@ -81,7 +103,10 @@ fn lines(group: &str, members: &[(Object, State)], redacts: bool) -> Vec<Account
     let is_exempt = |state: &State| matches!(state, State::Exempt(_));
     let holds_data = members.iter().any(|(_, state)| !is_exempt(state));
     let mut by_state: Vec<(&State, &str, u64)> = Vec::new();
-    for (object, state) in members.iter().filter(|(_, state)| !(holds_data && is_exempt(state))) {
+    for (object, state) in members
+        .iter()
+        .filter(|(_, state)| !(holds_data && is_exempt(state)))
+    {
         match by_state.iter_mut().find(|(known, ..)| *known == state) {
             Some((.., more)) => *more += 1,
             None => by_state.push((state, &object.name, 0)),
@@ -99,7 +124,10 @@ fn lines(group: &str, members: &[(Object, State)], redacts: bool) -> Vec<Account
             0 => shown(first),
             _ => format!("{} and {}", shown(first), count(more, "more file")),
         };
-        Accounted { name, state: state.clone() }
+        Accounted {
+            name,
+            state: state.clone(),
+        }
     };
     by_state.iter().map(line).collect()
 }
@@ -120,13 +148,24 @@ impl<'a> Uses<'a> {
         let (mut compared, mut targets) = (HashSet::new(), HashSet::new());
         for plan in entries.iter().filter_map(Entry::plan) {
             compared.extend(plan.inputs.source.table.objects.iter().map(String::as_str));
-            let lookups = plan.columns.iter().flat_map(|column| column.lookups.iter().flatten());
-            let in_target = lookups.filter(|lookup| lookup.on == Side::Target).map(|lookup| &lookup.input);
+            let lookups = plan
+                .columns
+                .iter()
+                .flat_map(|column| column.lookups.iter().flatten());
+            let in_target = lookups
+                .filter(|lookup| lookup.on == Side::Target)
+                .map(|lookup| &lookup.input);
             for input in in_target.chain([&plan.inputs.target]) {
                 targets.extend(input.table.objects.iter().map(String::as_str));
             }
         }
-        Ok(Uses { locations, entries, compared, targets, target_inside: locations.target_inside_source()? })
+        Ok(Uses {
+            locations,
+            entries,
+            compared,
+            targets,
+            target_inside: locations.target_inside_source()?,
+        })
     }
 
     fn state(&self, object: &Object) -> Result<State> {
@@ -155,9 +194,11 @@ impl<'a> Uses<'a> {
         const SIDE_FILES: [&str; 4] = ["-wal", "-shm", "-journal", ".wal"];
         let is_inside = |target: &PathBuf| {
             let rest = object.name.strip_prefix(&*target.to_string_lossy());
-            Path::new(&object.name).starts_with(target) || rest.is_some_and(|rest| SIDE_FILES.contains(&rest))
+            Path::new(&object.name).starts_with(target)
+                || rest.is_some_and(|rest| SIDE_FILES.contains(&rest))
         };
-        self.targets.contains(object.identity.as_str()) || self.target_inside.as_ref().is_some_and(is_inside)
+        self.targets.contains(object.identity.as_str())
+            || self.target_inside.as_ref().is_some_and(is_inside)
     }
 
     /// A section with a query speaks for the table of its name. The audit holds until that query is agreed.
@@ -167,9 +208,17 @@ impl<'a> Uses<'a> {
     }
 
     fn why_unchecked(&self, object: &Object, names: &[&str]) -> Option<String> {
-        let means = |written: &str| names.iter().any(|name| *name == written || WildMatch::new(written).matches(name));
+        let means = |written: &str| {
+            names
+                .iter()
+                .any(|name| *name == written || WildMatch::new(written).matches(name))
+        };
         for entry in self.entries {
-            if let Entry::Excused { source: Some(source), why, .. } = entry
+            if let Entry::Excused {
+                source: Some(source),
+                why,
+                ..
+            } = entry
                 && means(source)
             {
                 return Some(why.clone());
@@ -177,23 +226,33 @@ impl<'a> Uses<'a> {
         }
         let bare = object.table.as_ref().map(|table| table.bare.as_str());
         let spellings: Vec<&str> = names.iter().copied().chain(bare).collect();
-        self.locations.config.why_unchecked(&spellings).map(|why| why.value.clone())
+        self.locations
+            .config
+            .why_unchecked(&spellings)
+            .map(|why| why.value.clone())
     }
 
     /// A collection comes into being with its first document, so an empty table leaves none.
     fn is_empty_with_no_collection(&self, object: &Object) -> Result<bool> {
-        let Some(listed) = object.table.as_ref() else { return Ok(false) };
+        let Some(listed) = object.table.as_ref() else {
+            return Ok(false);
+        };
         let target = self.locations.connection(Side::Target)?;
-        if !target.holds_collections() || crate::connect::Listed::find(&listed.bare, target.tables()?.iter()).is_some()
+        if !target.holds_collections()
+            || crate::connect::Listed::find(&listed.bare, target.tables()?.iter()).is_some()
         {
             return Ok(false);
         }
         let format = &self.locations.config.formats.source;
         // A table that cannot be read is not known to be empty, and so stays unread.
-        let Ok(Some(table)) = self.locations.open(Side::Source, &listed.name, &listed.name, format) else {
+        let Ok(Some(table)) = self
+            .locations
+            .open(Side::Source, &listed.name, &listed.name, format)
+        else {
             return Ok(false);
         };
-        Ok(table.objects.contains(&object.identity) && table.has_rows().is_ok_and(|has_rows| !has_rows))
+        Ok(table.objects.contains(&object.identity)
+            && table.has_rows().is_ok_and(|has_rows| !has_rows))
     }
 }
 
@@ -204,7 +263,12 @@ fn names_of(object: &Object) -> Vec<&str> {
         names.extend([table.name.as_str(), table.short.as_str()]);
     }
     if group_of(object) != object.name {
-        names.extend(object.name.match_indices('/').map(|(end, _)| &object.name[..end]));
+        names.extend(
+            object
+                .name
+                .match_indices('/')
+                .map(|(end, _)| &object.name[..end]),
+        );
     }
     names
 }

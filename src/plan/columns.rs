@@ -25,13 +25,21 @@ pub(super) fn bind(
     sheets: &Sides<Sheet>,
     claims: &Claims,
 ) -> Result<TablePlan> {
-    let mut notes: Vec<Sentence> = sheets.iter().flat_map(|sheet| sheet.input.table.notes.clone()).collect();
+    let mut notes: Vec<Sentence> = sheets
+        .iter()
+        .flat_map(|sheet| sheet.input.table.notes.clone())
+        .collect();
     let mut pairs = section
         .columns
         .iter()
         .map(|config| configured(config, section, sheets, &mut notes))
         .collect::<Result<Vec<_>>>()?;
-    by_name(&mut pairs, sheets, claims, section.key.as_deref().unwrap_or(&[]));
+    by_name(
+        &mut pairs,
+        sheets,
+        claims,
+        section.key.as_deref().unwrap_or(&[]),
+    );
     first_rows::check_names(sheets, &pairs[section.columns.len()..])?;
     for name in &section.settings.ignore {
         ignore(&mut pairs, name, sheets, &mut notes)?;
@@ -40,21 +48,36 @@ pub(super) fn bind(
     let position = |pair: &Pair, side: Side| {
         let origin = &pair.candidates[side].as_ref()?.origin;
         sheets[side].candidates.iter().position(|each| {
-            each.origin == *origin || each.origin.path().is_some() && each.origin.path() == origin.path()
+            each.origin == *origin
+                || each.origin.path().is_some() && each.origin.path() == origin.path()
         })
     };
-    pairs.sort_by_cached_key(|pair| Side::BOTH.map(|side| position(pair, side).unwrap_or(usize::MAX)));
-    if let Some(side) = Side::BOTH
-        .into_iter()
-        .find(|side| pairs.iter().filter(|pair| pair.candidates[*side].is_some()).count() > MOST_COLUMNS)
-    {
-        return Err(Error::new(format!("{} has more than the limit of 1,600 columns", sheets[side].input.table.label)));
+    pairs.sort_by_cached_key(|pair| {
+        Side::BOTH.map(|side| position(pair, side).unwrap_or(usize::MAX))
+    });
+    if let Some(side) = Side::BOTH.into_iter().find(|side| {
+        pairs
+            .iter()
+            .filter(|pair| pair.candidates[*side].is_some())
+            .count()
+            > MOST_COLUMNS
+    }) {
+        return Err(Error::new(format!(
+            "{} has more than the limit of 1,600 columns",
+            sheets[side].input.table.label
+        )));
     }
     let mut indexes = Sides::default();
     let mut columns = Vec::new();
     for pair in pairs {
         let lookups = lookups::bind(locations, &pair.config)?;
-        columns.push(typing::settle(locations.config, pair, lookups, sheets, &mut indexes)?);
+        columns.push(typing::settle(
+            locations.config,
+            pair,
+            lookups,
+            sheets,
+            &mut indexes,
+        )?);
     }
     let key = key(locations, section, sheets, &columns, &mut notes)?;
     let is_named = |name: &String| find(&columns, name).is_some();
@@ -65,11 +88,18 @@ pub(super) fn bind(
         first_rows::check_titles(sheets)?;
     }
     typing::check_distances(&mut columns, &key, section)?;
-    let by_text: Vec<&str> =
-        columns.iter().filter(|column| is_server_text(column)).map(|column| column.name.as_str()).collect();
+    let by_text: Vec<&str> = columns
+        .iter()
+        .filter(|column| is_server_text(column))
+        .map(|column| column.name.as_str())
+        .collect();
     if !by_text.is_empty() {
         notes.push(
-            format!("Compared by the server's own text, as the type has no other rule: {}.", by_text.join(", ")).into(),
+            format!(
+                "Compared by the server's own text, as the type has no other rule: {}.",
+                by_text.join(", ")
+            )
+            .into(),
         );
     }
     Ok(TablePlan {
@@ -90,9 +120,15 @@ pub(super) fn bind(
 
 fn is_server_text(column: &ColumnPlan) -> bool {
     let printed = |found: &Type| {
-        *found == Type::ServerText || matches!(found, Type::Array(element) if **element == Type::ServerText)
+        *found == Type::ServerText
+            || matches!(found, Type::Array(element) if **element == Type::ServerText)
     };
-    column.is_paired() && column.fields.iter().flatten().any(|field| printed(&field.column.value_type))
+    column.is_paired()
+        && column
+            .fields
+            .iter()
+            .flatten()
+            .any(|field| printed(&field.column.value_type))
 }
 
 fn configured(
@@ -103,29 +139,52 @@ fn configured(
 ) -> Result<Pair> {
     let stored = |side: Side| config.stored[side].as_ref().unwrap_or(&config.name);
     let mut candidates = Sides::try_new(|side| sheets[side].find(stored(side)))?;
-    let left_out = config.agreement.as_ref().is_some_and(|agreement| agreement.unchecked)
-        || section.settings.ignore.iter().any(|name| name.value == config.name.value);
+    let left_out = config
+        .agreement
+        .as_ref()
+        .is_some_and(|agreement| agreement.unchecked)
+        || section
+            .settings
+            .ignore
+            .iter()
+            .any(|name| name.value == config.name.value);
     for side in Side::BOTH {
-        let other_has_it = candidates[side.other()].as_ref().is_some_and(|other| other.exists);
+        let other_has_it = candidates[side.other()]
+            .as_ref()
+            .is_some_and(|other| other.exists);
         match &candidates[side] {
             Some(found) if found.exists => {}
-            _ if left_out && other_has_it && config.stored[side].is_none() => candidates[side] = None,
+            _ if left_out && other_has_it && config.stored[side].is_none() => {
+                candidates[side] = None
+            }
             Some(_) => notes.push(no_such_path(&sheets[side], side, stored(side))),
             None if other_has_it && config.stored[side].is_none() => {
                 let error = sheets[side].unknown(stored(side));
-                let nearest = error.help.clone().map_or(Sentence::default(), |nearest| nearest.words("; "));
-                return Err(error.help(nearest.words(format!("if the column was renamed, set {side} = \"…\" for it"))));
+                let nearest = error
+                    .help
+                    .clone()
+                    .map_or(Sentence::default(), |nearest| nearest.words("; "));
+                return Err(error.help(nearest.words(format!(
+                    "if the column was renamed, set {side} = \"…\" for it"
+                ))));
             }
             None => return Err(sheets[side].unknown(stored(side))),
         }
     }
-    Ok(Pair { config: config.clone(), candidates, ignored: None })
+    Ok(Pair {
+        config: config.clone(),
+        candidates,
+        ignored: None,
+    })
 }
 
 fn no_such_path(sheet: &Sheet, side: Side, path: &str) -> Sentence {
     let note = Sentence::from(format!("No document of the {side} has the path `{path}`."));
     match names::nearest(path, sheet.names()) {
-        Some(nearest) => note.words(" The nearest is `").any_data(nearest).words("`."),
+        Some(nearest) => note
+            .words(" The nearest is `")
+            .any_data(nearest)
+            .words("`."),
         None => note,
     }
 }
@@ -135,38 +194,71 @@ fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims, key: &
     let both_open = sheets.iter().all(|sheet| sheet.is_open);
     let left = Sides::new(|side| {
         let taken = |candidate: &Candidate| {
-            pairs.iter().filter_map(|pair| pair.candidates[side].as_ref()).any(|each| each.contains(candidate))
+            pairs
+                .iter()
+                .filter_map(|pair| pair.candidates[side].as_ref())
+                .any(|each| each.contains(candidate))
         };
         // An array that has a table of its own is compared there.
         let exploded = |candidate: &Candidate| {
             (both_open || candidate.splits) && claims.is_exploded(&sheets[side], side, candidate)
         };
-        sheets[side].candidates.iter().filter(|candidate| !taken(candidate) && !exploded(candidate)).collect::<Vec<_>>()
+        sheets[side]
+            .candidates
+            .iter()
+            .filter(|candidate| !taken(candidate) && !exploded(candidate))
+            .collect::<Vec<_>>()
     });
-    let spelled =
-        left.each_ref().map(|left| left.iter().map(|candidate| candidate.column.name.as_str()).collect::<Vec<_>>());
+    let spelled = left.each_ref().map(|left| {
+        left.iter()
+            .map(|candidate| candidate.column.name.as_str())
+            .collect::<Vec<_>>()
+    });
     let partners = names::pair(&spelled.source, &spelled.target);
     let mut found: Vec<Sides<Option<Candidate>>> = Vec::new();
-    for (source, target) in
-        left.source.iter().zip(&partners).filter_map(|(source, partner)| Some((*source, left.target[(*partner)?])))
+    for (source, target) in left
+        .source
+        .iter()
+        .zip(&partners)
+        .filter_map(|(source, partner)| Some((*source, left.target[(*partner)?])))
     {
         // A compound `_id` is one key.
         let opens = |candidate: &Candidate| candidate.splits || both_open && !candidate.is_map;
-        let shell = (source.splits || target.splits) && opens(source) && opens(target) && source.column.name != "_id";
-        found.push(
-            Sides { source, target }.map(|candidate| Some(if shell { as_shell(candidate) } else { candidate.clone() })),
-        );
+        let shell = (source.splits || target.splits)
+            && opens(source)
+            && opens(target)
+            && source.column.name != "_id";
+        found.push(Sides { source, target }.map(|candidate| {
+            Some(if shell {
+                as_shell(candidate)
+            } else {
+                candidate.clone()
+            })
+        }));
     }
     let is_whole = |pair: &Sides<Option<Candidate>>| {
-        pair.iter().flatten().all(|each| each.splits && !matches!(each.origin, Origin::Shell(_)))
+        pair.iter()
+            .flatten()
+            .all(|each| each.splits && !matches!(each.origin, Origin::Shell(_)))
     };
-    let whole: Vec<Candidate> =
-        found.iter().filter(|pair| is_whole(pair)).filter_map(|pair| pair.source.clone()).collect();
+    let whole: Vec<Candidate> = found
+        .iter()
+        .filter(|pair| is_whole(pair))
+        .filter_map(|pair| pair.source.clone())
+        .collect();
     found.retain(|pair| {
-        !pair.source.iter().any(|own| whole.iter().any(|outer| outer.contains(own) && !own.contains(outer)))
+        !pair.source.iter().any(|own| {
+            whole
+                .iter()
+                .any(|outer| outer.contains(own) && !own.contains(outer))
+        })
     });
     let mut paired = left.each_ref().map(|left| vec![false; left.len()]);
-    for (source, target) in partners.iter().enumerate().filter_map(|(source, target)| Some((source, (*target)?))) {
+    for (source, target) in partners
+        .iter()
+        .enumerate()
+        .filter_map(|(source, target)| Some((source, (*target)?)))
+    {
         (paired.source[source], paired.target[target]) = (true, true);
     }
     for side in Side::BOTH {
@@ -175,29 +267,46 @@ fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims, key: &
             .filter_map(|pair| pair[side].clone())
             .filter(|each| each.splits && !matches!(each.origin, Origin::Shell(_)))
             .collect();
-        for candidate in
-            left[side].iter().zip(&paired[side]).filter(|(_, paired)| !**paired).map(|(candidate, _)| *candidate)
+        for candidate in left[side]
+            .iter()
+            .zip(&paired[side])
+            .filter(|(_, paired)| !**paired)
+            .map(|(candidate, _)| *candidate)
         {
-            if whole.iter().any(|outer| outer.contains(candidate)) || claims.is_used(&sheets[side], side, candidate) {
+            if whole.iter().any(|outer| outer.contains(candidate))
+                || claims.is_used(&sheets[side], side, candidate)
+            {
                 continue;
             }
             let mut pair = Sides::default();
-            pair[side] = Some(if candidate.splits { as_shell(candidate) } else { candidate.clone() });
+            pair[side] = Some(if candidate.splits {
+                as_shell(candidate)
+            } else {
+                candidate.clone()
+            });
             let other = &sheets[side.other()];
             match candidate.origin.path() {
                 // Between documents, a field that one side never has is absent there.
                 Some(path) if both_open => {
-                    let twin = other.at(&Path { level: other.each().levels(), ..path.clone() });
+                    let twin = other.at(&Path {
+                        level: other.each().levels(),
+                        ..path.clone()
+                    });
                     if twin.exists {
                         continue;
                     }
-                    pair[side.other()] = Some(if candidate.splits { as_shell(&twin) } else { twin });
+                    pair[side.other()] = Some(if candidate.splits {
+                        as_shell(&twin)
+                    } else {
+                        twin
+                    });
                 }
                 // The check of paths looks at these, across all tables.
                 Some(_) if candidate.column.value_type == Type::Any || candidate.splits => continue,
                 // Where there are no elements at all, or none has the key, the rows are what is missing.
                 _ if other.is_open
-                    && (other.each_is_empty() || key.iter().any(|name| name.value == candidate.column.name)) =>
+                    && (other.each_is_empty()
+                        || key.iter().any(|name| name.value == candidate.column.name)) =>
                 {
                     let path = Path {
                         level: other.each().levels(),
@@ -212,18 +321,39 @@ fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims, key: &
         }
     }
     for candidates in found {
-        let mut name =
-            candidates.iter().flatten().map(|candidate| candidate.column.name.clone()).next().unwrap_or_default();
+        let mut name = candidates
+            .iter()
+            .flatten()
+            .map(|candidate| candidate.column.name.clone())
+            .next()
+            .unwrap_or_default();
         if pairs.iter().any(|pair| pair.config.name.value == name) {
-            name = format!("{name} ({})", if candidates.source.is_some() { Side::Source } else { Side::Target });
+            name = format!(
+                "{name} ({})",
+                if candidates.source.is_some() {
+                    Side::Source
+                } else {
+                    Side::Target
+                }
+            );
         }
-        pairs.push(Pair { config: ColumnConfig::named(Located::nowhere(name)), candidates, ignored: None });
+        pairs.push(Pair {
+            config: ColumnConfig::named(Located::nowhere(name)),
+            candidates,
+            ignored: None,
+        });
     }
 }
 
 fn as_shell(candidate: &Candidate) -> Candidate {
-    let origin = candidate.origin.path().map_or(candidate.origin.clone(), |path| Origin::Shell(path.clone()));
-    Candidate { origin, ..candidate.clone() }
+    let origin = candidate
+        .origin
+        .path()
+        .map_or(candidate.origin.clone(), |path| Origin::Shell(path.clone()));
+    Candidate {
+        origin,
+        ..candidate.clone()
+    }
 }
 
 fn ignore(
@@ -232,14 +362,23 @@ fn ignore(
     sheets: &Sides<Sheet>,
     notes: &mut Vec<Sentence>,
 ) -> Result<()> {
-    let named = pairs.iter().position(|pair| pair.config.name.value == name.value);
+    let named = pairs
+        .iter()
+        .position(|pair| pair.config.name.value == name.value);
     let found = match named {
         Some(index) => pairs[index].candidates.clone(),
         None => Sides::try_new(|side| sheets[side].find(name))?,
     };
     if found.iter().all(Option::is_none) {
-        let known = sheets.iter().flat_map(Sheet::names).chain(pairs.iter().map(|pair| pair.config.name.as_str()));
-        return Err(name.blame(Error::unknown(format!("neither side has a column `{name}` to ignore"), name, known)));
+        let known = sheets
+            .iter()
+            .flat_map(Sheet::names)
+            .chain(pairs.iter().map(|pair| pair.config.name.as_str()));
+        return Err(name.blame(Error::unknown(
+            format!("neither side has a column `{name}` to ignore"),
+            name,
+            known,
+        )));
     } else if !found.iter().flatten().any(|candidate| candidate.exists) {
         notes.push(format!("No document has the ignored path `{name}`.").into());
     }
@@ -247,13 +386,17 @@ fn ignore(
     let exact = |candidate: &Candidate| candidate.column.name == name.value;
     let any_exact = named.is_none() && found.iter().flatten().any(exact);
     for side in Side::BOTH {
-        let Some(outer) = found[side].as_ref().filter(|found| found.exists && (!any_exact || exact(found))) else {
+        let Some(outer) = found[side]
+            .as_ref()
+            .filter(|found| found.exists && (!any_exact || exact(found)))
+        else {
             continue;
         };
         let mut any = false;
         for (index, pair) in pairs.iter_mut().enumerate() {
             let inside = |own: &Candidate| {
-                outer.contains(own) && (named.is_none_or(|named| named == index) || !own.contains(outer))
+                outer.contains(own)
+                    && (named.is_none_or(|named| named == index) || !own.contains(outer))
             };
             if pair.candidates[side].as_ref().is_some_and(inside) {
                 (pair.ignored, any) = (Some(name.clone()), true);
@@ -270,11 +413,12 @@ fn ignore(
         }
     }
     // A path that only one side's documents have is that side's alone, so that ignoring an added field needs no agreement.
-    for pair in pairs
-        .iter_mut()
-        .filter(|pair| pair.ignored.is_some() && pair.candidates.iter().flatten().any(|each| each.exists))
-    {
-        Side::BOTH.into_iter().for_each(|side| _ = pair.candidates[side].take_if(|candidate| !candidate.exists));
+    for pair in pairs.iter_mut().filter(|pair| {
+        pair.ignored.is_some() && pair.candidates.iter().flatten().any(|each| each.exists)
+    }) {
+        Side::BOTH
+            .into_iter()
+            .for_each(|side| _ = pair.candidates[side].take_if(|candidate| !candidate.exists));
     }
     Ok(())
 }
@@ -282,17 +426,30 @@ fn ignore(
 /// An object that only one side has, and whose members are all ignored, is ignored with them.
 fn ignore_empty_shells(pairs: &mut [Pair]) {
     for index in (0..pairs.len()).rev() {
-        let lacking = |side: &Side| pairs[index].candidates[side.other()].as_ref().is_some_and(|other| !other.exists);
-        let Some(side) = Side::BOTH.into_iter().find(lacking) else { continue };
-        let Some(shell) =
-            pairs[index].candidates[side].clone().filter(|own| own.splits && own.usual == Some((Type::Json, true)))
+        let lacking = |side: &Side| {
+            pairs[index].candidates[side.other()]
+                .as_ref()
+                .is_some_and(|other| !other.exists)
+        };
+        let Some(side) = Side::BOTH.into_iter().find(lacking) else {
+            continue;
+        };
+        let Some(shell) = pairs[index].candidates[side]
+            .clone()
+            .filter(|own| own.splits && own.usual == Some((Type::Json, true)))
         else {
             continue;
         };
         let inside = |pair: &&Pair| {
-            pair.candidates[side].as_ref().is_some_and(|own| shell.contains(own) && !own.contains(&shell))
+            pair.candidates[side]
+                .as_ref()
+                .is_some_and(|own| shell.contains(own) && !own.contains(&shell))
         };
-        let ignored: Option<Vec<_>> = pairs.iter().filter(inside).map(|pair| pair.ignored.clone()).collect();
+        let ignored: Option<Vec<_>> = pairs
+            .iter()
+            .filter(inside)
+            .map(|pair| pair.ignored.clone())
+            .collect();
         if let Some(name) = ignored.and_then(|mut all| all.pop()) {
             pairs[index].ignored = Some(name);
             pairs[index].candidates[side.other()] = None;
@@ -302,13 +459,23 @@ fn ignore_empty_shells(pairs: &mut [Pair]) {
 
 /// The column that `name` means: by its name in the config, else by its stored name on either side.
 pub fn find(columns: &[ColumnPlan], name: &str) -> Option<usize> {
-    names::find(name, columns.iter().map(|column| column.name.as_str()))
-        .or_else(|| Side::BOTH.into_iter().find_map(|side| stored_as(columns, side, name)))
+    names::find(name, columns.iter().map(|column| column.name.as_str())).or_else(|| {
+        Side::BOTH
+            .into_iter()
+            .find_map(|side| stored_as(columns, side, name))
+    })
 }
 
 fn stored_as(columns: &[ColumnPlan], side: Side, name: &str) -> Option<usize> {
-    let stored = |column: &ColumnPlan| column.fields[side].as_ref().is_some_and(|field| field.column.name == name);
-    columns.iter().position(|column| stored(column) && column.is_paired()).or_else(|| columns.iter().position(stored))
+    let stored = |column: &ColumnPlan| {
+        column.fields[side]
+            .as_ref()
+            .is_some_and(|field| field.column.name == name)
+    };
+    columns
+        .iter()
+        .position(|column| stored(column) && column.is_paired())
+        .or_else(|| columns.iter().position(stored))
 }
 
 fn key(
@@ -319,37 +486,68 @@ fn key(
     notes: &mut Vec<Sentence>,
 ) -> Result<Vec<usize>> {
     let usable = |index: &usize| {
-        columns[*index].is_paired() && columns[*index].ignored.is_none() && columns[*index].is_promised()
+        columns[*index].is_paired()
+            && columns[*index].ignored.is_none()
+            && columns[*index].is_promised()
     };
     let asked = &locations.config.key;
-    let from_command = (!asked.is_empty() && asked.iter().all(|name| find(columns, name).is_some()))
-        .then(|| asked.iter().cloned().map(Located::nowhere).collect());
+    let from_command = (!asked.is_empty()
+        && asked.iter().all(|name| find(columns, name).is_some()))
+    .then(|| asked.iter().cloned().map(Located::nowhere).collect());
     if let Some(names) = section.key.clone().or(from_command) {
         let known = columns.iter().map(|column| column.name.as_str());
         let mut key = Vec::new();
         for name in names {
             let index = find(columns, &name).ok_or_else(|| {
-                name.blame(Error::unknown(format!("the key names no column: `{name}`"), &name, known.clone()))
+                name.blame(Error::unknown(
+                    format!("the key names no column: `{name}`"),
+                    &name,
+                    known.clone(),
+                ))
             })?;
-            if let Some(side) = Side::BOTH.into_iter().find(|side| columns[index].fields[*side].is_none()) {
-                let own = columns.iter().filter_map(|column| Some(column.fields[side].as_ref()?.column.name.as_str()));
-                return Err(name.blame(Error::unknown(format!("the {side} has no key column `{name}`"), &name, own)));
+            if let Some(side) = Side::BOTH
+                .into_iter()
+                .find(|side| columns[index].fields[*side].is_none())
+            {
+                let own = columns
+                    .iter()
+                    .filter_map(|column| Some(column.fields[side].as_ref()?.column.name.as_str()));
+                return Err(name.blame(Error::unknown(
+                    format!("the {side} has no key column `{name}`"),
+                    &name,
+                    own,
+                )));
             } else if !usable(&index) {
-                return Err(name.error(format!("the key column `{name}` must be neither ignored nor unchecked")));
+                return Err(name.error(format!(
+                    "the key column `{name}` must be neither ignored nor unchecked"
+                )));
             }
             // An object is a key through its members.
             let members = (0..columns.len()).filter(|other| {
-                columns[index].is_shell() && columns[index].encloses(&columns[*other]) && usable(other)
+                columns[index].is_shell()
+                    && columns[index].encloses(&columns[*other])
+                    && usable(other)
             });
-            key =
-                key.into_iter().chain([index]).chain(members).collect::<indexmap::IndexSet<_>>().into_iter().collect();
+            key = key
+                .into_iter()
+                .chain([index])
+                .chain(members)
+                .collect::<indexmap::IndexSet<_>>()
+                .into_iter()
+                .collect();
         }
         return Ok(key);
     }
     let primary = |side: Side| {
-        let names = if sheets[side].each().levels() == 0 { &sheets[side].input.table.primary_key[..] } else { &[] };
-        let key: Vec<usize> =
-            names.iter().map(|name| stored_as(columns, side, name).filter(usable)).collect::<Option<_>>()?;
+        let names = if sheets[side].each().levels() == 0 {
+            &sheets[side].input.table.primary_key[..]
+        } else {
+            &[]
+        };
+        let key: Vec<usize> = names
+            .iter()
+            .map(|name| stored_as(columns, side, name).filter(usable))
+            .collect::<Option<_>>()?;
         (!key.is_empty()).then_some(key)
     };
     let key = Side::BOTH.into_iter().find_map(primary).unwrap_or_default();

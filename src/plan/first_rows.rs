@@ -7,30 +7,51 @@ use crate::base::{Error, Result, Sides};
 use crate::value::{Type, number};
 
 fn is_delimited(sheet: &Sheet) -> bool {
-    sheet.input.table.columns.iter().any(|column| column.value_type == Type::Untyped)
+    sheet
+        .input
+        .table
+        .columns
+        .iter()
+        .any(|column| column.value_type == Type::Untyped)
 }
 
 /// Whether it is delimited text whose header holds a number, as the first row of a file with no header does.
 pub(super) fn may_be_data(sheet: &Sheet) -> bool {
-    is_delimited(sheet) && sheet.input.table.columns.iter().any(|column| number::parse(&column.name).is_some())
+    is_delimited(sheet)
+        && sheet
+            .input
+            .table
+            .columns
+            .iter()
+            .any(|column| number::parse(&column.name).is_some())
 }
 
 fn labels(sheets: &Sides<Sheet>) -> String {
-    format!("{} and {}", sheets.source.input.table.label, sheets.target.input.table.label)
+    format!(
+        "{} and {}",
+        sheets.source.input.table.label, sheets.target.input.table.label
+    )
 }
 
 /// Names pair without regard to case and spaces, which would let `Ann Lee` pass for `annlee` in a row of data.
 /// `by_name` are the pairs that no section made.
 pub(super) fn check_names(sheets: &Sides<Sheet>, by_name: &[Pair]) -> Result<()> {
     let is_inexact = |pair: &Pair| match &pair.candidates {
-        Sides { source: Some(source), target: Some(target) } => source.column.name != target.column.name,
+        Sides {
+            source: Some(source),
+            target: Some(target),
+        } => source.column.name != target.column.name,
         _ => false,
     };
     if !sheets.iter().all(may_be_data) || !by_name.iter().any(is_inexact) {
         return Ok(());
     }
-    let cause = format!("the first lines of {} differ, and each holds a number, so it may be a row", labels(sheets));
-    Err(Error::new(cause).help("name the columns with `header = […]`, and add `skip = 1` if that line is a header"))
+    let cause = format!(
+        "the first lines of {} differ, and each holds a number, so it may be a row",
+        labels(sheets)
+    );
+    Err(Error::new(cause)
+        .help("name the columns with `header = […]`, and add `skip = 1` if that line is a header"))
 }
 
 /// A file of one column looks like a title above a table, if its last rows all hold a delimiter, as `Lee, Ann` does.
@@ -41,12 +62,15 @@ pub(super) fn check_titles(sheets: &Sides<Sheet>) -> Result<()> {
     }
     // Rows of one column seldom all hold two delimiters or more, so a wider table needs more cause for doubt.
     let is_narrow = tables.iter().all(|table| table.columns.len() <= 2);
-    let are_long =
-        tables.iter().all(|table| !table.title.is_empty()) && tables.iter().any(|table| table.title.len() > 1);
+    let are_long = tables.iter().all(|table| !table.title.is_empty())
+        && tables.iter().any(|table| table.title.len() > 1);
     if !is_narrow && !are_long {
         return Ok(());
     }
-    let cause = format!("{} begin with different one-cell lines, which may be titles or rows", labels(sheets));
+    let cause = format!(
+        "{} begin with different one-cell lines, which may be titles or rows",
+        labels(sheets)
+    );
     Err(Error::new(cause)
         .help("if they are titles, name the key or set `skip`; if rows, quote the cells that hold a delimiter"))
 }

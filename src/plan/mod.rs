@@ -57,9 +57,10 @@ impl Entry {
     pub fn note(&self) -> Option<String> {
         match self {
             Entry::Excused { why, .. } => Some(format!("Not compared, as agreed: {why}")),
-            Entry::Empty { side, .. } => {
-                Some(format!("The {side}'s table is empty, and the {} has no collection for it.", side.other()))
-            }
+            Entry::Empty { side, .. } => Some(format!(
+                "The {side}'s table is empty, and the {} has no collection for it.",
+                side.other()
+            )),
             Entry::Paired(_) | Entry::Unpaired { .. } | Entry::Unreadable { .. } => None,
         }
     }
@@ -72,7 +73,11 @@ impl Entry {
         }
     }
     pub fn plan(&self) -> Option<&TablePlan> {
-        if let Entry::Paired(plan) = self { Some(plan) } else { None }
+        if let Entry::Paired(plan) = self {
+            Some(plan)
+        } else {
+            None
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -110,7 +115,9 @@ pub struct TablePlan {
 impl TablePlan {
     /// A side's staged columns, in their order.
     pub fn fields(&self, side: Side) -> impl Iterator<Item = &Field> {
-        self.columns.iter().filter_map(move |column| column.fields[side].as_ref())
+        self.columns
+            .iter()
+            .filter_map(move |column| column.fields[side].as_ref())
     }
 
     pub fn column_names(&self) -> impl Iterator<Item = &str> + Clone {
@@ -119,7 +126,9 @@ impl TablePlan {
 
     pub fn redact(&self, sentence: &mut Sentence) {
         sentence.redact(|name| {
-            self.columns.iter().any(|column| column.redact && name.is_none_or(|name| name == column.name))
+            self.columns
+                .iter()
+                .any(|column| column.redact && name.is_none_or(|name| name == column.name))
         });
     }
 
@@ -129,12 +138,18 @@ impl TablePlan {
     }
 
     pub fn is_query_agreed(&self) -> bool {
-        self.agreement.as_ref().is_some_and(|agreement| agreement.query)
+        self.agreement
+            .as_ref()
+            .is_some_and(|agreement| agreement.query)
     }
 
     /// What the target is, such as "a view", if it may only show the source's own rows and that is not agreed.
     pub fn unagreed_view(&self) -> Option<&'static str> {
-        self.inputs.target.table.computed.filter(|_| !self.is_query_agreed())
+        self.inputs
+            .target
+            .table
+            .computed
+            .filter(|_| !self.is_query_agreed())
     }
 
     pub fn promised_rows(&self) -> Option<&Sql> {
@@ -180,7 +195,11 @@ impl ColumnPlan {
     /// Whether the agreement promises its values.
     pub fn is_promised(&self) -> bool {
         let only_added = self.ignored.is_some() && self.fields.source.is_none();
-        !only_added && !self.agreement.as_ref().is_some_and(|agreement| agreement.unchecked)
+        !only_added
+            && !self
+                .agreement
+                .as_ref()
+                .is_some_and(|agreement| agreement.unchecked)
     }
 
     pub fn convert(&self) -> Option<&Sql> {
@@ -188,24 +207,35 @@ impl ColumnPlan {
     }
 
     pub fn dangling_is_null(&self) -> bool {
-        self.agreement.as_ref().is_some_and(|agreement| agreement.dangling_is_null)
+        self.agreement
+            .as_ref()
+            .is_some_and(|agreement| agreement.dangling_is_null)
     }
 
     pub fn dangling_is_dropped(&self) -> bool {
-        self.agreement.as_ref().is_some_and(|agreement| agreement.dangling_is_dropped)
+        self.agreement
+            .as_ref()
+            .is_some_and(|agreement| agreement.dangling_is_dropped)
     }
 
     /// Whether `other` is a path inside this column's, on either side.
     pub fn encloses(&self, other: &ColumnPlan) -> bool {
         Side::BOTH.into_iter().any(|side| {
-            let paths = [self, other].map(|column| column.fields[side].as_ref().and_then(|field| field.origin.path()));
+            let paths = [self, other].map(|column| {
+                column.fields[side]
+                    .as_ref()
+                    .and_then(|field| field.origin.path())
+            });
             matches!(paths, [Some(outer), Some(inner)] if outer != inner && outer.contains(inner))
         })
     }
 
     /// It stands for an object whose members are columns of their own.
     pub fn is_shell(&self) -> bool {
-        self.fields.iter().flatten().any(|field| matches!(field.origin, Origin::Shell(_)))
+        self.fields
+            .iter()
+            .flatten()
+            .any(|field| matches!(field.origin, Origin::Shell(_)))
     }
 }
 

@@ -51,8 +51,15 @@ impl Sheet {
             }
             .listed());
         }
-        let written = section.columns.iter().map(|column| column.stored[side].as_ref().unwrap_or(&column.name));
-        Sheet::reaching(table, section.each[side].as_ref(), written.chain(&section.settings.ignore))
+        let written = section
+            .columns
+            .iter()
+            .map(|column| column.stored[side].as_ref().unwrap_or(&column.name));
+        Sheet::reaching(
+            table,
+            section.each[side].as_ref(),
+            written.chain(&section.settings.ignore),
+        )
     }
 
     /// `written` are the names and paths that will be asked for, which may reach into a table's JSON columns.
@@ -68,44 +75,79 @@ impl Sheet {
         let column_names = || table.columns.iter().map(|column| column.name.as_str());
         let mut distinct = HashSet::new();
         if let Some(name) = column_names().find(|name| !distinct.insert(*name)) {
-            return Err(Error::new(format!("{} has two columns named `{name}`", table.label)));
+            return Err(Error::new(format!(
+                "{} has two columns named `{name}`",
+                table.label
+            )));
         }
         let nests = |name: &str| {
             let can_nest = |column: &Column| {
-                matches!(column.value_type, Type::Json | Type::Array(_) | Type::Untyped | Type::Text { .. })
+                matches!(
+                    column.value_type,
+                    Type::Json | Type::Array(_) | Type::Untyped | Type::Text { .. }
+                )
             };
-            table.columns.iter().position(|column| column.name == name && can_nest(column))
+            table
+                .columns
+                .iter()
+                .position(|column| column.name == name && can_nest(column))
         };
         let mut json_columns = Vec::new();
-        if let (Some(each), Some(Step::Member(first)), Some(_)) = (each, route.0.first(), table.reader()) {
+        if let (Some(each), Some(Step::Member(first)), Some(_)) =
+            (each, route.0.first(), table.reader())
+        {
             let unknown = || {
-                Error::unknown(format!("{} has no JSON or array column `{first}`", table.label), first, column_names())
+                Error::unknown(
+                    format!("{} has no JSON or array column `{first}`", table.label),
+                    first,
+                    column_names(),
+                )
             };
             json_columns.push(nests(first).ok_or_else(|| each.blame(unknown()))?);
         }
         for name in written.filter(|name| !column_names().any(|each| each == name.value)) {
-            let inside = Path::parse(name, &route).ok().filter(|path| path.level == 0 && path.members.len() > 1);
-            json_columns
-                .extend(inside.and_then(|path| nests(&path.members[0])).filter(|index| !json_columns.contains(index)));
+            let inside = Path::parse(name, &route)
+                .ok()
+                .filter(|path| path.level == 0 && path.members.len() > 1);
+            json_columns.extend(
+                inside
+                    .and_then(|path| nests(&path.members[0]))
+                    .filter(|index| !json_columns.contains(index)),
+            );
         }
         let input = Input::new(table.clone(), route, &json_columns)?;
-        Ok(Sheet { is_open: input.is_documents() || each.is_some(), input, candidates: Vec::new(), json_columns }
-            .listed())
+        Ok(Sheet {
+            is_open: input.is_documents() || each.is_some(),
+            input,
+            candidates: Vec::new(),
+            json_columns,
+        }
+        .listed())
     }
 
     fn listed(self) -> Sheet {
-        Sheet { candidates: self.list(), ..self }
+        Sheet {
+            candidates: self.list(),
+            ..self
+        }
     }
 
     pub fn each(&self) -> Route {
-        self.input.nested.as_ref().map(|nested| nested.each.clone()).unwrap_or_default()
-    }
-
-    pub fn each_is_empty(&self) -> bool {
         self.input
             .nested
             .as_ref()
-            .is_some_and(|nested| nested.documents.shape.at(&nested.each).is_none_or(|shape| shape.found == 0))
+            .map(|nested| nested.each.clone())
+            .unwrap_or_default()
+    }
+
+    pub fn each_is_empty(&self) -> bool {
+        self.input.nested.as_ref().is_some_and(|nested| {
+            nested
+                .documents
+                .shape
+                .at(&nested.each)
+                .is_none_or(|shape| shape.found == 0)
+        })
     }
 
     fn list(&self) -> Vec<Candidate> {
@@ -122,19 +164,33 @@ impl Sheet {
             return columns.iter().enumerate().map(own).collect();
         };
         let top: Vec<&String> = match self.is_open {
-            true => {
-                nested.documents.shape.at(&nested.each).into_iter().flat_map(|element| element.members.keys()).collect()
-            }
+            true => nested
+                .documents
+                .shape
+                .at(&nested.each)
+                .into_iter()
+                .flat_map(|element| element.members.keys())
+                .collect(),
             false => columns.iter().map(|column| &column.name).collect(),
         };
         let level = nested.each.levels();
-        let mut waiting: Vec<Path> =
-            top.into_iter().rev().map(|name| Path { level, members: vec![name.clone()], position: false }).collect();
+        let mut waiting: Vec<Path> = top
+            .into_iter()
+            .rev()
+            .map(|name| Path {
+                level,
+                members: vec![name.clone()],
+                position: false,
+            })
+            .collect();
         let mut candidates = Vec::new();
         while let Some(path) = waiting.pop() {
             let candidate = self.at(&path);
-            let members =
-                self.shape(&path).filter(|_| candidate.splits).into_iter().flat_map(|shape| shape.members.keys().rev());
+            let members = self
+                .shape(&path)
+                .filter(|_| candidate.splits)
+                .into_iter()
+                .flat_map(|shape| shape.members.keys().rev());
             waiting.extend(members.map(|name| Path {
                 members: [&path.members[..], std::slice::from_ref(name)].concat(),
                 ..path.clone()
@@ -155,13 +211,22 @@ impl Sheet {
         let is_map = shape.is_some_and(|shape| shape.is_map);
         let splits = shape.is_some_and(|shape| !shape.members.is_empty()) && !is_map;
         let columns = &self.input.table.columns;
-        if let Some(index) = columns.iter().position(|column| path.level == 0 && path.members == [column.name.as_str()])
+        if let Some(index) = columns
+            .iter()
+            .position(|column| path.level == 0 && path.members == [column.name.as_str()])
         {
             let opened = self.json_columns.contains(&index);
-            let value_type = if opened { Type::Json } else { columns[index].value_type.clone() };
+            let value_type = if opened {
+                Type::Json
+            } else {
+                columns[index].value_type.clone()
+            };
             return Candidate {
                 origin,
-                column: Column { value_type, ..columns[index].clone() },
+                column: Column {
+                    value_type,
+                    ..columns[index].clone()
+                },
                 usual: None,
                 splits: splits && opened,
                 is_map,
@@ -170,9 +235,17 @@ impl Sheet {
         }
         let name = match &path.members[..] {
             [] => if path.position { "#" } else { "@" }.to_owned(),
-            members => members.iter().map(|name| spell_name(name)).collect::<Vec<_>>().join("."),
+            members => members
+                .iter()
+                .map(|name| spell_name(name))
+                .collect::<Vec<_>>()
+                .join("."),
         };
-        let value_type = if path.position { Type::unsigned(32) } else { Type::Any };
+        let value_type = if path.position {
+            Type::unsigned(32)
+        } else {
+            Type::Any
+        };
         let usual = shape.and_then(|shape| Some((shape.usual_type()?, shape.is_uniform())));
         Candidate {
             origin,
@@ -185,7 +258,9 @@ impl Sheet {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
-        self.candidates.iter().map(|candidate| candidate.column.name.as_str())
+        self.candidates
+            .iter()
+            .map(|candidate| candidate.column.name.as_str())
     }
 
     /// The column or path that `name` stands for. A path that no document has is found, but does not exist.
@@ -196,19 +271,34 @@ impl Sheet {
             return Ok(None);
         }
         // A top-level name that holds a dot needs no quotes where it cannot be a path.
-        let literal =
-            self.at(&Path { level: self.each().levels(), members: vec![name.value.clone()], position: false });
+        let literal = self.at(&Path {
+            level: self.each().levels(),
+            members: vec![name.value.clone()],
+            position: false,
+        });
         let path = match Path::parse(name, &self.each()) {
             Ok(path) if self.at(&path).exists || !literal.exists => path,
             Err(error) if !literal.exists => return Err(name.blame(error)),
             _ => return Ok(Some(literal)),
         };
-        let of_table = |first: &String| self.input.table.columns.iter().any(|column| column.name == *first);
-        let possible = self.input.is_documents() || path.level > 0 || path.members.first().is_some_and(of_table);
+        let of_table = |first: &String| {
+            self.input
+                .table
+                .columns
+                .iter()
+                .any(|column| column.name == *first)
+        };
+        let possible = self.input.is_documents()
+            || path.level > 0
+            || path.members.first().is_some_and(of_table);
         Ok(possible.then(|| self.at(&path)))
     }
 
     pub fn unknown(&self, name: &Located<String>) -> Error {
-        name.blame(Error::unknown(format!("{} has no column `{name}`", self.input.table.label), name, self.names()))
+        name.blame(Error::unknown(
+            format!("{} has no column `{name}`", self.input.table.label),
+            name,
+            self.names(),
+        ))
     }
 }

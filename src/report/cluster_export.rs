@@ -34,7 +34,13 @@ impl ClusterFindings {
                 .help("write, for example, s3a://bucket/findings.parquet or file:///shared/findings.jsonl"));
             }
         };
-        let mut findings = ClusterFindings { session, path, format, pending: Vec::new(), bytes: 0 };
+        let mut findings = ClusterFindings {
+            session,
+            path,
+            format,
+            pending: Vec::new(),
+            bytes: 0,
+        };
         findings.flush(false).map(|()| findings)
     }
 
@@ -44,32 +50,55 @@ impl ClusterFindings {
         let column = |(index, name)| {
             (
                 name,
-                Arc::new(rows.iter().map(|row: &[_; 7]| Option::<String>::clone(&row[index])).collect::<StringArray>())
-                    as ArrayRef,
+                Arc::new(
+                    rows.iter()
+                        .map(|row: &[_; 7]| Option::<String>::clone(&row[index]))
+                        .collect::<StringArray>(),
+                ) as ArrayRef,
                 true,
             )
         };
-        let batch = RecordBatch::try_from_iter_with_nullable(COLUMNS.into_iter().enumerate().map(column));
-        self.session.view(&name, Source::Upload(&batch.map_err(|cause| Error::new(cause.to_string()))?))?;
-        self.session.write(&format!("SELECT * FROM {name}"), self.format, &self.path, appends)?;
+        let batch =
+            RecordBatch::try_from_iter_with_nullable(COLUMNS.into_iter().enumerate().map(column));
+        self.session.view(
+            &name,
+            Source::Upload(&batch.map_err(|cause| Error::new(cause.to_string()))?),
+        )?;
+        self.session.write(
+            &format!("SELECT * FROM {name}"),
+            self.format,
+            &self.path,
+            appends,
+        )?;
         self.session.forget(&name, None)
     }
 
     pub fn finish(mut self) -> Result<()> {
-        if self.pending.is_empty() { Ok(()) } else { self.flush(true) }
+        if self.pending.is_empty() {
+            Ok(())
+        } else {
+            self.flush(true)
+        }
     }
 }
 
 impl Sink for ClusterFindings {
     fn finding(&mut self, table: &str, finding: &Finding) -> Result<()> {
-        let key = serde_json::to_string(&finding.key).map_err(|cause| Error::new(cause.to_string()))?;
+        let key =
+            serde_json::to_string(&finding.key).map_err(|cause| Error::new(cause.to_string()))?;
         let cells = cells(table, &key, finding);
         self.bytes += cells.iter().flatten().map(|cell| cell.len()).sum::<usize>();
         self.pending.push(cells.map(|cell| cell.map(str::to_owned)));
-        if self.bytes > BATCH_BYTES { self.flush(true) } else { Ok(()) }
+        if self.bytes > BATCH_BYTES {
+            self.flush(true)
+        } else {
+            Ok(())
+        }
     }
 
     fn query(&mut self, query: &str) -> Result<bool> {
-        self.session.write(query, self.format, &self.path, true).map(|()| true)
+        self.session
+            .write(query, self.format, &self.path, true)
+            .map(|()| true)
     }
 }

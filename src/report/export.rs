@@ -40,15 +40,28 @@ pub struct FindingsFile {
 }
 
 fn schema() -> Arc<Schema> {
-    Arc::new(Schema::new(COLUMNS.map(|name| Field::new(name, DataType::LargeUtf8, true)).to_vec()))
+    Arc::new(Schema::new(
+        COLUMNS
+            .map(|name| Field::new(name, DataType::LargeUtf8, true))
+            .to_vec(),
+    ))
 }
 
 impl FindingsFile {
     pub fn create(path: &Path) -> Result<FindingsFile> {
         let start = || -> Result<FindingsFile, Failure> {
             let draft = Scratch::beside(path)?;
-            let file = File::options().write(true).create_new(true).mode(0o600).open(draft.path().join(DRAFT))?;
-            let writer = match path.extension().map(|last| last.to_ascii_lowercase()).unwrap_or_default().to_str() {
+            let file = File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(draft.path().join(DRAFT))?;
+            let writer = match path
+                .extension()
+                .map(|last| last.to_ascii_lowercase())
+                .unwrap_or_default()
+                .to_str()
+            {
                 Some("csv") => {
                     let mut out = BufWriter::new(file);
                     writeln!(out, "{}", COLUMNS.join(","))?;
@@ -56,21 +69,37 @@ impl FindingsFile {
                 }
                 Some("jsonl" | "ndjson") => Writer::JsonLines(BufWriter::new(file)),
                 Some("parquet") => {
-                    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+                    let properties = WriterProperties::builder()
+                        .set_compression(Compression::SNAPPY)
+                        .build();
                     Writer::Parquet(
                         Box::new(ArrowWriter::try_new(file, schema(), Some(properties))?),
                         COLUMNS.map(|_| LargeStringBuilder::new()).into(),
                     )
                 }
-                _ => return Err("the name of a findings file ends in .csv, .jsonl or .parquet".into()),
+                _ => {
+                    return Err(
+                        "the name of a findings file ends in .csv, .jsonl or .parquet".into(),
+                    );
+                }
             };
-            Ok(FindingsFile { path: path.to_owned(), draft, writer, failure: None })
+            Ok(FindingsFile {
+                path: path.to_owned(),
+                draft,
+                writer,
+                failure: None,
+            })
         };
         start().map_err(|cause| Error::file(path, cause))
     }
 
     pub fn finish(self) -> Result<()> {
-        let FindingsFile { path, draft, writer, failure } = self;
+        let FindingsFile {
+            path,
+            draft,
+            writer,
+            failure,
+        } = self;
         failure.map_or(Ok(()), Err)?;
         writer
             .finish()
@@ -81,7 +110,9 @@ impl FindingsFile {
 
 impl Sink for FindingsFile {
     fn finding(&mut self, table: &str, finding: &Finding) -> Result<()> {
-        self.writer.write(table, finding).map_err(|cause| self.failure.insert(Error::file(&self.path, cause)).clone())
+        self.writer
+            .write(table, finding)
+            .map_err(|cause| self.failure.insert(Error::file(&self.path, cause)).clone())
     }
 }
 
@@ -96,11 +127,21 @@ impl Writer {
         let key = serde_json::to_string(&finding.key)?;
         let cells = cells(table, &key, finding);
         match self {
-            Writer::JsonLines(out) => writeln!(out, "{}", serde_json::to_string(&Line { table, finding })?)?,
+            Writer::JsonLines(out) => {
+                writeln!(out, "{}", serde_json::to_string(&Line { table, finding })?)?
+            }
             Writer::Csv(out) => writeln!(out, "{}", cells.map(csv_cell).join(","))?,
             Writer::Parquet(out, builders) => {
-                builders.iter_mut().zip(cells).for_each(|(builder, cell)| builder.append_option(cell));
-                if builders.iter().map(|builder| builder.values_slice().len()).sum::<usize>() > PARQUET_BATCH_BYTES {
+                builders
+                    .iter_mut()
+                    .zip(cells)
+                    .for_each(|(builder, cell)| builder.append_option(cell));
+                if builders
+                    .iter()
+                    .map(|builder| builder.values_slice().len())
+                    .sum::<usize>()
+                    > PARQUET_BATCH_BYTES
+                {
                     flush(out, builders)?;
                 }
             }
@@ -130,15 +171,29 @@ fn flush(out: &mut ArrowWriter<File>, builders: &mut [LargeStringBuilder]) -> Re
 /// NULL is an empty cell and all text is quoted, which CSV libraries cannot do.
 /// An apostrophe goes before whatever a spreadsheet would run as a formula.
 fn csv_cell(cell: Option<&str>) -> String {
-    let Some(text) = cell else { return String::new() };
-    let runs = (text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r', '\'']))
+    let Some(text) = cell else {
+        return String::new();
+    };
+    let runs = (text.trim_start().starts_with(['=', '+', '-', '@'])
+        || text.starts_with(['\t', '\r', '\'']))
         && !number::is_plain(text);
-    format!("\"{}{}\"", if runs { "'" } else { "" }, text.replace('"', "\"\""))
+    format!(
+        "\"{}{}\"",
+        if runs { "'" } else { "" },
+        text.replace('"', "\"\"")
+    )
 }
 
 /// `key` is the finding's key as JSON.
 pub fn cells<'a>(table: &'a str, key: &'a str, finding: &'a Finding) -> [Option<&'a str>; 7] {
-    let Finding { kind, column, source, target, detail, .. } = finding;
+    let Finding {
+        kind,
+        column,
+        source,
+        target,
+        detail,
+        ..
+    } = finding;
     [
         Some(table),
         Some(kind.name()),

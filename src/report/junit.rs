@@ -9,7 +9,13 @@ use super::{Test, terminal};
 use crate::compare::Verdict;
 
 fn totals<'a>(tests: impl Iterator<Item = &'a Test> + Clone) -> [(&'static str, String); 4] {
-    let count = |verdict: Option<Verdict>| tests.clone().filter(|test| test.verdict == verdict).count().to_string();
+    let count = |verdict: Option<Verdict>| {
+        tests
+            .clone()
+            .filter(|test| test.verdict == verdict)
+            .count()
+            .to_string()
+    };
     [
         ("tests", tests.clone().count().to_string()),
         ("failures", count(Some(Verdict::Hold))),
@@ -20,7 +26,9 @@ fn totals<'a>(tests: impl Iterator<Item = &'a Test> + Clone) -> [(&'static str, 
 
 pub fn render(tests: &[Test]) -> std::io::Result<String> {
     let mut suites: IndexMap<&str, Vec<&Test>> = IndexMap::new();
-    tests.iter().for_each(|test| suites.entry(&test.suite).or_default().push(test));
+    tests
+        .iter()
+        .for_each(|test| suites.entry(&test.suite).or_default().push(test));
     let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
     writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     let all = totals(tests.iter());
@@ -36,7 +44,9 @@ pub fn render(tests: &[Test]) -> std::io::Result<String> {
                 writer
                     .create_element("testsuite")
                     .with_attributes(attributes)
-                    .write_inner_content(|writer| tests.iter().try_for_each(|test| case(writer, test)))
+                    .write_inner_content(|writer| {
+                        tests.iter().try_for_each(|test| case(writer, test))
+                    })
                     .map(drop)
             })
         })?;
@@ -44,10 +54,15 @@ pub fn render(tests: &[Test]) -> std::io::Result<String> {
 }
 
 fn case(writer: &mut Writer<Vec<u8>>, test: &Test) -> std::io::Result<()> {
-    let (name, suite, summary, detail) =
-        (inert(&test.name), inert(&test.suite), inert(&test.summary), terminal::render(&test.detail));
-    let element =
-        writer.create_element("testcase").with_attributes([("classname", suite.as_str()), ("name", name.as_str())]);
+    let (name, suite, summary, detail) = (
+        inert(&test.name),
+        inert(&test.suite),
+        inert(&test.summary),
+        terminal::render(&test.detail),
+    );
+    let element = writer
+        .create_element("testcase")
+        .with_attributes([("classname", suite.as_str()), ("name", name.as_str())]);
     let inner = match test.verdict {
         Some(Verdict::Pass) if detail.is_empty() => return element.write_empty().map(drop),
         Some(Verdict::Pass) => "system-out",
@@ -58,7 +73,11 @@ fn case(writer: &mut Writer<Vec<u8>>, test: &Test) -> std::io::Result<()> {
     let message = (inner != "system-out").then_some(("message", summary.as_str()));
     element
         .write_inner_content(|writer| {
-            writer.create_element(inner).with_attributes(message).write_text_content(BytesText::new(&detail)).map(drop)
+            writer
+                .create_element(inner)
+                .with_attributes(message)
+                .write_text_content(BytesText::new(&detail))
+                .map(drop)
         })
         .map(drop)
 }

@@ -29,22 +29,37 @@ impl Default for Catalogue {
             variant: kind.variant,
             arises: kind.arises,
         };
-        Catalogue { format: 1, kinds: kinds.into_iter().map(listed).collect() }
+        Catalogue {
+            format: 1,
+            kinds: kinds.into_iter().map(listed).collect(),
+        }
     }
 }
 
 impl Report for Catalogue {
     fn page(&self) -> Page {
         let section = |variant: bool, words: &str| {
-            let kinds: Vec<&Listed> = self.kinds.iter().filter(|kind| kind.variant == variant).collect();
-            let rows = kinds.iter().map(|kind| [kind.name, kind.family, kind.arises].map(String::from));
-            [Block::Paragraph(format!("{} {words}", kinds.len())), Block::table(["kind", "for", "how it arises"], rows)]
+            let kinds: Vec<&Listed> = self
+                .kinds
+                .iter()
+                .filter(|kind| kind.variant == variant)
+                .collect();
+            let rows = kinds
+                .iter()
+                .map(|kind| [kind.name, kind.family, kind.arises].map(String::from));
+            [
+                Block::Paragraph(format!("{} {words}", kinds.len())),
+                Block::table(["kind", "for", "how it arises"], rows),
+            ]
         };
         Page(
-            [section(false, "kinds of error:"), section(true, "kinds of correct variant and edge:")]
-                .into_iter()
-                .flatten()
-                .collect(),
+            [
+                section(false, "kinds of error:"),
+                section(true, "kinds of correct variant and edge:"),
+            ]
+            .into_iter()
+            .flatten()
+            .collect(),
         )
     }
 

@@ -46,7 +46,9 @@ pub trait Report: Serialize {
     fn tests(&self) -> Vec<Test>;
 
     fn render(&self, format: Format) -> Result<String> {
-        let unwritable = |cause: &dyn std::fmt::Display| Error::new(format!("the report cannot be written: {cause}"));
+        let unwritable = |cause: &dyn std::fmt::Display| {
+            Error::new(format!("the report cannot be written: {cause}"))
+        };
         match format {
             Format::Text => Ok(terminal::render(&self.page())),
             Format::Markdown => Ok(markdown::render(&self.page())),

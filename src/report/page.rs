@@ -17,8 +17,14 @@ pub enum Block {
 }
 
 impl Block {
-    pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Block {
-        Block::Table { header: header.map(String::from).to_vec(), rows: rows.into_iter().map(Vec::from).collect() }
+    pub fn table<const N: usize>(
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> Block {
+        Block::Table {
+            header: header.map(String::from).to_vec(),
+            rows: rows.into_iter().map(Vec::from).collect(),
+        }
     }
 }
 

@@ -13,14 +13,21 @@ fn is_invisible(c: char) -> bool {
     use Category::*;
     let blank_letters = matches!(
         c,
-        '\u{115f}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{ffa0}' | '\u{34f}' | '\u{fe00}'..='\u{fe0f}'
+        '\u{115f}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{ffa0}' | '\u{34f}' | '\u{fe00}'
+            ..='\u{fe0f}'
     );
     let category = get_general_category(c);
     blank_letters
         || c != ' '
             && matches!(
                 category,
-                Control | Format | SpaceSeparator | LineSeparator | ParagraphSeparator | Unassigned | PrivateUse
+                Control
+                    | Format
+                    | SpaceSeparator
+                    | LineSeparator
+                    | ParagraphSeparator
+                    | Unassigned
+                    | PrivateUse
             )
 }
 
@@ -33,7 +40,15 @@ fn escaped(c: char) -> String {
 
 /// `text` with what is invisible spelled out.
 pub fn inert(text: &str) -> String {
-    text.chars().map(|c| if is_invisible(c) { escaped(c) } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_invisible(c) {
+                escaped(c)
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 /// JSON escapes only the first 32 controls. A terminal also obeys others.
@@ -42,14 +57,15 @@ pub fn inert_json(json: &str) -> String {
         return json.to_owned();
     }
     let obeyed = |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    json.chars().fold(String::with_capacity(json.len()), |mut out, c| {
-        if obeyed(c) {
-            out += &format!("\\u{:04x}", u32::from(c))
-        } else {
-            out.push(c)
-        }
-        out
-    })
+    json.chars()
+        .fold(String::with_capacity(json.len()), |mut out, c| {
+            if obeyed(c) {
+                out += &format!("\\u{:04x}", u32::from(c))
+            } else {
+                out.push(c)
+            }
+            out
+        })
 }
 
 /// Text as it stands between quotes. An accent that is a character of its own is spelled out.
@@ -68,10 +84,19 @@ fn excerpt(value: Option<&str>, from: usize) -> String {
         None => "NULL".to_owned(),
         Some(REDACTED) => REDACTED.to_owned(),
         Some(text) => {
-            let from = if text.chars().nth(MOST_SHOWN).is_some() { from } else { 0 };
+            let from = if text.chars().nth(MOST_SHOWN).is_some() {
+                from
+            } else {
+                0
+            };
             let part: String = text.chars().skip(from).take(MOST_SHOWN).collect();
             let more = text.chars().nth(from + MOST_SHOWN).is_some();
-            format!("{}\"{}\"{}", if from > 0 { "…" } else { "" }, unquoted(&part), if more { "…" } else { "" })
+            format!(
+                "{}\"{}\"{}",
+                if from > 0 { "…" } else { "" },
+                unquoted(&part),
+                if more { "…" } else { "" }
+            )
         }
     }
 }
@@ -82,7 +107,12 @@ pub fn value(value: Option<&str>) -> String {
 
 pub fn pair(values: Sides<Option<&str>>) -> Sides<String> {
     let alike = values.both().map_or(0, |texts| {
-        texts.source.chars().zip(texts.target.chars()).take_while(|(one, other)| one == other).count()
+        texts
+            .source
+            .chars()
+            .zip(texts.target.chars())
+            .take_while(|(one, other)| one == other)
+            .count()
     });
     values.map(|value| excerpt(value, alike.saturating_sub(MOST_SHOWN / 3)))
 }
@@ -94,18 +124,42 @@ pub fn key(finding: &Finding) -> String {
         !text.is_empty()
             && text != "NULL"
             && text.len() <= MOST_SHOWN
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+            && text
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
     };
     let cell = |(name, text): (&String, &Option<String>)| {
-        format!("{name}={}", text.clone().filter(|text| plain(text)).unwrap_or_else(|| value(text.as_deref())))
+        format!(
+            "{name}={}",
+            text.clone()
+                .filter(|text| plain(text))
+                .unwrap_or_else(|| value(text.as_deref()))
+        )
     };
     let cells: Vec<String> = finding.key.iter().take(MOST_COLUMNS).map(cell).collect();
-    cells.join(" ") + if finding.key.len() > MOST_COLUMNS { " …" } else { "" }
+    cells.join(" ")
+        + if finding.key.len() > MOST_COLUMNS {
+            " …"
+        } else {
+            ""
+        }
 }
 
 /// `value order_id=O103 amount`
 pub fn finding(finding: &Finding) -> String {
-    let table = finding.table.as_ref().map_or(String::new(), |table| format!("in {table}"));
-    let parts = [finding.kind.name().to_owned(), table, key(finding), finding.column.clone().unwrap_or_default()];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+    let table = finding
+        .table
+        .as_ref()
+        .map_or(String::new(), |table| format!("in {table}"));
+    let parts = [
+        finding.kind.name().to_owned(),
+        table,
+        key(finding),
+        finding.column.clone().unwrap_or_default(),
+    ];
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
 }

@@ -10,9 +10,13 @@ use super::{Block, Page};
 const WIDTH: usize = 80;
 
 fn wrapped(text: &str, first: &str, rest: &str) -> String {
-    let options =
-        Options::new(WIDTH).word_separator(WordSeparator::AsciiSpace).word_splitter(WordSplitter::NoHyphenation);
-    textwrap::fill(&inert(text), options.initial_indent(first).subsequent_indent(rest)) + "\n"
+    let options = Options::new(WIDTH)
+        .word_separator(WordSeparator::AsciiSpace)
+        .word_splitter(WordSplitter::NoHyphenation);
+    textwrap::fill(
+        &inert(text),
+        options.initial_indent(first).subsequent_indent(rest),
+    ) + "\n"
 }
 
 pub fn render(page: &Page) -> String {
@@ -28,17 +32,31 @@ pub fn render(page: &Page) -> String {
         out += if joins_last { "" } else { "\n" };
         match block {
             Block::Heading(verdict, text) => {
-                out += &wrapped(text, &format!("{}  ", verdict.name()), &" ".repeat(verdict.name().len() + 2))
+                out += &wrapped(
+                    text,
+                    &format!("{}  ", verdict.name()),
+                    &" ".repeat(verdict.name().len() + 2),
+                )
             }
             Block::Paragraph(text) => out += &wrapped(text, "  ", "  "),
             Block::Facts(facts) => {
-                let widest = facts.iter().map(|(label, _)| label.width()).max().unwrap_or(0);
+                let widest = facts
+                    .iter()
+                    .map(|(label, _)| label.width())
+                    .max()
+                    .unwrap_or(0);
                 facts.iter().for_each(|(label, text)| {
-                    out += &wrapped(text, &format!("  {label:widest$}  "), &" ".repeat(widest + 4))
+                    out += &wrapped(
+                        text,
+                        &format!("  {label:widest$}  "),
+                        &" ".repeat(widest + 4),
+                    )
                 });
             }
             Block::Table { header, rows } => table(header, rows, &mut out),
-            Block::Code(lines) => lines.iter().for_each(|line| out += &format!("      {}\n", inert(line))),
+            Block::Code(lines) => lines
+                .iter()
+                .for_each(|line| out += &format!("      {}\n", inert(line))),
         }
     }
     out
@@ -46,7 +64,14 @@ pub fn render(page: &Page) -> String {
 
 fn table(header: &[String], rows: &[Vec<String>], out: &mut String) {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_width(WIDTH as u16 - 1);
-    table.set_header(header).add_rows(rows.iter().map(|row| row.iter().map(|cell| inert(cell))));
-    table.lines().for_each(|line| *out += &format!(" {}\n", line.trim_end()));
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_width(WIDTH as u16 - 1);
+    table
+        .set_header(header)
+        .add_rows(rows.iter().map(|row| row.iter().map(|cell| inert(cell))));
+    table
+        .lines()
+        .for_each(|line| *out += &format!(" {}\n", line.trim_end()));
 }

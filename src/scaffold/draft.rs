@@ -61,13 +61,25 @@ impl Terms {
     }
 
     fn entry(&self) -> Option<String> {
-        (!self.is_empty())
-            .then(|| format!("agree = {{ {}, why = {} }}", self.terms.join(", "), quoted(&self.whys.join("; "))))
+        (!self.is_empty()).then(|| {
+            format!(
+                "agree = {{ {}, why = {} }}",
+                self.terms.join(", "),
+                quoted(&self.whys.join("; "))
+            )
+        })
     }
 }
 
 pub fn list<'a>(items: impl IntoIterator<Item = &'a String>) -> String {
-    format!("[{}]", items.into_iter().map(|item| quoted(item)).collect::<Vec<_>>().join(", "))
+    format!(
+        "[{}]",
+        items
+            .into_iter()
+            .map(|item| quoted(item))
+            .collect::<Vec<_>>()
+            .join(", ")
+    )
 }
 
 /// `{ key = "text", … }`
@@ -89,7 +101,10 @@ pub fn identifier(name: &str) -> String {
 
 /// Names from a database may hold line breaks, which would end a comment.
 fn comment(text: &str) -> String {
-    let one_line: String = text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+    let one_line: String = text
+        .chars()
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .collect();
     textwrap::fill(
         &one_line,
         textwrap::Options::new(100)
@@ -101,16 +116,32 @@ fn comment(text: &str) -> String {
     ) + "\n"
 }
 
-fn entries(name: &str, stored: &Sides<Option<String>>, entries: &IndexMap<String, String>) -> Vec<String> {
-    let stored = Side::BOTH
-        .into_iter()
-        .filter_map(|side| Some(format!("{side} = {}", quoted(stored[side].as_ref().filter(|own| *own != name)?))));
-    stored.chain(entries.iter().map(|(key, value)| format!("{key} = {value}"))).collect()
+fn entries(
+    name: &str,
+    stored: &Sides<Option<String>>,
+    entries: &IndexMap<String, String>,
+) -> Vec<String> {
+    let stored = Side::BOTH.into_iter().filter_map(|side| {
+        Some(format!(
+            "{side} = {}",
+            quoted(stored[side].as_ref().filter(|own| *own != name)?)
+        ))
+    });
+    stored
+        .chain(
+            entries
+                .iter()
+                .map(|(key, value)| format!("{key} = {value}")),
+        )
+        .collect()
 }
 
 impl TableDraft {
     pub fn between(source: &str, target: &str) -> TableDraft {
-        TableDraft { stored: Sides { source, target }.map(|name| Some(name.to_owned())), ..TableDraft::default() }
+        TableDraft {
+            stored: Sides { source, target }.map(|name| Some(name.to_owned())),
+            ..TableDraft::default()
+        }
     }
 
     pub fn column(&mut self, name: &str) -> &mut ColumnDraft {
@@ -120,7 +151,13 @@ impl TableDraft {
     /// `name` if no column has it yet, else that with a suffix.
     pub fn free_name(&self, name: &str) -> String {
         (1..)
-            .map(|number| if number == 1 { name.to_owned() } else { format!("{name}_{number}") })
+            .map(|number| {
+                if number == 1 {
+                    name.to_owned()
+                } else {
+                    format!("{name}_{number}")
+                }
+            })
             .find(|name| !self.columns.contains_key(name))
             .unwrap_or_default()
     }
@@ -132,21 +169,26 @@ impl TableDraft {
         lines.extend(self.agree.entry());
         let mut text = format!(
             "\n{}[tables.{}]\n",
-            self.comments.iter().map(|each| comment(each)).collect::<String>(),
+            self.comments
+                .iter()
+                .map(|each| comment(each))
+                .collect::<String>(),
             bare(name)
         );
         text.extend(lines.iter().map(|line| format!("{line}\n")));
         for (name, column) in &self.columns {
             // Dotted keys, so that a commented line needs only its `#` removed.
-            let own = entries(name, &column.stored, &column.entries).into_iter().chain(column.agree.entry());
+            let own = entries(name, &column.stored, &column.entries)
+                .into_iter()
+                .chain(column.agree.entry());
             text.extend(column.comments.iter().map(|each| comment(each)));
             text.extend(own.map(|entry| format!("columns.{}.{entry}\n", bare(name))));
-            text.extend(
-                column
-                    .proposed
-                    .iter()
-                    .map(|terms| format!("# columns.{}.agree = {{ {terms}, why = \"\" }}\n", bare(name))),
-            );
+            text.extend(column.proposed.iter().map(|terms| {
+                format!(
+                    "# columns.{}.agree = {{ {terms}, why = \"\" }}\n",
+                    bare(name)
+                )
+            }));
         }
         text
     }
@@ -156,7 +198,13 @@ impl Draft {
     /// Adds a table under `name`, or under that with a suffix if it is taken.
     pub fn add(&mut self, name: &str, table: TableDraft) -> String {
         let free = (1..)
-            .map(|number| if number == 1 { name.to_owned() } else { format!("{name}_{number}") })
+            .map(|number| {
+                if number == 1 {
+                    name.to_owned()
+                } else {
+                    format!("{name}_{number}")
+                }
+            })
             .find(|name| !self.tables.contains_key(name))
             .unwrap_or_default();
         self.tables.insert(free.clone(), table);
@@ -167,7 +215,11 @@ impl Draft {
         let mut text: String = self.comments.iter().map(|each| comment(each)).collect();
         if !self.open_points.is_empty() {
             text += "#\n# To settle:\n";
-            text.extend(self.open_points.iter().map(|point| comment(&format!("- {point}"))));
+            text.extend(
+                self.open_points
+                    .iter()
+                    .map(|point| comment(&format!("- {point}"))),
+            );
         }
         text += "\n";
         for side in Side::BOTH {
@@ -175,7 +227,11 @@ impl Draft {
             text += &format!("{side} = {}\n", quoted(&locations[side].text));
         }
         text.extend(self.lines.iter().map(|line| format!("{line}\n")));
-        text + &self.tables.iter().map(|(name, table)| table.text(name)).collect::<String>()
+        text + &self
+            .tables
+            .iter()
+            .map(|(name, table)| table.text(name))
+            .collect::<String>()
     }
 }
 
@@ -192,37 +248,67 @@ pub fn location(given: &str, side: Side, out: &Path) -> Result<Location> {
         let masked = secrets::masked_location(given);
         let (text, comment) = match scheme {
             "sc" => (without_token(given), None),
-            _ if masked == given || only_variables_are_masked(given, &masked) => (given.to_owned(), None),
+            _ if masked == given || only_variables_are_masked(given, &masked) => {
+                (given.to_owned(), None)
+            }
             "postgres" | "postgresql" | "mysql" if !masked.contains("=***") => {
-                let usual = if scheme == "mysql" { "MYSQL_PWD" } else { "PGPASSWORD or ~/.pgpass" };
+                let usual = if scheme == "mysql" {
+                    "MYSQL_PWD"
+                } else {
+                    "PGPASSWORD or ~/.pgpass"
+                };
                 (
                     masked.replace(":***@", "@"),
-                    Some(format!("The password is left out. Give it in {usual}, or write user:{variable}@ here.")),
+                    Some(format!(
+                        "The password is left out. Give it in {usual}, or write user:{variable}@ here."
+                    )),
                 )
             }
             _ => (
                 masked.replace("***", &variable),
-                Some(format!("The password is left out: {variable} reads it from the environment.")),
+                Some(format!(
+                    "The password is left out: {variable} reads it from the environment."
+                )),
             ),
         };
         return Ok(Location { text, comment });
     } else if given.contains("${") || Path::new(given).is_absolute() {
-        return Ok(Location { text: given.to_owned(), comment: None });
+        return Ok(Location {
+            text: given.to_owned(),
+            comment: None,
+        });
     }
-    let absolute = |path: &Path| std::path::absolute(path).map_err(|cause| Error::file(path, cause));
-    let text: PathBuf =
-        crate::base::relative_path(absolute(out)?.parent().unwrap_or(Path::new("/")), &absolute(given.as_ref())?);
-    Ok(Location { text: text.display().to_string(), comment: None })
+    let absolute =
+        |path: &Path| std::path::absolute(path).map_err(|cause| Error::file(path, cause));
+    let text: PathBuf = crate::base::relative_path(
+        absolute(out)?.parent().unwrap_or(Path::new("/")),
+        &absolute(given.as_ref())?,
+    );
+    Ok(Location {
+        text: text.display().to_string(),
+        comment: None,
+    })
 }
 
 /// A cluster's URL, with any token read from the environment.
 pub fn without_token(url: &str) -> String {
     let masked = secrets::masked_location(url);
-    if only_variables_are_masked(url, &masked) { url.to_owned() } else { masked.replace("***", "${SPARK_TOKEN}") }
+    if only_variables_are_masked(url, &masked) {
+        url.to_owned()
+    } else {
+        masked.replace("***", "${SPARK_TOKEN}")
+    }
 }
 
 /// Whether each secret in `given` is a `${NAME}` already.
 fn only_variables_are_masked(given: &str, masked: &str) -> bool {
-    let pattern = format!("^{}$", masked.split("***").map(regex::escape).collect::<Vec<_>>().join(r"\$\{\w+\}"));
+    let pattern = format!(
+        "^{}$",
+        masked
+            .split("***")
+            .map(regex::escape)
+            .collect::<Vec<_>>()
+            .join(r"\$\{\w+\}")
+    );
     regex::Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(given))
 }

@@ -58,14 +58,25 @@ pub fn scaffold(
             draft.refused.join("; ")
         )));
     } else if draft.tables.is_empty() {
-        return Err(Error::new(format!("no table could be paired. {}", draft.open_points.join(" "))));
+        return Err(Error::new(format!(
+            "no table could be paired. {}",
+            draft.open_points.join(" ")
+        )));
     }
     survey.finish(&mut draft)?;
     if let Some(engine) = &locations.config.engine {
-        draft.lines.insert(0, format!("engine = {}", quoted(&draft::without_token(engine))));
+        draft.lines.insert(
+            0,
+            format!("engine = {}", quoted(&draft::without_token(engine))),
+        );
     }
-    let written = Sides::try_new(|side| draft::location(&locations.config.locations[side], side, out))?;
-    Ok(Written { text: draft.text(&written), tables: draft.tables.len(), open_points: draft.open_points })
+    let written =
+        Sides::try_new(|side| draft::location(&locations.config.locations[side], side, out))?;
+    Ok(Written {
+        text: draft.text(&written),
+        tables: draft.tables.len(),
+        open_points: draft.open_points,
+    })
 }
 
 /// Reads JSON or YAML. The error names any key that `T` does not know.

@@ -30,17 +30,28 @@ pub fn value_type(data_type: &DataType) -> Option<Type> {
         Decimal32(precision, scale)
         | Decimal64(precision, scale)
         | Decimal128(precision, scale)
-        | Decimal256(precision, scale) => {
-            Type::Decimal(Some(Digits { precision: (*precision).into(), scale: (*scale).into() }))
-        }
+        | Decimal256(precision, scale) => Type::Decimal(Some(Digits {
+            precision: (*precision).into(),
+            scale: (*scale).into(),
+        })),
         Null | Utf8 | LargeUtf8 | Utf8View => Type::TEXT,
         Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Type::Binary,
         Date32 | Date64 => Type::Date,
-        Time32(unit) | Time64(unit) => Type::Time { digits: digits(unit) },
-        Timestamp(unit, zone) => Type::Timestamp { digits: digits(unit), zoned: zone.is_some() },
+        Time32(unit) | Time64(unit) => Type::Time {
+            digits: digits(unit),
+        },
+        Timestamp(unit, zone) => Type::Timestamp {
+            digits: digits(unit),
+            zoned: zone.is_some(),
+        },
         Duration(_) | Interval(_) => Type::Interval,
-        List(item) | LargeList(item) | FixedSizeList(item, _) => Type::Array(Box::new(value_type(item.data_type())?)),
-        Struct(fields) => fields.iter().all(|field| value_type(field.data_type()).is_some()).then_some(Type::Json)?,
+        List(item) | LargeList(item) | FixedSizeList(item, _) => {
+            Type::Array(Box::new(value_type(item.data_type())?))
+        }
+        Struct(fields) => fields
+            .iter()
+            .all(|field| value_type(field.data_type()).is_some())
+            .then_some(Type::Json)?,
         Map(entries, _) => value_type(entries.data_type())?,
         Dictionary(_, values) => value_type(values)?,
         _ => return None,
@@ -58,7 +69,11 @@ pub fn value_at(array: &dyn Array, row: usize) -> Result<Value> {
             array.as_primitive::<$arrow>().value(row)
         };
     }
-    let items = |items: &dyn Array| (0..items.len()).map(|index| value_at(items, index)).collect::<Result<Vec<_>>>();
+    let items = |items: &dyn Array| {
+        (0..items.len())
+            .map(|index| value_at(items, index))
+            .collect::<Result<Vec<_>>>()
+    };
     Ok(match array.data_type() {
         Boolean => Value::Boolean(array.as_boolean().value(row)),
         Int8 => Value::integer(at!(Int8Type)),
@@ -72,8 +87,12 @@ pub fn value_at(array: &dyn Array, row: usize) -> Result<Value> {
         Float16 => Value::Real(at!(Float16Type).to_f32()),
         Float32 => Value::Real(at!(Float32Type)),
         Float64 => Value::Float(at!(Float64Type)),
-        Decimal32(_, scale) => Value::Number(number::scaled(at!(Decimal32Type).into(), (*scale).into())),
-        Decimal64(_, scale) => Value::Number(number::scaled(at!(Decimal64Type).into(), (*scale).into())),
+        Decimal32(_, scale) => {
+            Value::Number(number::scaled(at!(Decimal32Type).into(), (*scale).into()))
+        }
+        Decimal64(_, scale) => {
+            Value::Number(number::scaled(at!(Decimal64Type).into(), (*scale).into()))
+        }
         Decimal128(_, scale) => Value::Number(number::scaled(at!(Decimal128Type), (*scale).into())),
         Decimal256(_, scale) => {
             let mantissa = BigInt::from_signed_bytes_le(&at!(Decimal256Type).to_le_bytes());
@@ -88,7 +107,9 @@ pub fn value_at(array: &dyn Array, row: usize) -> Result<Value> {
         FixedSizeBinary(_) => Value::Binary(array.as_fixed_size_binary().value(row).to_vec()),
         // DuckDB writes infinity as the largest number, in its results and in its Parquet files.
         Date32 => match at!(Date32Type) {
-            days if days.unsigned_abs() == i32::MAX.unsigned_abs() => Value::Forever { future: days > 0 },
+            days if days.unsigned_abs() == i32::MAX.unsigned_abs() => {
+                Value::Forever { future: days > 0 }
+            }
             days => Value::Date(days.into()),
         },
         Date64 => {
@@ -124,16 +145,36 @@ pub fn value_at(array: &dyn Array, row: usize) -> Result<Value> {
                 Microsecond => at!(DurationMicrosecondType),
                 Nanosecond => at!(DurationNanosecondType),
             };
-            Value::Interval { months: 0, days: 0, nanos: i128::from(ticks) * unit_nanos(unit) }
+            Value::Interval {
+                months: 0,
+                days: 0,
+                nanos: i128::from(ticks) * unit_nanos(unit),
+            }
         }
-        Interval(IntervalUnit::YearMonth) => Value::Interval { months: at!(IntervalYearMonthType), days: 0, nanos: 0 },
+        Interval(IntervalUnit::YearMonth) => Value::Interval {
+            months: at!(IntervalYearMonthType),
+            days: 0,
+            nanos: 0,
+        },
         Interval(IntervalUnit::DayTime) => {
             let IntervalDayTime { days, milliseconds } = at!(IntervalDayTimeType);
-            Value::Interval { months: 0, days, nanos: i128::from(milliseconds) * moment::MILLISECOND }
+            Value::Interval {
+                months: 0,
+                days,
+                nanos: i128::from(milliseconds) * moment::MILLISECOND,
+            }
         }
         Interval(IntervalUnit::MonthDayNano) => {
-            let IntervalMonthDayNano { months, days, nanoseconds } = at!(IntervalMonthDayNanoType);
-            Value::Interval { months, days, nanos: nanoseconds.into() }
+            let IntervalMonthDayNano {
+                months,
+                days,
+                nanoseconds,
+            } = at!(IntervalMonthDayNanoType);
+            Value::Interval {
+                months,
+                days,
+                nanos: nanoseconds.into(),
+            }
         }
         List(_) => Value::Array(items(&array.as_list::<i32>().value(row))?),
         LargeList(_) => Value::Array(items(&array.as_list::<i64>().value(row))?),
@@ -148,16 +189,26 @@ pub fn value_at(array: &dyn Array, row: usize) -> Result<Value> {
         }
         Map(..) => {
             let entries = array.as_map().value(row);
-            let names = items(entries.column(0))?.into_iter().map(|name| name.to_string());
+            let names = items(entries.column(0))?
+                .into_iter()
+                .map(|name| name.to_string());
             Value::Object(names.zip(items(entries.column(1))?).collect())
         }
         Dictionary(..) => {
             let dictionary = array.as_any_dictionary();
-            let index =
-                value_at(dictionary.keys(), row)?.decimal().and_then(|key| bigdecimal::ToPrimitive::to_usize(&key));
+            let index = value_at(dictionary.keys(), row)?
+                .decimal()
+                .and_then(|key| bigdecimal::ToPrimitive::to_usize(&key));
             let index = index.filter(|index| *index < dictionary.values().len());
-            value_at(dictionary.values(), index.ok_or_else(|| Error::new("a dictionary's key is out of range"))?)?
+            value_at(
+                dictionary.values(),
+                index.ok_or_else(|| Error::new("a dictionary's key is out of range"))?,
+            )?
         }
-        other => return Err(Error::new(format!("values of the type {other} cannot be compared"))),
+        other => {
+            return Err(Error::new(format!(
+                "values of the type {other} cannot be compared"
+            )));
+        }
     })
 }

@@ -46,24 +46,43 @@ impl<'a> BatchWriter<'a> {
     #[inline]
     pub fn end_row(&mut self) -> Result<()> {
         self.pending += 1;
-        let full = self.pending * self.columns.len().next_power_of_two().clamp(8, 32) >= BATCH_CELLS
-            || self.columns.iter().map(|column| column.bytes).sum::<usize>() >= BATCH_BYTES;
+        let full = self.pending * self.columns.len().next_power_of_two().clamp(8, 32)
+            >= BATCH_CELLS
+            || self
+                .columns
+                .iter()
+                .map(|column| column.bytes)
+                .sum::<usize>()
+                >= BATCH_BYTES;
         if full { self.flush() } else { Ok(()) }
     }
 
     /// One whole row. Either every row has a case or none has.
-    pub fn row<'v>(&mut self, case: Option<i32>, cells: impl IntoIterator<Item = &'v Value>) -> Result<()> {
+    pub fn row<'v>(
+        &mut self,
+        case: Option<i32>,
+        cells: impl IntoIterator<Item = &'v Value>,
+    ) -> Result<()> {
         self.cases.extend(case);
-        self.columns.iter_mut().zip(cells).for_each(|(column, cell)| column.value(cell));
+        self.columns
+            .iter_mut()
+            .zip(cells)
+            .for_each(|(column, cell)| column.value(cell));
         self.end_row()
     }
 
     fn flush(&mut self) -> Result<()> {
         let (first, count) = (self.rows as i64, std::mem::take(&mut self.pending));
         self.rows += count as u64;
-        let mut parts = vec![part("row_no", Arc::new(Int64Array::from_iter_values(first..first + count as i64)))];
+        let mut parts = vec![part(
+            "row_no",
+            Arc::new(Int64Array::from_iter_values(first..first + count as i64)),
+        )];
         if !self.cases.is_empty() {
-            parts.push(part("case_no", Arc::new(Int32Array::from(std::mem::take(&mut self.cases)))));
+            parts.push(part(
+                "case_no",
+                Arc::new(Int32Array::from(std::mem::take(&mut self.cases))),
+            ));
         }
         for (index, column) in self.columns.iter_mut().enumerate() {
             let (native, stored) = column.finish()?;
@@ -79,15 +98,25 @@ impl<'a> BatchWriter<'a> {
         if self.pending > 0 {
             self.flush()?;
         }
-        let columns = self.columns.iter().map(|column| (column.seen, column.any_stored)).collect();
-        Ok(Written { rows: self.rows, columns })
+        let columns = self
+            .columns
+            .iter()
+            .map(|column| (column.seen, column.any_stored))
+            .collect();
+        Ok(Written {
+            rows: self.rows,
+            columns,
+        })
     }
 }
 
 fn part(name: &str, array: ArrayRef) -> (Field, ArrayRef) {
     let mut field = Field::new(name, array.data_type().clone(), true);
     if array.data_type() == &SqlType::Uuid.arrow() {
-        field = field.with_metadata(HashMap::from([("ARROW:extension:name".to_owned(), "arrow.uuid".to_owned())]));
+        field = field.with_metadata(HashMap::from([(
+            "ARROW:extension:name".to_owned(),
+            "arrow.uuid".to_owned(),
+        )]));
     }
     (field, array)
 }

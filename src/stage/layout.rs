@@ -39,20 +39,31 @@ pub enum SqlType {
 impl SqlType {
     pub const MOST_DIGITS: u8 = 38;
     /// For decimals with no declared limit: room for 18 whole and 9 fraction digits, and for arithmetic on them.
-    pub const OPEN_DECIMAL: SqlType = SqlType::Decimal { precision: 38, scale: 9 };
+    pub const OPEN_DECIMAL: SqlType = SqlType::Decimal {
+        precision: 38,
+        scale: 9,
+    };
 
     pub fn of(value_type: &Type) -> SqlType {
         match value_type {
-            Type::Text { .. } | Type::Enum(_) | Type::ServerText | Type::Untyped | Type::Any | Type::ObjectId => {
-                SqlType::Text
-            }
-            Type::Integer { most, .. } if *most == i128::from(u64::MAX) => SqlType::Decimal { precision: 20, scale: 0 },
+            Type::Text { .. }
+            | Type::Enum(_)
+            | Type::ServerText
+            | Type::Untyped
+            | Type::Any
+            | Type::ObjectId => SqlType::Text,
+            Type::Integer { most, .. } if *most == i128::from(u64::MAX) => SqlType::Decimal {
+                precision: 20,
+                scale: 0,
+            },
             Type::Integer { .. } => SqlType::Integer,
-            Type::Decimal(Some(Digits { precision: precision @ 1..=38, scale }))
-                if (0..=*precision).contains(scale) =>
-            {
-                SqlType::Decimal { precision: *precision as u8, scale: *scale as u8 }
-            }
+            Type::Decimal(Some(Digits {
+                precision: precision @ 1..=38,
+                scale,
+            })) if (0..=*precision).contains(scale) => SqlType::Decimal {
+                precision: *precision as u8,
+                scale: *scale as u8,
+            },
             Type::Decimal(_) => SqlType::OPEN_DECIMAL,
             Type::Real => SqlType::Real,
             Type::Float => SqlType::Double,
@@ -87,7 +98,9 @@ impl SqlType {
             SqlType::Binary => DataType::LargeBinary,
             SqlType::Date => DataType::Date32,
             SqlType::Time => DataType::Time64(TimeUnit::Microsecond),
-            SqlType::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, Some(Arc::from("UTC"))),
+            SqlType::Timestamp => {
+                DataType::Timestamp(TimeUnit::Microsecond, Some(Arc::from("UTC")))
+            }
             // With a zone, the engine would cut these to microseconds on the way in.
             SqlType::TimestampNanos => DataType::Timestamp(TimeUnit::Nanosecond, None),
             SqlType::Uuid => DataType::FixedSizeBinary(16),
@@ -99,7 +112,9 @@ impl SqlType {
 impl fmt::Display for SqlType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            SqlType::Decimal { precision, scale } => return write!(f, "DECIMAL({precision},{scale})"),
+            SqlType::Decimal { precision, scale } => {
+                return write!(f, "DECIMAL({precision},{scale})");
+            }
             SqlType::Boolean => "BOOLEAN",
             SqlType::Integer => "BIGINT",
             SqlType::Real => "FLOAT",
@@ -142,13 +157,20 @@ pub struct Layout {
 
 impl Layout {
     pub fn of(value_type: Type) -> Layout {
-        Layout { sql: SqlType::of(&value_type), value_type, reading: None, zone: Tz::UTC }
+        Layout {
+            sql: SqlType::of(&value_type),
+            value_type,
+            reading: None,
+            zone: Tz::UTC,
+        }
     }
 
     /// What a stored cell means: its text read as the column's type, where there is a reading.
     pub fn interpret<'a>(&self, stored: &'a Value) -> Cow<'a, Value> {
         match (stored, &self.reading) {
-            (Value::Text(text), Some(reading)) => reading.read(text).map_or(Cow::Borrowed(stored), Cow::Owned),
+            (Value::Text(text), Some(reading)) => {
+                reading.read(text).map_or(Cow::Borrowed(stored), Cow::Owned)
+            }
             _ => Cow::Borrowed(stored),
         }
     }
@@ -160,7 +182,11 @@ impl Layout {
 
     /// Whether the column's scale is that of its native part, so that trailing zeros need no stored part.
     pub fn has_fixed_scale(&self) -> bool {
-        let declared = |digits: Digits| self.sql.digits().is_some_and(|(_, scale)| i64::from(scale) == digits.scale);
+        let declared = |digits: Digits| {
+            self.sql
+                .digits()
+                .is_some_and(|(_, scale)| i64::from(scale) == digits.scale)
+        };
         matches!(self.value_type, Type::Decimal(Some(digits)) if declared(digits))
     }
 
@@ -175,10 +201,21 @@ impl Layout {
                 if number::whole_digits(&exact) > whole.into() || fraction > scale.into() {
                     return None;
                 }
-                let mantissa = exact.with_scale(scale.into()).into_bigint_and_scale().0.to_i128()?;
-                let shown = if self.has_fixed_scale() { scale.into() } else { fraction };
+                let mantissa = exact
+                    .with_scale(scale.into())
+                    .into_bigint_and_scale()
+                    .0
+                    .to_i128()?;
+                let shown = if self.has_fixed_scale() {
+                    scale.into()
+                } else {
+                    fraction
+                };
                 let fits = self.sql != SqlType::Integer || i64::try_from(mantissa).is_ok();
-                (fits.then_some(Native::Whole(mantissa))?, usual && exact.fractional_digit_count() == shown)
+                (
+                    fits.then_some(Native::Whole(mantissa))?,
+                    usual && exact.fractional_digit_count() == shown,
+                )
             }
             (SqlType::Real | SqlType::Double, _) => match self.value_type.store(value)? {
                 Value::Real(real) => (Native::Real(real), usual),
@@ -186,15 +223,17 @@ impl Layout {
                 _ => return None,
             },
             (SqlType::Text, Value::Text(text)) if usual => (Native::Text(text.into()), true),
-            (SqlType::Text, Value::ObjectId(_)) if usual => (Native::Text(value.to_string().into()), true),
+            (SqlType::Text, Value::ObjectId(_)) if usual => {
+                (Native::Text(value.to_string().into()), true)
+            }
             (SqlType::Binary, Value::Binary(bytes)) => (Native::Binary(bytes), true),
             (SqlType::Date, _) => {
                 let nanos = match value {
                     Value::Instant(nanos) => moment::wall(*nanos, self.zone),
                     other => other.wall_nanos()?,
                 };
-                let days =
-                    Some(nanos / moment::DAY).filter(|days| nanos % moment::DAY == 0 && days.abs() < MOST_DAYS)?;
+                let days = Some(nanos / moment::DAY)
+                    .filter(|days| nanos % moment::DAY == 0 && days.abs() < MOST_DAYS)?;
                 (Native::Whole(days), usual)
             }
             (SqlType::Time, Value::Time(nanos)) => {
@@ -208,7 +247,10 @@ impl Layout {
                     _ => (1, i128::from(i64::MAX) - moment::DAY),
                 };
                 let fits = nanos % unit == 0 && nanos.abs() < most;
-                (fits.then_some(Native::Whole(nanos / unit))?, usual && value.wall_nanos() == Some(nanos))
+                (
+                    fits.then_some(Native::Whole(nanos / unit))?,
+                    usual && value.wall_nanos() == Some(nanos),
+                )
             }
             (SqlType::Interval, Value::Interval { nanos, .. })
                 if nanos % 1000 == 0 && i64::try_from(*nanos).is_ok() =>
@@ -224,8 +266,15 @@ impl Layout {
     }
 
     /// A cell as it was stored, from the parts that the engine gives back.
-    pub fn stored(&self, native: &dyn Array, stored: Option<&dyn Array>, row: usize) -> Result<Value> {
-        if let Some(stored) = stored.filter(|stored| stored.data_type() != &DataType::Null && stored.is_valid(row)) {
+    pub fn stored(
+        &self,
+        native: &dyn Array,
+        stored: Option<&dyn Array>,
+        row: usize,
+    ) -> Result<Value> {
+        if let Some(stored) =
+            stored.filter(|stored| stored.data_type() != &DataType::Null && stored.is_valid(row))
+        {
             let bytes = match stored.as_binary_opt::<i32>() {
                 Some(small) => Some(small.value(row)),
                 None => stored.as_binary_opt::<i64>().map(|large| large.value(row)),
@@ -237,12 +286,13 @@ impl Layout {
             (Value::Number(exact), Type::Decimal(_)) if !self.has_fixed_scale() => {
                 Value::Number(number::minimal(&exact))
             }
-            (Value::Instant(nanos) | Value::Local(nanos), Type::Timestamp { zoned: true, .. }) => Value::Instant(nanos),
+            (Value::Instant(nanos) | Value::Local(nanos), Type::Timestamp { zoned: true, .. }) => {
+                Value::Instant(nanos)
+            }
             (Value::Instant(nanos), Type::Timestamp { zoned: false, .. }) => Value::Local(nanos),
             // A batch holds a UUID's bytes, where the engine gives its text.
-            (Value::Binary(bytes), Type::Uuid) => {
-                uuid::Uuid::from_slice(&bytes).map_or(Value::Binary(bytes), |uuid| Value::Uuid(uuid.as_u128()))
-            }
+            (Value::Binary(bytes), Type::Uuid) => uuid::Uuid::from_slice(&bytes)
+                .map_or(Value::Binary(bytes), |uuid| Value::Uuid(uuid.as_u128())),
             (Value::Text(text), Type::Json) => Value::json_cell(&text),
             (Value::Text(text), Type::Uuid | Type::ObjectId | Type::Interval) => {
                 read(&text, &self.value_type, Spelling::Cell).unwrap_or(Value::Text(text))

@@ -99,14 +99,19 @@ impl ColumnWriter {
     pub fn value(&mut self, stored: &Value) {
         match stored {
             Value::Null => return self.null(),
-            Value::Text(text) if self.layout.reading.is_none() && self.is_text() => return self.text(text),
+            Value::Text(text) if self.layout.reading.is_none() && self.is_text() => {
+                return self.text(text);
+            }
             _ => {}
         }
         let value = self.layout.interpret(stored);
         self.seen.add(&value);
         let native = self.layout.native(&value);
         self.seen.odd += u64::from(native.is_none() && !value.is_null());
-        if !native.as_ref().is_some_and(|(_, whole)| *whole && value.kind() == stored.kind()) {
+        if !native
+            .as_ref()
+            .is_some_and(|(_, whole)| *whole && value.kind() == stored.kind())
+        {
             self.keep(stored);
         }
         self.append(native.map(|(native, _)| native));
@@ -129,10 +134,18 @@ impl ColumnWriter {
     fn append(&mut self, native: Option<Native>) {
         self.rows += 1;
         match (&mut self.native, native) {
-            (Builder::Boolean(builder), Some(Native::Boolean(truth))) => builder.append_value(truth),
-            (Builder::Days(builder), Some(Native::Whole(days))) => builder.append_value(days as i32),
-            (Builder::Long(builder), Some(Native::Whole(whole))) => builder.append_value(whole as i64),
-            (Builder::Decimal(builder), Some(Native::Whole(mantissa))) => builder.append_value(mantissa),
+            (Builder::Boolean(builder), Some(Native::Boolean(truth))) => {
+                builder.append_value(truth)
+            }
+            (Builder::Days(builder), Some(Native::Whole(days))) => {
+                builder.append_value(days as i32)
+            }
+            (Builder::Long(builder), Some(Native::Whole(whole))) => {
+                builder.append_value(whole as i64)
+            }
+            (Builder::Decimal(builder), Some(Native::Whole(mantissa))) => {
+                builder.append_value(mantissa)
+            }
             (Builder::Real(builder), Some(Native::Real(real))) => builder.append_value(real),
             (Builder::Double(builder), Some(Native::Double(float))) => builder.append_value(float),
             (Builder::Text(builder), Some(Native::Text(text))) => {
@@ -143,7 +156,9 @@ impl ColumnWriter {
                 self.bytes += bytes.len();
                 builder.append_value(bytes);
             }
-            (Builder::Uuid(builder), Some(Native::Uuid(bits))) => _ = builder.append_value(bits.to_be_bytes()),
+            (Builder::Uuid(builder), Some(Native::Uuid(bits))) => {
+                _ = builder.append_value(bits.to_be_bytes())
+            }
             (builder, None) => with_builder!(builder, builder => builder.append_null()),
             // The column comes out a row short, which fails the batch.
             (_, Some(_)) => {}
@@ -167,7 +182,11 @@ impl ColumnWriter {
     pub fn text(&mut self, text: &str) {
         match &self.layout.reading {
             None if self.is_text() => self.usual(Kind::Text, Native::Text(text.into())),
-            Some(reading) if self.usual == Some(Kind::Number) && !reading.has_format() && number::is_plain(text) => {
+            Some(reading)
+                if self.usual == Some(Kind::Number)
+                    && !reading.has_format()
+                    && number::is_plain(text) =>
+            {
                 let exact = rust_decimal::Decimal::from_str_exact(text).ok();
                 match exact.and_then(|exact| self.mantissa(exact.mantissa(), exact.scale())) {
                     Some((mantissa, _)) => {
@@ -212,10 +231,18 @@ impl ColumnWriter {
     #[inline]
     fn mantissa(&self, mantissa: i128, scale: u32) -> Option<(i128, bool)> {
         let (whole, own_scale) = self.layout.sql.digits()?;
-        let native = mantissa.checked_mul(*POWERS.get(u32::from(own_scale).checked_sub(scale)? as usize)?)?;
-        let most =
-            if self.layout.sql == SqlType::Integer { i64::MAX.into() } else { POWERS[usize::from(whole + own_scale)] };
-        let shown = if self.fixed_scale { scale == u32::from(own_scale) } else { scale == 0 || mantissa % 10 != 0 };
+        let native = mantissa
+            .checked_mul(*POWERS.get(u32::from(own_scale).checked_sub(scale)? as usize)?)?;
+        let most = if self.layout.sql == SqlType::Integer {
+            i64::MAX.into()
+        } else {
+            POWERS[usize::from(whole + own_scale)]
+        };
+        let shown = if self.fixed_scale {
+            scale == u32::from(own_scale)
+        } else {
+            scale == 0 || mantissa % 10 != 0
+        };
         (native.unsigned_abs() < most.unsigned_abs()).then_some((native, shown))
     }
 
@@ -230,7 +257,9 @@ impl ColumnWriter {
     #[inline]
     pub fn date(&mut self, days: i64) {
         match self.layout.sql {
-            SqlType::Date if i128::from(days).abs() < MOST_DAYS => self.usual(Kind::Date, Native::Whole(days.into())),
+            SqlType::Date if i128::from(days).abs() < MOST_DAYS => {
+                self.usual(Kind::Date, Native::Whole(days.into()))
+            }
             _ => self.value(&Value::Date(days)),
         }
     }
@@ -240,23 +269,35 @@ impl ColumnWriter {
     pub fn timestamp(&mut self, micros: i128, zoned: bool) {
         let kind = if zoned { Kind::Instant } else { Kind::Local };
         let nanos = micros * moment::MICROSECOND;
-        if self.layout.sql == SqlType::Timestamp && self.usual == Some(kind) && nanos.abs() < MOST_DAYS * moment::DAY {
+        if self.layout.sql == SqlType::Timestamp
+            && self.usual == Some(kind)
+            && nanos.abs() < MOST_DAYS * moment::DAY
+        {
             self.usual(kind, Native::Whole(micros));
         } else {
-            self.value(&if zoned { Value::Instant(nanos) } else { Value::Local(nanos) });
+            self.value(&if zoned {
+                Value::Instant(nanos)
+            } else {
+                Value::Local(nanos)
+            });
         }
     }
 
     /// The native part, and the stored part if any cell so far has had one.
     pub(super) fn finish(&mut self) -> Result<(ArrayRef, Option<ArrayRef>)> {
-        let built: ArrayRef = with_builder!(&mut self.native, builder => Arc::new(builder.finish()));
+        let built: ArrayRef =
+            with_builder!(&mut self.native, builder => Arc::new(builder.finish()));
         let native = retyped(&built, self.layout.sql.arrow())?;
         let stored = self.any_stored.then(|| {
             self.stored.append_nulls(self.rows - self.stored.len());
             Arc::new(self.stored.finish()) as ArrayRef
         });
         // The next batch is likely to be as large, and growing would copy it and leave half its room unused.
-        self.native = Builder::new(self.layout.sql, self.rows, (self.bytes + self.bytes / 16).min(BATCH_BYTES));
+        self.native = Builder::new(
+            self.layout.sql,
+            self.rows,
+            (self.bytes + self.bytes / 16).min(BATCH_BYTES),
+        );
         (self.rows, self.bytes) = (0, 0);
         Ok((native, stored))
     }
@@ -276,5 +317,6 @@ fn retyped(array: &ArrayRef, data_type: DataType) -> Result<ArrayRef> {
         return Ok(array.clone());
     }
     let data = array.to_data().into_builder().data_type(data_type).build();
-    data.map(make_array).map_err(|cause| Error::new(format!("staging failed: {cause}")))
+    data.map(make_array)
+        .map_err(|cause| Error::new(format!("staging failed: {cause}")))
 }

@@ -9,12 +9,18 @@ use crate::value::{Kind, Spelling, Type, Value, moment, read};
 /// The column that a pack names.
 pub fn column(plan: &TablePlan, name: &Located<String>) -> Result<usize> {
     find_column(&plan.columns, name).ok_or_else(|| {
-        name.blame(Error::unknown(format!("{} has no column `{name}`", plan.name), name, plan.column_names()))
+        name.blame(Error::unknown(
+            format!("{} has no column `{name}`", plan.name),
+            name,
+            plan.column_names(),
+        ))
     })
 }
 
 pub fn field<'a>(column: &'a ColumnPlan, side: Side, name: &Located<String>) -> Result<&'a Field> {
-    column.fields[side].as_ref().ok_or_else(|| name.error(format!("the {side} has no column `{name}`")))
+    column.fields[side]
+        .as_ref()
+        .ok_or_else(|| name.error(format!("the {side} has no column `{name}`")))
 }
 
 /// The cell as the field would store it, or `None` if it cannot.
@@ -42,16 +48,19 @@ pub fn stored(field: &Field, keeps_absent: bool, text: &CellText) -> Option<Valu
                 },
             )
         }
-        CellText::Plain(text) => match (read(text, &declared.opened(), Spelling::Cell)?, declared) {
-            // A column with no zone holds the time on its own clock.
-            (Value::Instant(nanos), Type::Timestamp { zoned: false, .. } | Type::Date) => {
-                declared.store(&Value::Local(moment::wall(nanos, field.layout.zone)))
+        CellText::Plain(text) => {
+            match (read(text, &declared.opened(), Spelling::Cell)?, declared) {
+                // A column with no zone holds the time on its own clock.
+                (Value::Instant(nanos), Type::Timestamp { zoned: false, .. } | Type::Date) => {
+                    declared.store(&Value::Local(moment::wall(nanos, field.layout.zone)))
+                }
+                (
+                    local @ (Value::Local(_) | Value::Date(_)),
+                    Type::Timestamp { zoned: true, .. },
+                ) => declared.store(&Value::Instant(moment::instant(&local, field.layout.zone)?)),
+                (value, _) => declared.store(&value),
             }
-            (local @ (Value::Local(_) | Value::Date(_)), Type::Timestamp { zoned: true, .. }) => {
-                declared.store(&Value::Instant(moment::instant(&local, field.layout.zone)?))
-            }
-            (value, _) => declared.store(&value),
-        },
+        }
     }
 }
 
@@ -60,10 +69,16 @@ pub fn text_for(field: &Field, keeps_absent: bool, cell: &Value) -> Option<CellT
     match cell {
         Value::Null => Some(CellText::Null),
         Value::Absent => Some(CellText::Absent),
-        _ => [CellText::Plain(cell.to_string()), CellText::Json(extended::spell(cell))].into_iter().find(|text| {
+        _ => [
+            CellText::Plain(cell.to_string()),
+            CellText::Json(extended::spell(cell)),
+        ]
+        .into_iter()
+        .find(|text| {
             // NaN is not equal to itself, but its spelling is.
-            stored(field, keeps_absent, text)
-                .is_some_and(|read| read == *cell || read.kind() == cell.kind() && read.to_string() == "NaN")
+            stored(field, keeps_absent, text).is_some_and(|read| {
+                read == *cell || read.kind() == cell.kind() && read.to_string() == "NaN"
+            })
         }),
     }
 }
@@ -71,7 +86,11 @@ pub fn text_for(field: &Field, keeps_absent: bool, cell: &Value) -> Option<CellT
 /// The type that limits what can be planted in a field.
 pub fn planted_type(field: &Field) -> &Type {
     let by_layout = field.layout.reading.is_some() || field.column.value_type == Type::Any;
-    if by_layout { &field.layout.value_type } else { &field.column.value_type }
+    if by_layout {
+        &field.layout.value_type
+    } else {
+        &field.column.value_type
+    }
 }
 
 /// A value as an edit spells it and as the field then stores it, if it can.
@@ -82,10 +101,15 @@ pub fn cell(field: &Field, keeps_absent: bool, value: &Value) -> Option<(CellTex
         (Value::Absent, _) => attempt(CellText::Absent).filter(|_| keeps_absent),
         (_, Some(reading)) => {
             // A timestamp keeps its own clock: storing it in the reading's type would pin it to UTC.
-            let keeps =
-                matches!(value, Value::Text(_)) || value.wall_nanos().is_some() && reading.as_type != Type::Date;
-            let text = reading.spell(&if keeps { value.clone() } else { reading.as_type.store(value)? });
-            attempt(CellText::Plain(text)).filter(|(_, stored)| field.layout.interpret(stored).kind() != Kind::Text)
+            let keeps = matches!(value, Value::Text(_))
+                || value.wall_nanos().is_some() && reading.as_type != Type::Date;
+            let text = reading.spell(&if keeps {
+                value.clone()
+            } else {
+                reading.as_type.store(value)?
+            });
+            attempt(CellText::Plain(text))
+                .filter(|(_, stored)| field.layout.interpret(stored).kind() != Kind::Text)
         }
         _ if field.column.value_type == Type::Any => {
             let value = match value {
@@ -93,7 +117,9 @@ pub fn cell(field: &Field, keeps_absent: bool, value: &Value) -> Option<(CellTex
                 Value::Real(_) | Value::Number(_) if field.layout.value_type == Type::Float => {
                     Type::Float.store(value)?
                 }
-                Value::Date(_) | Value::Local(_) => Value::Instant(moment::instant(value, field.layout.zone)?),
+                Value::Date(_) | Value::Local(_) => {
+                    Value::Instant(moment::instant(value, field.layout.zone)?)
+                }
                 Value::Forever { .. } => return None,
                 other => other.clone(),
             };
@@ -106,7 +132,10 @@ pub fn cell(field: &Field, keeps_absent: bool, value: &Value) -> Option<(CellTex
 }
 
 pub fn keeps_absent(plan: &TablePlan, side: Side) -> bool {
-    plan.inputs[side].nested.as_ref().is_some_and(|nested| nested.keeps_absent)
+    plan.inputs[side]
+        .nested
+        .as_ref()
+        .is_some_and(|nested| nested.keeps_absent)
 }
 
 /// The position of a named cell's field on `side`, and its stored value.
@@ -118,12 +147,21 @@ pub fn resolve(
     let column = &plan.columns[column(plan, name)?];
     let field = field(column, side, name)?;
     let cannot_hold = || {
-        let not_null = if field.column.nullable { "" } else { " NOT NULL" };
-        let cause =
-            Sentence::from(format!("the {side}'s {name} is {}{not_null}, and cannot hold ", field.column.declared));
+        let not_null = if field.column.nullable {
+            ""
+        } else {
+            " NOT NULL"
+        };
+        let cause = Sentence::from(format!(
+            "the {side}'s {name} is {}{not_null}, and cannot hold ",
+            field.column.declared
+        ));
         text.error(cause.data(&column.name, text.to_string()))
     };
-    Ok((field.index, stored(field, keeps_absent(plan, side), text).ok_or_else(cannot_hold)?))
+    Ok((
+        field.index,
+        stored(field, keeps_absent(plan, side), text).ok_or_else(cannot_hold)?,
+    ))
 }
 
 impl CellText {
@@ -131,7 +169,9 @@ impl CellText {
     pub fn spelled(&self) -> Option<String> {
         match self {
             CellText::Plain(text) => Some(text.clone()),
-            CellText::Json(json) => extended::parse(json).map_or(Some(json.clone()), |value| value.spelled()),
+            CellText::Json(json) => {
+                extended::parse(json).map_or(Some(json.clone()), |value| value.spelled())
+            }
             CellText::Null | CellText::Absent => None,
         }
     }

@@ -39,18 +39,29 @@ pub struct Effects {
 
 pub fn nested(table: &StagedTable, side: Side) -> Result<&Nested> {
     table.plan.inputs[side].nested.as_ref().ok_or_else(|| {
-        Error::new(format!("the {side} of {} is not documents, so an edit cannot have a `path`", table.plan.name))
+        Error::new(format!(
+            "the {side} of {} is not documents, so an edit cannot have a `path`",
+            table.plan.name
+        ))
     })
 }
 
 /// Whether one collection feeds both tables on `side`.
 pub fn feeds_both(one: &TablePlan, other: &TablePlan, side: Side) -> bool {
-    let documents = [one, other].map(|plan| plan.inputs[side].nested.as_ref().map(|nested| &nested.documents));
+    let documents = [one, other].map(|plan| {
+        plan.inputs[side]
+            .nested
+            .as_ref()
+            .map(|nested| &nested.documents)
+    });
     matches!(documents, [Some(one), Some(other)] if std::sync::Arc::ptr_eq(one, other))
 }
 
 /// Visits each document with the numbers of its rows, until `visit` gives false.
-fn scan(nested: &Nested, mut visit: impl FnMut(u64, Range<u64>, &Value) -> Result<bool>) -> Result<()> {
+fn scan(
+    nested: &Nested,
+    mut visit: impl FnMut(u64, Range<u64>, &Value) -> Result<bool>,
+) -> Result<()> {
     let (mut ordinal, mut next) = (0, 0);
     nested.documents.each(|document| {
         let first = next;
@@ -70,7 +81,14 @@ pub fn locate(nested: &Nested, mut rows: BTreeSet<u64>) -> Result<HashMap<u64, W
             nested.flatten(document, &mut |row| {
                 let wanted = range.next().filter(|number| rows.remove(number));
                 found.extend(wanted.map(|number| {
-                    (number, Whereabouts { ordinal, document: document.clone(), positions: row.positions().collect() })
+                    (
+                        number,
+                        Whereabouts {
+                            ordinal,
+                            document: document.clone(),
+                            positions: row.positions().collect(),
+                        },
+                    )
                 }));
                 Ok(())
             })?;
@@ -96,8 +114,16 @@ fn edit(table: &StagedTable, cases: &[Vec<Change>]) -> Result<Vec<Edited>> {
     }
     let of_case = |changes: &Vec<Change>| {
         let mut edited = Edited::new();
-        for Change { side, row, path, operation } in changes {
-            let place = places[*side].get(row).ok_or_else(|| path.error("this edit matches no document"))?;
+        for Change {
+            side,
+            row,
+            path,
+            operation,
+        } in changes
+        {
+            let place = places[*side]
+                .get(row)
+                .ok_or_else(|| path.error("this edit matches no document"))?;
             let (_, document) = edited
                 .entry((*side, place.ordinal))
                 .or_insert_with(|| (place.document.clone(), place.document.clone()));
@@ -114,7 +140,13 @@ fn edit(table: &StagedTable, cases: &[Vec<Change>]) -> Result<Vec<Edited>> {
 fn rows_of(table: &StagedTable, side: Side, document: &Value) -> Result<Vec<Vec<Value>>> {
     let (nested, mut rows) = (nested(table, side)?, Vec::new());
     nested.flatten(document, &mut |row| {
-        rows.push(table.plan.fields(side).map(|field| nested.cell(row, &field.origin).into_owned()).collect());
+        rows.push(
+            table
+                .plan
+                .fields(side)
+                .map(|field| nested.cell(row, &field.origin).into_owned())
+                .collect(),
+        );
         Ok(())
     })?;
     Ok(rows)
@@ -123,9 +155,18 @@ fn rows_of(table: &StagedTable, side: Side, document: &Value) -> Result<Vec<Vec<
 /// `cases` are those of the table `own` of `group`.
 pub fn effects(group: &[StagedTable], own: usize, cases: &[Vec<Change>]) -> Result<Vec<Effects>> {
     let edited = edit(&group[own], cases)?;
-    let mut all: Vec<Effects> =
-        cases.iter().map(|_| Effects { overlays: vec![Sides::default(); group.len()], strays: Vec::new() }).collect();
-    for ((index, table), side) in group.iter().enumerate().flat_map(|table| Side::BOTH.map(|side| (table, side))) {
+    let mut all: Vec<Effects> = cases
+        .iter()
+        .map(|_| Effects {
+            overlays: vec![Sides::default(); group.len()],
+            strays: Vec::new(),
+        })
+        .collect();
+    for ((index, table), side) in group
+        .iter()
+        .enumerate()
+        .flat_map(|table| Side::BOTH.map(|side| (table, side)))
+    {
         let mut wanted: BTreeSet<u64> = edited
             .iter()
             .flat_map(Edited::keys)
@@ -141,18 +182,34 @@ pub fn effects(group: &[StagedTable], own: usize, cases: &[Vec<Change>]) -> Resu
             Ok(!wanted.is_empty())
         })?;
         for (effects, edited) in all.iter_mut().zip(&edited) {
-            for ((_, ordinal), (before, after)) in edited.iter().filter(|((each, _), _)| *each == side) {
-                let (overlay, mut added) = (&mut effects.overlays[index][side], rows_of(table, side, after)?);
+            for ((_, ordinal), (before, after)) in
+                edited.iter().filter(|((each, _), _)| *each == side)
+            {
+                let (overlay, mut added) = (
+                    &mut effects.overlays[index][side],
+                    rows_of(table, side, after)?,
+                );
                 // A row that the edit leaves as it was takes no part.
-                for (number, row) in ranges.get(ordinal).cloned().unwrap_or_default().zip(rows_of(table, side, before)?)
+                for (number, row) in ranges
+                    .get(ordinal)
+                    .cloned()
+                    .unwrap_or_default()
+                    .zip(rows_of(table, side, before)?)
                 {
-                    match added.iter().position(|each| overlay::alike_rows(each, &row)) {
+                    match added
+                        .iter()
+                        .position(|each| overlay::alike_rows(each, &row))
+                    {
                         Some(place) => _ = added.remove(place),
                         None => _ = overlay.replaced.insert(number, (row.into(), None)),
                     }
                 }
                 overlay.added.extend(added.into_iter().map(Row::new));
-                effects.strays.extend(new_strays(table, side, after)?.into_iter().map(|path| (index, path)));
+                effects.strays.extend(
+                    new_strays(table, side, after)?
+                        .into_iter()
+                        .map(|path| (index, path)),
+                );
             }
         }
     }
@@ -162,6 +219,18 @@ pub fn effects(group: &[StagedTable], own: usize, cases: &[Vec<Change>]) -> Resu
 fn new_strays(table: &StagedTable, side: Side, document: &Value) -> Result<Vec<String>> {
     let mut shape = Shape::default();
     shape.add(document, &mut 0)?;
-    let strays = table.plan.strays_in(side, &shape).into_iter().map(|stray| stray.path);
-    Ok(strays.filter(|path| !table.plan.strays.iter().any(|known| known.side == side && known.path == *path)).collect())
+    let strays = table
+        .plan
+        .strays_in(side, &shape)
+        .into_iter()
+        .map(|stray| stray.path);
+    Ok(strays
+        .filter(|path| {
+            !table
+                .plan
+                .strays
+                .iter()
+                .any(|known| known.side == side && known.path == *path)
+        })
+        .collect())
 }

@@ -33,14 +33,18 @@ impl Judgement {
             _ = left.iter().position(same).map(|index| left.remove(index));
         }
         let mut judgement = Judgement {
-            holds: left.iter().map(|found| found.weight).sum::<u64>() > table.plan.settings.allowed(),
+            holds: left.iter().map(|found| found.weight).sum::<u64>()
+                > table.plan.settings.allowed(),
             observed: left.iter().copied().map(finding).collect(),
             ..Judgement::default()
         };
         let mut caught: Vec<&Found> = Vec::new();
         for expectation in expectations {
             let expected = as_finding(table, expectation)?;
-            match left.iter().position(|found| fulfils(table, &key, found, expectation)) {
+            match left
+                .iter()
+                .position(|found| fulfils(table, &key, found, expectation))
+            {
                 Some(index) => caught.push(left.remove(index)),
                 None => judgement.missed.push(expected.clone()),
             }
@@ -74,13 +78,15 @@ impl Judgement {
         }
         let mut all = Judgement::default();
         for ((index, table), observation) in group.iter().enumerate().zip(observations) {
-            let expectations = case
-                .expect
-                .iter()
-                .filter(|each| each.table.as_ref().map_or(index == own, |name| name.value == table.plan.name));
+            let expectations = case.expect.iter().filter(|each| {
+                each.table
+                    .as_ref()
+                    .map_or(index == own, |name| name.value == table.plan.name)
+            });
             let mut part = Judgement::new(table, expectations, observation)?;
             for (_, path) in strays.iter().filter(|(each, _)| *each == index) {
-                let finding = Finding::new(FindingKind::Schema, Default::default(), Some(path.clone()));
+                let finding =
+                    Finding::new(FindingKind::Schema, Default::default(), Some(path.clone()));
                 match part.missed.iter().position(|missed| *missed == finding) {
                     Some(place) => _ = part.missed.remove(place),
                     None => part.unexpected.push(finding.clone()),
@@ -88,24 +94,37 @@ impl Judgement {
                 part.observed.push(finding);
                 part.holds = true;
             }
-            let named =
-                |finding: Finding| Finding { table: (index != own).then(|| table.plan.name.clone()), ..finding };
+            let named = |finding: Finding| Finding {
+                table: (index != own).then(|| table.plan.name.clone()),
+                ..finding
+            };
             all.expected.extend(part.expected.into_iter().map(named));
             all.observed.extend(part.observed.into_iter().map(named));
             all.missed.extend(part.missed.into_iter().map(named));
-            all.unexpected.extend(part.unexpected.into_iter().map(named));
+            all.unexpected
+                .extend(part.unexpected.into_iter().map(named));
             all.holds |= part.holds;
         }
         Ok(all)
     }
 
     pub fn result(self, table: &StagedTable, case: &Case) -> Result<CaseResult> {
-        let Judgement { expected, observed, mut missed, unexpected, holds } = self;
+        let Judgement {
+            expected,
+            observed,
+            mut missed,
+            unexpected,
+            holds,
+        } = self;
         let allowed = !expected.is_empty() && missed.is_empty() && !holds;
         if allowed {
             missed.clone_from(&expected);
         }
-        let outcome = match (missed.is_empty(), unexpected.is_empty(), expected.is_empty()) {
+        let outcome = match (
+            missed.is_empty(),
+            unexpected.is_empty(),
+            expected.is_empty(),
+        ) {
             (false, ..) => Outcome::Missed,
             (_, false, _) => Outcome::FalseAlarm,
             (.., true) => Outcome::Accepted,
@@ -127,8 +146,12 @@ impl Judgement {
 /// Whether `found` is in a column whose transform reads the wrong cell of `error`. With `v + w` for `v`, an error in
 /// `w` shows in both, and the second finding is no false alarm.
 fn follows_from(table: &StagedTable, found: &Found, error: &Found) -> bool {
-    let (Some(column), Some(wrong)) = (found.column, error.column) else { return false };
-    let mut transforms = Side::BOTH.into_iter().filter_map(|side| table.transform(column, side));
+    let (Some(column), Some(wrong)) = (found.column, error.column) else {
+        return false;
+    };
+    let mut transforms = Side::BOTH
+        .into_iter()
+        .filter_map(|side| table.transform(column, side));
     found.rows == error.rows
         && column != wrong
         && transforms.any(|transform| transform.expression.columns.contains(&wrong))
@@ -136,16 +159,24 @@ fn follows_from(table: &StagedTable, found: &Found, error: &Found) -> bool {
 
 /// The one column that a case is about, if it has one.
 fn column(table: &StagedTable, case: &Case, expected: &[Finding]) -> Result<Option<String>> {
-    let name = |name| cells::column(&table.plan, name).map(|index| table.plan.columns[index].name.clone());
+    let name =
+        |name| cells::column(&table.plan, name).map(|index| table.plan.columns[index].name.clone());
     // A generated case names its column, or is about whole rows.
     if case.column.is_some() || case.kind.is_some() {
         return case.column.as_ref().map(name).transpose();
     }
-    let mut names: Vec<String> = expected.iter().filter_map(|finding| finding.column.clone()).collect();
+    let mut names: Vec<String> = expected
+        .iter()
+        .filter_map(|finding| finding.column.clone())
+        .collect();
     if names.is_empty() {
         for edit in &case.edits {
-            let Action::Set(cells) = &edit.action else { return Ok(None) };
-            cells.iter().try_for_each(|(column, _)| name(column).map(|column| names.push(column)))?;
+            let Action::Set(cells) = &edit.action else {
+                return Ok(None);
+            };
+            cells
+                .iter()
+                .try_for_each(|(column, _)| name(column).map(|column| names.push(column)))?;
         }
     }
     names.dedup();
@@ -165,34 +196,65 @@ fn as_finding(table: &StagedTable, expectation: &Expectation) -> Result<Finding>
     let mut key = indexmap::IndexMap::new();
     for (name, text) in expectation.key.iter() {
         let column = &plan.columns[cells::column(plan, name)?];
-        key.insert(column.name.clone(), if column.redact { Some(REDACTED.to_owned()) } else { text.spelled() });
+        key.insert(
+            column.name.clone(),
+            if column.redact {
+                Some(REDACTED.to_owned())
+            } else {
+                text.spelled()
+            },
+        );
     }
-    let column = expectation.column.as_ref().map(|name| cells::column(plan, name)).transpose()?;
-    Ok(Finding::new(expectation.kind, key, column.map(|index| plan.columns[index].name.clone())))
+    let column = expectation
+        .column
+        .as_ref()
+        .map(|name| cells::column(plan, name))
+        .transpose()?;
+    Ok(Finding::new(
+        expectation.kind,
+        key,
+        column.map(|index| plan.columns[index].name.clone()),
+    ))
 }
 
 fn fulfils(table: &StagedTable, key: &[usize], found: &Found, expectation: &Expectation) -> bool {
     let plan = &table.plan;
-    let column = expectation.column.as_ref().and_then(|name| cells::column(plan, name).ok());
+    let column = expectation
+        .column
+        .as_ref()
+        .and_then(|name| cells::column(plan, name).ok());
     let names_row_of = |side: Side| {
-        let Some(cells) = &found.key[side] else { return false };
+        let Some(cells) = &found.key[side] else {
+            return false;
+        };
         expectation.key.iter().all(|(name, text)| {
             // A column that the settings leave out cannot tell a keyless table's findings apart.
-            let Some(place) =
-                cells::column(plan, name).ok().and_then(|index| key.iter().position(|each| *each == index))
+            let Some(place) = cells::column(plan, name)
+                .ok()
+                .and_then(|index| key.iter().position(|each| *each == index))
             else {
                 return true;
             };
-            let Some(field) = &plan.columns[key[place]].fields[side] else { return false };
+            let Some(field) = &plan.columns[key[place]].fields[side] else {
+                return false;
+            };
             let rule = Rule {
-                sides: Sides::new(|_| SideRule { zone: field.layout.zone, text: field.text }),
+                sides: Sides::new(|_| SideRule {
+                    zone: field.layout.zone,
+                    text: field.text,
+                }),
                 ..Rule::default()
             };
             let wanted = cells::stored(field, cells::keeps_absent(plan, side), text);
             wanted.is_some_and(|wanted| {
-                rule.same(&field.layout.interpret(&wanted), &field.layout.interpret(&cells[place]))
+                rule.same(
+                    &field.layout.interpret(&wanted),
+                    &field.layout.interpret(&cells[place]),
+                )
             })
         })
     };
-    found.kind == expectation.kind && found.column == column && Side::BOTH.into_iter().any(names_row_of)
+    found.kind == expectation.kind
+        && found.column == column
+        && Side::BOTH.into_iter().any(names_row_of)
 }

@@ -23,7 +23,11 @@ pub struct Hidden<'a> {
 
 impl<'a> Hidden<'a> {
     pub fn new(table: &'a StagedTable) -> Hidden<'a> {
-        Hidden { table, by_settings: None, rows: None }
+        Hidden {
+            table,
+            by_settings: None,
+            rows: None,
+        }
     }
 
     /// The comparison of `reconcile run`.
@@ -54,12 +58,19 @@ impl<'a> Hidden<'a> {
         let (table, mut trials) = (self.table, Vec::new());
         for claim in claims {
             let result = match claim.topic {
-                Topic::Column(index) if table.plan.columns[index].ignored.is_none() => self.hidden_cell(index)?,
+                Topic::Column(index) if table.plan.columns[index].ignored.is_none() => {
+                    self.hidden_cell(index)?
+                }
                 Topic::Filter if !claim.is_proved => self.hidden_row(claim)?,
                 Topic::Convert(index) if !claim.is_proved => convert_loss(table, index)?,
                 _ => None,
             };
-            trials.extend(result.map(|result| Trial { case: None, result, draft: None, topic: Some(claim.topic) }));
+            trials.extend(result.map(|result| Trial {
+                case: None,
+                result,
+                draft: None,
+                topic: Some(claim.topic),
+            }));
         }
         Ok(trials)
     }
@@ -84,15 +95,25 @@ impl<'a> Hidden<'a> {
     fn hidden_cell(&mut self, index: usize) -> Result<Option<CaseResult>> {
         let table = self.table;
         let diff = self.by_settings()?;
-        let Some(found) = diff.first_hidden(index)? else { return Ok(None) };
+        let Some(found) = diff.first_hidden(index)? else {
+            return Ok(None);
+        };
         let finding = found.finding(&table.plan, &diff.key);
-        let planted = Some(Sides { source: finding.source.clone(), target: finding.target.clone() });
-        Ok(Some(CaseResult { planted, ..missed(table, Some(index), HIDDEN_CELL, finding) }))
+        let planted = Some(Sides {
+            source: finding.source.clone(),
+            target: finding.target.clone(),
+        });
+        Ok(Some(CaseResult {
+            planted,
+            ..missed(table, Some(index), HIDDEN_CELL, finding)
+        }))
     }
 }
 
 fn convert_loss(table: &StagedTable, index: usize) -> Result<Option<CaseResult>> {
-    let Some(convert) = table.convert(index) else { return Ok(None) };
+    let Some(convert) = table.convert(index) else {
+        return Ok(None);
+    };
     let shown = |row: &[Value], index: usize| {
         let column = &table.plan.columns[index];
         column.shown(&row[column.fields.source.as_ref()?.index])
@@ -100,27 +121,55 @@ fn convert_loss(table: &StagedTable, index: usize) -> Result<Option<CaseResult>>
     let (kind, row, values, detail) = match table.convert_loss(index, convert)? {
         None => return Ok(None),
         Some(ConvertLoss::Nulled(row)) => {
-            let values = Sides { source: shown(&row, index), target: None };
-            (NULLED, row, values, "`convert` turns a value into NULL".to_owned())
+            let values = Sides {
+                source: shown(&row, index),
+                target: None,
+            };
+            (
+                NULLED,
+                row,
+                values,
+                "`convert` turns a value into NULL".to_owned(),
+            )
         }
-        Some(ConvertLoss::Merged { rows: [row, other], column }) => {
-            let values = Sides { source: shown(&row, column), target: shown(&other, column) };
+        Some(ConvertLoss::Merged {
+            rows: [row, other],
+            column,
+        }) => {
+            let values = Sides {
+                source: shown(&row, column),
+                target: shown(&other, column),
+            };
             (
                 MERGED,
                 row,
                 values,
-                format!("`convert` gives one result for two values of {}", table.plan.columns[column].name),
+                format!(
+                    "`convert` gives one result for two values of {}",
+                    table.plan.columns[column].name
+                ),
             )
         }
     };
-    let key = table.plan.key.iter().map(|&index| (table.plan.columns[index].name.clone(), shown(&row, index)));
+    let key = table
+        .plan
+        .key
+        .iter()
+        .map(|&index| (table.plan.columns[index].name.clone(), shown(&row, index)));
     let finding = Finding {
         source: values.source.clone(),
         target: values.target.clone(),
         detail: Some(detail),
-        ..Finding::new(FindingKind::Value, key.collect(), Some(table.plan.columns[index].name.clone()))
+        ..Finding::new(
+            FindingKind::Value,
+            key.collect(),
+            Some(table.plan.columns[index].name.clone()),
+        )
     };
-    Ok(Some(CaseResult { planted: Some(values), ..missed(table, Some(index), kind, finding) }))
+    Ok(Some(CaseResult {
+        planted: Some(values),
+        ..missed(table, Some(index), kind, finding)
+    }))
 }
 
 fn missed(table: &StagedTable, index: Option<usize>, kind: &str, finding: Finding) -> CaseResult {

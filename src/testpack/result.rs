@@ -21,7 +21,13 @@ pub enum Outcome {
 
 impl Outcome {
     pub fn name(self) -> &'static str {
-        ["caught", "accepted", "missed", "false_alarm", "not_applicable"][self as usize]
+        [
+            "caught",
+            "accepted",
+            "missed",
+            "false_alarm",
+            "not_applicable",
+        ][self as usize]
     }
 
     pub fn fails(self) -> bool {
@@ -60,8 +66,17 @@ pub struct CaseResult {
 
 impl CaseResult {
     pub fn new(name: String, table: &str, outcome: Outcome) -> CaseResult {
-        let (column, kind, missed, unexpected, expected, observed, allowed, planted, skipped_setting) =
-            Default::default();
+        let (
+            column,
+            kind,
+            missed,
+            unexpected,
+            expected,
+            observed,
+            allowed,
+            planted,
+            skipped_setting,
+        ) = Default::default();
         CaseResult {
             name,
             table: table.to_owned(),
@@ -82,7 +97,9 @@ impl CaseResult {
 
     /// Whether it is an error of the real data, and not a planted one.
     pub fn is_real(&self) -> bool {
-        self.kind.as_ref().is_some_and(|kind| kind.starts_with("real-"))
+        self.kind
+            .as_ref()
+            .is_some_and(|kind| kind.starts_with("real-"))
     }
 }
 
@@ -144,32 +161,55 @@ impl CheckResult {
     /// Sets the verdict from the cases and the proofs.
     pub fn decided(mut self) -> CheckResult {
         let are_proved = self.proofs.iter().all(|proof| proof.status.passes());
-        self.verdict =
-            Verdict::pass_if(verdict(&self.cases) == Verdict::Pass && are_proved && self.untested().is_empty());
+        self.verdict = Verdict::pass_if(
+            verdict(&self.cases) == Verdict::Pass && are_proved && self.untested().is_empty(),
+        );
         self
     }
 
     /// The verdict on one of its tables.
     pub fn verdict_of(&self, table: &str) -> Verdict {
-        let are_proved = self.proofs.iter().all(|proof| proof.table != table || proof.status.passes());
-        Verdict::pass_if(are_proved && verdict(self.cases.iter().filter(|case| case.table == table)) == Verdict::Pass)
+        let are_proved = self
+            .proofs
+            .iter()
+            .all(|proof| proof.table != table || proof.status.passes());
+        Verdict::pass_if(
+            are_proved
+                && verdict(self.cases.iter().filter(|case| case.table == table)) == Verdict::Pass,
+        )
     }
 
     /// The tables with settings in which generated cases caught nothing. One table's catches prove nothing of another.
     pub fn untested(&self) -> Vec<&str> {
-        let caught: std::collections::HashSet<&str> =
-            self.cases.iter().filter(|case| case.outcome == Outcome::Caught).map(|case| case.table.as_str()).collect();
-        let with_settings = self.tables.iter().filter(|table| self.seed.is_some() && !table.settings.is_empty());
-        with_settings.map(|table| table.name.as_str()).filter(|name| !caught.contains(name)).collect()
+        let caught: std::collections::HashSet<&str> = self
+            .cases
+            .iter()
+            .filter(|case| case.outcome == Outcome::Caught)
+            .map(|case| case.table.as_str())
+            .collect();
+        let with_settings = self
+            .tables
+            .iter()
+            .filter(|table| self.seed.is_some() && !table.settings.is_empty());
+        with_settings
+            .map(|table| table.name.as_str())
+            .filter(|name| !caught.contains(name))
+            .collect()
     }
 
     pub fn count(&self, outcome: Outcome) -> u64 {
-        self.cases.iter().filter(|case| case.outcome == outcome).count() as u64
+        self.cases
+            .iter()
+            .filter(|case| case.outcome == outcome)
+            .count() as u64
     }
 }
 
 /// Cases that caught nothing prove nothing, so they do not pass.
 pub fn verdict<'a>(cases: impl IntoIterator<Item = &'a CaseResult> + Clone) -> Verdict {
-    let caught = cases.clone().into_iter().any(|case| case.outcome == Outcome::Caught);
+    let caught = cases
+        .clone()
+        .into_iter()
+        .any(|case| case.outcome == Outcome::Caught);
     Verdict::pass_if(caught && !cases.into_iter().any(|case| case.outcome.fails()))
 }

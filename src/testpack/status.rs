@@ -71,7 +71,9 @@ impl Proof {
 
     /// `orders.amount`, or the table's name for a setting of the whole table.
     pub fn subject(&self) -> String {
-        self.column.as_ref().map_or(self.table.clone(), |column| format!("{}.{column}", self.table))
+        self.column.as_ref().map_or(self.table.clone(), |column| {
+            format!("{}.{column}", self.table)
+        })
     }
 }
 
@@ -79,15 +81,24 @@ impl Proof {
 pub fn proofs(table: &str, claims: &[Claim], spots: &[BlindSpot]) -> Vec<Proof> {
     let mut proofs = Vec::new();
     for claim in claims {
-        let spot = spots.iter().find(|spot| spot.topic == Some(claim.topic) && spot.missed > 0);
+        let spot = spots
+            .iter()
+            .find(|spot| spot.topic == Some(claim.topic) && spot.missed > 0);
         let (status, reason) = match (spot, &claim.voucher) {
-            (Some(spot), _) => {
-                (Status::Blind, Sentence::from("An error got through: ").then(spot.summary.clone()).words("."))
-            }
+            (Some(spot), _) => (
+                Status::Blind,
+                Sentence::from("An error got through: ")
+                    .then(spot.summary.clone())
+                    .words("."),
+            ),
             (None, _) if claim.is_proved => (Status::Proved, claim.reason.clone().into()),
             (None, Some(_)) if matches!(claim.topic, Topic::Convert(_)) => (
                 Status::Vouched,
-                format!("{} Of the real values, no two get one result, and none becomes NULL.", claim.reason).into(),
+                format!(
+                    "{} Of the real values, no two get one result, and none becomes NULL.",
+                    claim.reason
+                )
+                .into(),
             ),
             (None, Some(_)) => (Status::Vouched, claim.reason.clone().into()),
             (None, None) => (Status::Unproved, claim.reason.clone().into()),

@@ -18,12 +18,21 @@ pub fn pack_text<'a>(seed: u64, cases: impl Iterator<Item = &'a Case>) -> String
 fn list(items: Vec<String>) -> String {
     match &items[..] {
         [] | [_] => format!("[{}]", items.concat()),
-        _ => format!("[\n{}]", items.iter().map(|item| format!("  {item},\n")).collect::<String>()),
+        _ => format!(
+            "[\n{}]",
+            items
+                .iter()
+                .map(|item| format!("  {item},\n"))
+                .collect::<String>()
+        ),
     }
 }
 
 fn inline(entries: impl IntoIterator<Item = String>) -> String {
-    format!("{{ {} }}", entries.into_iter().collect::<Vec<_>>().join(", "))
+    format!(
+        "{{ {} }}",
+        entries.into_iter().collect::<Vec<_>>().join(", ")
+    )
 }
 
 fn case(case: &Case) -> String {
@@ -33,8 +42,10 @@ fn case(case: &Case) -> String {
         ("column", case.column.as_deref()),
         ("kind", case.kind.as_ref()),
     ];
-    let named: String =
-        named.into_iter().filter_map(|(key, text)| Some(format!("{key} = {}\n", quoted(text?)))).collect();
+    let named: String = named
+        .into_iter()
+        .filter_map(|(key, text)| Some(format!("{key} = {}\n", quoted(text?))))
+        .collect();
     format!(
         "[[case]]\n{named}edits = {}\nexpect = {}\n",
         list(case.edits.iter().map(edit).collect()),
@@ -52,7 +63,12 @@ fn cell(name: &str, text: &CellText) -> String {
 }
 
 fn key(cells: &Cells) -> Option<String> {
-    (!cells.is_empty()).then(|| format!("key = {}", inline(cells.iter().map(|(name, text)| cell(name, text)))))
+    (!cells.is_empty()).then(|| {
+        format!(
+            "key = {}",
+            inline(cells.iter().map(|(name, text)| cell(name, text)))
+        )
+    })
 }
 
 /// `action = { … }`, with NULL and absent cells in lists of their own.
@@ -63,12 +79,23 @@ fn assignments(action: &str, cells: &Cells) -> Vec<String> {
         .map(|(name, text)| cell(name, text))
         .collect();
     let listed = |list: &str, wanted: CellText| {
-        let names: Vec<String> =
-            cells.iter().filter(|(_, text)| text.value == wanted).map(|(name, _)| quoted(name)).collect();
+        let names: Vec<String> = cells
+            .iter()
+            .filter(|(_, text)| text.value == wanted)
+            .map(|(name, _)| quoted(name))
+            .collect();
         (!names.is_empty()).then(|| format!("{list} = [{}]", names.join(", ")))
     };
-    let own = (!filled.is_empty() || action == "insert").then(|| format!("{action} = {}", inline(filled)));
-    [own, listed("set_null", CellText::Null), listed("unset", CellText::Absent)].into_iter().flatten().collect()
+    let own = (!filled.is_empty() || action == "insert")
+        .then(|| format!("{action} = {}", inline(filled)));
+    [
+        own,
+        listed("set_null", CellText::Null),
+        listed("unset", CellText::Absent),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 fn edit(edit: &Edit) -> String {
@@ -82,7 +109,10 @@ fn edit(edit: &Edit) -> String {
                 Operation::Unset => ("unset", None),
             };
             let value = value.map(|value| format!("value = {}", quoted(&extended::spell(value))));
-            [format!("path = {}", quoted(path)), format!("op = \"{op}\"")].into_iter().chain(value).collect()
+            [format!("path = {}", quoted(path)), format!("op = \"{op}\"")]
+                .into_iter()
+                .chain(value)
+                .collect()
         }
         Action::Delete => vec!["delete = true".to_owned()],
         Action::Duplicate => vec!["duplicate = true".to_owned()],
@@ -97,13 +127,20 @@ fn edit(edit: &Edit) -> String {
 }
 
 fn expectation(expectation: &Expectation) -> String {
-    let kind = (expectation.kind != FindingKind::Value).then(|| format!("kind = \"{}\"", expectation.kind.name()));
+    let kind = (expectation.kind != FindingKind::Value)
+        .then(|| format!("kind = \"{}\"", expectation.kind.name()));
     inline(
         [
-            expectation.table.as_ref().map(|table| format!("table = {}", quoted(table))),
+            expectation
+                .table
+                .as_ref()
+                .map(|table| format!("table = {}", quoted(table))),
             kind,
             key(&expectation.key),
-            expectation.column.as_ref().map(|column| format!("column = {}", quoted(column))),
+            expectation
+                .column
+                .as_ref()
+                .map(|column| format!("column = {}", quoted(column))),
         ]
         .into_iter()
         .flatten(),

@@ -58,7 +58,11 @@ pub fn write_date(days: i64, out: &mut Vec<u8>) {
 }
 
 pub fn write_timestamp(nanos: i128, zoned: bool, out: &mut Vec<u8>) {
-    put(if zoned { Tag::Instant } else { Tag::Local }, &nanos.to_le_bytes(), out);
+    put(
+        if zoned { Tag::Instant } else { Tag::Local },
+        &nanos.to_le_bytes(),
+        out,
+    );
 }
 
 pub fn write(value: &Value, out: &mut Vec<u8>) {
@@ -67,7 +71,9 @@ pub fn write(value: &Value, out: &mut Vec<u8>) {
         Value::Absent => put(Tag::Absent, &[], out),
         Value::Boolean(truth) => put(Tag::Boolean, &[u8::from(*truth)], out),
         Value::Number(number) => match number.as_bigint_and_scale() {
-            (mantissa, scale) if let Some(small) = mantissa.to_i128() => write_number(small, scale, out),
+            (mantissa, scale) if let Some(small) = mantissa.to_i128() => {
+                write_number(small, scale, out)
+            }
             (mantissa, scale) => {
                 put_sized(Tag::WideNumber, &mantissa.to_signed_bytes_le(), out);
                 out.extend(scale.to_le_bytes());
@@ -82,7 +88,11 @@ pub fn write(value: &Value, out: &mut Vec<u8>) {
         Value::Instant(nanos) => write_timestamp(*nanos, true, out),
         Value::Forever { future } => put(Tag::Forever, &[u8::from(*future)], out),
         Value::Time(nanos) => put(Tag::Time, &nanos.to_le_bytes(), out),
-        Value::Interval { months, days, nanos } => {
+        Value::Interval {
+            months,
+            days,
+            nanos,
+        } => {
             put(Tag::Interval, &months.to_le_bytes(), out);
             out.extend(days.to_le_bytes());
             out.extend(nanos.to_le_bytes());
@@ -126,8 +136,14 @@ mod tests {
 
     #[test]
     fn values_keep_their_bytes() {
-        assert_eq!(bytes(r#"[null, true, "a"]"#), concat!("120300000000000000", "00", "0201", "07010000000000000061"));
-        assert_eq!(bytes("1.5"), concat!("030f000000000000000000000000000000", "0100000000000000"));
+        assert_eq!(
+            bytes(r#"[null, true, "a"]"#),
+            concat!("120300000000000000", "00", "0201", "07010000000000000061")
+        );
+        assert_eq!(
+            bytes("1.5"),
+            concat!("030f000000000000000000000000000000", "0100000000000000")
+        );
     }
 
     #[test]

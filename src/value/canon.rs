@@ -11,7 +11,9 @@ use bigdecimal::BigDecimal;
 use chrono_tz::Tz;
 
 use super::equality::span;
-use super::{Kind, Kinds, Leeway, Precision, Rule, Seen, Spelling, Type, Value, moment, number, read};
+use super::{
+    Kind, Kinds, Leeway, Precision, Rule, Seen, Spelling, Type, Value, moment, number, read,
+};
 use crate::base::{Side, Sides};
 
 /// What a form is for.
@@ -74,16 +76,22 @@ impl Canon {
         let nests_moments = seen.iter().any(|seen| seen.nested.any_of(Kind::MOMENTS));
         let depends_on_partner = |side: Side| {
             let (mine, theirs) = (seen[side], seen[side.other()]);
-            let is_read_as = |kind: &Kind| theirs.kinds.has(*kind) && rule.sides[side].text.spelling(*kind).is_some();
-            let readings =
-                if mine.kinds.has(Kind::Text) { Kind::TYPED.into_iter().filter(is_read_as).count() } else { 0 };
+            let is_read_as = |kind: &Kind| {
+                theirs.kinds.has(*kind) && rule.sides[side].text.spelling(*kind).is_some()
+            };
+            let readings = if mine.kinds.has(Kind::Text) {
+                Kind::TYPED.into_iter().filter(is_read_as).count()
+            } else {
+                0
+            };
             let has_one_reading = readings == 1
                 && !theirs.kinds.any_of(Kinds::of(&[Kind::Text, Kind::Array]))
                 && in_utc
                 && !nests_moments
                 && !rule.leeway.null_is_empty;
             let all = theirs.kinds.union(theirs.nested);
-            let mixes_reals = all.has(Kind::Real) && all.any_of(Kinds::of(&[Kind::Float, Kind::Number]));
+            let mixes_reals =
+                all.has(Kind::Real) && all.any_of(Kinds::of(&[Kind::Float, Kind::Number]));
             let has_one_clock = [Kind::Date, Kind::Local, Kind::Instant]
                 .into_iter()
                 .any(|kind| theirs.kinds.only(Kinds::of(&[kind, Kind::Forever])));
@@ -91,22 +99,30 @@ impl Canon {
         };
         let mixes_nested_moments = nests_moments && seen.iter().all(|seen| seen.nested_moment_text);
         // Between documents, no value equals one of another family.
-        rule.documents && in_utc || !(mixes_nested_moments || Side::BOTH.into_iter().any(depends_on_partner))
+        rule.documents && in_utc
+            || !(mixes_nested_moments || Side::BOTH.into_iter().any(depends_on_partner))
     }
     pub fn new(rule: &Rule, side: Side, seen: Sides<&Seen>, used_as: Use) -> Canon {
         let (mine, theirs) = (seen[side], seen[side.other()]);
         let reads = |side: Side, kinds: Kinds| -> Vec<(Type, Spelling)> {
-            let typed = Kind::TYPED.into_iter().filter(|kind| kinds.has(*kind) && !rule.documents);
-            let element =
-                Kind::TYPED.into_iter().find(|kind| *kind != Kind::Array && seen[side.other()].nested.has(*kind));
+            let typed = Kind::TYPED
+                .into_iter()
+                .filter(|kind| kinds.has(*kind) && !rule.documents);
+            let element = Kind::TYPED
+                .into_iter()
+                .find(|kind| *kind != Kind::Array && seen[side.other()].nested.has(*kind));
             let as_type = |kind: Kind| match kind {
                 Kind::Array => Type::Array(Box::new(element.unwrap_or(Kind::Text).open_type())),
                 kind => kind.open_type(),
             };
-            typed.filter_map(|kind| Some((as_type(kind), rule.sides[side].text.spelling(kind)?))).collect()
+            typed
+                .filter_map(|kind| Some((as_type(kind), rule.sides[side].text.spelling(kind)?)))
+                .collect()
         };
         let mixed = seen.iter().all(|seen| seen.kinds.has(Kind::Text))
-            && Side::BOTH.into_iter().any(|side| !reads(side, seen[side.other()].kinds).is_empty());
+            && Side::BOTH
+                .into_iter()
+                .any(|side| !reads(side, seen[side.other()].kinds).is_empty());
         let usual_only = mixed && used_as != Use::Cell;
         let their_numbers = theirs.kinds.union(theirs.nested);
         let naive = Kinds::of(&[Kind::Local, Kind::Date, Kind::Forever, Kind::Text]);
@@ -115,11 +131,21 @@ impl Canon {
             rule: rule.clone(),
             side,
             used_as,
-            reads: reads(side, if usual_only { mine.kinds.union(theirs.kinds) } else { theirs.kinds }),
+            reads: reads(
+                side,
+                if usual_only {
+                    mine.kinds.union(theirs.kinds)
+                } else {
+                    theirs.kinds
+                },
+            ),
             usual_only,
             words: mixed && !usual_only,
-            narrows: their_numbers.has(Kind::Real) && !their_numbers.any_of(Kinds::of(&[Kind::Float, Kind::Number])),
-            only_dates: seen.iter().all(|seen| seen.kinds.only(Kinds::of(&[Kind::Date, Kind::Forever]))),
+            narrows: their_numbers.has(Kind::Real)
+                && !their_numbers.any_of(Kinds::of(&[Kind::Float, Kind::Number])),
+            only_dates: seen
+                .iter()
+                .all(|seen| seen.kinds.only(Kinds::of(&[Kind::Date, Kind::Forever]))),
             folds: Some(their_zone).filter(|zone| {
                 *zone != Tz::UTC
                     && rule.leeway.within.is_none()
@@ -129,7 +155,9 @@ impl Canon {
             nested_moments: !rule.documents
                 && match used_as {
                     Use::Candidate => mine.nested.union(theirs.nested).any_of(Kind::MOMENTS),
-                    Use::Key | Use::Cell => theirs.nested.any_of(Kind::MOMENTS) && !theirs.nested_moment_text,
+                    Use::Key | Use::Cell => {
+                        theirs.nested.any_of(Kind::MOMENTS) && !theirs.nested_moment_text
+                    }
                 },
             map: HashMap::new(),
         };
@@ -156,28 +184,59 @@ impl Canon {
             if let Some(default) = leeway.null_is.as_ref().filter(|_| value.is_null()) {
                 let default = self.main(default);
                 return match self.used_as {
-                    Use::Key | Use::Candidate => Form { main: default, ..Form::default() },
-                    Use::Cell => Form { main: self.main(value), word: None, near: default.clone().zip(default) },
+                    Use::Key | Use::Candidate => Form {
+                        main: default,
+                        ..Form::default()
+                    },
+                    Use::Cell => Form {
+                        main: self.main(value),
+                        word: None,
+                        near: default.clone().zip(default),
+                    },
                 };
-            } else if let Some(mapped) = (!self.map.is_empty()).then(|| self.map.get(&self.map_key(value))).flatten() {
-                return Form { main: Some(mapped.clone()), ..Form::default() };
+            } else if let Some(mapped) = (!self.map.is_empty())
+                .then(|| self.map.get(&self.map_key(value)))
+                .flatten()
+            {
+                return Form {
+                    main: Some(mapped.clone()),
+                    ..Form::default()
+                };
             }
         }
         let word = match value {
             Value::Text(text) if self.words => Some(leeway.text(text)),
             _ => None,
         };
-        let near = if self.side == Side::Source && self.used_as == Use::Cell { self.near(value) } else { None };
-        Form { main: self.main(value), word, near }
+        let near = if self.side == Side::Source && self.used_as == Use::Cell {
+            self.near(value)
+        } else {
+            None
+        };
+        Form {
+            main: self.main(value),
+            word,
+            near,
+        }
     }
 
     /// A map's keys are matched exactly, but for the agreed trimming and case.
     fn map_key(&self, value: &Value) -> String {
-        let Leeway { trim, ignore_case, .. } = self.rule.leeway;
+        let Leeway {
+            trim, ignore_case, ..
+        } = self.rule.leeway;
         let mut out = String::new();
         match (value, value.decimal(), value.wall_nanos()) {
             (Value::Text(text), ..) => {
-                out = format!("s{}", Leeway { trim, ignore_case, ..Leeway::default() }.text(text))
+                out = format!(
+                    "s{}",
+                    Leeway {
+                        trim,
+                        ignore_case,
+                        ..Leeway::default()
+                    }
+                    .text(text)
+                )
             }
             (_, Some(number), _) => number::write_ordered(&number, &mut out),
             (_, _, Some(nanos)) => out = format!("t{nanos}"),
@@ -201,12 +260,22 @@ impl Canon {
     }
 
     fn typed(&self, value: &Value) -> Option<Value> {
-        let Value::Text(text) = value else { return None };
-        let text = if self.rule.leeway.trim { text.trim() } else { text };
-        self.reads.iter().find_map(|(as_type, spelling)| match self.usual_only {
-            true => read(text, as_type, Spelling::Exact).filter(|value| value.to_string() == text),
-            false => read(text, as_type, *spelling),
-        })
+        let Value::Text(text) = value else {
+            return None;
+        };
+        let text = if self.rule.leeway.trim {
+            text.trim()
+        } else {
+            text
+        };
+        self.reads
+            .iter()
+            .find_map(|(as_type, spelling)| match self.usual_only {
+                true => {
+                    read(text, as_type, Spelling::Exact).filter(|value| value.to_string() == text)
+                }
+                false => read(text, as_type, *spelling),
+            })
     }
 
     fn near(&self, value: &Value) -> Option<(String, String)> {
@@ -216,11 +285,12 @@ impl Canon {
             Value::Json(inner) => inner,
             other => other,
         };
-        let (tag, middle, distance) = match (self.number(value, Depth::Cell), self.on_time_line(value)) {
-            (Some(number), _) => ("n".to_owned(), number.clone(), within.around(&number)?),
-            (_, Some((tag, nanos))) => (tag, nanos.into(), within.nanos()?.into()),
-            _ => return None,
-        };
+        let (tag, middle, distance) =
+            match (self.number(value, Depth::Cell), self.on_time_line(value)) {
+                (Some(number), _) => ("n".to_owned(), number.clone(), within.around(&number)?),
+                (_, Some((tag, nanos))) => (tag, nanos.into(), within.nanos()?.into()),
+                _ => return None,
+            };
         let form = |number: BigDecimal| {
             let mut out = tag.clone();
             number::write_ordered(&number, &mut out);
@@ -231,7 +301,9 @@ impl Canon {
 
     fn number(&self, value: &Value, depth: Depth) -> Option<BigDecimal> {
         let number = match value {
-            Value::Boolean(truth) if !self.rule.documents && (depth == Depth::Cell || !self.rule.json) => {
+            Value::Boolean(truth)
+                if !self.rule.documents && (depth == Depth::Cell || !self.rule.json) =>
+            {
                 u8::from(*truth).into()
             }
             Value::Float(wide) if self.narrows && f64::from(*wide as f32) == *wide => {
@@ -256,10 +328,13 @@ impl Canon {
             _ => {
                 let instant = moment::instant(value, self.rule.sides[self.side].zone)?;
                 match self.folds {
-                    _ if days => moment::floor(moment::wall(instant, self.rule.day_zone), moment::DAY),
-                    Some(zone) if matches!(value, Value::Instant(_)) => self
-                        .rule
-                        .cut(moment::instants(moment::wall(instant, zone), zone).map_or(instant, |(first, _)| first)),
+                    _ if days => {
+                        moment::floor(moment::wall(instant, self.rule.day_zone), moment::DAY)
+                    }
+                    Some(zone) if matches!(value, Value::Instant(_)) => self.rule.cut(
+                        moment::instants(moment::wall(instant, zone), zone)
+                            .map_or(instant, |(first, _)| first),
+                    ),
                     _ => self.rule.cut(instant),
                 }
             }
@@ -277,18 +352,32 @@ impl Canon {
         }
         match value {
             Value::Json(inner) => self.write(inner, depth, out),
-            Value::Text(text) => match self.nested_moments.then(|| moment::parse_moment(text)).flatten() {
+            Value::Text(text) => match self
+                .nested_moments
+                .then(|| moment::parse_moment(text))
+                .flatten()
+            {
                 Some(moment) if depth != Depth::Cell => self.write(&moment, depth, out),
                 _ => _ = write!(out, "s{}", self.rule.leeway.text(text)),
             },
-            Value::Uuid(_) | Value::ObjectId(_) if !self.rule.documents => _ = write!(out, "s{value}"),
+            Value::Uuid(_) | Value::ObjectId(_) if !self.rule.documents => {
+                _ = write!(out, "s{value}")
+            }
             Value::Real(_) | Value::Float(_) => _ = write!(out, "f{value}"),
             // A local time that never happened.
             Value::Date(_) | Value::Local(_) => {
-                _ = write!(out, "l{} {}", self.rule.sides[self.side].zone, value.wall_nanos().unwrap_or_default());
+                _ = write!(
+                    out,
+                    "l{} {}",
+                    self.rule.sides[self.side].zone,
+                    value.wall_nanos().unwrap_or_default()
+                );
             }
             Value::Array(items) => {
-                let mut forms: Vec<String> = items.iter().map(|item| self.nested(item, Depth::InArray)).collect();
+                let mut forms: Vec<String> = items
+                    .iter()
+                    .map(|item| self.nested(item, Depth::InArray))
+                    .collect();
                 if self.rule.leeway.unordered && depth != Depth::InArray {
                     forms.sort_unstable();
                 }
@@ -302,7 +391,14 @@ impl Canon {
                 for (name, member) in members {
                     write_delimited(name, out);
                     write_delimited(
-                        &self.nested(member, if depth == Depth::Cell { Depth::InObject } else { depth }),
+                        &self.nested(
+                            member,
+                            if depth == Depth::Cell {
+                                Depth::InObject
+                            } else {
+                                depth
+                            },
+                        ),
                         out,
                     );
                 }

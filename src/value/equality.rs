@@ -19,7 +19,12 @@ enum Depth {
 impl Rule {
     /// Whether the target's value is right for the source's.
     pub fn same(&self, source: &Value, target: &Value) -> bool {
-        if self.leeway.null_is.as_ref().is_some_and(|default| source.is_null() && self.holds_named(default, target)) {
+        if self
+            .leeway
+            .null_is
+            .as_ref()
+            .is_some_and(|default| source.is_null() && self.holds_named(default, target))
+        {
             return true;
         }
         match self.mapped(source) {
@@ -41,16 +46,27 @@ impl Rule {
 
     /// What the agreed `map` makes of a source's value, which is itself if the map does not list it.
     pub fn mapped<'a>(&'a self, source: &'a Value) -> &'a Value {
-        let mut exact = Rule { leeway: Leeway::default(), sides: self.sides.clone(), ..*self };
+        let mut exact = Rule {
+            leeway: Leeway::default(),
+            sides: self.sides.clone(),
+            ..*self
+        };
         exact.sides.target = exact.sides.source.clone();
         (exact.leeway.trim, exact.leeway.ignore_case) = (self.leeway.trim, self.leeway.ignore_case);
-        self.leeway.map.iter().find(|(from, _)| exact.same_cell(source, from)).map_or(source, |(_, to)| to)
+        self.leeway
+            .map
+            .iter()
+            .find(|(from, _)| exact.same_cell(source, from))
+            .map_or(source, |(_, to)| to)
     }
 
     fn same_cell(&self, source: &Value, target: &Value) -> bool {
         let read_source = self.typed(Side::Source, source, target);
         let read_target = self.typed(Side::Target, target, source);
-        let (source, target) = (read_source.as_ref().unwrap_or(source), read_target.as_ref().unwrap_or(target));
+        let (source, target) = (
+            read_source.as_ref().unwrap_or(source),
+            read_target.as_ref().unwrap_or(target),
+        );
         if self.leeway.counts_as_null(source) && self.leeway.counts_as_null(target) {
             return true;
         }
@@ -60,22 +76,37 @@ impl Rule {
 
     /// `value` read as the type of `other`, where it is text and `other` is not.
     fn typed(&self, side: Side, value: &Value, other: &Value) -> Option<Value> {
-        let Value::Text(text) = value else { return None };
-        let spelling = self.sides[side].text.spelling(other.kind()).filter(|_| !self.documents)?;
+        let Value::Text(text) = value else {
+            return None;
+        };
+        let spelling = self.sides[side]
+            .text
+            .spelling(other.kind())
+            .filter(|_| !self.documents)?;
         let as_type = match other {
             Value::Array(items) => Type::Array(Box::new(element_kind(items).open_type())),
             other => other.kind().open_type(),
         };
-        read(if self.leeway.trim { text.trim() } else { text }, &as_type, spelling)
+        read(
+            if self.leeway.trim { text.trim() } else { text },
+            &as_type,
+            spelling,
+        )
     }
 
     fn equal(&self, source: &Value, target: &Value, depth: Depth) -> bool {
         match (source, target) {
             (Value::Json(source), target) => self.equal(source, target, depth),
             (source, Value::Json(target)) => self.equal(source, target, depth),
-            (Value::Null | Value::Absent, Value::Null | Value::Absent) => !self.documents || source == target,
-            (Value::Text(source), Value::Text(target)) => self.leeway.text(source) == self.leeway.text(target),
-            (Value::Text(_), _) | (_, Value::Text(_)) => self.equals_its_spelling(source, target, depth),
+            (Value::Null | Value::Absent, Value::Null | Value::Absent) => {
+                !self.documents || source == target
+            }
+            (Value::Text(source), Value::Text(target)) => {
+                self.leeway.text(source) == self.leeway.text(target)
+            }
+            (Value::Text(_), _) | (_, Value::Text(_)) => {
+                self.equals_its_spelling(source, target, depth)
+            }
             (Value::Boolean(source), Value::Boolean(target)) => source == target,
             (Value::Boolean(_), _) | (_, Value::Boolean(_)) => {
                 let number = |value: &Value| match value {
@@ -85,14 +116,20 @@ impl Rule {
                 let mixes = !self.documents && (depth == Depth::Cell || !self.json);
                 mixes && self.equal(&number(source), &number(target), depth)
             }
-            (Value::Array(source), Value::Array(target)) => self.equal_arrays(source, target, depth),
+            (Value::Array(source), Value::Array(target)) => {
+                self.equal_arrays(source, target, depth)
+            }
             (Value::Object(source), Value::Object(target)) => {
                 let sorted = |members| {
                     let mut members: Vec<&(String, Value)> = <[_]>::iter(members).collect();
                     members.sort_by_key(|(name, _)| name);
                     members
                 };
-                let depth = if depth == Depth::InArray { depth } else { Depth::InObject };
+                let depth = if depth == Depth::InArray {
+                    depth
+                } else {
+                    Depth::InObject
+                };
                 source.len() == target.len()
                     && std::iter::zip(sorted(source), sorted(target))
                         .all(|(one, other)| one.0 == other.0 && self.equal(&one.1, &other.1, depth))
@@ -101,7 +138,8 @@ impl Rule {
             _ if both(Kind::MOMENTS, source, target) => self.equal_moments(source, target, depth),
             _ => match (span(source), span(target)) {
                 (Some((calendar, source)), Some((other, target))) => {
-                    calendar == other && self.near_in_time(self.cut(source), self.cut(target), depth)
+                    calendar == other
+                        && self.near_in_time(self.cut(source), self.cut(target), depth)
                 }
                 _ => source == target,
             },
@@ -110,7 +148,8 @@ impl Rule {
 
     /// JSON holds dates, identifiers and bytes only as strings.
     fn equals_its_spelling(&self, source: &Value, target: &Value, depth: Depth) -> bool {
-        let moment = |text: &str| read(text, &Type::Date, Spelling::Exact).filter(|_| depth != Depth::Cell);
+        let moment =
+            |text: &str| read(text, &Type::Date, Spelling::Exact).filter(|_| depth != Depth::Cell);
         match (source, target) {
             _ if self.documents => false,
             (Value::Text(text), typed) | (typed, Value::Text(text))
@@ -118,8 +157,12 @@ impl Rule {
             {
                 self.leeway.text(text) == typed.to_string()
             }
-            (Value::Text(text), typed) => moment(text).is_some_and(|read| self.equal(&read, typed, depth)),
-            (typed, Value::Text(text)) => moment(text).is_some_and(|read| self.equal(typed, &read, depth)),
+            (Value::Text(text), typed) => {
+                moment(text).is_some_and(|read| self.equal(&read, typed, depth))
+            }
+            (typed, Value::Text(text)) => {
+                moment(text).is_some_and(|read| self.equal(typed, &read, depth))
+            }
             _ => false,
         }
     }
@@ -128,11 +171,14 @@ impl Rule {
         if source.len() != target.len() {
             return false;
         } else if !self.leeway.unordered || depth == Depth::InArray {
-            return std::iter::zip(source, target).all(|(one, other)| self.equal(one, other, Depth::InArray));
+            return std::iter::zip(source, target)
+                .all(|(one, other)| self.equal(one, other, Depth::InArray));
         }
         let mut left: Vec<&Value> = target.iter().collect();
         source.iter().all(|one| {
-            let partner = left.iter().position(|other| self.equal(one, other, Depth::InArray));
+            let partner = left
+                .iter()
+                .position(|other| self.equal(one, other, Depth::InArray));
             partner.map(|index| left.swap_remove(index)).is_some()
         })
     }
@@ -144,11 +190,19 @@ impl Rule {
             }
             _ => value.decimal(),
         };
-        let rounded = |number: BigDecimal| self.leeway.scale.map_or(number.clone(), |scale| scale.round(&number));
-        match (exact(source, target).map(rounded), exact(target, source).map(rounded)) {
+        let rounded = |number: BigDecimal| {
+            self.leeway
+                .scale
+                .map_or(number.clone(), |scale| scale.round(&number))
+        };
+        match (
+            exact(source, target).map(rounded),
+            exact(target, source).map(rounded),
+        ) {
             (Some(source), Some(target)) => {
                 let allowed = self.within(depth).and_then(|within| within.around(&source));
-                source == target || allowed.is_some_and(|allowed| (source - target).abs() <= allowed)
+                source == target
+                    || allowed.is_some_and(|allowed| (source - target).abs() <= allowed)
             }
             (None, None) => source.to_string() == target.to_string(),
             _ => false,
@@ -166,8 +220,11 @@ impl Rule {
         };
         // When clocks go back, a local time stands for two instants.
         let on_same_clock = |local: &Value, zone, instant: &Value| match (local, instant) {
-            (Value::Local(_) | Value::Date(_), Value::Instant(instant)) if self.leeway.within.is_none() => {
-                local.wall_nanos().map(|wall| self.cut(wall)) == Some(self.cut(moment::wall(*instant, zone)))
+            (Value::Local(_) | Value::Date(_), Value::Instant(instant))
+                if self.leeway.within.is_none() =>
+            {
+                local.wall_nanos().map(|wall| self.cut(wall))
+                    == Some(self.cut(moment::wall(*instant, zone)))
             }
             _ => false,
         };
@@ -177,7 +234,9 @@ impl Rule {
                     || on_same_clock(source, zones.source, target)
                     || on_same_clock(target, zones.target, source)
             }
-            (None, None) => zones.source == zones.target && source.wall_nanos() == target.wall_nanos(),
+            (None, None) => {
+                zones.source == zones.target && source.wall_nanos() == target.wall_nanos()
+            }
             _ => false,
         }
     }
@@ -207,7 +266,11 @@ fn both(kinds: super::Kinds, source: &Value, target: &Value) -> bool {
 pub(super) fn span(value: &Value) -> Option<((i32, i32), i128)> {
     match value {
         Value::Time(nanos) => Some(((0, 0), i128::from(*nanos))),
-        Value::Interval { months, days, nanos } => Some(((*months, *days), *nanos)),
+        Value::Interval {
+            months,
+            days,
+            nanos,
+        } => Some(((*months, *days), *nanos)),
         _ => None,
     }
 }

@@ -19,8 +19,14 @@ impl fmt::Display for JsonError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             JsonError::Syntax(cause) => cause.fmt(f),
-            JsonError::TooDeep => write!(f, "nesting is deeper than the limit of {MOST_DEPTH} levels"),
-            JsonError::LongNumber => write!(f, "a number is past the limit of {} digits", number::MOST_DIGITS),
+            JsonError::TooDeep => {
+                write!(f, "nesting is deeper than the limit of {MOST_DEPTH} levels")
+            }
+            JsonError::LongNumber => write!(
+                f,
+                "a number is past the limit of {} digits",
+                number::MOST_DIGITS
+            ),
         }
     }
 }
@@ -46,10 +52,17 @@ fn nested(raw: &RawValue, depth: usize) -> Result<Value, JsonError> {
         Some(b'[' | b'{') if depth >= MOST_DEPTH => return Err(JsonError::TooDeep),
         Some(b'[') => {
             let items: Vec<&RawValue> = serde_json::from_str(text)?;
-            Value::Array(items.into_iter().map(|item| nested(item, depth + 1)).collect::<Result<_, _>>()?)
+            Value::Array(
+                items
+                    .into_iter()
+                    .map(|item| nested(item, depth + 1))
+                    .collect::<Result<_, _>>()?,
+            )
         }
         Some(b'{') => {
-            let members = serde_json::Deserializer::from_str(text).deserialize_map(Members)?.into_iter();
+            let members = serde_json::Deserializer::from_str(text)
+                .deserialize_map(Members)?
+                .into_iter();
             let member = |(name, raw)| Ok((name, nested(raw, depth + 1)?));
             Value::Object(members.map(member).collect::<Result<_, JsonError>>()?)
         }

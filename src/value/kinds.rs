@@ -57,8 +57,14 @@ impl Kind {
             Kind::Float => Type::Float,
             Kind::Real => Type::Real,
             Kind::Boolean => Type::Boolean,
-            Kind::Instant | Kind::Forever => Type::Timestamp { digits: None, zoned: true },
-            Kind::Local => Type::Timestamp { digits: None, zoned: false },
+            Kind::Instant | Kind::Forever => Type::Timestamp {
+                digits: None,
+                zoned: true,
+            },
+            Kind::Local => Type::Timestamp {
+                digits: None,
+                zoned: false,
+            },
             Kind::Date => Type::Date,
             Kind::Time => Type::Time { digits: None },
             Kind::Interval => Type::Interval,
@@ -150,7 +156,11 @@ impl Seen {
     pub fn add(&mut self, value: &Value) {
         // A decimal column's NaN does not make it a column of floats.
         let unbounded = matches!(value, Value::Float(float) if !float.is_finite());
-        self.kinds.add(if unbounded { Kind::Number } else { value.kind() });
+        self.kinds.add(if unbounded {
+            Kind::Number
+        } else {
+            value.kind()
+        });
         self.filled += u64::from(!value.is_null());
         self.add_inside(value);
     }
@@ -159,7 +169,9 @@ impl Seen {
         match value {
             Value::Json(inner) => self.add_nested(inner),
             Value::Array(items) => items.iter().for_each(|item| self.add_nested(item)),
-            Value::Object(members) => members.iter().for_each(|(_, member)| self.add_nested(member)),
+            Value::Object(members) => members
+                .iter()
+                .for_each(|(_, member)| self.add_nested(member)),
             _ => {}
         }
     }
@@ -167,7 +179,8 @@ impl Seen {
     fn add_nested(&mut self, value: &Value) {
         self.nested.add(value.kind());
         if let Value::Text(text) = value {
-            self.nested_moment_text |= read(text, &Kind::Instant.open_type(), Spelling::Exact).is_some();
+            self.nested_moment_text |=
+                read(text, &Kind::Instant.open_type(), Spelling::Exact).is_some();
         }
         self.add_inside(value);
     }

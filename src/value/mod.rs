@@ -79,13 +79,19 @@ impl Value {
 
     /// A JSON cell. One that cannot be parsed, as when it nests too deeply, equals only the same text.
     pub fn json_cell(text: &str) -> Value {
-        let unread = |_| Value::Other { kind: "json".to_owned(), text: text.to_owned() };
+        let unread = |_| Value::Other {
+            kind: "json".to_owned(),
+            text: text.to_owned(),
+        };
         json::parse(text).map_or_else(unread, |value| Value::Json(Box::new(value)))
     }
 
     /// Bytes in a text column that are not text. They equal only the same bytes in such a column.
     pub fn undecodable(bytes: &[u8]) -> Value {
-        Value::Other { kind: "undecodable text".to_owned(), text: format!("\\x{}", hex::encode(bytes)) }
+        Value::Other {
+            kind: "undecodable text".to_owned(),
+            text: format!("\\x{}", hex::encode(bytes)),
+        }
     }
 
     /// NULL or absent.
@@ -114,14 +120,21 @@ impl Value {
 
     /// What a JSON cell holds, or any other value as it is.
     pub fn without_json(&self) -> &Value {
-        if let Value::Json(inner) = self { inner } else { self }
+        if let Value::Json(inner) = self {
+            inner
+        } else {
+            self
+        }
     }
 
     /// The member of a document or JSON object.
     pub fn member(&self, name: &str) -> Option<&Value> {
         match self {
             Value::Json(inner) => inner.member(name),
-            Value::Object(members) => members.iter().find(|(each, _)| each == name).map(|(_, value)| value),
+            Value::Object(members) => members
+                .iter()
+                .find(|(each, _)| each == name)
+                .map(|(_, value)| value),
             _ => None,
         }
     }

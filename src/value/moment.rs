@@ -32,13 +32,21 @@ pub fn days_from(year: i64, month: u32, day: u32) -> Option<i64> {
 /// Year, month and day.
 pub fn civil(days: i64) -> (i64, u32, u32) {
     let date = NaiveDate::from_epoch_days(days.rem_euclid(CYCLE_DAYS) as i32).unwrap_or_default();
-    (i64::from(date.year()) + days.div_euclid(CYCLE_DAYS) * 400, date.month(), date.day())
+    (
+        i64::from(date.year()) + days.div_euclid(CYCLE_DAYS) * 400,
+        date.month(),
+        date.day(),
+    )
 }
 
 fn naive(nanos: i128) -> NaiveDateTime {
     // No zone has rules outside these 200,000 years, so the offset at the edge holds beyond it.
-    let seconds = nanos.div_euclid(SECOND).clamp(-3_000_000_000_000, 3_000_000_000_000);
-    DateTime::from_timestamp(seconds as i64, 0).unwrap_or_default().naive_utc()
+    let seconds = nanos
+        .div_euclid(SECOND)
+        .clamp(-3_000_000_000_000, 3_000_000_000_000);
+    DateTime::from_timestamp(seconds as i64, 0)
+        .unwrap_or_default()
+        .naive_utc()
 }
 
 pub fn nanos_of(moment: NaiveDateTime) -> i128 {
@@ -48,7 +56,12 @@ pub fn nanos_of(moment: NaiveDateTime) -> i128 {
 
 /// What a clock in `zone` shows at `instant`.
 pub fn wall(instant: i128, zone: Tz) -> i128 {
-    instant + i128::from(zone.offset_from_utc_datetime(&naive(instant)).fix().local_minus_utc()) * SECOND
+    instant
+        + i128::from(
+            zone.offset_from_utc_datetime(&naive(instant))
+                .fix()
+                .local_minus_utc(),
+        ) * SECOND
 }
 
 /// The first and last instants at which a clock in `zone` shows `wall`. `None` if it never does.
@@ -56,7 +69,8 @@ pub fn instants(wall: i128, zone: Tz) -> Option<(i128, i128)> {
     if zone == Tz::UTC {
         return Some((wall, wall));
     }
-    let at = |offset: chrono_tz::TzOffset| wall - i128::from(offset.fix().local_minus_utc()) * SECOND;
+    let at =
+        |offset: chrono_tz::TzOffset| wall - i128::from(offset.fix().local_minus_utc()) * SECOND;
     match zone.offset_from_local_datetime(&naive(wall)) {
         MappedLocalTime::Single(offset) => Some((at(offset), at(offset))),
         MappedLocalTime::Ambiguous(first, last) => Some((at(first), at(last))),
@@ -87,15 +101,25 @@ pub fn spell_time(nanos: i128) -> String {
         rest if rest % MICROSECOND == 0 => format!(".{:06}", rest / MICROSECOND),
         rest => format!(".{rest:09}"),
     };
-    format!("{sign}{:02}:{:02}:{:02}{fraction}", nanos / HOUR, nanos / MINUTE % 60, nanos / SECOND % 60)
+    format!(
+        "{sign}{:02}:{:02}:{:02}{fraction}",
+        nanos / HOUR,
+        nanos / MINUTE % 60,
+        nanos / SECOND % 60
+    )
 }
 
 pub fn spell_timestamp(nanos: i128) -> String {
-    format!("{}T{}", spell_date(nanos.div_euclid(DAY) as i64), spell_time(nanos.rem_euclid(DAY)))
+    format!(
+        "{}T{}",
+        spell_date(nanos.div_euclid(DAY) as i64),
+        spell_time(nanos.rem_euclid(DAY))
+    )
 }
 
 pub fn spell_interval(months: i32, days: i32, nanos: i128) -> String {
-    let unit = |number: i32, name: &str| format!("{number} {name}{}", if number == 1 { "" } else { "s" });
+    let unit =
+        |number: i32, name: &str| format!("{number} {name}{}", if number == 1 { "" } else { "s" });
     let mut parts = Vec::new();
     parts.extend((months != 0).then(|| unit(months, "mon")));
     parts.extend((days != 0).then(|| unit(days, "day")));
@@ -107,24 +131,48 @@ pub fn spell_interval(months: i32, days: i32, nanos: i128) -> String {
 
 /// A length of time in its largest whole unit: `2 hours`, `1.5 seconds`.
 pub fn spell_duration(nanos: i128) -> String {
-    let units = [(DAY, "day"), (HOUR, "hour"), (MINUTE, "minute"), (SECOND, "second")];
-    match units.into_iter().find(|(unit, _)| nanos != 0 && nanos % unit == 0) {
-        Some((unit, name)) => format!("{} {name}{}", nanos / unit, if nanos.abs() == unit { "" } else { "s" }),
+    let units = [
+        (DAY, "day"),
+        (HOUR, "hour"),
+        (MINUTE, "minute"),
+        (SECOND, "second"),
+    ];
+    match units
+        .into_iter()
+        .find(|(unit, _)| nanos != 0 && nanos % unit == 0)
+    {
+        Some((unit, name)) => format!(
+            "{} {name}{}",
+            nanos / unit,
+            if nanos.abs() == unit { "" } else { "s" }
+        ),
         None if nanos.abs() > MINUTE => spell_time(nanos),
-        None => format!("{} seconds", super::number::minimal(&super::number::scaled(nanos, 9)).to_plain_string()),
+        None => format!(
+            "{} seconds",
+            super::number::minimal(&super::number::scaled(nanos, 9)).to_plain_string()
+        ),
     }
 }
 
 fn digits(text: &str, widths: std::ops::RangeInclusive<usize>) -> Option<i128> {
-    (widths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())).then(|| text.parse().ok())?
+    (widths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit()))
+        .then(|| text.parse().ok())?
 }
 
 /// `ss[.fff]`. Digits past the ninth must be zeros, since nothing here rounds.
 fn seconds(text: &str, widths: std::ops::RangeInclusive<usize>) -> Option<i128> {
     let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, "0"));
-    let fraction = if fraction.len() > 9 { fraction.trim_end_matches('0') } else { fraction };
+    let fraction = if fraction.len() > 9 {
+        fraction.trim_end_matches('0')
+    } else {
+        fraction
+    };
     let width = fraction.len().max(1);
-    let fraction = if fraction.is_empty() && text.ends_with('0') { 0 } else { digits(fraction, 1..=9)? };
+    let fraction = if fraction.is_empty() && text.ends_with('0') {
+        0
+    } else {
+        digits(fraction, 1..=9)?
+    };
     Some(digits(whole, widths)? * SECOND + fraction * 10i128.pow(9 - width as u32))
 }
 
@@ -134,7 +182,8 @@ pub fn parse_time(text: &str) -> Option<i128> {
     let (hours, rest) = text.split_once(':')?;
     let (minutes, rest) = rest.split_once(':').unwrap_or((rest, "00"));
     let (minutes, rest) = (digits(minutes, 2..=2)?, seconds(rest, 2..=2)?);
-    (minutes < 60 && rest < MINUTE).then_some(sign * (digits(hours, 1..=10)? * HOUR + minutes * MINUTE + rest))
+    (minutes < 60 && rest < MINUTE)
+        .then_some(sign * (digits(hours, 1..=10)? * HOUR + minutes * MINUTE + rest))
 }
 
 /// `Z`, `UTC`, `+02`, `+0200`, `+02:00` or `+02:00:00`
@@ -142,11 +191,15 @@ fn parse_offset(text: &str) -> Option<i128> {
     if matches!(text, "Z" | "z" | "UTC") {
         return Some(0);
     }
-    let (sign, rest) =
-        text.strip_prefix('+').map(|rest| (1, rest)).or(text.strip_prefix('-').map(|rest| (-1, rest)))?;
+    let (sign, rest) = text
+        .strip_prefix('+')
+        .map(|rest| (1, rest))
+        .or(text.strip_prefix('-').map(|rest| (-1, rest)))?;
     let offset = match rest.len() {
         2 => digits(rest, 2..=2)? * HOUR,
-        4 => digits(rest, 4..=4).filter(|n| n % 100 < 60).map(|n| n / 100 * HOUR + n % 100 * MINUTE)?,
+        4 => digits(rest, 4..=4)
+            .filter(|n| n % 100 < 60)
+            .map(|n| n / 100 * HOUR + n % 100 * MINUTE)?,
         _ => parse_time(rest)?,
     };
     (0..DAY).contains(&offset).then_some(sign * offset)
@@ -155,22 +208,36 @@ fn parse_offset(text: &str) -> Option<i128> {
 /// An ISO 8601 date or timestamp, as servers and libraries vary it. Year first, so nothing is guessed.
 pub fn parse_moment(text: &str) -> Option<Value> {
     if let "infinity" | "-infinity" = text {
-        return Some(Value::Forever { future: text == "infinity" });
+        return Some(Value::Forever {
+            future: text == "infinity",
+        });
     }
-    let (text, before_christ) = text.strip_suffix(" BC").map_or((text, false), |rest| (rest, true));
+    let (text, before_christ) = text
+        .strip_suffix(" BC")
+        .map_or((text, false), |rest| (rest, true));
     let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
-    let (date, time) = text.split_once(['T', ' ']).map_or((text, None), |(date, time)| (date, Some(time)));
+    let (date, time) = text
+        .split_once(['T', ' '])
+        .map_or((text, None), |(date, time)| (date, Some(time)));
     let (year, rest) = date.split_once('-')?;
     let (month, day) = rest.split_once('-')?;
     let year = digits(year, 4..=9).filter(|_| year.len() == 4 || !year.starts_with('0'))? as i64;
     let year = if before_christ { 1 - year } else { sign * year };
-    let days = days_from(year, digits(month, 2..=2)? as u32, digits(day, 2..=2)? as u32)?;
-    let Some(time) = time else { return Some(Value::Date(days)) };
+    let days = days_from(
+        year,
+        digits(month, 2..=2)? as u32,
+        digits(day, 2..=2)? as u32,
+    )?;
+    let Some(time) = time else {
+        return Some(Value::Date(days));
+    };
     let (clock, offset) = time.split_at(time.find(['+', '-', 'Z', 'z', ' ']).unwrap_or(time.len()));
     let wall = i128::from(days) * DAY + parse_time(clock).filter(|nanos| *nanos < DAY)?;
     match offset {
         "" => Some(Value::Local(wall)),
-        _ => Some(Value::Instant(wall - parse_offset(offset.strip_prefix(' ').unwrap_or(offset))?)),
+        _ => Some(Value::Instant(
+            wall - parse_offset(offset.strip_prefix(' ').unwrap_or(offset))?,
+        )),
     }
 }
 
@@ -199,7 +266,10 @@ pub fn parse_interval(text: &str) -> Option<Value> {
     } else {
         let mut words = text.split(' ');
         while let Some(word) = words.next() {
-            match words.next().map(|unit| unit.strip_suffix('s').unwrap_or(unit)) {
+            match words
+                .next()
+                .map(|unit| unit.strip_suffix('s').unwrap_or(unit))
+            {
                 None => nanos = parse_time(word.strip_prefix('+').unwrap_or(word))?,
                 Some("year") => months += 12 * whole(word)?,
                 Some("mon" | "month") => months += whole(word)?,
@@ -208,7 +278,11 @@ pub fn parse_interval(text: &str) -> Option<Value> {
             }
         }
     }
-    Some(Value::Interval { months: months.try_into().ok()?, days: days.try_into().ok()?, nanos })
+    Some(Value::Interval {
+        months: months.try_into().ok()?,
+        days: days.try_into().ok()?,
+        nanos,
+    })
 }
 
 /// To the second.

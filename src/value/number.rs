@@ -29,7 +29,10 @@ impl Float for f64 {
 /// The shortest decimal that reads back as this float, or `None` for NaN and the infinities.
 /// Of two as short and as near, Ryu takes the even one, as PostgreSQL and Python do. Rust's own printing does not.
 pub fn shortest<F: Float>(float: &F) -> Option<BigDecimal> {
-    let text = (*float).into().is_finite().then(|| ryu::Buffer::new().format_finite(*float).to_owned())?;
+    let text = (*float)
+        .into()
+        .is_finite()
+        .then(|| ryu::Buffer::new().format_finite(*float).to_owned())?;
     text.strip_suffix(".0").unwrap_or(&text).parse().ok()
 }
 
@@ -49,8 +52,13 @@ pub fn as_printed_float<F: Float>(number: &BigDecimal) -> Option<F> {
     }
     let exact = |float: F| BigDecimal::try_from(float.into()).ok();
     let (own, (digits, exponent)) = (exact(float)?, significant(number));
-    let halfway = float.neighbours().into_iter().filter_map(exact).any(|other| other + &own == short.double());
-    (halfway && (number - own).abs().double() <= scaled(1, digits.len() as i64 - exponent)).then_some(float)
+    let halfway = float
+        .neighbours()
+        .into_iter()
+        .filter_map(exact)
+        .any(|other| other + &own == short.double());
+    (halfway && (number - own).abs().double() <= scaled(1, digits.len() as i64 - exponent))
+        .then_some(float)
 }
 
 pub fn nearest_float<F: FromStr>(number: &BigDecimal) -> Option<F> {
@@ -112,7 +120,9 @@ pub fn write_ordered(number: &BigDecimal, out: &mut String) {
 /// Reads a number as JSON spells it, or with no zero before the point. `007` and `+7` are not numbers.
 pub fn parse(text: &str) -> Option<BigDecimal> {
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let small = exponent.parse::<i64>().is_ok_and(|exponent| exponent.unsigned_abs() <= MOST_DIGITS as u64);
+    let small = exponent
+        .parse::<i64>()
+        .is_ok_and(|exponent| exponent.unsigned_abs() <= MOST_DIGITS as u64);
     (small && is_plain(mantissa)).then(|| text.parse().ok())?
 }
 

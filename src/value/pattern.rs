@@ -22,13 +22,22 @@ impl Pattern {
         // chrono skips a zone's name without reading it, so two zones would look alike.
         let items = match StrftimeItems::new(format).parse_to_owned() {
             Ok(items) if format.contains('%') && !format.contains("%Z") => items,
-            _ => return Err("a date or time format is a strftime pattern without %Z, such as \"%d/%m/%Y %H:%M\""),
+            _ => {
+                return Err(
+                    "a date or time format is a strftime pattern without %Z, such as \"%d/%m/%Y %H:%M\"",
+                );
+            }
         };
         let has = |wanted: &[Numeric]| items.iter().any(|item| is_numeric(item, wanted));
         if has(&[Numeric::IsoYearMod100]) {
             return Err("%g does not give its century: use %G");
-        } else if has(&[Numeric::YearMod100]) && !has(&[Numeric::YearDiv100, Numeric::Year]) && first_year.is_none() {
-            return Err("%y does not give its century: add first_year = 1950, or whichever year starts its hundred");
+        } else if has(&[Numeric::YearMod100])
+            && !has(&[Numeric::YearDiv100, Numeric::Year])
+            && first_year.is_none()
+        {
+            return Err(
+                "%y does not give its century: add first_year = 1950, or whichever year starts its hundred",
+            );
         }
         Ok(Pattern { items, first_year })
     }
@@ -43,14 +52,27 @@ impl Pattern {
         if has_time && parsed.minute().is_none() {
             parsed.set_minute(0).ok()?;
         }
-        let time = if has_time { parsed.to_naive_time().ok()? } else { NaiveTime::MIN };
-        let clock = i64::from(time.num_seconds_from_midnight()) * 1_000_000_000 + i64::from(time.nanosecond());
+        let time = if has_time {
+            parsed.to_naive_time().ok()?
+        } else {
+            NaiveTime::MIN
+        };
+        let clock = i64::from(time.num_seconds_from_midnight()) * 1_000_000_000
+            + i64::from(time.nanosecond());
         // A leap second would equal the second after it, and seconds with no hour would be dropped.
-        if time.nanosecond() >= 1_000_000_000 || !has_time && parsed.second().or(parsed.nanosecond()).is_some() {
+        if time.nanosecond() >= 1_000_000_000
+            || !has_time && parsed.second().or(parsed.nanosecond()).is_some()
+        {
             return None;
         } else if let Type::Time { .. } = as_type {
-            let has_date = parsed.day().or(parsed.month()).or(parsed.ordinal()).is_some() || parsed.year().is_some();
-            return (has_time && !has_date && parsed.offset().is_none()).then_some(Value::Time(clock));
+            let has_date = parsed
+                .day()
+                .or(parsed.month())
+                .or(parsed.ordinal())
+                .is_some()
+                || parsed.year().is_some();
+            return (has_time && !has_date && parsed.offset().is_none())
+                .then_some(Value::Time(clock));
         }
         let date = parsed.to_naive_date().ok()?;
         let wall = moment::nanos_of(date.and_time(time));
@@ -63,15 +85,26 @@ impl Pattern {
 
     fn fields(&self, text: &str) -> Option<Parsed> {
         // chrono drops fraction digits past the ninth.
-        if text.split(['.', ',']).skip(1).any(|part| leading_digits(part).len() > 9) {
+        if text
+            .split(['.', ','])
+            .skip(1)
+            .any(|part| leading_digits(part).len() > 9)
+        {
             return None;
         }
         let (mut parsed, mut rest) = (Parsed::new(), text);
         // chrono reads `%f` as a number of nanoseconds, so that `.25` would be 25 of them. It is read here instead.
-        for (index, items) in self.items.split(|item| is_numeric(item, &[Numeric::Nanosecond])).enumerate() {
+        for (index, items) in self
+            .items
+            .split(|item| is_numeric(item, &[Numeric::Nanosecond]))
+            .enumerate()
+        {
             if index > 0 {
-                let fraction = Some(leading_digits(rest)).filter(|digits| (1..=9).contains(&digits.len()))?;
-                parsed.set_nanosecond(format!("{fraction:0<9}").parse().ok()?).ok()?;
+                let fraction =
+                    Some(leading_digits(rest)).filter(|digits| (1..=9).contains(&digits.len()))?;
+                parsed
+                    .set_nanosecond(format!("{fraction:0<9}").parse().ok()?)
+                    .ok()?;
                 rest = &rest[fraction.len()..];
             }
             rest = parse_and_remainder(&mut parsed, rest, items.iter()).ok()?;
@@ -79,7 +112,9 @@ impl Pattern {
         if let (Some(first), Some(last_two)) = (self.first_year, parsed.year_mod_100())
             && parsed.year().or(parsed.year_div_100()).is_none()
         {
-            parsed.set_year((first + (last_two - first).rem_euclid(100)).into()).ok()?;
+            parsed
+                .set_year((first + (last_two - first).rem_euclid(100)).into())
+                .ok()?;
         }
         rest.is_empty().then_some(parsed)
     }
@@ -94,15 +129,32 @@ mod tests {
     use super::*;
 
     fn read(format: &str, first_year: Option<i32>, text: &str) -> Option<String> {
-        let as_type = Type::named(if format.contains("%d") { "timestamp" } else { "time" }).unwrap();
-        Pattern::new(format, first_year).unwrap().read(text, &as_type).map(|value| value.to_string())
+        let as_type = Type::named(if format.contains("%d") {
+            "timestamp"
+        } else {
+            "time"
+        })
+        .unwrap();
+        Pattern::new(format, first_year)
+            .unwrap()
+            .read(text, &as_type)
+            .map(|value| value.to_string())
     }
 
     #[test]
     fn percent_f_is_a_fraction_of_a_second() {
-        assert_eq!(read("%H:%M:%S.%f", None, "14:11:12.25").unwrap(), "14:11:12.250");
-        assert_eq!(read("%H:%M:%S,%f h", None, "14:11:12,000250 h").unwrap(), "14:11:12.000250");
-        assert_eq!(read("%H%M%S%f", None, "141112000000001").unwrap(), "14:11:12.000000001");
+        assert_eq!(
+            read("%H:%M:%S.%f", None, "14:11:12.25").unwrap(),
+            "14:11:12.250"
+        );
+        assert_eq!(
+            read("%H:%M:%S,%f h", None, "14:11:12,000250 h").unwrap(),
+            "14:11:12.000250"
+        );
+        assert_eq!(
+            read("%H%M%S%f", None, "141112000000001").unwrap(),
+            "14:11:12.000000001"
+        );
         assert_eq!(read("%H:%M:%S:%f", None, "14:11:12:0000000001"), None);
     }
 
@@ -111,8 +163,17 @@ mod tests {
         for format in ["%d-%b-%y", "%D", "%x", "%g-%V-%u"] {
             assert!(Pattern::new(format, None).is_err(), "{format}");
         }
-        assert_eq!(read("%d/%m/%y", Some(1950), "03/11/50").unwrap(), "1950-11-03");
-        assert_eq!(read("%d/%m/%y", Some(1950), "03/11/49").unwrap(), "2049-11-03");
-        assert_eq!(read("%d/%m/%C%y", None, "03/11/1849").unwrap(), "1849-11-03");
+        assert_eq!(
+            read("%d/%m/%y", Some(1950), "03/11/50").unwrap(),
+            "1950-11-03"
+        );
+        assert_eq!(
+            read("%d/%m/%y", Some(1950), "03/11/49").unwrap(),
+            "2049-11-03"
+        );
+        assert_eq!(
+            read("%d/%m/%C%y", None, "03/11/1849").unwrap(),
+            "1849-11-03"
+        );
     }
 }

@@ -14,12 +14,14 @@ pub enum Spelling {
 }
 
 pub fn read(text: &str, as_type: &Type, spelling: Spelling) -> Option<Value> {
-    let usual = |value: Value| (spelling == Spelling::Cell || value.to_string() == text).then_some(value);
+    let usual =
+        |value: Value| (spelling == Spelling::Cell || value.to_string() == text).then_some(value);
     match as_type {
-        Type::Text { .. } | Type::Enum(_) | Type::ServerText | Type::Untyped | Type::Any => Some(Value::text(text)),
-        Type::Integer { .. } => {
-            read_number(text, spelling).filter(|value| matches!(value, Value::Number(number) if number.is_integer()))
+        Type::Text { .. } | Type::Enum(_) | Type::ServerText | Type::Untyped | Type::Any => {
+            Some(Value::text(text))
         }
+        Type::Integer { .. } => read_number(text, spelling)
+            .filter(|value| matches!(value, Value::Number(number) if number.is_integer())),
         Type::Decimal(_) => read_number(text, spelling),
         Type::Real | Type::Float => {
             let exact = read_number(text, Spelling::Cell)?;
@@ -34,7 +36,11 @@ pub fn read(text: &str, as_type: &Type, spelling: Spelling) -> Option<Value> {
                 Some(number) => number::as_printed_float(&number).map_or(exact, Value::Float),
                 None => as_type.store(&exact)?,
             };
-            if read_number(text, spelling).is_some() { Some(value) } else { usual(value) }
+            if read_number(text, spelling).is_some() {
+                Some(value)
+            } else {
+                usual(value)
+            }
         }
         Type::Boolean => match text.get(..text.len().min(6))?.to_ascii_lowercase().as_str() {
             "true" | "t" | "1" => Some(Value::Boolean(true)),
@@ -46,8 +52,12 @@ pub fn read(text: &str, as_type: &Type, spelling: Spelling) -> Option<Value> {
         Type::Interval => moment::parse_interval(text),
         Type::Uuid => usual(Value::Uuid(uuid::Uuid::try_parse(text).ok()?.as_u128())),
         Type::ObjectId => usual(Value::ObjectId(hex::FromHex::from_hex(text).ok()?)),
-        Type::Binary => hex::decode(text.strip_prefix("\\x").or(text.strip_prefix("0x"))?).ok().map(Value::Binary),
-        Type::Json => json::parse(text).ok().map(|value| Value::Json(Box::new(value))),
+        Type::Binary => hex::decode(text.strip_prefix("\\x").or(text.strip_prefix("0x"))?)
+            .ok()
+            .map(Value::Binary),
+        Type::Json => json::parse(text)
+            .ok()
+            .map(|value| Value::Json(Box::new(value))),
         Type::Array(element) => match json::parse(text) {
             Ok(array @ Value::Array(_)) => Some(typed_elements(array, element)),
             _ => {
@@ -71,7 +81,12 @@ fn read_number(text: &str, spelling: Spelling) -> Option<Value> {
 /// JSON has only strings for dates, UUIDs and the like. It has numbers, so `"1"` stays text.
 fn typed_elements(value: Value, element: &Type) -> Value {
     match (value, element) {
-        (Value::Array(items), _) => Value::Array(items.into_iter().map(|item| typed_elements(item, element)).collect()),
+        (Value::Array(items), _) => Value::Array(
+            items
+                .into_iter()
+                .map(|item| typed_elements(item, element))
+                .collect(),
+        ),
         (Value::Text(text), Type::Json | Type::Array(_) | Type::Boolean) => Value::Text(text),
         (Value::Text(text), _) if number::parse(&text).is_none() => {
             read(&text, element, Spelling::Cell).unwrap_or(Value::Text(text))
@@ -85,7 +100,12 @@ fn typed_elements(value: Value, element: &Type) -> Value {
 }
 
 /// PostgreSQL's `{1,NULL,"a b"}`, and the text after it.
-fn read_braces<'a>(text: &'a str, element: &Type, spelling: Spelling, depth: usize) -> Option<(Value, &'a str)> {
+fn read_braces<'a>(
+    text: &'a str,
+    element: &Type,
+    spelling: Spelling,
+    depth: usize,
+) -> Option<(Value, &'a str)> {
     const MOST_DIMENSIONS: usize = 6;
     let mut rest = text.strip_prefix('{').filter(|_| depth < MOST_DIMENSIONS)?;
     let mut items = Vec::new();
@@ -146,11 +166,18 @@ enum Format {
 
 impl Reading {
     pub fn new(as_type: Type) -> Reading {
-        Reading { as_type, format: None }
+        Reading {
+            as_type,
+            format: None,
+        }
     }
 
     /// `first_year` starts the hundred years of a `%y`. The error says what formats the type takes.
-    pub fn with_format(as_type: Type, format: &str, first_year: Option<i32>) -> Result<Reading, &'static str> {
+    pub fn with_format(
+        as_type: Type,
+        format: &str,
+        first_year: Option<i32>,
+    ) -> Result<Reading, &'static str> {
         let format = match &as_type {
             Type::Integer { .. } if format == "bits" => Format::Bits,
             Type::Array(_) if format == "commas" => Format::Commas,
@@ -168,7 +195,10 @@ impl Reading {
             Type::Binary => return Err("the formats of binary are \"hex\" and \"base64\""),
             _ => return Err("only numbers, booleans, dates, times and binary take a format"),
         };
-        Ok(Reading { as_type, format: Some(format) })
+        Ok(Reading {
+            as_type,
+            format: Some(format),
+        })
     }
 
     pub fn has_format(&self) -> bool {
@@ -180,32 +210,51 @@ impl Reading {
         match &self.format {
             None => usual(),
             // No second try with the usual spelling: under "1.234,56" the text `1.5` is a mistake, not 1.5.
-            Some(Format::Number { thousands, point }) => {
-                read(&without_separators(text, *thousands, *point)?, &self.as_type, Spelling::Cell)
+            Some(Format::Number { thousands, point }) => read(
+                &without_separators(text, *thousands, *point)?,
+                &self.as_type,
+                Spelling::Cell,
+            ),
+            Some(Format::Boolean { yes, no }) if text == yes || text == no => {
+                Some(Value::Boolean(text == yes))
             }
-            Some(Format::Boolean { yes, no }) if text == yes || text == no => Some(Value::Boolean(text == yes)),
             Some(Format::Boolean { .. }) => usual(),
             Some(Format::Calendar(pattern)) => pattern.read(text, &self.as_type).or_else(usual),
-            Some(Format::Bits) => {
-                u128::from_str_radix(text, 2).ok().filter(|_| !text.starts_with('+')).map(Value::integer)
-            }
+            Some(Format::Bits) => u128::from_str_radix(text, 2)
+                .ok()
+                .filter(|_| !text.starts_with('+'))
+                .map(Value::integer),
             Some(Format::Commas) => usual().or_else(|| {
-                Some(Value::Array(text.split(',').filter(|_| !text.is_empty()).map(Value::text).collect()))
+                Some(Value::Array(
+                    text.split(',')
+                        .filter(|_| !text.is_empty())
+                        .map(Value::text)
+                        .collect(),
+                ))
             }),
             Some(Format::Hex) => hex::decode(text).ok().map(Value::Binary).or_else(usual),
-            Some(Format::Base64) => base64::prelude::BASE64_STANDARD.decode(text).ok().map(Value::Binary),
+            Some(Format::Base64) => base64::prelude::BASE64_STANDARD
+                .decode(text)
+                .ok()
+                .map(Value::Binary),
         }
     }
 
     /// Text that [`Reading::read`] takes as `value`.
     pub fn spell(&self, value: &Value) -> String {
         match (&self.format, value) {
-            (Some(Format::Number { point, .. }), _) => value.to_string().replace('.', &point.to_string()),
-            (Some(Format::Boolean { yes, no }), Value::Boolean(truth)) => if *truth { yes } else { no }.clone(),
+            (Some(Format::Number { point, .. }), _) => {
+                value.to_string().replace('.', &point.to_string())
+            }
+            (Some(Format::Boolean { yes, no }), Value::Boolean(truth)) => {
+                if *truth { yes } else { no }.clone()
+            }
             (Some(Format::Bits), Value::Number(whole)) => {
                 format!("{:b}", whole.with_scale(0).into_bigint_and_scale().0)
             }
-            (Some(Format::Base64), Value::Binary(bytes)) => base64::prelude::BASE64_STANDARD.encode(bytes),
+            (Some(Format::Base64), Value::Binary(bytes)) => {
+                base64::prelude::BASE64_STANDARD.encode(bytes)
+            }
             _ => value.to_string(),
         }
     }
@@ -213,7 +262,11 @@ impl Reading {
 
 fn number_format(example: &str) -> Option<Format> {
     let (thousands, rest) = example.strip_prefix('1')?.split_once("234")?;
-    let thousands = if thousands.is_empty() { None } else { Some(thousands.parse::<char>().ok()?) };
+    let thousands = if thousands.is_empty() {
+        None
+    } else {
+        Some(thousands.parse::<char>().ok()?)
+    };
     let point = match rest {
         ",56" => ',',
         ".56" => '.',
@@ -226,14 +279,19 @@ fn number_format(example: &str) -> Option<Format> {
 }
 
 fn without_separators(text: &str, thousands: Option<char>, point: char) -> Option<String> {
-    let (whole, fraction) = text.split_once(point).map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
+    let (whole, fraction) = text
+        .split_once(point)
+        .map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
     // Spreadsheets write the space between thousands as a no-break space.
-    let is_mark = |c: char| Some(c) == thousands || thousands == Some(' ') && matches!(c, '\u{a0}' | '\u{202f}');
+    let is_mark = |c: char| {
+        Some(c) == thousands || thousands == Some(' ') && matches!(c, '\u{a0}' | '\u{202f}')
+    };
     let mut groups = whole.split(is_mark);
     let mut plain = groups.next()?.to_owned();
     let first_fits = (1..=3).contains(&plain.trim_start_matches('-').len());
     for group in groups {
         plain.push_str(Some(group).filter(|group| first_fits && group.len() == 3)?);
     }
-    (!plain.contains('.')).then(|| fraction.map_or_else(|| plain.clone(), |fraction| format!("{plain}.{fraction}")))
+    (!plain.contains('.'))
+        .then(|| fraction.map_or_else(|| plain.clone(), |fraction| format!("{plain}.{fraction}")))
 }

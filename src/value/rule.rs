@@ -54,7 +54,9 @@ impl TextRole {
     /// How this text is read against a value of `kind`, if at all.
     pub fn spelling(self, kind: Kind) -> Option<Spelling> {
         match (self, kind) {
-            (TextRole::Fixed, _) | (TextRole::Field, Kind::Json | Kind::Array | Kind::Object) => None,
+            (TextRole::Fixed, _) | (TextRole::Field, Kind::Json | Kind::Array | Kind::Object) => {
+                None
+            }
             (_, Kind::Null | Kind::Absent | Kind::Text | Kind::Other) => None,
             (TextRole::Cell, _) => Some(Spelling::Cell),
             (TextRole::Column | TextRole::Field, _) => Some(Spelling::Exact),
@@ -85,13 +87,29 @@ impl Leeway {
 
     /// The terms that say when two values of one side are the same, whatever they are converted to.
     pub fn among_sources(&self) -> Leeway {
-        let Leeway { trim, ignore_case, null_is_empty, unordered, .. } = *self;
-        Leeway { trim, ignore_case, null_is_empty, unordered, ..Leeway::default() }
+        let Leeway {
+            trim,
+            ignore_case,
+            null_is_empty,
+            unordered,
+            ..
+        } = *self;
+        Leeway {
+            trim,
+            ignore_case,
+            null_is_empty,
+            unordered,
+            ..Leeway::default()
+        }
     }
 
     pub(super) fn text(&self, text: &str) -> String {
         let text = if self.trim { text.trim() } else { text };
-        if self.ignore_case { text.chars().map(without_case).collect() } else { text.to_owned() }
+        if self.ignore_case {
+            text.chars().map(without_case).collect()
+        } else {
+            text.to_owned()
+        }
     }
 
     pub(super) fn counts_as_null(&self, value: &Value) -> bool {
@@ -109,9 +127,14 @@ impl Leeway {
 
 /// One character for one, so `ß` is not `ss` and no length changes.
 fn without_case(c: char) -> char {
-    let single = |mut chars: std::char::ToUppercase| chars.next().filter(|_| chars.next().is_none());
+    let single =
+        |mut chars: std::char::ToUppercase| chars.next().filter(|_| chars.next().is_none());
     // The dotless i is a letter of its own, though its capital is I.
-    let upper = if c == 'ı' { c } else { single(c.to_uppercase()).unwrap_or(c) };
+    let upper = if c == 'ı' {
+        c
+    } else {
+        single(c.to_uppercase()).unwrap_or(c)
+    };
     upper.to_lowercase().next().unwrap_or(upper)
 }
 
@@ -189,7 +212,8 @@ impl Distance {
             "%" => Some(Distance::Percent(amount)),
             unit => {
                 let (_, nanos) = Self::UNITS.into_iter().find(|(name, _)| *name == unit)?;
-                let nanos = Some(amount * BigDecimal::from(nanos)).filter(BigDecimal::is_integer)?;
+                let nanos =
+                    Some(amount * BigDecimal::from(nanos)).filter(BigDecimal::is_integer)?;
                 bigdecimal::ToPrimitive::to_i64(&nanos).map(|nanos| Distance::Nanos(nanos.into()))
             }
         }
@@ -205,7 +229,11 @@ impl Distance {
     }
 
     pub fn nanos(&self) -> Option<i128> {
-        if let Distance::Nanos(nanos) = self { Some(*nanos) } else { None }
+        if let Distance::Nanos(nanos) = self {
+            Some(*nanos)
+        } else {
+            None
+        }
     }
 }
 
@@ -215,7 +243,10 @@ impl fmt::Display for Distance {
             Distance::Amount(amount) => amount.write_plain_string(f),
             Distance::Percent(percent) => write!(f, "{}%", percent.to_plain_string()),
             Distance::Nanos(nanos) => {
-                let (name, unit) = Self::UNITS.into_iter().find(|(_, unit)| nanos % unit == 0).unwrap_or(("ns", 1));
+                let (name, unit) = Self::UNITS
+                    .into_iter()
+                    .find(|(_, unit)| nanos % unit == 0)
+                    .unwrap_or(("ns", 1));
                 write!(f, "{}{name}", nanos / unit)
             }
         }

@@ -20,8 +20,12 @@ impl fmt::Display for Value {
             Value::Absent => f.write_str("absent"),
             Value::Boolean(boolean) => write!(f, "{boolean}"),
             // 0e3 would be spelled 0000, which is no number.
-            Value::Number(number) if number.is_zero() && number.fractional_digit_count() < 0 => f.write_str("0"),
-            Value::Number(number) if number.fractional_digit_count() < -200 => number.write_scientific_notation(f),
+            Value::Number(number) if number.is_zero() && number.fractional_digit_count() < 0 => {
+                f.write_str("0")
+            }
+            Value::Number(number) if number.fractional_digit_count() < -200 => {
+                number.write_scientific_notation(f)
+            }
             Value::Number(number) => number.write_plain_string(f),
             Value::Real(real) => write_float(f, *real),
             Value::Float(float) => write_float(f, *float),
@@ -30,9 +34,15 @@ impl fmt::Display for Value {
             Value::Date(days) => f.write_str(&moment::spell_date(*days)),
             Value::Local(nanos) => f.write_str(&moment::spell_timestamp(*nanos)),
             Value::Instant(nanos) => write!(f, "{}Z", moment::spell_timestamp(*nanos)),
-            Value::Forever { future } => f.write_str(if *future { "infinity" } else { "-infinity" }),
+            Value::Forever { future } => {
+                f.write_str(if *future { "infinity" } else { "-infinity" })
+            }
             Value::Time(nanos) => f.write_str(&moment::spell_time(i128::from(*nanos))),
-            Value::Interval { months, days, nanos } => f.write_str(&moment::spell_interval(*months, *days, *nanos)),
+            Value::Interval {
+                months,
+                days,
+                nanos,
+            } => f.write_str(&moment::spell_interval(*months, *days, *nanos)),
             Value::Uuid(bits) => write!(f, "{}", uuid::Uuid::from_u128(*bits)),
             Value::ObjectId(bytes) => f.write_str(&hex::encode(bytes)),
             Value::Json(_) | Value::Array(_) | Value::Object(_) => f.write_str(&json::spell(self)),
@@ -45,13 +55,29 @@ fn write_float(f: &mut fmt::Formatter<'_>, float: impl number::Float) -> fmt::Re
     let wide: f64 = float.into();
     let sign = if wide.is_sign_negative() { "-" } else { "" };
     let Some(exact) = number::shortest(&float) else {
-        return if wide.is_nan() { f.write_str("NaN") } else { write!(f, "{sign}Infinity") };
+        return if wide.is_nan() {
+            f.write_str("NaN")
+        } else {
+            write!(f, "{sign}Infinity")
+        };
     };
     let (digits, exponent) = number::significant(&exact);
-    match digits.split_at_checked(1).filter(|_| !(-3..=15).contains(&exponent)) {
+    match digits
+        .split_at_checked(1)
+        .filter(|_| !(-3..=15).contains(&exponent))
+    {
         Some((first, rest)) => {
-            write!(f, "{sign}{first}{}{rest}e{:+03}", if rest.is_empty() { "" } else { "." }, exponent - 1)
+            write!(
+                f,
+                "{sign}{first}{}{rest}e{:+03}",
+                if rest.is_empty() { "" } else { "." },
+                exponent - 1
+            )
         }
-        None => write!(f, "{sign}{}", number::minimal(&exact.abs()).to_plain_string()),
+        None => write!(
+            f,
+            "{sign}{}",
+            number::minimal(&exact.abs()).to_plain_string()
+        ),
     }
 }

@@ -54,17 +54,29 @@ pub enum Type {
 }
 
 impl Type {
-    pub const TEXT: Type = Type::Text { length: None, padded: false };
+    pub const TEXT: Type = Type::Text {
+        length: None,
+        padded: false,
+    };
     pub const BIGINT: Type = Type::signed(64);
     /// `type = "integer"` sets no limit.
-    pub const WHOLE: Type = Type::Integer { least: i128::MIN, most: i128::MAX };
+    pub const WHOLE: Type = Type::Integer {
+        least: i128::MIN,
+        most: i128::MAX,
+    };
 
     pub const fn signed(bits: u32) -> Type {
-        Type::Integer { least: -(1 << (bits - 1)), most: (1 << (bits - 1)) - 1 }
+        Type::Integer {
+            least: -(1 << (bits - 1)),
+            most: (1 << (bits - 1)) - 1,
+        }
     }
 
     pub const fn unsigned(bits: u32) -> Type {
-        Type::Integer { least: 0, most: (1 << bits) - 1 }
+        Type::Integer {
+            least: 0,
+            most: (1 << bits) - 1,
+        }
     }
 
     /// The names that `type` and `[types.…]` take.
@@ -92,7 +104,10 @@ impl Type {
             "boolean" => Type::Boolean,
             "date" => Type::Date,
             "time" => Type::Time { digits: None },
-            "timestamp" => Type::Timestamp { digits: None, zoned: true },
+            "timestamp" => Type::Timestamp {
+                digits: None,
+                zoned: true,
+            },
             "interval" => Type::Interval,
             "uuid" => Type::Uuid,
             "binary" => Type::Binary,
@@ -124,7 +139,9 @@ impl Type {
     /// The kind of the type's usual values.
     pub fn kind(&self) -> Kind {
         match self {
-            Type::Text { .. } | Type::Enum(_) | Type::ServerText | Type::Untyped | Type::Any => Kind::Text,
+            Type::Text { .. } | Type::Enum(_) | Type::ServerText | Type::Untyped | Type::Any => {
+                Kind::Text
+            }
             Type::Integer { .. } | Type::Decimal(_) => Kind::Number,
             Type::Real => Kind::Real,
             Type::Float => Kind::Float,
@@ -158,13 +175,16 @@ impl Type {
             (Type::Any, _) | (_, Value::Null) => kept(true),
             (Type::Untyped, Value::Text(_)) => kept(true),
             (Type::Text { length, padded }, Value::Text(text)) => kept(
-                length.is_none_or(|length| text.chars().count() as u64 <= length) && !(*padded && text.ends_with(' ')),
+                length.is_none_or(|length| text.chars().count() as u64 <= length)
+                    && !(*padded && text.ends_with(' ')),
             ),
             (Type::Enum(labels), Value::Text(text)) => kept(labels.contains(text)),
             (Type::ServerText, Value::Text(_)) => kept(true),
             (Type::Integer { least, most }, _) => {
                 let whole = value.decimal().filter(BigDecimal::is_integer)?.to_i128()?;
-                (least..=most).contains(&&whole).then(|| Value::integer(whole))
+                (least..=most)
+                    .contains(&&whole)
+                    .then(|| Value::integer(whole))
             }
             (Type::Decimal(digits), Value::Float(float)) if !float.is_finite() => {
                 kept(float.is_nan() || digits.is_none())
@@ -178,29 +198,53 @@ impl Type {
                 fits.then(|| Value::Number(exact.with_scale(digits.scale.max(0))))
             }
             (Type::Real, Value::Real(_)) | (Type::Float, Value::Float(_)) => kept(true),
-            (Type::Real, Value::Float(float)) if !float.is_finite() => Some(Value::Real(*float as f32)),
-            (Type::Float, Value::Real(real)) if !real.is_finite() => Some(Value::Float(f64::from(*real))),
+            (Type::Real, Value::Float(float)) if !float.is_finite() => {
+                Some(Value::Real(*float as f32))
+            }
+            (Type::Float, Value::Real(real)) if !real.is_finite() => {
+                Some(Value::Float(f64::from(*real)))
+            }
             (Type::Real, _) => number::as_float(&value.decimal()?).map(Value::Real),
             (Type::Float, _) => number::as_float(&value.decimal()?).map(Value::Float),
             (Type::Date | Type::Timestamp { .. }, Value::Forever { .. }) => kept(true),
             (Type::Date, _) => {
-                let nanos = value.wall_nanos().filter(|nanos| nanos % moment::DAY == 0)?;
+                let nanos = value
+                    .wall_nanos()
+                    .filter(|nanos| nanos % moment::DAY == 0)?;
                 i64::try_from(nanos / moment::DAY).ok().map(Value::Date)
             }
             (Type::Timestamp { digits, zoned }, _) => {
-                let nanos = value.wall_nanos().filter(|nanos| nanos % moment::tick(*digits) == 0)?;
-                Some(if *zoned { Value::Instant(nanos) } else { Value::Local(nanos) })
+                let nanos = value
+                    .wall_nanos()
+                    .filter(|nanos| nanos % moment::tick(*digits) == 0)?;
+                Some(if *zoned {
+                    Value::Instant(nanos)
+                } else {
+                    Value::Local(nanos)
+                })
             }
-            (Type::Time { digits }, Value::Time(nanos)) => kept(i128::from(*nanos) % moment::tick(*digits) == 0),
+            (Type::Time { digits }, Value::Time(nanos)) => {
+                kept(i128::from(*nanos) % moment::tick(*digits) == 0)
+            }
             (Type::Interval, Value::Interval { nanos, .. }) => kept(nanos % 1000 == 0),
             (Type::Json, Value::Json(_)) => kept(true),
-            (Type::Json, Value::Array(_) | Value::Object(_)) => Some(Value::Json(Box::new(value.clone()))),
-            (Type::Array(_), Value::Json(inner)) if matches!(**inner, Value::Array(_)) => self.store(inner),
+            (Type::Json, Value::Array(_) | Value::Object(_)) => {
+                Some(Value::Json(Box::new(value.clone())))
+            }
+            (Type::Array(_), Value::Json(inner)) if matches!(**inner, Value::Array(_)) => {
+                self.store(inner)
+            }
             (Type::Array(element), Value::Array(items)) => {
                 let store = |item| element.store(item).or_else(|| self.store(item));
-                items.iter().map(store).collect::<Option<_>>().map(Value::Array)
+                items
+                    .iter()
+                    .map(store)
+                    .collect::<Option<_>>()
+                    .map(Value::Array)
             }
-            (Type::Boolean | Type::Uuid | Type::ObjectId | Type::Binary, _) => kept(self.kind() == value.kind()),
+            (Type::Boolean | Type::Uuid | Type::ObjectId | Type::Binary, _) => {
+                kept(self.kind() == value.kind())
+            }
             _ => None,
         }
     }
@@ -209,9 +253,14 @@ impl Type {
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Type::Decimal(Some(Digits { precision, scale })) => write!(f, "decimal({precision},{scale})"),
+            Type::Decimal(Some(Digits { precision, scale })) => {
+                write!(f, "decimal({precision},{scale})")
+            }
             Type::Real => f.write_str("real"),
-            Type::Timestamp { digits: Some(digits), .. } => write!(f, "timestamp({digits})"),
+            Type::Timestamp {
+                digits: Some(digits),
+                ..
+            } => write!(f, "timestamp({digits})"),
             Type::Array(element) => write!(f, "{element}[]"),
             other => f.write_str(other.name()),
         }

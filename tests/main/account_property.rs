@@ -47,34 +47,59 @@ enum Damage {
 
 fn random_tables(random: &mut Rng) -> Vec<Table> {
     let table = |number: usize| {
-        let columns: Vec<String> = (0..random.usize(2..5)).map(|column| format!("c{column}")).collect();
+        let columns: Vec<String> = (0..random.usize(2..5))
+            .map(|column| format!("c{column}"))
+            .collect();
         let row = |id: usize| {
             let others = (1..columns.len()).map(|_| match random.u8(..6) {
                 // The first row is filled, so that no column is all NULL and may go without a partner.
                 0 if id > 0 => None,
-                choice => Some(["", " x", "a,b", "007", "é", "NULL"][usize::from(choice)].to_owned()),
+                choice => {
+                    Some(["", " x", "a,b", "007", "é", "NULL"][usize::from(choice)].to_owned())
+                }
             });
-            [Some(format!("k{id}"))].into_iter().chain(others.collect::<Vec<_>>()).collect()
+            [Some(format!("k{id}"))]
+                .into_iter()
+                .chain(others.collect::<Vec<_>>())
+                .collect()
         };
         let rows = (0..4).map(row).take(1 + number * 2 % 4).collect();
-        Table { name: ["orders", "main_orders", "fees"][number].to_owned(), columns, rows }
+        Table {
+            name: ["orders", "main_orders", "fees"][number].to_owned(),
+            columns,
+            rows,
+        }
     };
     (0..3).map(table).collect()
 }
 
 fn csv(table: &Table, rows: &[Vec<Option<String>>]) -> String {
-    let cell = |cell: &Option<String>| cell.as_ref().map_or(String::new(), |text| format!("\"{text}\""));
-    let line = |row: &Vec<Option<String>>| row.iter().map(cell).collect::<Vec<_>>().join(",") + "\n";
+    let cell = |cell: &Option<String>| {
+        cell.as_ref()
+            .map_or(String::new(), |text| format!("\"{text}\""))
+    };
+    let line =
+        |row: &Vec<Option<String>>| row.iter().map(cell).collect::<Vec<_>>().join(",") + "\n";
     table.columns.join(",") + "\n" + &rows.iter().map(line).collect::<String>()
 }
 
 fn sql(tables: &[Table]) -> String {
     let mut sql = String::new();
-    for Table { name, columns, rows } in tables {
+    for Table {
+        name,
+        columns,
+        rows,
+    } in tables
+    {
         sql += &format!("create table {name} ({} text);", columns.join(" text, "));
         for row in rows {
-            let cells: Vec<String> =
-                row.iter().map(|cell| cell.as_ref().map_or("null".into(), |text| format!("'{text}'"))).collect();
+            let cells: Vec<String> = row
+                .iter()
+                .map(|cell| {
+                    cell.as_ref()
+                        .map_or("null".into(), |text| format!("'{text}'"))
+                })
+                .collect();
             sql += &format!("insert into {name} values ({});", cells.join(", "));
         }
     }
@@ -92,24 +117,51 @@ fn write_files(work: &Work, folder: &str, store: Store, table: &Table) {
         }
         Store::Parquet => {
             let column = |index: usize| {
-                Arc::new(table.rows.iter().map(|row| row[index].clone()).collect::<StringArray>()) as ArrayRef
+                Arc::new(
+                    table
+                        .rows
+                        .iter()
+                        .map(|row| row[index].clone())
+                        .collect::<StringArray>(),
+                ) as ArrayRef
             };
-            let columns = table.columns.iter().enumerate().map(|(index, name)| (name.clone(), column(index)));
-            work.write(&format!("{path}.parquet"), crate::parquet::file(columns.collect(), 2));
+            let columns = table
+                .columns
+                .iter()
+                .enumerate()
+                .map(|(index, name)| (name.clone(), column(index)));
+            work.write(
+                &format!("{path}.parquet"),
+                crate::parquet::file(columns.collect(), 2),
+            );
         }
         Store::JsonLines => {
             let document = |row: &Vec<Option<String>>| {
-                let members = table.columns.iter().cloned().zip(row.iter().map(|cell| cell.clone().into()));
+                let members = table
+                    .columns
+                    .iter()
+                    .cloned()
+                    .zip(row.iter().map(|cell| cell.clone().into()));
                 serde_json::Value::Object(members.collect()).to_string() + "\n"
             };
-            work.write(&format!("{path}.jsonl"), table.rows.iter().map(document).collect::<String>());
+            work.write(
+                &format!("{path}.jsonl"),
+                table.rows.iter().map(document).collect::<String>(),
+            );
         }
         _ => _ = work.write(&format!("{path}.csv"), csv(table, &table.rows)),
     }
 }
 
 /// Stores the tables, and gives their location.
-fn store(work: &Work, name: &str, store: Store, tables: &[Table], has_extra: bool, random: &mut Rng) -> String {
+fn store(
+    work: &Work,
+    name: &str,
+    store: Store,
+    tables: &[Table],
+    has_extra: bool,
+    random: &mut Rng,
+) -> String {
     let with = |extra: &str| sql(tables) + if has_extra { extra } else { "" };
     match store {
         Store::Postgres => {
@@ -121,20 +173,32 @@ fn store(work: &Work, name: &str, store: Store, tables: &[Table], has_extra: boo
             ];
             return postgres(&with(random.choice(extras).unwrap()));
         }
-        Store::Mysql => return mysql(&with("alter table orders add unseen int invisible default 1")),
+        Store::Mysql => {
+            return mysql(&with(
+                "alter table orders add unseen int invisible default 1",
+            ));
+        }
         Store::Sqlite => crate::embedded::sqlite(
             work,
             name,
             &with("create virtual table words using fts5(w); insert into words values ('x')"),
         ),
-        Store::DuckDb => {
-            crate::embedded::duckdb(work, name, &with("create schema other; create table other.orders as select 1 id"))
-        }
+        Store::DuckDb => crate::embedded::duckdb(
+            work,
+            name,
+            &with("create schema other; create table other.orders as select 1 id"),
+        ),
         _ => {
-            tables.iter().for_each(|table| write_files(work, name, store, table));
+            tables
+                .iter()
+                .for_each(|table| write_files(work, name, store, table));
             if has_extra {
-                let folder = random.choice(["", "more/", "more/1/", "_more/", "orders/_late/"]).unwrap();
-                let file = random.choice(["late.csv", "late.txt", "late", "~late.csv", "late.csv.bz2"]).unwrap();
+                let folder = random
+                    .choice(["", "more/", "more/1/", "_more/", "orders/_late/"])
+                    .unwrap();
+                let file = random
+                    .choice(["late.csv", "late.txt", "late", "~late.csv", "late.csv.bz2"])
+                    .unwrap();
                 work.write(&format!("{name}/{folder}{file}"), "c0\nk9\n");
             }
         }
@@ -155,7 +219,9 @@ fn damaged(tables: &[Table], damage: Damage, random: &mut Rng) -> Vec<Table> {
         Damage::DropRow => _ = rows.remove(row),
         Damage::EmptyTable => rows.clear(),
         Damage::RepeatRow => rows.push(rows[row].clone()),
-        Damage::ChangeCell => rows[row][column] = Some(rows[row][column].clone().unwrap_or_default() + " "),
+        Damage::ChangeCell => {
+            rows[row][column] = Some(rows[row][column].clone().unwrap_or_default() + " ")
+        }
         Damage::NullCell => rows[0][column] = None,
         Damage::ExtraObject => {}
     }
@@ -165,20 +231,49 @@ fn damaged(tables: &[Table], damage: Damage, random: &mut Rng) -> Vec<Table> {
 #[test]
 fn no_single_loss_or_change_passes_the_audit() {
     use {Damage::*, Store::*};
-    let stores = [Csv, CsvParts, Parquet, JsonLines, Sqlite, DuckDb, Postgres, Mysql];
+    let stores = [
+        Csv, CsvParts, Parquet, JsonLines, Sqlite, DuckDb, Postgres, Mysql,
+    ];
     for seed in SEEDS {
         let mut random = Rng::with_seed(seed);
-        let (tables, from, to) =
-            (random_tables(&mut random), stores[seed as usize % 8], random.choice(stores).unwrap());
+        let (tables, from, to) = (
+            random_tables(&mut random),
+            stores[seed as usize % 8],
+            random.choice(stores).unwrap(),
+        );
         // With no sections, tables pair by name.
-        let sections: String = tables.iter().map(|table| format!("[tables.{}]\nkey = ['c0']\n", table.name)).collect();
-        let body = if random.bool() { sections } else { String::new() };
-        let mut damages = [DropTable, DropColumn, DropRow, EmptyTable, RepeatRow, ChangeCell, NullCell];
+        let sections: String = tables
+            .iter()
+            .map(|table| format!("[tables.{}]\nkey = ['c0']\n", table.name))
+            .collect();
+        let body = if random.bool() {
+            sections
+        } else {
+            String::new()
+        };
+        let mut damages = [
+            DropTable, DropColumn, DropRow, EmptyTable, RepeatRow, ChangeCell, NullCell,
+        ];
         random.shuffle(&mut damages);
-        for damage in [None, Some(ExtraObject)].into_iter().chain(damages.map(Some)).take(1 + DAMAGES_A_SEED) {
-            let (work, copy) =
-                (Work::new(), damage.map_or(tables.clone(), |damage| damaged(&tables, damage, &mut random)));
-            let source = store(&work, "a", from, &tables, matches!(damage, Some(ExtraObject)), &mut random);
+        for damage in [None, Some(ExtraObject)]
+            .into_iter()
+            .chain(damages.map(Some))
+            .take(1 + DAMAGES_A_SEED)
+        {
+            let (work, copy) = (
+                Work::new(),
+                damage.map_or(tables.clone(), |damage| {
+                    damaged(&tables, damage, &mut random)
+                }),
+            );
+            let source = store(
+                &work,
+                "a",
+                from,
+                &tables,
+                matches!(damage, Some(ExtraObject)),
+                &mut random,
+            );
             let target = store(&work, "b", to, &copy, false, &mut random);
             let ran = work.config(&source, &target, &body).audit(&[]);
             assert_eq!(

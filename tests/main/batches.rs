@@ -16,7 +16,13 @@ const CONFIG: &str = "[tables.t]\nkey = ['id']\nwhere = 'n is distinct from 9'
 
 fn table(rows: &Sides<Vec<Vec<Value>>>) -> proofload::compare::StagedTable {
     let columns = NAMES.map(|name| Column::new(name, Type::Untyped)).to_vec();
-    staged(Sides::new(|side| Memory { columns: columns.clone(), rows: Arc::new(rows[side].clone()) }), CONFIG)
+    staged(
+        Sides::new(|side| Memory {
+            columns: columns.clone(),
+            rows: Arc::new(rows[side].clone()),
+        }),
+        CONFIG,
+    )
 }
 
 fn value(text: &CellText) -> Value {
@@ -27,7 +33,10 @@ fn value(text: &CellText) -> Value {
 fn edited(mut rows: Sides<Vec<Vec<Value>>>, case: &Case) -> Sides<Vec<Vec<Value>>> {
     for edit in &case.edits {
         let rows = &mut rows[edit.side];
-        let place = edit.key.first().and_then(|(_, id)| rows.iter().position(|row| row[0] == value(id)));
+        let place = edit
+            .key
+            .first()
+            .and_then(|(_, id)| rows.iter().position(|row| row[0] == value(id)));
         let (place, cells) = match &edit.action {
             Action::Set(cells) => (place.unwrap(), &cells[..]),
             Action::Insert(cells) => (rows.len(), &cells[..]),
@@ -41,7 +50,9 @@ fn edited(mut rows: Sides<Vec<Vec<Value>>>, case: &Case) -> Sides<Vec<Vec<Value>
             }
             Action::Document { .. } => panic!("there are no documents"),
         };
-        rows.extend(matches!(edit.action, Action::Insert(_)).then(|| vec![Value::Null; NAMES.len()]));
+        rows.extend(
+            matches!(edit.action, Action::Insert(_)).then(|| vec![Value::Null; NAMES.len()]),
+        );
         cells.iter().for_each(|(name, text)| {
             rows[place][NAMES.iter().position(|each| *each == name.value).unwrap()] = value(text)
         });
@@ -60,16 +71,27 @@ fn a_batch_gives_what_each_case_gives_alone() {
         row(["TWICE", "1", "p"]),
     ];
     let rows = Sides::new(|side| {
-        [shared.clone(), vec![row(["differs", "1", side.name()])], vec![row([side.name(), "1", ""])]].concat()
+        [
+            shared.clone(),
+            vec![row(["differs", "1", side.name()])],
+            vec![row([side.name(), "1", ""])],
+        ]
+        .concat()
     });
     let whole = table(&rows);
     let before: Vec<Finding> = judge(&whole, Mode::Settings, None).unwrap().findings;
-    let (result, cases) =
-        check_generated(&whole.engine, &[proofload::plan::Entry::Paired(Box::new(whole.plan.clone()))], 3).unwrap();
+    let (result, cases) = check_generated(
+        &whole.engine,
+        &[proofload::plan::Entry::Paired(Box::new(whole.plan.clone()))],
+        3,
+    )
+    .unwrap();
     assert!(
         cases.len() > 150
             && before.len() == 3
-            && Side::BOTH.iter().all(|side| cases.iter().any(|case| case.edits.iter().any(|edit| edit.side == *side)))
+            && Side::BOTH.iter().all(|side| cases
+                .iter()
+                .any(|case| case.edits.iter().any(|edit| edit.side == *side)))
     );
     for (case, batched) in cases
         .iter()
@@ -77,7 +99,9 @@ fn a_batch_gives_what_each_case_gives_alone() {
         .filter(|(case, _)| case.column.is_none())
         .chain(cases.iter().zip(&result.cases).step_by(4))
     {
-        let mut alone = judge(&table(&edited(rows.clone(), case)), Mode::Settings, None).unwrap().findings;
+        let mut alone = judge(&table(&edited(rows.clone(), case)), Mode::Settings, None)
+            .unwrap()
+            .findings;
         alone.retain(|finding| !before.contains(finding));
         assert_eq!(alone, batched.observed, "{}", case.name);
     }

@@ -16,11 +16,17 @@ fn ordinary(declared: &str) -> &'static str {
         ("date", "'2026-10-21', '2026-06-02'"),
         ("timestamp", "'2026-10-21 09:00', '2026-06-02 13:30'"),
         ("time", "'09:00', '13:30'"),
-        ("uuid", "'00112233-4455-6677-8899-aabbccddeeff', '10112233-4455-6677-8899-aabbccddeeff'"),
+        (
+            "uuid",
+            "'00112233-4455-6677-8899-aabbccddeeff', '10112233-4455-6677-8899-aabbccddeeff'",
+        ),
         ("bytea", "'a', 'bc'"),
         ("json", "'{\"id\":1}', '{\"id\":2}'"),
     ];
-    by_start.iter().find(|(start, _)| declared.starts_with(start)).map_or("11, 42", |(_, values)| values)
+    by_start
+        .iter()
+        .find(|(start, _)| declared.starts_with(start))
+        .map_or("11, 42", |(_, values)| values)
 }
 
 /// The source's part and the target's, of `A > B` or of one text for both.
@@ -32,9 +38,13 @@ fn sides(text: &str) -> [&str; 2] {
 fn table(name: &str, line: &str) -> ([String; 2], String) {
     let mut fields = line.split(" | ");
     let types = fields.next().unwrap();
-    let (types, other) = types.split_once(", w ").map_or((types, None), |(own, other)| (own, Some(other)));
-    let (mut rows, mut beside) =
-        (ordinary(sides(types)[0]), other.map(|other| ordinary(other).split(", ").next().unwrap()));
+    let (types, other) = types
+        .split_once(", w ")
+        .map_or((types, None), |(own, other)| (own, Some(other)));
+    let (mut rows, mut beside) = (
+        ordinary(sides(types)[0]),
+        other.map(|other| ordinary(other).split(", ").next().unwrap()),
+    );
     let (mut section, mut key) = (String::new(), "id");
     for (name, text) in fields.map(|field| field.split_once(": ").unwrap()) {
         let quoted = serde_json::json!(text);
@@ -61,11 +71,26 @@ fn table(name: &str, line: &str) -> ([String; 2], String) {
 
 /// Each setting under the heading `label`, with its status. It is `false alarm` where only that holds it.
 fn statuses(label: &str) -> Vec<(&'static str, String)> {
-    let lines = include_str!("corpus.txt").lines().skip_while(|line| *line != format!("[{label}]")).skip(1);
-    let lines: Vec<&str> = lines.take_while(|line| !line.is_empty()).filter(|line| !line.starts_with('#')).collect();
-    let (sql, sections): (Vec<_>, String) =
-        lines.iter().enumerate().map(|(number, line)| table(&format!("t{number}"), line)).unzip();
-    let [source, target] = [0, 1].map(|side| postgres(&sql.iter().map(|both| both[side].as_str()).collect::<String>()));
+    let lines = include_str!("corpus.txt")
+        .lines()
+        .skip_while(|line| *line != format!("[{label}]"))
+        .skip(1);
+    let lines: Vec<&str> = lines
+        .take_while(|line| !line.is_empty())
+        .filter(|line| !line.starts_with('#'))
+        .collect();
+    let (sql, sections): (Vec<_>, String) = lines
+        .iter()
+        .enumerate()
+        .map(|(number, line)| table(&format!("t{number}"), line))
+        .unzip();
+    let [source, target] = [0, 1].map(|side| {
+        postgres(
+            &sql.iter()
+                .map(|both| both[side].as_str())
+                .collect::<String>(),
+        )
+    });
     let ran = Work::new().config(&source, &target, &sections).check(&[]);
     assert_ne!(ran.code, Some(2), "{}", ran.err);
     let json = ran.json();
@@ -74,12 +99,24 @@ fn statuses(label: &str) -> Vec<(&'static str, String)> {
         let own = items(&json["proofs"])
             .filter(|proof| proof["table"] == *name)
             .map(|proof| proof["status"].as_str().unwrap());
-        let worst =
-            own.min_by_key(|status| ["blind", "unproved", "vouched", "proved"].iter().position(|each| each == status));
+        let worst = own.min_by_key(|status| {
+            ["blind", "unproved", "vouched", "proved"]
+                .iter()
+                .position(|each| each == status)
+        });
         let has_spot = items(&json["blind_spots"]).any(|spot| spot["table"] == *name);
-        if has_spot && worst == Some("proved") { "false alarm" } else { worst.unwrap() }.to_owned()
+        if has_spot && worst == Some("proved") {
+            "false alarm"
+        } else {
+            worst.unwrap()
+        }
+        .to_owned()
     };
-    lines.iter().enumerate().map(|(number, line)| (*line, status(number))).collect()
+    lines
+        .iter()
+        .enumerate()
+        .map(|(number, line)| (*line, status(number)))
+        .collect()
 }
 
 /// `row` is the start of a row of the manual's table, which has to count the settings that have `status`.
@@ -95,7 +132,10 @@ fn is_in_the_manual(row: &str, all: &[(&str, String)], status: &str) {
 #[test]
 fn no_lossy_setting_passes_and_most_are_shown_blind() {
     let all = statuses("lossy");
-    let passing: Vec<_> = all.iter().filter(|(_, status)| status != "blind" && status != "unproved").collect();
+    let passing: Vec<_> = all
+        .iter()
+        .filter(|(_, status)| status != "blind" && status != "unproved")
+        .collect();
     assert!(passing.is_empty(), "{passing:#?}");
     is_in_the_manual("lossy ones that are shown blind", &all, "blind");
 }

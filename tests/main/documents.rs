@@ -3,8 +3,16 @@
 use crate::work::{Ran, Work};
 
 fn between(source: &str, target: &str, body: &str) -> Ran {
-    let name =
-        |side: &str, content: &str| format!("{side}.{}", if content.starts_with(['{', '[']) { "json" } else { "csv" });
+    let name = |side: &str, content: &str| {
+        format!(
+            "{side}.{}",
+            if content.starts_with(['{', '[']) {
+                "json"
+            } else {
+                "csv"
+            }
+        )
+    };
     let (work, names) = (Work::new(), [name("a", source), name("b", target)]);
     work.write(&names[0], source)
         .write(&names[1], target)
@@ -17,7 +25,12 @@ fn arrays_lines_and_pretty_documents_read_alike() {
     let canonical = r#"{"_id":{"$numberInt":"1"},"at":{"$date":{"$numberLong":"1000"}},"n":{"$numberDouble":"0.1"},"long":{"$numberLong":"9007199254740993"}}"#;
     let relaxed = "{\n  \"_id\": 1,\n  \"at\": {\"$date\": \"1970-01-01T00:00:01Z\"},\n  \"n\": 0.1,\n  \"long\": 9007199254740993\n}\n";
     between(canonical, relaxed, "").finds(&[]);
-    between(&format!("[{canonical}]"), &relaxed.replace("993", "992"), "").finds(&["value 1 long"]);
+    between(
+        &format!("[{canonical}]"),
+        &relaxed.replace("993", "992"),
+        "",
+    )
+    .finds(&["value 1 long"]);
 }
 
 #[test]
@@ -28,7 +41,10 @@ fn a_broken_file_gives_the_document_s_place() {
         ("[{\"_id\":1},{\"_id\":2}", "cut short"),
         ("[{\"_id\":1},7]", "document 2"),
         ("[{\"_id\":1}] []", "trailing"),
-        ("{\"_id\":1}\n{\"_id\":{\"$oid\":\"xyz\"}}", "line 2: the Extended JSON for `$oid`"),
+        (
+            "{\"_id\":1}\n{\"_id\":{\"$oid\":\"xyz\"}}",
+            "line 2: the Extended JSON for `$oid`",
+        ),
         ("{\"_id\":1,\"a\":1,\"a\":2}", "twice"),
         (&deep, "limit of 128"),
     ] {
@@ -63,14 +79,22 @@ fn a_compound_or_mixed_id_is_a_key() {
 #[test]
 fn a_dot_in_a_name_is_not_a_path() {
     let source = r#"{"_id":1,"a.b":1,"a":{"b":2},"$x":3}"#;
-    between(source, r#"{"_id":1,"a.b":2,"a":{"b":1},"$x":3}"#, "").finds(&["value 1 \"a.b\"", "value 1 a.b"]);
-    between(source, "id,p,q,$x\n1,1,2,3\n", "columns.p.source = '\"a.b\"'\ncolumns.q.source = 'a.b'").finds(&[]);
+    between(source, r#"{"_id":1,"a.b":2,"a":{"b":1},"$x":3}"#, "")
+        .finds(&["value 1 \"a.b\"", "value 1 a.b"]);
+    between(
+        source,
+        "id,p,q,$x\n1,1,2,3\n",
+        "columns.p.source = '\"a.b\"'\ncolumns.q.source = 'a.b'",
+    )
+    .finds(&[]);
 }
 
 #[test]
 fn a_declared_type_lets_documents_change_type() {
-    let (source, target) =
-        (r#"{"_id":1,"at":{"$date":"2026-01-01T00:00:00Z"}}"#, r#"{"_id":1,"at":"2026-01-01 01:00+01"}"#);
+    let (source, target) = (
+        r#"{"_id":1,"at":{"$date":"2026-01-01T00:00:00Z"}}"#,
+        r#"{"_id":1,"at":"2026-01-01 01:00+01"}"#,
+    );
     between(source, target, "").finds(&["value 1 at"]);
     between(source, target, "columns.at.type = 'timestamp'").finds(&[]);
 }
@@ -86,27 +110,53 @@ fn every_populated_path_is_compared_or_ignored() {
     let source = "{\"_id\":1,\"a\":{\"x\":1,\"y\":2},\"never\":null,\"none\":[]}\n{\"_id\":2,\"a\":\"flat\"}";
     between(source, "id,a_x,unused\n1,1,\n2,,\n", "").finds(&["schema a", "schema a.y"]);
     between(source, "id,a_x\n1,1\n2,\n", "ignore = ['a.y']").finds(&["schema a"]);
-    between("{\"_id\":1}", "{\"_id\":1,\"meta\":{\"at\":5}}", "ignore = ['meta.at']").finds(&[]);
-    between("{\"_id\":1,\"name\":\"x\"}", "id,n\n1,x\n", "columns.n.source = 'nmae'")
-        .finds(&["schema name", "value 1 n"])
-        .notes(&["`nmae`", "`name`"]);
+    between(
+        "{\"_id\":1}",
+        "{\"_id\":1,\"meta\":{\"at\":5}}",
+        "ignore = ['meta.at']",
+    )
+    .finds(&[]);
+    between(
+        "{\"_id\":1,\"name\":\"x\"}",
+        "id,n\n1,x\n",
+        "columns.n.source = 'nmae'",
+    )
+    .finds(&["schema name", "value 1 n"])
+    .notes(&["`nmae`", "`name`"]);
 }
 
 #[test]
 fn elements_have_positions_and_a_wrong_shape_is_a_finding() {
     let mapping = "source_each = 'grid[][]'\nkey = ['id', 'y', 'x']\ncolumns = { id.source = '$._id', y.source = '^.#', x.source = '#', v.source = '@' }";
-    between(r#"{"_id":1,"grid":[[5,6],[7]]}"#, "id,y,x,v\n1,0,0,6\n1,0,1,5\n1,1,0,7\n", mapping)
-        .finds(&["value 1,0,0 v", "value 1,0,1 v"]);
-    between(r#"{"_id":1,"grid":[[5],8]}"#, "id,y,x,v\n1,0,0,5\n", mapping).finds(&["schema $.grid[]"]);
+    between(
+        r#"{"_id":1,"grid":[[5,6],[7]]}"#,
+        "id,y,x,v\n1,0,0,6\n1,0,1,5\n1,1,0,7\n",
+        mapping,
+    )
+    .finds(&["value 1,0,0 v", "value 1,0,1 v"]);
+    between(
+        r#"{"_id":1,"grid":[[5],8]}"#,
+        "id,y,x,v\n1,0,0,5\n",
+        mapping,
+    )
+    .finds(&["schema $.grid[]"]);
     between(r#"{"_id":1,"grid":[]}"#, "id\n", "source_each = 'grid'").refuses(&["grid[]"]);
-    between(r#"{"_id":1,"grid":[]}"#, "id\n", "columns.id.source = '^.x'").refuses(&["above the document"]);
+    between(
+        r#"{"_id":1,"grid":[]}"#,
+        "id\n",
+        "columns.id.source = '^.x'",
+    )
+    .refuses(&["above the document"]);
 }
 
 #[test]
 fn a_path_reaches_into_a_json_column() {
-    let source = "id,data\n1,\"{\"\"city\"\":\"\"Oslo\"\",\"\"zip\"\":null}\"\n2,\"{\"\"floor\"\":3}\"\n";
-    let mapping = "key = ['id']\ncolumns.city.source = 'data.city'\ncolumns.zip.source = 'data.zip'";
-    between(source, "id,city,zip\n1,Oslo,\n2,Bern,\n", mapping).finds(&["value 2 city", "schema data.floor"]);
+    let source =
+        "id,data\n1,\"{\"\"city\"\":\"\"Oslo\"\",\"\"zip\"\":null}\"\n2,\"{\"\"floor\"\":3}\"\n";
+    let mapping =
+        "key = ['id']\ncolumns.city.source = 'data.city'\ncolumns.zip.source = 'data.zip'";
+    between(source, "id,city,zip\n1,Oslo,\n2,Bern,\n", mapping)
+        .finds(&["value 2 city", "schema data.floor"]);
 }
 
 fn with_id_map(map: &str, target: &str, lookup: &str) -> Ran {
@@ -136,7 +186,10 @@ fn an_id_map_serves_keys_and_references() {
 
 #[test]
 fn a_lookup_that_could_hide_a_wrong_reference_is_refused() {
-    let (target, lookup) = ("id,parent\n1,\n2,1\n", "{ from = 'ids', match = 'new', take = 'old' }");
+    let (target, lookup) = (
+        "id,parent\n1,\n2,1\n",
+        "{ from = 'ids', match = 'new', take = 'old' }",
+    );
     with_id_map("old,new\na,1\nb,1\n", target, lookup).refuses(&["`match` repeats"]);
     with_id_map("old,new\na,1\na,2\n", target, lookup).refuses(&["`take` repeats"]);
     with_id_map("old,new\n", target, &lookup.replace("'old'", "'oldd'")).refuses(&["`old`"]);
@@ -145,10 +198,20 @@ fn a_lookup_that_could_hide_a_wrong_reference_is_refused() {
 #[test]
 fn a_mapping_that_drops_an_element_s_parent_is_a_blind_spot() {
     let work = Work::new();
-    work.write("a/p.jsonl", "{\"_id\":1,\"kids\":[{\"k\":1}]}\n{\"_id\":2,\"kids\":[{\"k\":2}]}")
-        .write("b/p.csv", "id\n1\n2\n")
-        .write("b/kids.csv", "k\n1\n2\n");
-    work.config("a", "b", "[tables.p]\n[tables.kids]\nsource = 'p'\nsource_each = 'kids[]'\nkey = ['k']");
+    work.write(
+        "a/p.jsonl",
+        "{\"_id\":1,\"kids\":[{\"k\":1}]}\n{\"_id\":2,\"kids\":[{\"k\":2}]}",
+    )
+    .write("b/p.csv", "id\n1\n2\n")
+    .write("b/kids.csv", "k\n1\n2\n");
+    work.config(
+        "a",
+        "b",
+        "[tables.p]\n[tables.kids]\nsource = 'p'\nsource_each = 'kids[]'\nkey = ['k']",
+    );
     work.run(&["--table", "p"]).finds(&[]);
-    assert_eq!(work.check(&[]).exits(1).cases("missed", "kind"), ["child-under-wrong-parent"]);
+    assert_eq!(
+        work.check(&[]).exits(1).cases("missed", "kind"),
+        ["child-under-wrong-parent"]
+    );
 }

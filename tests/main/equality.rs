@@ -91,7 +91,10 @@ const SPELLINGS: &[&str] = &[
 
 fn types() -> Vec<Type> {
     let decimal = |precision, scale| Type::Decimal(Some(Digits { precision, scale }));
-    let timestamp = |digits, zoned| Type::Timestamp { digits: Some(digits), zoned };
+    let timestamp = |digits, zoned| Type::Timestamp {
+        digits: Some(digits),
+        zoned,
+    };
     let array = |element| Type::Array(Box::new(element));
     let numbers = [
         Type::BIGINT,
@@ -129,9 +132,15 @@ fn values(value_type: &Type) -> Vec<Value> {
     let typed = |text: &&str| value_type.store(&read(text, &value_type.opened(), Spelling::Cell)?);
     // What these mean as text depends on the rest of the column, which the rule for one pair cannot know:
     // a time that happens twice, beside others with offsets; and an empty value of the other side's type, against NULL.
-    let by_column =
-        |text: &&&str| value_type.kind() == Kind::Text && ["2026-10-25T02:30:00", "[]", "\\x"].contains(text);
-    SPELLINGS.iter().filter(|text| !by_column(text)).filter_map(typed).chain([Value::Null]).collect()
+    let by_column = |text: &&&str| {
+        value_type.kind() == Kind::Text && ["2026-10-25T02:30:00", "[]", "\\x"].contains(text)
+    };
+    SPELLINGS
+        .iter()
+        .filter(|text| !by_column(text))
+        .filter_map(typed)
+        .chain([Value::Null])
+        .collect()
 }
 
 /// With `ordinary`, no cell is odd, so pairs of types that can be compared natively are.
@@ -139,7 +148,11 @@ fn check(column_keys: &str, ordinary: bool, applies: impl Fn(&Type) -> bool) {
     const ROWS: usize = 160;
     let mut random = fastrand::Rng::with_seed(7);
     let mut columns = Sides::new(|_| vec![Column::new("id", Type::BIGINT)]);
-    let mut rows = Sides::new(|_| (0..ROWS).map(|id| vec![Value::integer(id as u64)]).collect::<Vec<_>>());
+    let mut rows = Sides::new(|_| {
+        (0..ROWS)
+            .map(|id| vec![Value::integer(id as u64)])
+            .collect::<Vec<_>>()
+    });
     let mut config = "[tables.t]\nkey = ['id']\n".to_owned();
     let all = types();
     for pair in all
@@ -151,13 +164,21 @@ fn check(column_keys: &str, ordinary: bool, applies: impl Fn(&Type) -> bool) {
         config += &format!("columns.{name} = {{ {column_keys} }}\n");
         let layout = |value_type: &Type| proofload::stage::Layout::of(value_type.clone());
         let pools = pair.map(|each| {
-            values(each).into_iter().filter(|value| !ordinary || layout(each).holds(value)).collect::<Vec<_>>()
+            values(each)
+                .into_iter()
+                .filter(|value| !ordinary || layout(each).holds(value))
+                .collect::<Vec<_>>()
         });
         // Pairs whose spellings start alike come first, since they are the ones that could be confused.
         let mut pairs: Vec<_> = pools
             .source
             .iter()
-            .flat_map(|source| pools.target.iter().map(move |target| Sides { source, target }))
+            .flat_map(|source| {
+                pools
+                    .target
+                    .iter()
+                    .map(move |target| Sides { source, target })
+            })
             .collect();
         random.shuffle(&mut pairs);
         let start = |value: &Value| {
@@ -170,30 +191,52 @@ fn check(column_keys: &str, ordinary: bool, applies: impl Fn(&Type) -> bool) {
                 .take(1)
                 .collect::<String>()
         };
-        pairs.sort_by_cached_key(|pair| start(pair.source).to_lowercase() != start(pair.target).to_lowercase());
+        pairs.sort_by_cached_key(|pair| {
+            start(pair.source).to_lowercase() != start(pair.target).to_lowercase()
+        });
         for side in Side::BOTH {
             columns[side].push(Column::new(&name, pair[side].clone()));
-            rows[side].iter_mut().zip(pairs.iter().cycle()).for_each(|(row, pair)| row.push(pair[side].clone()));
+            rows[side]
+                .iter_mut()
+                .zip(pairs.iter().cycle())
+                .for_each(|(row, pair)| row.push(pair[side].clone()));
         }
     }
     let table = staged(
-        Sides::new(|side| Memory { columns: columns[side].clone(), rows: Arc::new(rows[side].clone()) }),
+        Sides::new(|side| Memory {
+            columns: columns[side].clone(),
+            rows: Arc::new(rows[side].clone()),
+        }),
         &config,
     );
     let mut found = BTreeSet::new();
     let diff = Diff::new(&table, table.rows.each_ref(), Mode::Settings).unwrap();
-    diff.each(None, |each| Ok(found.insert((each.key.source.unwrap()[0].to_string(), each.column.unwrap())))).unwrap();
+    diff.each(None, |each| {
+        Ok(found.insert((
+            each.key.source.unwrap()[0].to_string(),
+            each.column.unwrap(),
+        )))
+    })
+    .unwrap();
     let (mut wrong, mut same) = (BTreeSet::new(), 0);
     for (index, column) in table.plan.columns.iter().enumerate().skip(1) {
         for row in 0..ROWS {
-            let cells =
-                Sides::new(|side| column.fields[side].as_ref().unwrap().layout.interpret(&rows[side][row][index]));
+            let cells = Sides::new(|side| {
+                column.fields[side]
+                    .as_ref()
+                    .unwrap()
+                    .layout
+                    .interpret(&rows[side][row][index])
+            });
             let expected = column.rule.same(&cells.source, &cells.target);
             same += usize::from(expected && !cells.source.is_null());
             if expected == found.contains(&(row.to_string(), index)) {
                 wrong.insert(format!(
                     "{} {:?} and {} {:?}: Rust says {expected}",
-                    columns.source[index].declared, cells.source, columns.target[index].declared, cells.target
+                    columns.source[index].declared,
+                    cells.source,
+                    columns.target[index].declared,
+                    cells.target
                 ));
             }
         }
@@ -202,9 +245,18 @@ fn check(column_keys: &str, ordinary: bool, applies: impl Fn(&Type) -> bool) {
         wrong.is_empty(),
         "{} pairs disagree under `{column_keys}`:\n{}",
         wrong.len(),
-        wrong.iter().take(20).cloned().collect::<Vec<_>>().join("\n")
+        wrong
+            .iter()
+            .take(20)
+            .cloned()
+            .collect::<Vec<_>>()
+            .join("\n")
     );
-    assert!(same > 200 && found.len() > 200, "too few pairs are equal ({same}) or differ ({})", found.len());
+    assert!(
+        same > 200 && found.len() > 200,
+        "too few pairs are equal ({same}) or differ ({})",
+        found.len()
+    );
 }
 
 fn agreed(terms: &str) -> String {
@@ -219,7 +271,12 @@ fn sql_and_rust_agree_for_every_pair_of_types() {
 
 #[test]
 fn sql_and_rust_agree_under_agreements_on_numbers() {
-    for terms in ["scale = 2", "scale = 2, rounding = 'half_even'", "within = '0.005'", "within = '1%'"] {
+    for terms in [
+        "scale = 2",
+        "scale = 2, rounding = 'half_even'",
+        "within = '0.005'",
+        "within = '1%'",
+    ] {
         check(&agreed(terms), false, |each| Kind::NUMBERS.has(each.kind()));
     }
 }
@@ -239,5 +296,9 @@ fn sql_and_rust_agree_under_zones_and_agreements_on_time() {
 
 #[test]
 fn sql_and_rust_agree_under_agreements_on_text_and_arrays() {
-    check(&agreed("trim = true, ignore_case = true, null_is_empty = true, unordered = true"), false, |_| true);
+    check(
+        &agreed("trim = true, ignore_case = true, null_is_empty = true, unordered = true"),
+        false,
+        |_| true,
+    );
 }

@@ -10,30 +10,62 @@ use crate::work::{Ran, Work, items, shipped};
 const ROWS: &str = "id,v\n1,a\n2,b\n2,b\n";
 
 fn verify(work: &Work, more: &[&str]) -> Ran {
-    work.call(&[&["reconcile", "verify", "evidence", "--format", "json"], more].concat())
+    work.call(
+        &[
+            &["reconcile", "verify", "evidence", "--format", "json"],
+            more,
+        ]
+        .concat(),
+    )
 }
 
 fn audit(work: &Work, more: &[&str]) -> Ran {
-    work.call(&[&["reconcile", "audit", "--format", "json", "--out", "evidence"], more].concat())
+    work.call(
+        &[
+            &[
+                "reconcile",
+                "audit",
+                "--format",
+                "json",
+                "--out",
+                "evidence",
+            ],
+            more,
+        ]
+        .concat(),
+    )
 }
 
 fn everything_in(work: &Work, folder: &str) -> String {
-    work.path(folder).read_dir().unwrap().map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap()).collect()
+    work.path(folder)
+        .read_dir()
+        .unwrap()
+        .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap())
+        .collect()
 }
 
 #[test]
 fn evidence_is_private_whole_and_never_overwritten() {
     let work = Work::table(ROWS, &format!("{ROWS}3,\"cut"), "");
     audit(&work, &[]).refuses(&["never closed"]);
-    assert!(
-        work.path("").read_dir().unwrap().all(|entry| !entry
+    assert!(work.path("").read_dir().unwrap().all(|entry| {
+        !entry
             .unwrap()
             .file_name()
             .to_string_lossy()
-            .contains("evidence"))
+            .contains("evidence")
+    }));
+    let digest =
+        audit(work.write("b/t.csv", ROWS), &[]).holds(&[]).json()["evidence"]["sha256"].clone();
+    assert_eq!(
+        work.path("evidence")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o077,
+        0
     );
-    let digest = audit(work.write("b/t.csv", ROWS), &[]).holds(&[]).json()["evidence"]["sha256"].clone();
-    assert_eq!(work.path("evidence").metadata().unwrap().permissions().mode() & 0o077, 0);
     audit(&work, &[]).refuses(&["never overwritten"]);
     verify(&work, &["--sha256", digest.as_str().unwrap()]).exits(0);
     verify(&work, &["--sha256", &"0".repeat(64)]).exits(1);
@@ -41,25 +73,43 @@ fn evidence_is_private_whole_and_never_overwritten() {
 
 #[test]
 fn verify_says_what_changed() {
-    let work =
-        Work::table(ROWS, ROWS, "where = \"v <> 'token = 1'\"\nagree = { where = \"v <> 'token = 1'\", why = 'x' }");
+    let work = Work::table(
+        ROWS,
+        ROWS,
+        "where = \"v <> 'token = 1'\"\nagree = { where = \"v <> 'token = 1'\", why = 'x' }",
+    );
     audit(&work, &[]).holds(&[]);
     for (file, from, to, words) in [
         ("b/t.csv", "2,b\n2,b", "2,c\n2,c", "the target"),
         ("a/t.csv", "2,b\n2,b\n", "", "from 3 rows to 1"),
         ("a/t.csv", "id,v", "ident,v", "no longer fits"),
         ("reconcile.toml", "token = 1", "token = 2", "config"),
-        ("evidence/evidence.json", "PASS", "HOLD", "evidence.json was changed"),
-        ("evidence/SHA256SUMS", "  report.html", "  other.html", "report.html was added"),
+        (
+            "evidence/evidence.json",
+            "PASS",
+            "HOLD",
+            "evidence.json was changed",
+        ),
+        (
+            "evidence/SHA256SUMS",
+            "  report.html",
+            "  other.html",
+            "report.html was added",
+        ),
     ] {
         let before = work.read(file);
-        verify(work.write(file, before.replace(from, to)), &[]).exits(1).says(words);
+        verify(work.write(file, before.replace(from, to)), &[])
+            .exits(1)
+            .says(words);
         work.write(file, before);
     }
     verify(work.write("a/t.csv", "id,v\n2,b\n1,a\n2,b\n"), &[]).exits(0);
-    verify(work.write("a/new.csv", ROWS), &[]).exits(1).says("new.csv");
+    verify(work.write("a/new.csv", ROWS), &[])
+        .exits(1)
+        .says("new.csv");
     verify(&work, &["--evidence-only"]).exits(0);
-    work.call(&["reconcile", "verify", "a"]).refuses(&["not the evidence"]);
+    work.call(&["reconcile", "verify", "a"])
+        .refuses(&["not the evidence"]);
 }
 
 #[test]
@@ -76,7 +126,9 @@ fn evidence_of_servers_keeps_no_password_and_goes_stale_with_a_looked_up_table()
             "# was {source}\n[tables.t]\ncolumns.id.target_lookup = {{ from = 'ids', match = 'new', take = 'old' }}"
         ),
     );
-    assert!(!(audit(&work, &[]).holds(&[]).out + &everything_in(&work, "evidence")).contains(PASSWORD));
+    assert!(
+        !(audit(&work, &[]).holds(&[]).out + &everything_in(&work, "evidence")).contains(PASSWORD)
+    );
     verify(&work, &[]).exits(0);
     postgres_run(&target, "update ids set old = 2");
     verify(&work, &[]).exits(1).says("public.ids");
@@ -84,12 +136,16 @@ fn evidence_of_servers_keeps_no_password_and_goes_stale_with_a_looked_up_table()
 
 #[test]
 fn evidence_of_format_1_still_verifies() {
-    Work::new().call(&["reconcile", "verify", &shipped("tests/evidence-1/evidence")]).exits(0);
+    Work::new()
+        .call(&["reconcile", "verify", &shipped("tests/evidence-1/evidence")])
+        .exits(0);
 }
 
 #[test]
 fn evidence_of_format_2_still_verifies() {
-    Work::new().call(&["reconcile", "verify", &shipped("tests/evidence-2/evidence")]).exits(0);
+    Work::new()
+        .call(&["reconcile", "verify", &shipped("tests/evidence-2/evidence")])
+        .exits(0);
 }
 
 /// The keywords that the schema uses, which is not all of JSON Schema.
@@ -102,37 +158,70 @@ fn conforms(value: &Json, schema: &Json, root: &Json) -> bool {
         Json::Array(_) => "array",
         Json::Object(_) => "object",
     };
-    schema.as_object().unwrap().iter().all(|(keyword, wanted)| match keyword.as_str() {
-        "$ref" => conforms(value, root.pointer(&wanted.as_str().unwrap()[1..]).unwrap(), root),
-        "type" => wanted == kind || wanted.as_array().is_some_and(|kinds| kinds.contains(&kind.into())),
-        "enum" => items(wanted).any(|each| each == value),
-        "anyOf" => items(wanted).any(|each| conforms(value, each, root)),
-        "items" => items(value).all(|item| conforms(item, wanted, root)),
-        "required" => items(wanted).all(|name| value.get(name.as_str().unwrap()).is_some()),
-        "properties" => value.as_object().is_some_and(|members| {
-            members.iter().all(|(name, member)| wanted.get(name).is_some_and(|own| conforms(member, own, root)))
-        }),
-        "additionalProperties" => value.as_object().unwrap().values().all(|member| conforms(member, wanted, root)),
-        "$schema" | "$defs" | "title" | "description" => true,
-        other => panic!("the test does not know `{other}`"),
-    })
+    schema
+        .as_object()
+        .unwrap()
+        .iter()
+        .all(|(keyword, wanted)| match keyword.as_str() {
+            "$ref" => conforms(
+                value,
+                root.pointer(&wanted.as_str().unwrap()[1..]).unwrap(),
+                root,
+            ),
+            "type" => {
+                wanted == kind
+                    || wanted
+                        .as_array()
+                        .is_some_and(|kinds| kinds.contains(&kind.into()))
+            }
+            "enum" => items(wanted).any(|each| each == value),
+            "anyOf" => items(wanted).any(|each| conforms(value, each, root)),
+            "items" => items(value).all(|item| conforms(item, wanted, root)),
+            "required" => items(wanted).all(|name| value.get(name.as_str().unwrap()).is_some()),
+            "properties" => value.as_object().is_some_and(|members| {
+                members.iter().all(|(name, member)| {
+                    wanted
+                        .get(name)
+                        .is_some_and(|own| conforms(member, own, root))
+                })
+            }),
+            "additionalProperties" => value
+                .as_object()
+                .unwrap()
+                .values()
+                .all(|member| conforms(member, wanted, root)),
+            "$schema" | "$defs" | "title" | "description" => true,
+            other => panic!("the test does not know `{other}`"),
+        })
 }
 
 #[test]
 fn evidence_follows_its_schema() {
-    let schema: Json =
-        serde_json::from_str(&std::fs::read_to_string(shipped("docs/evidence.schema.json")).unwrap()).unwrap();
+    let schema: Json = serde_json::from_str(
+        &std::fs::read_to_string(shipped("docs/evidence.schema.json")).unwrap(),
+    )
+    .unwrap();
     let work = Work::table(
         ROWS,
         "id,v,w\n1,A,\n2,b,\n",
         "columns.v = { type = 'text', transform = 'trim(lower(v))', agree = { trim = true, why = 'x' } }",
     );
-    work.write("p/pack.toml", "[[case]]\nname = 'x'\ntable = 't'\nexpect = []");
+    work.write(
+        "p/pack.toml",
+        "[[case]]\nname = 'x'\ntable = 't'\nexpect = []",
+    );
     audit(&work, &["--pack", "p"]).exits(1);
     let mut evidence: Json = serde_json::from_str(&work.read("evidence/evidence.json")).unwrap();
     assert!(conforms(&evidence, &schema, &schema));
     for line in work.read("evidence/cases.jsonl").lines() {
-        assert!(conforms(&serde_json::from_str(line).unwrap(), &schema["$defs"]["case"], &schema), "{line}");
+        assert!(
+            conforms(
+                &serde_json::from_str(line).unwrap(),
+                &schema["$defs"]["case"],
+                &schema
+            ),
+            "{line}"
+        );
     }
     evidence["tables"][0]["gates"][0]["verdict"] = "MAYBE".into();
     assert!(!conforms(&evidence, &schema, &schema));
@@ -152,32 +241,74 @@ fn redaction_keeps_values_out_of_every_output_and_changes_no_count() {
         for format in ["text", "json", "junit", "markdown"] {
             text += &work
                 .call(
-                    &[&["reconcile", "run", "--findings", "f.csv", "--html", "run.html", "--format", format], flag]
-                        .concat(),
+                    &[
+                        &[
+                            "reconcile",
+                            "run",
+                            "--findings",
+                            "f.csv",
+                            "--html",
+                            "run.html",
+                            "--format",
+                            format,
+                        ],
+                        flag,
+                    ]
+                    .concat(),
                 )
                 .out;
-            text +=
-                &work.call(&[&["testpack", "check", "--html", "check.html", "--format", format], flag].concat()).out;
+            text += &work
+                .call(
+                    &[
+                        &[
+                            "testpack",
+                            "check",
+                            "--html",
+                            "check.html",
+                            "--format",
+                            format,
+                        ],
+                        flag,
+                    ]
+                    .concat(),
+                )
+                .out;
         }
-        let counts = (work.run(flag).table("t")["counts"].clone(), work.check(flag).cases("missed", "name"));
-        ((text + &work.read("f.csv") + &work.read("run.html") + &work.read("check.html")).to_uppercase(), counts)
+        let counts = (
+            work.run(flag).table("t")["counts"].clone(),
+            work.check(flag).cases("missed", "name"),
+        );
+        (
+            (text + &work.read("f.csv") + &work.read("run.html") + &work.read("check.html"))
+                .to_uppercase(),
+            counts,
+        )
     };
     let (shown, counts) = outputs(&Work::table(source, target, &columns("")), &[]);
     assert!(shown.contains("SECRETA") && shown.contains("4444444 HIGHER"));
     for (redact, flag) in [(", redact = true", &[][..]), ("", &["--redact"])] {
         let (shown, own_counts) = outputs(&Work::table(source, target, &columns(redact)), flag);
-        assert!(!shown.contains("SECRET") && !shown.contains("4444444") && !shown.contains("4444544"));
+        assert!(
+            !shown.contains("SECRET") && !shown.contains("4444444") && !shown.contains("4444544")
+        );
         assert_eq!(own_counts, counts);
     }
-    let failing = Work::table(source, source, "columns.v = { redact = true, transform = 'cast(v as integer)' }")
-        .run(&[])
-        .exits(2);
+    let failing = Work::table(
+        source,
+        source,
+        "columns.v = { redact = true, transform = 'cast(v as integer)' }",
+    )
+    .run(&[])
+    .exits(2);
     assert!(!(failing.out + &failing.err).contains("SECRET"));
 }
 
 /// What the page holds in headless Chromium once `script` has run.
 fn in_chromium(work: &Work, page: &str, script: &str) -> String {
-    work.write("probe.html", format!("{}<script>{script}</script>", work.read(page)));
+    work.write(
+        "probe.html",
+        format!("{}<script>{script}</script>", work.read(page)),
+    );
     let profile = format!("--user-data-dir={}", work.path("profile").display());
     let browser = std::env::var("CHROMIUM").unwrap_or("chromium".to_owned());
     // The sandbox cannot start as root or in most containers, and the page is our own.
@@ -192,7 +323,12 @@ fn in_chromium(work: &Work, page: &str, script: &str) -> String {
         ])
         .arg(work.path("probe.html"))
         .output();
-    String::from_utf8(output.expect("this test needs `chromium` on PATH, or its path in CHROMIUM").stdout).unwrap()
+    String::from_utf8(
+        output
+            .expect("this test needs `chromium` on PATH, or its path in CHROMIUM")
+            .stdout,
+    )
+    .unwrap()
 }
 
 #[test]
@@ -208,7 +344,11 @@ fn the_page_filters_findings_marks_differences_and_runs_no_data() {
         const marks = [...findings.rows[0].querySelectorAll('mark')].map((mark) => mark.textContent);
         document.title = [visible(), change(kind, 'value'), change(words, '10.00'), marks, document.querySelectorAll('img, i').length].join(' ');";
     let page = in_chromium(&work, "evidence/report.html", script);
-    assert!(page.contains("<title>3 2 1 4,0 0</title>"), "{}", page.chars().take(600).collect::<String>());
+    assert!(
+        page.contains("<title>3 2 1 4,0 0</title>"),
+        "{}",
+        page.chars().take(600).collect::<String>()
+    );
     assert!(
         !work.read("evidence/report.html").contains("http://")
             && !work.read("evidence/report.html").contains("https://")

@@ -5,7 +5,9 @@ use std::process::{Child, Command, Stdio};
 
 use mongodb::bson::{Document, doc};
 
-use crate::servers::{announced, fresh_name, mongo, mongo_database, mysql, mysql_run, postgres, postgres_run};
+use crate::servers::{
+    announced, fresh_name, mongo, mongo_database, mysql, mysql_run, postgres, postgres_run,
+};
 use crate::work::{Ran, Work, wait_until};
 
 /// `t` sends some rows and then sleeps for ten minutes. `u` is sound.
@@ -14,19 +16,26 @@ const SLOW: &str = "create table u as select 1 as id;
                      where pg_sleep(case n when 99 then 600 else 0 end) is not null";
 const SLOW_MYSQL: &str = "create table u (id int); insert into u values (1);
     create view t as select id, sleep(600) as v from u";
-const SLEEPING: &str = "from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
+const SLEEPING: &str =
+    "from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
 const SLEEPING_MYSQL: &str =
     "select id from information_schema.processlist where db = database() and state = 'User sleep'";
 
 fn against_files(source: &str) -> Work {
     let work = Work::new();
-    work.write("b/t.csv", "id,v\n").write("b/u.csv", "id\n1\n").config(source, "b", "[tables.t]\n[tables.u]");
+    work.write("b/t.csv", "id,v\n")
+        .write("b/u.csv", "id\n1\n")
+        .config(source, "b", "[tables.t]\n[tables.u]");
     work
 }
 
 fn start(work: &Work, more: &[&str]) -> Child {
     let mut command = work.command(&[&["reconcile", "run", "--format", "json"], more].concat());
-    command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
 }
 
 fn finish(work: &Work, child: Child) -> Ran {
@@ -34,7 +43,13 @@ fn finish(work: &Work, child: Child) -> Ran {
 }
 
 fn signal(child: &Child, name: &str) {
-    assert!(Command::new("kill").args([name, &child.id().to_string()]).status().unwrap().success());
+    assert!(
+        Command::new("kill")
+            .args([name, &child.id().to_string()])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 fn postgres_sleeps(url: &str) -> bool {
@@ -69,7 +84,11 @@ fn mongo_works(url: &str) -> bool {
 type IsBusy = fn(&str) -> bool;
 
 fn slow_servers() -> [(String, IsBusy); 3] {
-    [(postgres(SLOW), postgres_sleeps), (mysql(SLOW_MYSQL), mysql_sleeps), (slow_mongo(), mongo_works)]
+    [
+        (postgres(SLOW), postgres_sleeps),
+        (mysql(SLOW_MYSQL), mysql_sleeps),
+        (slow_mongo(), mongo_works),
+    ]
 }
 
 #[test]
@@ -77,21 +96,35 @@ fn a_connection_is_killed_in_mid_read() {
     let url = postgres(SLOW);
     let work = against_files(&url);
     let child = start(&work, &[]);
-    wait_until(|| !postgres_run(&url, &format!("select pg_terminate_backend(pid) {SLEEPING}")).is_empty());
+    wait_until(|| {
+        !postgres_run(
+            &url,
+            &format!("select pg_terminate_backend(pid) {SLEEPING}"),
+        )
+        .is_empty()
+    });
     finish(&work, child).refuses(&["public.t", "connection was lost"]);
 
     let url = mysql(SLOW_MYSQL);
     let work = against_files(&url);
     let child = start(&work, &[]);
     wait_until(|| mysql_sleeps(&url));
-    mysql_run(&url, &format!("kill {}", mysql_run(&url, SLEEPING_MYSQL)[0].as_ref().unwrap()));
+    mysql_run(
+        &url,
+        &format!(
+            "kill {}",
+            mysql_run(&url, SLEEPING_MYSQL)[0].as_ref().unwrap()
+        ),
+    );
     finish(&work, child).refuses(&["reading t", "connection"]);
 }
 
 #[test]
 fn a_server_stalls_and_its_query_is_cancelled() {
     for (url, is_busy) in slow_servers() {
-        against_files(&url).run(&["--timeout", "3"]).refuses(&["stalled", "--timeout"]);
+        against_files(&url)
+            .run(&["--timeout", "3"])
+            .refuses(&["stalled", "--timeout"]);
         wait_until(|| !is_busy(&url));
     }
 }
@@ -100,33 +133,52 @@ fn a_server_stalls_and_its_query_is_cancelled() {
 fn one_table_fails_and_the_others_are_still_reported() {
     let failing = "create table u as select 1 as id; create view t as select n as id, 1 / (9999 - n) as v from generate_series(1, 9999) n";
     for (sql, cause) in [(SLOW, "stalled"), (failing, "division by zero")] {
-        let ran = against_files(&postgres(sql)).run(&["--timeout", "3", "--jobs", "1"]).refuses(&[cause]);
-        assert_eq!([&ran.table("t")["verdict"], &ran.table("u")["verdict"]], ["UNDECIDED", "PASS"]);
+        let ran = against_files(&postgres(sql))
+            .run(&["--timeout", "3", "--jobs", "1"])
+            .refuses(&[cause]);
+        assert_eq!(
+            [&ran.table("t")["verdict"], &ran.table("u")["verdict"]],
+            ["UNDECIDED", "PASS"]
+        );
     }
 }
 
 #[test]
 fn one_side_fails_and_the_other_stops_reading() {
-    let endless =
-        "create table u as select 1 as id; create view t as select generate_series(1, 9e15::bigint) as id, 1 as v";
+    let endless = "create table u as select 1 as id; create view t as select generate_series(1, 9e15::bigint) as id, 1 as v";
     let endless_mysql = "create table u (id int); insert into u values (1);
         create table d as with recursive n (id) as (select 1 union select id + 1 from n where id < 999) select id from n;
         create view t as select a.id, repeat('x', 99999 + sleep(0.001)) as v from d a, d b";
     for url in [postgres(endless), mysql(endless_mysql)] {
         let work = against_files(&url);
-        let ran =
-            work.write("b/t.csv", format!("id,v\n{}1,2,3\n", "1,1\n".repeat(99_999))).run(&[]).refuses(&["t.csv"]);
+        let ran = work
+            .write(
+                "b/t.csv",
+                format!("id,v\n{}1,2,3\n", "1,1\n".repeat(99_999)),
+            )
+            .run(&[])
+            .refuses(&["t.csv"]);
         assert_eq!(ran.table("u")["verdict"], "PASS");
     }
 }
 
 /// Makes the server answer this run's second batch of documents as `failure` says.
 fn with_failing_batch(mut failure: Document) -> Ran {
-    let (url, name) =
-        (mongo(&[("t", (0..999).map(|id| doc! {"id": id}).collect()), ("u", vec![doc! {"id": 1}])]), fresh_name());
+    let (url, name) = (
+        mongo(&[
+            ("t", (0..999).map(|id| doc! {"id": id}).collect()),
+            ("u", vec![doc! {"id": 1}]),
+        ]),
+        fresh_name(),
+    );
     failure.extend(doc! {"failCommands": ["getMore"], "appName": &name});
     let admin = mongo_database(&format!("{}/admin", announced("MONGODB")));
-    admin.run_command(doc! {"configureFailPoint": "failCommand", "mode": {"times": 1}, "data": failure}).run().unwrap();
+    admin
+        .run_command(
+            doc! {"configureFailPoint": "failCommand", "mode": {"times": 1}, "data": failure},
+        )
+        .run()
+        .unwrap();
     against_files(&format!("{url}?appName={name}")).run(&[])
 }
 
@@ -134,7 +186,8 @@ fn with_failing_batch(mut failure: Document) -> Ran {
 #[test]
 fn a_cursor_is_lost() {
     with_failing_batch(doc! {"errorCode": 43}).refuses(&["reading t", "lost the cursor"]);
-    with_failing_batch(doc! {"closeConnection": true}).refuses(&["reading t", "connection was lost"]);
+    with_failing_batch(doc! {"closeConnection": true})
+        .refuses(&["reading t", "connection was lost"]);
 }
 
 #[test]
@@ -150,7 +203,9 @@ fn a_table_is_dropped_or_altered_before_it_is_locked() {
         (viewed, "truncate stored"),
         (parted, "truncate stored"),
     ] {
-        let url = postgres(&format!("create table t as select 1 as id, 1 as v; {table}"));
+        let url = postgres(&format!(
+            "create table t as select 1 as id, 1 as v; {table}"
+        ));
         let work = against_files(&url);
         // An empty table in place of `u` would match this.
         work.write("b/u.csv", "id\n");
@@ -181,14 +236,22 @@ fn a_table_that_is_being_read_cannot_be_dropped() {
 
 #[test]
 fn a_file_changes_or_is_cut_while_it_is_read() {
-    let changes: [fn(std::fs::File); 2] = [|mut file| file.write_all(b"2\n").unwrap(), |file| file.set_len(3).unwrap()];
+    let changes: [fn(std::fs::File); 2] = [
+        |mut file| file.write_all(b"2\n").unwrap(),
+        |file| file.set_len(3).unwrap(),
+    ];
     for change in changes {
         let url = postgres(SLOW);
         let work = against_files(&url);
         // The file is open by now, and its turn comes after the stall.
         let child = start(&work, &["--jobs", "1"]);
         wait_until(|| postgres_sleeps(&url));
-        change(std::fs::File::options().append(true).open(work.path("b/u.csv")).unwrap());
+        change(
+            std::fs::File::options()
+                .append(true)
+                .open(work.path("b/u.csv"))
+                .unwrap(),
+        );
         postgres_run(&url, &format!("select pg_cancel_backend(pid) {SLEEPING}"));
         finish(&work, child).refuses(&["u.csv", "changed while it was being read"]);
     }
@@ -213,21 +276,41 @@ fn the_disk_fills() {
     with_little_disk(&work, "run --memory-limit 100MB").refuses(&["scratch folder", "--temp-dir"]);
 
     let rows: String = (0..9999).map(|id| format!("{{\"id\": {id}}}\n")).collect();
-    work.write("a/t.jsonl", &rows).write("b/t.jsonl", &rows).config("a", "b", "");
+    work.write("a/t.jsonl", &rows)
+        .write("b/t.jsonl", &rows)
+        .config("a", "b", "");
     with_little_disk(&work, "run").refuses(&["scratch file", "--temp-dir"]);
 
-    let work = Work::table(&format!("id\n{}", (0..9999).map(|id| format!("{id}\n")).collect::<String>()), "id\n", "");
+    let work = Work::table(
+        &format!(
+            "id\n{}",
+            (0..9999).map(|id| format!("{id}\n")).collect::<String>()
+        ),
+        "id\n",
+        "",
+    );
     with_little_disk(&work, "run --findings found.csv").refuses(&["found.csv"]);
     with_little_disk(&work, "audit --out evidence").exits(2);
-    assert_eq!(work.path("").read_dir().unwrap().count(), [".tmp", "a", "b", "reconcile.toml"].len());
+    assert_eq!(
+        work.path("").read_dir().unwrap().count(),
+        [".tmp", "a", "b", "reconcile.toml"].len()
+    );
 }
 
 #[test]
 fn the_output_pipe_closes() {
-    let (work, (reader, writer)) = (Work::table("id\n1\n", "id\n1\n", ""), std::io::pipe().unwrap());
+    let (work, (reader, writer)) = (
+        Work::table("id\n1\n", "id\n1\n", ""),
+        std::io::pipe().unwrap(),
+    );
     drop(reader);
-    work.finished(work.command(&["reconcile", "run"]).stdout(writer).output().unwrap())
-        .refuses(&["could not be written"]);
+    work.finished(
+        work.command(&["reconcile", "run"])
+            .stdout(writer)
+            .output()
+            .unwrap(),
+    )
+    .refuses(&["could not be written"]);
 }
 
 #[test]
@@ -238,7 +321,10 @@ fn ctrl_c_cancels_queries_and_leaves_nothing() {
         wait_until(|| is_busy(&url));
         signal(&child, "-INT");
         assert_eq!(finish(&work, child).refuses(&["interrupted"]).out, "");
-        assert_eq!(work.path("").read_dir().unwrap().count(), [".tmp", "b", "reconcile.toml"].len());
+        assert_eq!(
+            work.path("").read_dir().unwrap().count(),
+            [".tmp", "b", "reconcile.toml"].len()
+        );
         wait_until(|| !is_busy(&url));
     }
 }
@@ -249,13 +335,27 @@ fn a_later_run_clears_what_a_kill_left_but_not_what_is_in_use() {
     let work = against_files(&url);
     let mut child = start(&work, &["--findings", "found.csv"]);
     wait_until(|| postgres_sleeps(&url));
-    let other = ["reconcile", "run", "--table", "u", "--findings", "other.csv"];
+    let other = [
+        "reconcile",
+        "run",
+        "--table",
+        "u",
+        "--findings",
+        "other.csv",
+    ];
     let left = || {
         [".tmp", ""].map(|folder| {
             work.path(folder)
                 .read_dir()
                 .unwrap()
-                .filter(|entry| entry.as_ref().unwrap().file_name().to_string_lossy().contains("scratch"))
+                .filter(|entry| {
+                    entry
+                        .as_ref()
+                        .unwrap()
+                        .file_name()
+                        .to_string_lossy()
+                        .contains("scratch")
+                })
                 .count()
         })
     };
@@ -265,5 +365,8 @@ fn a_later_run_clears_what_a_kill_left_but_not_what_is_in_use() {
     assert_eq!(left(), [1, 1]);
     work.call(&other).exits(0);
     assert_eq!(left(), [0, 0]);
-    postgres_run(&url, &format!("select pg_terminate_backend(pid) {SLEEPING}"));
+    postgres_run(
+        &url,
+        &format!("select pg_terminate_backend(pid) {SLEEPING}"),
+    );
 }

@@ -27,7 +27,8 @@ pub fn damaged(samples: &[impl AsRef<[u8]>], cost: usize, mut visit: impl FnMut(
         b"-",
         "é".as_bytes(),
     ];
-    let rounds = std::env::var("PROOFLOAD_FUZZ_ROUNDS").map_or(10_000, |rounds| rounds.parse().unwrap());
+    let rounds =
+        std::env::var("PROOFLOAD_FUZZ_ROUNDS").map_or(10_000, |rounds| rounds.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..rounds / cost {
         let mut bytes = random.choice(samples).unwrap().as_ref().to_vec();
@@ -55,12 +56,25 @@ fn damaged_text(samples: &[&str], mut visit: impl FnMut(&str)) {
 #[test]
 fn a_path_that_parses_is_spelled_back_to_itself() {
     let within = Route::parse_each("a[].b[]").unwrap();
-    damaged_text(&["a.b[].c[][]", "\"x.y\".\"\"\"\"[]", "^.^.code", "$.`a b`.c[12]", "@", "^.#"], |text| {
-        _ = (Path::parse(text, &within).map(|path| path.route(&within)), Route::parse_place(text, &within));
-        if let Ok(route) = Route::parse_each(text) {
-            assert_eq!(Route::parse_each(&route.to_string()).unwrap(), route);
-        }
-    });
+    damaged_text(
+        &[
+            "a.b[].c[][]",
+            "\"x.y\".\"\"\"\"[]",
+            "^.^.code",
+            "$.`a b`.c[12]",
+            "@",
+            "^.#",
+        ],
+        |text| {
+            _ = (
+                Path::parse(text, &within).map(|path| path.route(&within)),
+                Route::parse_place(text, &within),
+            );
+            if let Ok(route) = Route::parse_each(text) {
+                assert_eq!(Route::parse_each(&route.to_string()).unwrap(), route);
+            }
+        },
+    );
 }
 
 #[test]
@@ -77,11 +91,16 @@ fn a_cell_that_reads_is_spelled_back_to_itself() {
         "[0:1]={1,2}",
         "0e33",
     ];
-    let types: Vec<Type> =
-        Type::NAMES.into_iter().filter_map(Type::named).chain([Type::Array(Box::new(Type::WHOLE))]).collect();
+    let types: Vec<Type> = Type::NAMES
+        .into_iter()
+        .filter_map(Type::named)
+        .chain([Type::Array(Box::new(Type::WHOLE))])
+        .collect();
     damaged_text(&samples, |text| {
         for as_type in &types {
-            if let Some(spelled) = read(text, as_type, Spelling::Cell).map(|value| value.to_string()) {
+            if let Some(spelled) =
+                read(text, as_type, Spelling::Cell).map(|value| value.to_string())
+            {
                 assert_eq!(
                     read(&spelled, as_type, Spelling::Cell).map(|value| value.to_string()),
                     Some(spelled),
@@ -102,20 +121,33 @@ fn extended_json_that_parses_is_spelled_back_to_itself() {
     damaged_text(&samples, |text| {
         _ = json::parse(text).map(|value| json::spell(&value));
         if let Ok(spelled) = extended::parse(text).map(|value| extended::spell(&value)) {
-            assert_eq!(extended::spell(&extended::parse(&spelled).unwrap()), spelled);
+            assert_eq!(
+                extended::spell(&extended::parse(&spelled).unwrap()),
+                spelled
+            );
         }
     });
 }
 
 #[test]
 fn bson_that_is_taken_can_be_read() {
-    let script = bson::JavaScriptCodeWithScope { code: "f".to_owned(), scope: doc! {"x": 1} };
-    let bytes = bson::Binary { subtype: bson::spec::BinarySubtype::BinaryOld, bytes: vec![1; 16] };
+    let script = bson::JavaScriptCodeWithScope {
+        code: "f".to_owned(),
+        scope: doc! {"x": 1},
+    };
+    let bytes = bson::Binary {
+        subtype: bson::spec::BinarySubtype::BinaryOld,
+        bytes: vec![1; 16],
+    };
     let document = doc! {"a": [1, 2i64, 0.5, null, {"b": "é"}], "c": Bson::Decimal128("1.5".parse().unwrap()), "d": script, "e": bytes, "f": bson::DateTime::MAX};
     damaged(&[document.to_vec().unwrap()], 2, |bytes| {
         let mut spool = Spool::new(Encoding::Bson).unwrap();
         if spool.add(bytes).is_ok() {
-            spool.finish().unwrap().each(|document| Ok(!document.to_string().is_empty())).unwrap();
+            spool
+                .finish()
+                .unwrap()
+                .each(|document| Ok(!document.to_string().is_empty()))
+                .unwrap();
         }
     });
 }
@@ -124,15 +156,29 @@ fn bson_that_is_taken_can_be_read() {
 fn a_damaged_file_is_read_or_refused() {
     let (work, csv) = (Work::new(), "Title\nid;note\n1;\"a\"\"\r\nb\"\n2;\n");
     let parquet = crate::parquet::file(crate::parquet::plain_columns(), 2);
-    for (name, sample) in
-        [("t.csv", csv.as_bytes()), ("t.json", br#"[{"a": "]"}, {"a": [1]}]"#), ("t.parquet", &parquet)]
-    {
+    for (name, sample) in [
+        ("t.csv", csv.as_bytes()),
+        ("t.json", br#"[{"a": "]"}, {"a": [1]}]"#),
+        ("t.parquet", &parquet),
+    ] {
         damaged(&[sample], 10, |bytes| {
-            let Ok(table) = open_file(&work.write(name, bytes).path(name), &Default::default()) else { return };
-            let layouts: Vec<_> = table.columns.iter().map(|column| Layout::of(column.value_type.clone())).collect();
+            let Ok(table) = open_file(&work.write(name, bytes).path(name), &Default::default())
+            else {
+                return;
+            };
+            let layouts: Vec<_> = table
+                .columns
+                .iter()
+                .map(|column| Layout::of(column.value_type.clone()))
+                .collect();
             match &table.content {
                 Content::Documents(collection) => _ = collection.documents(),
-                Content::Rows(reader) => _ = (reader.in_place(&[]), read_values(reader.as_ref(), &layouts, |_| Ok(()))),
+                Content::Rows(reader) => {
+                    _ = (
+                        reader.in_place(&[]),
+                        read_values(reader.as_ref(), &layouts, |_| Ok(())),
+                    )
+                }
             }
         });
     }

@@ -7,10 +7,15 @@ use crate::work::{Work, shipped};
 
 /// The folder in which `init` has run, and the config that it wrote.
 fn init(work: Work, source: &str, target: &str) -> (Work, String) {
-    work.call(&["reconcile", "init", "--source", source, "--target", target]).exits(0);
+    work.call(&["reconcile", "init", "--source", source, "--target", target])
+        .exits(0);
     let config = work.read("reconcile.toml");
     assert!(!config.contains(PASSWORD), "{config}");
-    (work.with("PGPASSWORD", PASSWORD).with("MYSQL_PWD", PASSWORD), config)
+    (
+        work.with("PGPASSWORD", PASSWORD)
+            .with("MYSQL_PWD", PASSWORD),
+        config,
+    )
 }
 
 #[test]
@@ -32,11 +37,15 @@ fn csv_columns_get_types_and_a_key_but_codes_stay_text() {
 #[test]
 fn what_cannot_be_paired_is_listed_and_still_holds() {
     let work = Work::new();
-    work.write("a/t.csv", "id,old\n1,a\n").write("a/gone.csv", "id\n1\n").write("b/t.csv", "id,new\n1,a\n");
+    work.write("a/t.csv", "id,old\n1,a\n")
+        .write("a/gone.csv", "id\n1\n")
+        .write("b/t.csv", "id,new\n1,a\n");
     let (work, config) = init(work, "a", "b");
     let top = config.split("source =").next().unwrap();
     assert!(
-        ["gone", "only the source has old", "only the target has new"].iter().all(|words| top.contains(words)),
+        ["gone", "only the source has old", "only the target has new"]
+            .iter()
+            .all(|words| top.contains(words)),
         "{top}"
     );
     work.run(&[]).finds(&["schema", "schema old", "schema new"]);
@@ -53,21 +62,39 @@ fn a_narrowed_type_is_agreed_only_by_a_person() {
     let (work, config) = init(Work::new(), &source, &target);
     work.audit(&[]).holds(&["values", "types"]);
     let uncommented = config.replace("# columns.", "columns.");
-    work.write("reconcile.toml", &uncommented).run(&[]).refuses(&["why"]);
-    work.write("reconcile.toml", uncommented.replace("why = \"\"", "why = \"Cents\"")).audit(&[]).holds(&[]);
+    work.write("reconcile.toml", &uncommented)
+        .run(&[])
+        .refuses(&["why"]);
+    work.write(
+        "reconcile.toml",
+        uncommented.replace("why = \"\"", "why = \"Cents\""),
+    )
+    .audit(&[])
+    .holds(&[]);
 }
 
 #[test]
 fn arrays_find_their_tables_in_both_directions() {
-    let (tables, documents) = (shipped("fixtures/libraries/tables"), shipped("fixtures/libraries/documents"));
-    assert!(init(Work::new(), &documents, &tables).1.contains("source_each = \"branches[].holdings[]\""));
-    assert!(init(Work::new(), &tables, &documents).1.contains("target_each = \"branches[].holdings[]\""));
+    let (tables, documents) = (
+        shipped("fixtures/libraries/tables"),
+        shipped("fixtures/libraries/documents"),
+    );
+    assert!(
+        init(Work::new(), &documents, &tables)
+            .1
+            .contains("source_each = \"branches[].holdings[]\"")
+    );
+    assert!(
+        init(Work::new(), &tables, &documents)
+            .1
+            .contains("target_each = \"branches[].holdings[]\"")
+    );
 }
 
 #[test]
 fn foreign_keys_become_lookups() {
-    let [genre, band] =
-        ["66aa00000000000000000001", "66bb00000000000000000001"].map(|hex| ObjectId::parse_str(hex).unwrap());
+    let [genre, band] = ["66aa00000000000000000001", "66bb00000000000000000001"]
+        .map(|hex| ObjectId::parse_str(hex).unwrap());
     let source = mongo(&[
         ("genres", vec![doc! {"_id": genre, "name": "dub"}]),
         (
@@ -95,7 +122,16 @@ fn foreign_keys_become_lookups() {
 fn a_config_in_another_folder_finds_its_files() {
     let work = Work::new();
     work.write("a/t.csv", "id\n1\n").write("b/t.csv", "id\n1\n");
-    let arguments = ["reconcile", "init", "--source", "a", "--target", "b", "--out", "configs/new.toml"];
+    let arguments = [
+        "reconcile",
+        "init",
+        "--source",
+        "a",
+        "--target",
+        "b",
+        "--out",
+        "configs/new.toml",
+    ];
     work.call(&arguments).exits(0);
     work.run(&["--config", "configs/new.toml"]).finds(&[]);
     work.call(&arguments).refuses(&["never overwritten"]);

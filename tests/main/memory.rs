@@ -41,7 +41,9 @@ impl Connection for Memory {
 
 impl Reader for Memory {
     fn read(&self, picks: &[usize], out: &mut BatchWriter) -> Result<()> {
-        self.rows.iter().try_for_each(|row| out.row(None, picks.iter().map(|&pick| &row[pick])))
+        self.rows
+            .iter()
+            .try_for_each(|row| out.row(None, picks.iter().map(|&pick| &row[pick])))
     }
 }
 
@@ -51,7 +53,12 @@ pub fn config(text: &str) -> Config {
 
 pub fn staged(sides: Sides<Memory>, config_text: &str) -> StagedTable {
     let config = config(config_text);
-    let locations = Locations::with_connections(&config, sides.map(|side| Arc::new(side) as Arc<dyn Connection>));
-    let Entry::Paired(plan) = plan(&locations, &[]).unwrap().remove(0) else { panic!("t was not paired") };
+    let locations = Locations::with_connections(
+        &config,
+        sides.map(|side| Arc::new(side) as Arc<dyn Connection>),
+    );
+    let Entry::Paired(plan) = plan(&locations, &[]).unwrap().remove(0) else {
+        panic!("t was not paired")
+    };
     StagedTable::load(&Engine::start(Options::default()).unwrap(), &plan).unwrap()
 }

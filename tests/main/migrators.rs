@@ -8,8 +8,15 @@ use crate::servers::{PASSWORD, mongo, mysql_on, postgres, postgres_run};
 use crate::work::{Work, shipped};
 
 fn migrate(program: &str, arguments: &[&str]) {
-    let output = Command::new(program).args(arguments).output().unwrap_or_else(|cause| panic!("{program}: {cause}"));
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+    let output = Command::new(program)
+        .args(arguments)
+        .output()
+        .unwrap_or_else(|cause| panic!("{program}: {cause}"));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+    );
 }
 
 #[test]
@@ -35,17 +42,35 @@ fn pgloader_passes_unless_the_targets_zone_shifts_it() {
                 .replace("ZONE", zone)
                 .as_str(),
         );
-        migrate("pgloader", &["--root-dir", work.path("pgloader").to_str().unwrap(), &source, &target]);
-        work.config(&source, &target, &format!("[tables.visits]\ntarget = '{name}.visits'"))
+        migrate(
+            "pgloader",
+            &[
+                "--root-dir",
+                work.path("pgloader").to_str().unwrap(),
+                &source,
+                &target,
+            ],
+        );
+        work.config(
+            &source,
+            &target,
+            &format!("[tables.visits]\ntarget = '{name}.visits'"),
+        )
     };
     migrated("UTC").audit(&[]).holds(&[]);
-    migrated("Asia/Kolkata").run(&[]).finds(&["value 1 at", "value 2 at"]).notes(&["at,", "earlier", "time zone"]);
+    migrated("Asia/Kolkata")
+        .run(&[])
+        .finds(&["value 1 at", "value 2 at"])
+        .notes(&["at,", "earlier", "time zone"]);
 }
 
 /// Migrates two boats with the real tool, and imports its mapping. It gives the target's URL too.
 fn mongopg(length: &str) -> (Work, String) {
     let id = |number: u8| ObjectId::from_bytes([number; 12]);
-    let stops = [doc! {"yardId": id(1), "days": 2}, doc! {"yardId": id(9), "days": 3}];
+    let stops = [
+        doc! {"yardId": id(1), "days": 2},
+        doc! {"yardId": id(9), "days": 3},
+    ];
     let boats: Vec<Document> = vec![
         doc! {"_id": id(3), "kind": "sail", "name": " Tern ", "state": "A", "hull": {"length": length}, "builtAt": id(1),
         "voyages": [{"_id": id(6), "left": DateTime::from_millis(1_767_225_600_123), "stops": &stops[..]}],
@@ -53,15 +78,45 @@ fn mongopg(length: &str) -> (Work, String) {
         doc! {"_id": id(4), "kind": "sail", "name": "Skua", "state": "L", "flag": "NZ", "builtAt": id(9), "craneFee": 60},
         doc! {"_id": id(5), "kind": "motor", "name": "Tug", "servicedAt": [id(2)], "mooringFee": 90},
     ];
-    let yards = vec![doc! {"_id": id(1), "name": "North"}, doc! {"_id": id(2), "name": "South"}];
-    let source = mongo(&[("boats", boats), ("yards", yards), ("sessions", vec![doc! {"token": 1}])]);
-    let target = postgres(&std::fs::read_to_string(shipped("fixtures/mongopg/schema.sql")).unwrap());
-    let (mapping, work) = (shipped("fixtures/mongopg/mapping.yaml"), Work::new().with("PGPASSWORD", PASSWORD));
+    let yards = vec![
+        doc! {"_id": id(1), "name": "North"},
+        doc! {"_id": id(2), "name": "South"},
+    ];
+    let source = mongo(&[
+        ("boats", boats),
+        ("yards", yards),
+        ("sessions", vec![doc! {"token": 1}]),
+    ]);
+    let target =
+        postgres(&std::fs::read_to_string(shipped("fixtures/mongopg/schema.sql")).unwrap());
+    let (mapping, work) = (
+        shipped("fixtures/mongopg/mapping.yaml"),
+        Work::new().with("PGPASSWORD", PASSWORD),
+    );
     migrate(
         "mongopg-migrate",
-        &["migrate", &mapping, "--mongo-uri", &source, "--postgres-uri", &target, "--mode=append", "--yes"],
+        &[
+            "migrate",
+            &mapping,
+            "--mongo-uri",
+            &source,
+            "--postgres-uri",
+            &target,
+            "--mode=append",
+            "--yes",
+        ],
     );
-    work.call(&["reconcile", "import", "mongopg", &mapping, "--source", &source, "--target", &target]).exits(0);
+    work.call(&[
+        "reconcile",
+        "import",
+        "mongopg",
+        &mapping,
+        "--source",
+        &source,
+        "--target",
+        &target,
+    ])
+    .exits(0);
     (work, target)
 }
 
@@ -86,7 +141,10 @@ fn mongopg_passes_until_a_table_is_damaged() {
 #[test]
 #[ignore = "needs mongopg-migrate"]
 fn what_mongopgs_cast_float_loses_shows() {
-    mongopg("9.123456789012345678").0.run(&[]).finds(&["value 030303030303030303030303 length"]);
+    mongopg("9.123456789012345678")
+        .0
+        .run(&[])
+        .finds(&["value 030303030303030303030303 length"]);
 }
 
 #[test]
@@ -100,12 +158,28 @@ fn a_mariadb_user_who_may_be_shown_only_some_tables_or_columns_holds() {
 fn mariadb_history_and_sequences_are_accounted_for() {
     use crate::account_servers::audit;
     let with = |more: &str| {
-        let table = "create table t (id int primary key default nextval(s), v int) with system versioning";
-        mysql_on("MARIADB", &format!("create sequence s; {table}; insert into t values (5, 1); {more}"))
+        let table =
+            "create table t (id int primary key default nextval(s), v int) with system versioning";
+        mysql_on(
+            "MARIADB",
+            &format!("create sequence s; {table}; insert into t values (5, 1); {more}"),
+        )
     };
     let target = with("alter sequence s nocache; do setval(s, 5)");
-    audit(&target, &with("do nextval(s)"), "").holds(&["types"]).says("NOCACHE");
+    audit(&target, &with("do nextval(s)"), "")
+        .holds(&["types"])
+        .says("NOCACHE");
     let source = with("update t set v = 2; update t set v = 1");
-    assert_eq!(audit(&source, &target, "").holds(&["records"]).objects("unread"), ["t@history"]);
-    audit(&source, &target, "unchecked = { tables = ['*@history'], why = 'x' }").holds(&[]);
+    assert_eq!(
+        audit(&source, &target, "")
+            .holds(&["records"])
+            .objects("unread"),
+        ["t@history"]
+    );
+    audit(
+        &source,
+        &target,
+        "unchecked = { tables = ['*@history'], why = 'x' }",
+    )
+    .holds(&[]);
 }

@@ -14,46 +14,83 @@ fn fixture(path: &str) -> String {
 }
 
 fn documents(lines: &str) -> Vec<Document> {
-    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// SQL that makes and fills a table from a fixture's CSV file.
 fn loaded(folder: &str, table: &str, columns: &str) -> String {
-    let cell = |cell: &str| if cell.is_empty() { "null".to_owned() } else { format!("'{cell}'") };
+    let cell = |cell: &str| {
+        if cell.is_empty() {
+            "null".to_owned()
+        } else {
+            format!("'{cell}'")
+        }
+    };
     let rows: Vec<String> = fixture(&format!("{folder}/tables/{table}.csv"))
         .lines()
         .skip(1)
         .map(|line| line.split(',').map(cell).collect::<Vec<_>>().join(","))
         .collect();
-    format!("create table {table} ({columns}); insert into {table} values ({});", rows.join("),("))
+    format!(
+        "create table {table} ({columns}); insert into {table} values ({});",
+        rows.join("),(")
+    )
 }
 
 /// A shipped pack's config, on other locations.
 fn with_config(pack: &str, source: &str, target: &str) -> Work {
-    let (config, work) =
-        (std::fs::read_to_string(shipped(&format!("testpacks/{pack}/reconcile.toml"))).unwrap(), Work::new());
+    let (config, work) = (
+        std::fs::read_to_string(shipped(&format!("testpacks/{pack}/reconcile.toml"))).unwrap(),
+        Work::new(),
+    );
     work.config(source, target, &config[config.find("[tables").unwrap()..]);
     work
 }
 
 pub fn libraries(before: &str, after: &str) -> Work {
-    let collections = ["publishers", "libraries"]
-        .map(|name| (name, documents(&fixture(&format!("libraries/documents/{name}.jsonl")))));
+    let collections = ["publishers", "libraries"].map(|name| {
+        (
+            name,
+            documents(&fixture(&format!("libraries/documents/{name}.jsonl"))),
+        )
+    });
     let tables = [
         ("publishers", "id int primary key, mongo_id text, name text"),
-        ("libraries", "id int primary key, name text, address_city text"),
+        (
+            "libraries",
+            "id int primary key, name text, address_city text",
+        ),
         ("branches", "code text primary key, library_id int"),
-        ("holdings", "branch_code text, isbn text, copies int, publisher_id int"),
+        (
+            "holdings",
+            "branch_code text, isbn text, copies int, publisher_id int",
+        ),
     ];
-    let sql = tables.map(|(table, columns)| loaded("libraries", table, columns)).concat();
-    with_config("nested-reference", &mongo(&collections), &postgres(&format!("{before}; {sql} {after}")))
+    let sql = tables
+        .map(|(table, columns)| loaded("libraries", table, columns))
+        .concat();
+    with_config(
+        "nested-reference",
+        &mongo(&collections),
+        &postgres(&format!("{before}; {sql} {after}")),
+    )
 }
 
 #[test]
 fn a_foreign_key_of_nulls_two_arrays_deep() {
-    libraries("", "").run(&[]).finds(&[]).notes(&["1 of 4 references dangle", "as agreed"]);
+    libraries("", "")
+        .run(&[])
+        .finds(&[])
+        .notes(&["1 of 4 references dangle", "as agreed"]);
     let ran = libraries("", "update holdings set publisher_id = null").run(&[]);
-    let ran = ran.finds(&["value R-1,0001 publisher_id", "value R-1,0002 publisher_id", "value H-1,0001 publisher_id"]);
+    let ran = ran.finds(&[
+        "value R-1,0001 publisher_id",
+        "value R-1,0002 publisher_id",
+        "value H-1,0001 publisher_id",
+    ]);
     ran.notes(&["1 of 4 references dangle", "Lost: 3 references"])
         .notes(&["publisher_id is NULL in every row of the target"]);
 }
@@ -63,13 +100,25 @@ fn rows_that_went_to_another_schema() {
     let in_app = |work: Work| {
         work.write(
             "reconcile.toml",
-            work.read("reconcile.toml").replace("[tables.branches]", "[tables.branches]\ntarget = 'app.branches'"),
+            work.read("reconcile.toml").replace(
+                "[tables.branches]",
+                "[tables.branches]\ntarget = 'app.branches'",
+            ),
         )
         .run(&[])
     };
-    in_app(libraries("create schema app", "alter table branches set schema app")).finds(&[]);
-    let astray = in_app(libraries("create schema app", "create table app.branches (like branches)"));
-    astray.finds(&["missing H-1", "missing R-1", "missing R-2"]).notes(&["another schema holds rows: public.branches"]);
+    in_app(libraries(
+        "create schema app",
+        "alter table branches set schema app",
+    ))
+    .finds(&[]);
+    let astray = in_app(libraries(
+        "create schema app",
+        "create table app.branches (like branches)",
+    ));
+    astray
+        .finds(&["missing H-1", "missing R-1", "missing R-2"])
+        .notes(&["another schema holds rows: public.branches"]);
 }
 
 #[test]
@@ -79,24 +128,43 @@ fn rows_swallowed_by_a_unique_index() {
             "create table t as select n as id, 'Road ' || n % 28446 as street, n / 28446 as unit {slug} from generate_series(0, 31151) n; alter table t add primary key (id)"
         ));
         let target = mongo(&[("t", (0..kept).map(|n| doc! { "_id": n, "street": format!("Road {}", n % 28_446), "unit": n / 28_446, "slug": format!("road-{}", n % 28_446) }).collect())]);
-        let index = IndexModel::builder().keys(index).options(IndexOptions::builder().unique(true).build()).build();
-        mongo_database(&target).collection::<Document>("t").create_index(index).run().unwrap();
+        let index = IndexModel::builder()
+            .keys(index)
+            .options(IndexOptions::builder().unique(true).build())
+            .build();
+        mongo_database(&target)
+            .collection::<Document>("t")
+            .create_index(index)
+            .run()
+            .unwrap();
         Work::new()
-            .config(&source, &target, if slug.is_empty() { "[tables.t]\nignore = ['slug']" } else { "[tables.t]" })
+            .config(
+                &source,
+                &target,
+                if slug.is_empty() {
+                    "[tables.t]\nignore = ['slug']"
+                } else {
+                    "[tables.t]"
+                },
+            )
             .run(&[])
     };
     run("", doc! { "slug": 1, "unit": 1 }, 31_152).finds(&[]);
     run(", 'road-' || n % 28446 as slug", doc! { "slug": 1 }, 28_446)
         .exits(1)
         .notes(&["2,706 of the 2,706 missing rows", "slug_1"]);
-    run("", doc! { "slug": 1 }, 28_446)
-        .exits(1)
-        .notes(&["2,706 missing rows has a surviving twin in street.", "slug_1"]);
+    run("", doc! { "slug": 1 }, 28_446).exits(1).notes(&[
+        "2,706 missing rows has a surviving twin in street.",
+        "slug_1",
+    ]);
 }
 
 fn bands(damage: impl Fn(&mut Json)) -> Ran {
     let mut all = Json::Array(
-        fixture("bands/documents/bands.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect(),
+        fixture("bands/documents/bands.jsonl")
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect(),
     );
     damage(&mut all);
     let tables = [
@@ -106,11 +174,20 @@ fn bands(damage: impl Fn(&mut Json)) -> Ran {
         ("genres", "band_id int, genre text"),
         ("gigs", "band_id int, town text"),
     ];
-    let source = postgres(&tables.map(|(table, columns)| loaded("bands", table, columns)).concat());
+    let source = postgres(
+        &tables
+            .map(|(table, columns)| loaded("bands", table, columns))
+            .concat(),
+    );
     with_config(
         "embedded-children",
         &source,
-        &mongo(&[("bands", items(&all).map(|each| bson::serialize_to_document(each).unwrap()).collect())]),
+        &mongo(&[(
+            "bands",
+            items(&all)
+                .map(|each| bson::serialize_to_document(each).unwrap())
+                .collect(),
+        )]),
     )
     .run(&[])
 }
@@ -130,18 +207,30 @@ fn thirteen_faults_of_embedding() {
         list(all, to).push(moved);
     }
     bands(|_| {}).finds(&[]);
-    let without_gigs = |all: &mut Json| (0..2).for_each(|band| _ = all[band].as_object_mut().unwrap().remove("gigs"));
+    let without_gigs = |all: &mut Json| {
+        (0..2).for_each(|band| _ = all[band].as_object_mut().unwrap().remove("gigs"))
+    };
     bands(without_gigs)
-        .finds(&["missing 1,Eastford", "missing 1,Eastford", "missing 2,Westbury"])
+        .finds(&[
+            "missing 1,Eastford",
+            "missing 1,Eastford",
+            "missing 2,Westbury",
+        ])
         .notes(&["No document", "gigs[]"]);
     bands(|all| copy(all, "/0/albums/1", "/0/albums")).finds(&["duplicate 11"]);
-    bands(|all| all[0]["albums"][0]["release"] = json!({ "label": "Tide" })).finds(&["missing 100", "missing 101"]);
-    bands(|all| all[1]["tracks"] = all[1]["albums"][0]["release"]["tracks"].clone()).finds(&["schema tracks"]);
+    bands(|all| all[0]["albums"][0]["release"] = json!({ "label": "Tide" }))
+        .finds(&["missing 100", "missing 101"]);
+    bands(|all| all[1]["tracks"] = all[1]["albums"][0]["release"]["tracks"].clone())
+        .finds(&["schema tracks"]);
     bands(|all| all[1]["genres"] = json!([{ "genre": "rock" }]))
         .finds(&["missing 2,rock", "extra 2,{\"genre\":\"rock\"}"]);
     bands(|all| all[1]["albums"] = json!([])).finds(&["missing 20", "missing 200"]);
     bands(|all| list(all, EMPTY).push(json!({ "id": 110, "title": "Cut" }))).finds(&["extra 110"]);
-    let every_track = ["/0/albums/0/release/tracks/0", "/0/albums/0/release/tracks/1", "/1/albums/0/release/tracks/0"];
+    let every_track = [
+        "/0/albums/0/release/tracks/0",
+        "/0/albums/0/release/tracks/1",
+        "/1/albums/0/release/tracks/0",
+    ];
     bands(|all| every_track.iter().for_each(|track| copy(all, track, EMPTY))).finds(&[
         "duplicate 100",
         "duplicate 101",
@@ -162,27 +251,53 @@ fn thirteen_faults_of_embedding() {
 
 /// Pairs that differ, with the Extended JSON of the first.
 fn every_type() -> Vec<(Bson, Bson, &'static str)> {
-    let binary = |subtype, byte| Bson::Binary(bson::Binary { subtype, bytes: vec![byte; 16] });
+    let binary = |subtype, byte| {
+        Bson::Binary(bson::Binary {
+            subtype,
+            bytes: vec![byte; 16],
+        })
+    };
     let decimal = |text: &str| Bson::Decimal128(text.parse().unwrap());
     let regex = |options: &str| {
-        serde_json::from_value(json!({ "$regularExpression": { "pattern": "a.", "options": options } })).unwrap()
+        serde_json::from_value(
+            json!({ "$regularExpression": { "pattern": "a.", "options": options } }),
+        )
+        .unwrap()
     };
     let scoped = |x: i32| {
-        Bson::JavaScriptCodeWithScope(bson::JavaScriptCodeWithScope { code: "x".to_owned(), scope: doc! { "x": x } })
+        Bson::JavaScriptCodeWithScope(bson::JavaScriptCodeWithScope {
+            code: "x".to_owned(),
+            scope: doc! { "x": x },
+        })
     };
     let pointer = |name: &str| {
-        serde_json::from_value(json!({ "$dbPointer": { "$ref": name, "$id": { "$oid": "a".repeat(24) } } })).unwrap()
+        serde_json::from_value(
+            json!({ "$dbPointer": { "$ref": name, "$id": { "$oid": "a".repeat(24) } } }),
+        )
+        .unwrap()
     };
     vec![
         (0.1.into(), 0.1f64.next_up().into(), "0.1"),
-        (f64::NAN.into(), f64::INFINITY.into(), r#"{"$numberDouble":"NaN"}"#),
-        (i64::MAX.into(), (i64::MAX as f64).into(), "9223372036854775807"),
+        (
+            f64::NAN.into(),
+            f64::INFINITY.into(),
+            r#"{"$numberDouble":"NaN"}"#,
+        ),
+        (
+            i64::MAX.into(),
+            (i64::MAX as f64).into(),
+            "9223372036854775807",
+        ),
         (
             decimal("-1.000000000000000000000000000000001E-6143"),
             decimal("-1E-6143"),
             r#"{"$numberDecimal":"-1.000000000000000000000000000000001E-6143"}"#,
         ),
-        (decimal("-Infinity"), decimal("NaN"), r#"{"$numberDecimal":"-Infinity"}"#),
+        (
+            decimal("-Infinity"),
+            decimal("NaN"),
+            r#"{"$numberDecimal":"-Infinity"}"#,
+        ),
         ("a\0b".into(), "a".into(), r#""a\u0000b""#),
         (true.into(), 1.into(), "true"),
         (
@@ -206,15 +321,39 @@ fn every_type() -> Vec<(Bson, Bson, &'static str)> {
             r#"{"$binary":{"base64":"AAAAAAAAAAAAAAAAAAAAAA==","subType":"05"}}"#,
         ),
         (
-            bson::Timestamp { time: 1, increment: 2 }.into(),
-            bson::Timestamp { time: 2, increment: 1 }.into(),
+            bson::Timestamp {
+                time: 1,
+                increment: 2,
+            }
+            .into(),
+            bson::Timestamp {
+                time: 2,
+                increment: 1,
+            }
+            .into(),
             r#"{"$timestamp":{"t":1,"i":2}}"#,
         ),
-        (regex("im"), regex("i"), r#"{"$regularExpression":{"pattern":"a.","options":"im"}}"#),
-        (Bson::JavaScriptCode("x".to_owned()), "x".into(), r#"{"$code":"x"}"#),
+        (
+            regex("im"),
+            regex("i"),
+            r#"{"$regularExpression":{"pattern":"a.","options":"im"}}"#,
+        ),
+        (
+            Bson::JavaScriptCode("x".to_owned()),
+            "x".into(),
+            r#"{"$code":"x"}"#,
+        ),
         (scoped(1), scoped(2), r#"{"$code":"x","$scope":{"x":1}}"#),
-        (Bson::Symbol("x".to_owned()), "x".into(), r#"{"$symbol":"x"}"#),
-        (pointer("a"), pointer("b"), r#"{"$dbPointer":{"$ref":"a","$id":{"$oid":"aaaaaaaaaaaaaaaaaaaaaaaa"}}}"#),
+        (
+            Bson::Symbol("x".to_owned()),
+            "x".into(),
+            r#"{"$symbol":"x"}"#,
+        ),
+        (
+            pointer("a"),
+            pointer("b"),
+            r#"{"$dbPointer":{"$ref":"a","$id":{"$oid":"aaaaaaaaaaaaaaaaaaaaaaaa"}}}"#,
+        ),
         (Bson::MinKey, Bson::MaxKey, r#"{"$minKey":1}"#),
         (Bson::Undefined, Bson::Null, r#"{"$undefined":true}"#),
         (bson::bson!([1, [2]]), bson::bson!([1, 2]), "[1,[2]]"),
@@ -233,7 +372,9 @@ pub fn of_every_type(first: bool) -> Vec<Document> {
 fn every_bson_type_is_kept_from_a_server_a_dump_and_extended_json() {
     let (url, work) = (mongo(&[("t", of_every_type(true))]), Work::new());
     assert_eq!(
-        work.between(&url, &mongo(&[("t", of_every_type(false))])).exits(1).table("t")["counts"]["value"],
+        work.between(&url, &mongo(&[("t", of_every_type(false))]))
+            .exits(1)
+            .table("t")["counts"]["value"],
         every_type().len()
     );
     work.write(
@@ -245,8 +386,14 @@ fn every_bson_type_is_kept_from_a_server_a_dump_and_extended_json() {
             .collect::<String>(),
     );
     work.between(&url, "t.jsonl").finds(&[]);
-    let dump: Vec<u8> = of_every_type(true).iter().flat_map(|document| document.to_vec().unwrap()).collect();
-    work.write("dump/t.bson", &dump).write("dump/t.metadata.json", "{}").between(&url, "dump").finds(&[]);
+    let dump: Vec<u8> = of_every_type(true)
+        .iter()
+        .flat_map(|document| document.to_vec().unwrap())
+        .collect();
+    work.write("dump/t.bson", &dump)
+        .write("dump/t.metadata.json", "{}")
+        .between(&url, "dump")
+        .finds(&[]);
     work.write("dump/t.bson", &dump[..dump.len() - 3])
         .between(&url, "dump")
         .refuses(&["t.bson: document 20", "cut short"]);
@@ -258,9 +405,19 @@ fn an_empty_table_needs_no_collection_but_a_filled_one_does() {
         "create table t (id int primary key); insert into t values (1); create table later (id int);",
         mongo(&[("t", vec![doc! { "_id": 1 }])]),
     );
-    Work::new().between(&postgres(tables), &target).finds(&[]).notes(&["no collection"]);
-    Work::new().between(&postgres(&format!("{tables} insert into later values (1)")), &target).finds(&["schema"]);
-    Work::new().between(&target, &target.replace("127.0.0.1", "localhost")).refuses(&["same object"]);
+    Work::new()
+        .between(&postgres(tables), &target)
+        .finds(&[])
+        .notes(&["no collection"]);
+    Work::new()
+        .between(
+            &postgres(&format!("{tables} insert into later values (1)")),
+            &target,
+        )
+        .finds(&["schema"]);
+    Work::new()
+        .between(&target, &target.replace("127.0.0.1", "localhost"))
+        .refuses(&["same object"]);
 }
 
 #[test]
@@ -270,7 +427,11 @@ fn a_collection_that_feeds_three_tables_is_read_once() {
     database.run_command(doc! { "profile": 2 }).run().unwrap();
     work.run(&[]).finds(&[]);
     let finds = |name: &str| {
-        database.collection::<Document>("system.profile").count_documents(doc! { "command.find": name }).run().unwrap()
+        database
+            .collection::<Document>("system.profile")
+            .count_documents(doc! { "command.find": name })
+            .run()
+            .unwrap()
     };
     assert_eq!([finds("libraries"), finds("publishers")], [1, 1]);
 }
@@ -279,28 +440,55 @@ fn a_collection_that_feeds_three_tables_is_read_once() {
 fn a_replica_set_with_a_password_and_tls_is_read_by_majority() {
     let (host, folder) = (announced("MONGODB_SET"), announced("CERTIFICATES"));
     let tls = |authority: &str| format!("tls=true&tlsCAFile={folder}/{authority}.crt");
-    let admin = Client::with_uri_str(format!("mongodb://{host}/?directConnection=true&{}", tls("authority")))
-        .unwrap()
-        .database("admin");
+    let admin = Client::with_uri_str(format!(
+        "mongodb://{host}/?directConnection=true&{}",
+        tls("authority")
+    ))
+    .unwrap()
+    .database("admin");
     admin
-        .run_command(doc! { "replSetInitiate": { "_id": "test", "members": [{ "_id": 0, "host": &host }] } })
+        .run_command(
+            doc! { "replSetInitiate": { "_id": "test", "members": [{ "_id": 0, "host": &host }] } },
+        )
         .run()
         .unwrap();
     crate::work::wait_until(|| {
-        admin.run_command(doc! { "createUser": "me", "pwd": PASSWORD, "roles": ["root"] }).run().is_ok()
+        admin
+            .run_command(doc! { "createUser": "me", "pwd": PASSWORD, "roles": ["root"] })
+            .run()
+            .is_ok()
     });
     let url = |password: &str, authority: &str| {
-        format!("mongodb://me:{password}@{host}/shop?authSource=admin&serverSelectionTimeoutMS=3000&{}", tls(authority))
+        format!(
+            "mongodb://me:{password}@{host}/shop?authSource=admin&serverSelectionTimeoutMS=3000&{}",
+            tls(authority)
+        )
     };
     let database = mongo_database(&url(PASSWORD, "authority"));
-    database.collection("t").insert_one(doc! { "_id": 1 }).run().unwrap();
+    database
+        .collection("t")
+        .insert_one(doc! { "_id": 1 })
+        .run()
+        .unwrap();
     database.run_command(doc! { "profile": 2 }).run().unwrap();
     let work = Work::new();
     assert!(
-        !work.write("t.csv", "id\n1\n").between(&url(PASSWORD, "authority"), "t.csv").finds(&[]).out.contains(PASSWORD)
+        !work
+            .write("t.csv", "id\n1\n")
+            .between(&url(PASSWORD, "authority"), "t.csv")
+            .finds(&[])
+            .out
+            .contains(PASSWORD)
     );
     let by_majority = doc! { "command.find": "t", "command.readConcern.level": "majority" };
-    assert_eq!(database.collection::<Document>("system.profile").count_documents(by_majority).run().unwrap(), 1);
+    assert_eq!(
+        database
+            .collection::<Document>("system.profile")
+            .count_documents(by_majority)
+            .run()
+            .unwrap(),
+        1
+    );
     assert!(
         !work
             .between(&url("hunter2", "authority"), "t.csv")
@@ -308,6 +496,18 @@ fn a_replica_set_with_a_password_and_tls_is_read_by_majority() {
             .err
             .contains("hunter2")
     );
-    assert!(!work.between(&url("hunter2", "stranger"), "t.csv").refuses(&["certificate"]).err.contains("hunter2"));
-    assert!(!work.between(&url("hunter2%", "authority"), "t.csv").exits(2).err.contains("hunter2"));
+    assert!(
+        !work
+            .between(&url("hunter2", "stranger"), "t.csv")
+            .refuses(&["certificate"])
+            .err
+            .contains("hunter2")
+    );
+    assert!(
+        !work
+            .between(&url("hunter2%", "authority"), "t.csv")
+            .exits(2)
+            .err
+            .contains("hunter2")
+    );
 }

@@ -5,8 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use crate::servers::{PASSWORD, announced, fresh_name, postgres, postgres_run};
 use crate::work::{Work, items};
 
-const TEN: &str =
-    "create table t (id int primary key, v text); insert into t select n, 'v' || n from generate_series(1, 10) n;";
+const TEN: &str = "create table t (id int primary key, v text); insert into t select n, 'v' || n from generate_series(1, 10) n;";
 const DEFINED: &str =
     "create type mood as enum ('sad', 'ok'); create domain cents as numeric(9,2); create domain tags as text[];
     create type pair as (a int, b text);";
@@ -16,14 +15,34 @@ const CELLS: &[[&str; 4]] = &[
     ["bool", "t", "f", "true"],
     ["int2", "-32768", "32767", "-32768"],
     ["int4", "-2147483648", "0", "-2147483648"],
-    ["int8", "-9223372036854775808", "-9223372036854775807", "-9223372036854775808"],
+    [
+        "int8",
+        "-9223372036854775808",
+        "-9223372036854775807",
+        "-9223372036854775808",
+    ],
     ["oid", "4294967295", "1", "4294967295"],
     ["real", "1234567.9", "1234567.8", "1234567.9"],
     ["float8", "5e-324", "0", "5e-324"],
-    ["numeric", "-0.000000000000000000010", "0", "-0.000000000000000000010"],
+    [
+        "numeric",
+        "-0.000000000000000000010",
+        "0",
+        "-0.000000000000000000010",
+    ],
     ["numeric", "1.50", "Infinity", "1.50"],
-    ["numeric", "1e45", "NaN", "1000000000000000000000000000000000000000000000"],
-    ["numeric(38,10)", "9999999999999999999999999999.9999999999", "10000", "9999999999999999999999999999.9999999999"],
+    [
+        "numeric",
+        "1e45",
+        "NaN",
+        "1000000000000000000000000000000000000000000000",
+    ],
+    [
+        "numeric(38,10)",
+        "9999999999999999999999999999.9999999999",
+        "10000",
+        "9999999999999999999999999999.9999999999",
+    ],
     ["numeric(5,-2)", "1200", "1300", "1200"],
     ["money", "12.34", "12.35", "12.34"],
     ["char(4)", " a", "a", " a"],
@@ -35,9 +54,24 @@ const CELLS: &[[&str; 4]] = &[
     ["date", "0044-03-15 BC", "0044-03-15", "-0043-03-15"],
     ["time", "24:00", "00:00", "24:00:00"],
     ["timetz", "10:00+02", "08:00+00", "10:00:00+02"],
-    ["timestamp", "294276-12-31 23:59:59.999999", "infinity", "294276-12-31T23:59:59.999999"],
-    ["timestamptz", "1999-12-31 23:59:59.999999+00", "-infinity", "1999-12-31T23:59:59.999999Z"],
-    ["interval", "-14 mons 1 day 2562047788:00:54", "1 day", "-14 mons 1 day 2562047788:00:54"],
+    [
+        "timestamp",
+        "294276-12-31 23:59:59.999999",
+        "infinity",
+        "294276-12-31T23:59:59.999999",
+    ],
+    [
+        "timestamptz",
+        "1999-12-31 23:59:59.999999+00",
+        "-infinity",
+        "1999-12-31T23:59:59.999999Z",
+    ],
+    [
+        "interval",
+        "-14 mons 1 day 2562047788:00:54",
+        "1 day",
+        "-14 mons 1 day 2562047788:00:54",
+    ],
     ["interval", "1 day", "24 hours", "1 day"],
     [
         "uuid",
@@ -45,15 +79,35 @@ const CELLS: &[[&str; 4]] = &[
         "7fffffff-0000-0000-0000-000000000001",
         "ffffffff-0000-0000-0000-000000000001",
     ],
-    ["json", "{\"a\": 1, \"a\": 2}", "{\"a\": 2}", "{\"a\":1,\"a\":2}"],
+    [
+        "json",
+        "{\"a\": 1, \"a\": 2}",
+        "{\"a\": 2}",
+        "{\"a\":1,\"a\":2}",
+    ],
     ["json", "\"\\ud800\"", "\"\\ud801\"", "\"\\ud800\""],
     ["jsonb", "[true]", "[1]", "[true]"],
     ["inet", "192.0.2.1", "192.0.2.1/24", "192.0.2.1"],
     ["cidr", "192.0.2.0/24", "192.0.2.0/25", "192.0.2.0/24"],
-    ["macaddr", "08:00:2b:01:02:03", "08:00:2b:01:02:04", "08:00:2b:01:02:03"],
+    [
+        "macaddr",
+        "08:00:2b:01:02:03",
+        "08:00:2b:01:02:04",
+        "08:00:2b:01:02:03",
+    ],
     ["varbit", "010", "10", "010"],
-    ["point", "(0.30000000000000004,1)", "(0.3,1)", "(0.30000000000000004,1)"],
-    ["tstzrange", "[2026-01-01 02:00+02,)", "(2026-01-01 00:00+00,)", "[\"2026-01-01 00:00:00+00\",)"],
+    [
+        "point",
+        "(0.30000000000000004,1)",
+        "(0.3,1)",
+        "(0.30000000000000004,1)",
+    ],
+    [
+        "tstzrange",
+        "[2026-01-01 02:00+02,)",
+        "(2026-01-01 00:00+00,)",
+        "[\"2026-01-01 00:00:00+00\",)",
+    ],
     ["int4multirange", "{[1,3)}", "{[1,3]}", "{[1,3)}"],
     ["tsvector", "a b", "a", "'a' 'b'"],
     ["pg_lsn", "1/1", "1/2", "1/1"],
@@ -65,19 +119,37 @@ const CELLS: &[[&str; 4]] = &[
     ["int[]", "[0:1]={1,2}", "{1,2}", "[0:1]=[1,2]"],
     ["mood[]", "{ok}", "{}", "[\"ok\"]"],
     ["cents[]", "{1.5}", "{1.6}", "[1.50]"],
-    ["inet[]", "{192.0.2.1/24}", "{192.0.2.2/24}", "[\"192.0.2.1/24\"]"],
-    ["timestamptz[]", "{2026-01-01Z}", "{infinity}", "[\"2026-01-01T00:00:00Z\"]"],
+    [
+        "inet[]",
+        "{192.0.2.1/24}",
+        "{192.0.2.2/24}",
+        "[\"192.0.2.1/24\"]",
+    ],
+    [
+        "timestamptz[]",
+        "{2026-01-01Z}",
+        "{infinity}",
+        "[\"2026-01-01T00:00:00Z\"]",
+    ],
 ];
 
 /// A table with a column for each of `CELLS`, and a row for each choice of its values. 0 is NULL.
 pub fn every_type(choices: [usize; 3]) -> String {
-    let columns: String = CELLS.iter().enumerate().map(|(index, cell)| format!(", c{index} {}", cell[0])).collect();
+    let columns: String = CELLS
+        .iter()
+        .enumerate()
+        .map(|(index, cell)| format!(", c{index} {}", cell[0]))
+        .collect();
     let row = |(id, choice): (usize, usize)| {
         format!(
             "({id}{})",
             CELLS
                 .iter()
-                .map(|cell| if choice == 0 { ", null".to_owned() } else { format!(", '{}'", cell[choice]) })
+                .map(|cell| if choice == 0 {
+                    ", null".to_owned()
+                } else {
+                    format!(", '{}'", cell[choice])
+                })
                 .collect::<String>()
         )
     };
@@ -96,11 +168,19 @@ fn every_type_is_read_exactly() {
         .notes(&["server's own text", "c30"]);
     let table = ran.table("t");
     let shown: Vec<_> = items(&table["findings"])
-        .map(|finding| (finding["key"]["id"].as_str().unwrap(), finding["source"].as_str().unwrap()))
+        .map(|finding| {
+            (
+                finding["key"]["id"].as_str().unwrap(),
+                finding["source"].as_str().unwrap(),
+            )
+        })
         .collect();
     assert_eq!(
         shown,
-        ["1", "2"].into_iter().flat_map(|id| CELLS.iter().map(move |cell| (id, cell[3]))).collect::<Vec<_>>()
+        ["1", "2"]
+            .into_iter()
+            .flat_map(|id| CELLS.iter().map(move |cell| (id, cell[3])))
+            .collect::<Vec<_>>()
     );
 }
 
@@ -123,9 +203,15 @@ fn decoded_values_equal_the_server_s_own_text() {
     let work = Work::new();
     work.write(
         "out/t.csv",
-        format!("id;n;d;f;r;at;day;span;u;b;list\n{}\n", lines.into_iter().flatten().collect::<Vec<_>>().join("\n")),
+        format!(
+            "id;n;d;f;r;at;day;span;u;b;list\n{}\n",
+            lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
+        ),
     );
-    assert_eq!(work.between(&url, "out").finds(&[]).table("t")["source_rows"], 3000);
+    assert_eq!(
+        work.between(&url, "out").finds(&[]).table("t")["source_rows"],
+        3000
+    );
 }
 
 #[test]
@@ -136,30 +222,56 @@ fn partitions_are_read_through_their_parent_and_views_pair_with_tables() {
          create view totals as select count(*) as n from t; create view spare as select 1",
     );
     let ran = Work::new()
-        .between(&source, &postgres(&format!("{TEN} create table totals as select 9 as n")))
+        .between(
+            &source,
+            &postgres(&format!("{TEN} create table totals as select 9 as n")),
+        )
         .finds(&["missing 10", "extra 9"]);
     assert_eq!(items(&ran.json()["tables"]).count(), 2);
 }
 
 #[test]
 fn a_table_in_another_schema_is_not_a_partner() {
-    let (source, target) = (postgres(&format!("create schema app; set search_path = app; {TEN}")), postgres(TEN));
-    Work::new().between(&source, &target).finds(&["schema", "schema"]);
-    Work::new().config(&source, &target, "[tables.t]").run(&[]).refuses(&["`app.t`"]);
-    Work::new().config(&source, &target, "[tables.t]\nsource = 'app.t'").run(&[]).finds(&[]);
+    let (source, target) = (
+        postgres(&format!("create schema app; set search_path = app; {TEN}")),
+        postgres(TEN),
+    );
+    Work::new()
+        .between(&source, &target)
+        .finds(&["schema", "schema"]);
+    Work::new()
+        .config(&source, &target, "[tables.t]")
+        .run(&[])
+        .refuses(&["`app.t`"]);
+    Work::new()
+        .config(&source, &target, "[tables.t]\nsource = 'app.t'")
+        .run(&[])
+        .finds(&[]);
 }
 
 #[test]
 fn a_query_is_read_but_can_write_nothing() {
-    let (source, target) =
-        (postgres(&format!("{TEN} create sequence s")), postgres(&format!("{TEN} update t set v = upper(v)")));
+    let (source, target) = (
+        postgres(&format!("{TEN} create sequence s")),
+        postgres(&format!("{TEN} update t set v = upper(v)")),
+    );
     let work = Work::new();
-    let with = |query: &str| work.config(&source, &target, &format!("[tables.t]\nsource_query = \"{query}\"")).run(&[]);
+    let with = |query: &str| {
+        work.config(
+            &source,
+            &target,
+            &format!("[tables.t]\nsource_query = \"{query}\""),
+        )
+        .run(&[])
+    };
     with("select id, upper(v) as v from t -- shouted").finds(&[]);
     with("select id, nextval('s')::text as v from t;").refuses(&["read-only"]);
     with("delete from t returning *").exits(2);
     with("select * from t) q) to stdout; commit; delete from t; --").exits(2);
-    assert_eq!(postgres_run(&source, "select count(*) from t"), [Some("10".to_owned())]);
+    assert_eq!(
+        postgres_run(&source, "select count(*) from t"),
+        [Some("10".to_owned())]
+    );
 }
 
 #[test]
@@ -171,7 +283,10 @@ fn a_table_that_cannot_be_read_whole_is_undecided_and_the_rest_go_on() {
          alter table part enable row level security; create policy half on part using (id < 6)"
     ));
     let ran = Work::new()
-        .between(&source.replace("//postgres:", &format!("//{role}:")), &postgres(&tables))
+        .between(
+            &source.replace("//postgres:", &format!("//{role}:")),
+            &postgres(&tables),
+        )
         .refuses(&["permission denied", "BYPASSRLS"]);
     assert_eq!(
         ["t", "secret", "part"].map(|name| ran.table(name)["verdict"].clone()),
@@ -182,20 +297,36 @@ fn a_table_that_cannot_be_read_whole_is_undecided_and_the_rest_go_on() {
 #[test]
 fn one_table_is_never_compared_with_itself() {
     let url = postgres(TEN);
-    Work::new().between(&url, &url.replace("127.0.0.1", "localhost")).refuses(&["same object"]);
+    Work::new()
+        .between(&url, &url.replace("127.0.0.1", "localhost"))
+        .refuses(&["same object"]);
 }
 
 fn against_file(work: Work) -> Work {
-    work.write("t.csv", format!("id,v\n{}", (1..=10).map(|n| format!("{n},v{n}\n")).collect::<String>()));
+    work.write(
+        "t.csv",
+        format!(
+            "id,v\n{}",
+            (1..=10).map(|n| format!("{n},v{n}\n")).collect::<String>()
+        ),
+    );
     work
 }
 
 #[test]
 fn tls_checks_as_much_as_sslmode_asks() {
-    let (url, folder, work) = (postgres(TEN), announced("CERTIFICATES"), against_file(Work::new()));
+    let (url, folder, work) = (
+        postgres(TEN),
+        announced("CERTIFICATES"),
+        against_file(Work::new()),
+    );
     work.write("tls.csv", "ssl\ntrue\n");
     let with = |host: &str, mode: &str, authority: &str| {
-        let root = if authority.is_empty() { String::new() } else { format!("&sslrootcert={folder}/{authority}.crt") };
+        let root = if authority.is_empty() {
+            String::new()
+        } else {
+            format!("&sslrootcert={folder}/{authority}.crt")
+        };
         let url = format!("{}?sslmode={mode}{root}", url.replace("127.0.0.1", host));
         work.config(
             &url,
@@ -219,8 +350,12 @@ fn tls_checks_as_much_as_sslmode_asks() {
 #[test]
 fn the_password_may_come_from_pgpass_or_the_environment() {
     let url = postgres(TEN);
-    let (bare, work) = (url.replace(&format!(":{PASSWORD}"), ""), against_file(Work::new()));
-    work.between(&bare, "t.csv").refuses(&["password", ".pgpass"]);
+    let (bare, work) = (
+        url.replace(&format!(":{PASSWORD}"), ""),
+        against_file(Work::new()),
+    );
+    work.between(&bare, "t.csv")
+        .refuses(&["password", ".pgpass"]);
     work.write(
         ".pgpass",
         format!(
@@ -238,22 +373,49 @@ fn the_password_may_come_from_pgpass_or_the_environment() {
         .with("PGPORT", port)
         .with("PGUSER", "postgres")
         .with("PGDATABASE", database);
-    let ran = work.with("PGPASSWORD", PASSWORD).between("postgresql://", "t.csv").finds(&[]);
-    assert!(ran.out.contains(&format!("public.t in postgres://127.0.0.1:{port}/{database}")));
+    let ran = work
+        .with("PGPASSWORD", PASSWORD)
+        .between("postgresql://", "t.csv")
+        .finds(&[]);
+    assert!(ran.out.contains(&format!(
+        "public.t in postgres://127.0.0.1:{port}/{database}"
+    )));
 }
 
 #[test]
 fn a_failure_to_connect_says_why_and_shows_no_password() {
     let (url, work) = (postgres(TEN), against_file(Work::new()));
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let closed = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
     for (url, words) in [
-        (url.replace(PASSWORD, "hunter2"), "password authentication failed"),
+        (
+            url.replace(PASSWORD, "hunter2"),
+            "password authentication failed",
+        ),
         (format!("postgres://me:hunter2@{closed}/db"), "refused"),
-        (format!("postgres://me:hunter2@{}/db?connect_timeout=1", silent.local_addr().unwrap()), "no answer"),
-        (format!("postgres://me@{closed}/db?password=hunter2&sslmod=require"), "`sslmode`"),
+        (
+            format!(
+                "postgres://me:hunter2@{}/db?connect_timeout=1",
+                silent.local_addr().unwrap()
+            ),
+            "no answer",
+        ),
+        (
+            format!("postgres://me@{closed}/db?password=hunter2&sslmod=require"),
+            "`sslmode`",
+        ),
     ] {
-        assert!(!work.between(&url, "t.csv").refuses(&[words]).err.contains("hunter2"));
+        assert!(
+            !work
+                .between(&url, "t.csv")
+                .refuses(&[words])
+                .err
+                .contains("hunter2")
+        );
     }
-    work.between(&url.replace('@', &format!("@{closed},")), "t.csv").finds(&[]);
+    work.between(&url.replace('@', &format!("@{closed},")), "t.csv")
+        .finds(&[]);
 }

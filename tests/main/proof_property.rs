@@ -55,10 +55,26 @@ const COLUMNS: &[(&str, Sort, &str)] = &[
     ("timestamptz", Sort::Moment, MOMENTS),
     ("time", Sort::Other, "00:00;00:00:00.000001;12:00;24:00"),
     ("interval", Sort::Other, "1 mon;30 days;1 day;24 hours"),
-    ("uuid", Sort::Other, "0a1b2c3d-0000-4000-8000-00000000abcd;0a1b2c3d-0000-4000-8000-00000000abce"),
-    ("bytea", Sort::Other, "\\x;\\x00;\\x61;\\xff;\\xfe;\\x5c784646"),
-    ("jsonb", Sort::Other, "null;\"null\";1;\"1\";0.1;0.10000000000000000001;[1,2];[2,1];{};{\"a\":null}"),
-    ("text[]", Sort::Array, "{};{a};{a,b};{b,a};{a,a};{\"a,b\"};{NULL};{\"NULL\"};{a,NULL}"),
+    (
+        "uuid",
+        Sort::Other,
+        "0a1b2c3d-0000-4000-8000-00000000abcd;0a1b2c3d-0000-4000-8000-00000000abce",
+    ),
+    (
+        "bytea",
+        Sort::Other,
+        "\\x;\\x00;\\x61;\\xff;\\xfe;\\x5c784646",
+    ),
+    (
+        "jsonb",
+        Sort::Other,
+        "null;\"null\";1;\"1\";0.1;0.10000000000000000001;[1,2];[2,1];{};{\"a\":null}",
+    ),
+    (
+        "text[]",
+        Sort::Array,
+        "{};{a};{a,b};{b,a};{a,a};{\"a,b\"};{NULL};{\"NULL\"};{a,NULL}",
+    ),
 ];
 
 /// For each sort of input: SQL in which `@` is the input, and the sort of its result. `w` is a compared integer.
@@ -131,7 +147,10 @@ const TERMS: &[(Sort, &[&str], &[&str])] = &[
 fn database() -> String {
     let mut sql = String::new();
     for (number, (declared, _, values)) in COLUMNS.iter().enumerate() {
-        let (bare, values) = (declared.trim_end_matches(" not null"), values.replace('\'', "''"));
+        let (bare, values) = (
+            declared.trim_end_matches(" not null"),
+            values.replace('\'', "''"),
+        );
         sql += &format!(
             "create table t{number} (id serial primary key, v {declared}, w int);
              do $$ declare each text; begin
@@ -152,7 +171,9 @@ fn expression(sort: Sort, random: &mut fastrand::Rng) -> String {
     let (mut sql, mut sort) = ("v".to_owned(), sort);
     for _ in 0..*random.choice(&[1, 1, 1, 2, 2, 3]).unwrap() {
         let steps = STEPS.iter().filter(|(input, ..)| *input == sort);
-        let steps: Vec<_> = steps.flat_map(|(_, result, steps)| steps.iter().map(move |step| (step, result))).collect();
+        let steps: Vec<_> = steps
+            .flat_map(|(_, result, steps)| steps.iter().map(move |step| (step, result)))
+            .collect();
         let (step, result) = random.choice(steps).unwrap();
         (sql, sort) = (step.replace('@', &sql), *result);
     }
@@ -160,17 +181,25 @@ fn expression(sort: Sort, random: &mut fastrand::Rng) -> String {
 }
 
 fn section(tables: [usize; 2], settings: &[(&str, String)], terms: Option<&str>) -> String {
-    let mut section = format!("[tables.t]\nsource = 't{}'\ntarget = 't{}'\n", tables[0], tables[1]);
+    let mut section = format!(
+        "[tables.t]\nsource = 't{}'\ntarget = 't{}'\n",
+        tables[0], tables[1]
+    );
     for (key, text) in settings {
         section += &format!("columns.v.{key} = {}\n", serde_json::json!(text));
     }
-    section + &terms.map_or(String::new(), |terms| format!("columns.v.agree = {{ {terms}, why = 'x' }}\n"))
+    section
+        + &terms.map_or(String::new(), |terms| {
+            format!("columns.v.agree = {{ {terms}, why = 'x' }}\n")
+        })
 }
 
 fn random_section(random: &mut fastrand::Rng) -> String {
     let source = random.usize(..COLUMNS.len());
     let sort = COLUMNS[source].1;
-    let alike: Vec<usize> = (0..COLUMNS.len()).filter(|&other| COLUMNS[other].1 == sort).collect();
+    let alike: Vec<usize> = (0..COLUMNS.len())
+        .filter(|&other| COLUMNS[other].1 == sort)
+        .collect();
     let target = [
         source,
         source,
@@ -178,7 +207,10 @@ fn random_section(random: &mut fastrand::Rng) -> String {
         *random.choice(&alike).unwrap(),
         random.usize(..COLUMNS.len()),
     ][random.usize(..5)];
-    let (own, other) = (expression(sort, random), expression(COLUMNS[target].1, random));
+    let (own, other) = (
+        expression(sort, random),
+        expression(COLUMNS[target].1, random),
+    );
     let mut settings = match random.usize(..6) {
         0 => vec![("source_transform", own)],
         1 => vec![("target_transform", other)],
@@ -188,24 +220,34 @@ fn random_section(random: &mut fastrand::Rng) -> String {
     let (terms, tolerances) = TERMS
         .iter()
         .find(|(own, ..)| *own == sort)
-        .map_or(Default::default(), |(_, terms, tolerances)| (*terms, *tolerances));
+        .map_or(Default::default(), |(_, terms, tolerances)| {
+            (*terms, *tolerances)
+        });
     if let Some(tolerance) = random.choice(tolerances).filter(|_| random.usize(..4) == 0) {
         settings.truncate(random.usize(..3));
         settings.push(("tolerance", (*tolerance).to_owned()));
     }
-    section([source, target], &settings, random.choice(terms).copied().filter(|_| random.bool()))
+    section(
+        [source, target],
+        &settings,
+        random.choice(terms).copied().filter(|_| random.bool()),
+    )
 }
 
 #[test]
 fn a_random_setting_that_is_proved_hides_no_cell() {
-    let rounds = std::env::var("PROOFLOAD_PROOF_ROUNDS").map_or(250, |rounds| rounds.parse().unwrap());
+    let rounds =
+        std::env::var("PROOFLOAD_PROOF_ROUNDS").map_or(250, |rounds| rounds.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(rounds as u64);
     let (work, mut trial) = (Work::new(), Trial::default());
     let [source, target] = [database(), database()];
     for _ in 0..rounds {
         trial.run(work.config(&source, &target, &random_section(&mut random)));
     }
-    assert!(trial.proved * 10 > rounds && trial.unproved * 10 > rounds, "{trial:?}");
+    assert!(
+        trial.proved * 10 > rounds && trial.unproved * 10 > rounds,
+        "{trial:?}"
+    );
 }
 
 /// Chance would leave some rule out. These settings use them all.
@@ -224,11 +266,23 @@ fn every_rule_is_tried() {
         ("integer not null", "floor(v)", ""),
         ("float8", "-v", ""),
         ("numeric(18,4)", "round(v * 100)", "scale = 2"),
-        ("numeric(18,4)", "round_even(v, 2)", "scale = 2, rounding = 'half_even'"),
+        (
+            "numeric(18,4)",
+            "round_even(v, 2)",
+            "scale = 2, rounding = 'half_even'",
+        ),
         ("numeric(18,4)", "floor(v)", "within = '1'"),
         ("boolean", "(not v)::int", ""),
-        ("text", "reverse(repeat(replace('x' || v, '%', '%%'), 2))", ""),
-        ("text", "upper(trim(replace(md5(url_encode(v)), 'z', '')))", ""),
+        (
+            "text",
+            "reverse(repeat(replace('x' || v, '%', '%%'), 2))",
+            "",
+        ),
+        (
+            "text",
+            "upper(trim(replace(md5(url_encode(v)), 'z', '')))",
+            "",
+        ),
         ("varchar(3)", "sha256(left(v, 3))", ""),
         ("text", "[translate(v, 'ab', 'ba')]", ""),
         ("bigint", "v::varchar::bigint", ""),
@@ -241,15 +295,32 @@ fn every_rule_is_tried() {
         ("timestamptz", "v::timestamp(3)", "within = '1ms'"),
         ("timestamptz", "v::timestamp(0)", "within = '1s'"),
         ("date", "date_diff('day', date '1970-01-01', v)", ""),
-        ("timestamptz", "epoch(date_trunc('second', timezone('UTC', v)))", "precision = 'second'"),
+        (
+            "timestamptz",
+            "epoch(date_trunc('second', timezone('UTC', v)))",
+            "precision = 'second'",
+        ),
     ] {
-        let table = COLUMNS.iter().position(|(own, ..)| *own == declared).unwrap();
-        let section =
-            section([table; 2], &[("transform", step.to_owned())], Some(terms).filter(|terms| !terms.is_empty()));
-        assert_eq!(trial.run(work.config(&source, &target, &section)), Some(true), "{step}");
+        let table = COLUMNS
+            .iter()
+            .position(|(own, ..)| *own == declared)
+            .unwrap();
+        let section = section(
+            [table; 2],
+            &[("transform", step.to_owned())],
+            Some(terms).filter(|terms| !terms.is_empty()),
+        );
+        assert_eq!(
+            trial.run(work.config(&source, &target, &section)),
+            Some(true),
+            "{step}"
+        );
     }
     let is_tried = |reason: &&str| trial.reasons.contains(&reason.to_lowercase());
-    assert_eq!(Vec::from_iter(reasons(Dialect::DuckDb).filter(|reason| !is_tried(reason))), [""; 0]);
+    assert_eq!(
+        Vec::from_iter(reasons(Dialect::DuckDb).filter(|reason| !is_tried(reason))),
+        [""; 0]
+    );
 }
 
 /// Chance seldom puts a default or a map on one side together with the terms that could widen it.
@@ -259,23 +330,48 @@ fn what_follows_a_default_or_a_map_hides_no_cell() {
     let [source, target] = [database(), database()];
     let swap = "case v when 1 then 2 when 2 then 1 else v end";
     for (declared, own, other, terms) in [
-        ("numeric(18,4)", "coalesce(v, 0)", ("tolerance", "0.01"), "null_is = '0', within = '0.01'"),
+        (
+            "numeric(18,4)",
+            "coalesce(v, 0)",
+            ("tolerance", "0.01"),
+            "null_is = '0', within = '0.01'",
+        ),
         (
             "numeric(18,4)",
             "round(coalesce(v, 0), 2)",
             ("target_transform", "round(v, 2)"),
             "null_is = '0', within = '0.01'",
         ),
-        ("numeric(18,4)", "round(coalesce(v, 0), 2)", ("target_transform", "round(v, 2)"), "null_is = '0', scale = 2"),
-        ("smallint", swap, ("tolerance", "1"), "map = { 1 = '2', 2 = '1' }, within = '1'"),
-        ("smallint", swap, ("tolerance", "0"), "map = { 1 = '2', 2 = '1' }, within = '1'"),
+        (
+            "numeric(18,4)",
+            "round(coalesce(v, 0), 2)",
+            ("target_transform", "round(v, 2)"),
+            "null_is = '0', scale = 2",
+        ),
+        (
+            "smallint",
+            swap,
+            ("tolerance", "1"),
+            "map = { 1 = '2', 2 = '1' }, within = '1'",
+        ),
+        (
+            "smallint",
+            swap,
+            ("tolerance", "0"),
+            "map = { 1 = '2', 2 = '1' }, within = '1'",
+        ),
         (
             "text",
             "lower(trim(coalesce(v, 'a')))",
             ("target_transform", "lower(trim(v))"),
             "null_is = 'a', trim = true, ignore_case = true",
         ),
-        ("text", "coalesce(v, 'a')", ("target_transform", "nullif(v, '')"), "null_is = 'a', null_is_empty = true"),
+        (
+            "text",
+            "coalesce(v, 'a')",
+            ("target_transform", "nullif(v, '')"),
+            "null_is = 'a', null_is_empty = true",
+        ),
         (
             "timestamptz",
             "coalesce(v, '1970-01-01')::date",
@@ -283,10 +379,22 @@ fn what_follows_a_default_or_a_map_hides_no_cell() {
             "null_is = '1970-01-01', precision = 'day'",
         ),
     ] {
-        let table = COLUMNS.iter().position(|(each, ..)| *each == declared).unwrap();
-        let settings = [("source_transform", own.to_owned()), (other.0, other.1.to_owned())];
+        let table = COLUMNS
+            .iter()
+            .position(|(each, ..)| *each == declared)
+            .unwrap();
+        let settings = [
+            ("source_transform", own.to_owned()),
+            (other.0, other.1.to_owned()),
+        ];
         assert!(
-            trial.run(work.config(&source, &target, &section([table; 2], &settings, Some(terms)))).is_some(),
+            trial
+                .run(work.config(
+                    &source,
+                    &target,
+                    &section([table; 2], &settings, Some(terms))
+                ))
+                .is_some(),
             "{own}"
         );
     }
@@ -297,8 +405,17 @@ fn what_follows_a_default_or_a_map_hides_no_cell() {
 fn the_engine_lowers_no_letter_to_one_that_ignore_case_tells_apart() {
     let engine = Engine::start(Options::default()).unwrap();
     let query = "SELECT chr(n::INT) AS c, lower(c) FROM range(1, 1114112) t(n) WHERE n NOT BETWEEN 55296 AND 57343 AND lower(c) <> c";
-    let rule = Rule { leeway: Leeway { ignore_case: true, ..Leeway::default() }, ..Rule::default() };
+    let rule = Rule {
+        leeway: Leeway {
+            ignore_case: true,
+            ..Leeway::default()
+        },
+        ..Rule::default()
+    };
     let lowered = engine.rows(query).unwrap();
     assert!(lowered.len() > 1000);
-    assert_eq!(lowered.iter().find(|row| !rule.same(&row[0], &row[1])), None);
+    assert_eq!(
+        lowered.iter().find(|row| !rule.same(&row[0], &row[1])),
+        None
+    );
 }

@@ -33,13 +33,18 @@ impl Trial {
     pub fn run(&mut self, work: &Work) -> Option<bool> {
         let config = Config::load(&work.path("reconcile.toml")).unwrap();
         let start = || {
-            Engine::start(Options { cluster: proofload::connect::cluster(&config).unwrap(), ..Options::default() })
-                .unwrap()
+            Engine::start(Options {
+                cluster: proofload::connect::cluster(&config).unwrap(),
+                ..Options::default()
+            })
+            .unwrap()
         };
         let engine = self.engine.get_or_insert_with(start);
         let entries = plan::plan(&Locations::new(&config), &[]).ok()?;
         let table = StagedTable::load(engine, entries.first()?.plan()?).ok()?;
-        let claim = prove(&table).into_iter().find(|claim| claim.topic == Topic::Column(1))?;
+        let claim = prove(&table)
+            .into_iter()
+            .find(|claim| claim.topic == Topic::Column(1))?;
         if !claim.is_proved {
             self.unproved += 1;
             return Some(false);
@@ -47,7 +52,9 @@ impl Trial {
         let rows = Sides::new(|side: Side| {
             let (mut rows, staged) = (Vec::new(), &table.rows[side]);
             staged
-                .each(engine, &[1], "", |_, mut cells| Ok(cells.pop().map(|cell| rows.push(cell)).is_some()))
+                .each(engine, &[1], "", |_, mut cells| {
+                    Ok(cells.pop().map(|cell| rows.push(cell)).is_some())
+                })
                 .unwrap();
             rows
         });
@@ -60,17 +67,25 @@ impl Trial {
         for other in &others {
             for source in &rows.source {
                 pairs.extend(rows.target.iter().map(|target| {
-                    Sides { source, target }.map(|cell| [Value::integer(1), cell.clone(), other.clone()])
+                    Sides { source, target }
+                        .map(|cell| [Value::integer(1), cell.clone(), other.clone()])
                 }));
             }
         }
         // As cases, the rows on which the SQL fails are set aside, where real ones would stop the table.
         let cases = Sides::new(|side| {
-            table.rows[side].cases(engine, pairs.iter().map(|pair| &pair[side]).enumerate()).unwrap()
+            table.rows[side]
+                .cases(engine, pairs.iter().map(|pair| &pair[side]).enumerate())
+                .unwrap()
         });
         let diff = Diff::new(&table, cases.each_ref(), Mode::Settings).unwrap();
         let hidden = diff.first_hidden(1).unwrap().map(|found| found.cells);
-        assert!(hidden.is_none(), "{}\n{}\nhides {hidden:?}", work.read("reconcile.toml"), claim.reason);
+        assert!(
+            hidden.is_none(),
+            "{}\n{}\nhides {hidden:?}",
+            work.read("reconcile.toml"),
+            claim.reason
+        );
         self.proved += 1;
         self.reasons += &claim.reason.to_lowercase();
         Some(true)

@@ -7,14 +7,21 @@ use crate::work::Work;
 fn hostile() -> Work {
     let long = "長".repeat(200);
     let source = format!("id,<b>|v\n1,\n2,a\n3,=1+1\n4,{long}x{long}\n5,é\n6,x\n");
-    let target =
-        format!("id,<b>|v\n1,\"\"\n2,a\u{a0}\n3,\u{1b}[2J]]><i>\u{202e}\u{9b}\n4,{long}y{long}\n5,e\u{301}\n7,x\n");
+    let target = format!(
+        "id,<b>|v\n1,\"\"\n2,a\u{a0}\n3,\u{1b}[2J]]><i>\u{202e}\u{9b}\n4,{long}y{long}\n5,e\u{301}\n7,x\n"
+    );
     Work::table(&source, &target, "")
 }
 
 fn report(work: &Work, format: &str) -> String {
-    let out = work.call(&["reconcile", "run", "--format", format]).exits(1).out;
-    assert!(!out.contains(['\u{1b}', '\u{202e}', '\u{9b}']), "{format} passes a control through");
+    let out = work
+        .call(&["reconcile", "run", "--format", format])
+        .exits(1)
+        .out;
+    assert!(
+        !out.contains(['\u{1b}', '\u{202e}', '\u{9b}']),
+        "{format} passes a control through"
+    );
     out
 }
 
@@ -36,7 +43,9 @@ fn junit_is_well_formed_and_counts_failures() {
     let (mut reader, mut elements) = (quick_xml::Reader::from_str(&xml), Vec::new());
     loop {
         match reader.read_event().unwrap() {
-            quick_xml::events::Event::Start(element) => elements.push(element.name().as_ref().to_owned()),
+            quick_xml::events::Event::Start(element) => {
+                elements.push(element.name().as_ref().to_owned())
+            }
             quick_xml::events::Event::Eof => break,
             _ => {}
         }
@@ -48,18 +57,36 @@ fn junit_is_well_formed_and_counts_failures() {
 #[test]
 fn json_gives_back_what_is_stored() {
     let json: serde_json::Value = serde_json::from_str(&report(&hostile(), "json")).unwrap();
-    assert_eq!(json["tables"][0]["findings"][2]["target"], "\u{1b}[2J]]><i>\u{202e}\u{9b}");
+    assert_eq!(
+        json["tables"][0]["findings"][2]["target"],
+        "\u{1b}[2J]]><i>\u{202e}\u{9b}"
+    );
 }
 
 #[test]
 fn a_findings_file_holds_every_finding() {
-    let rows = |v: &str| format!("id,v\n{}", (0..1500).map(|id| format!("{id},{v}\n")).collect::<String>());
+    let rows = |v: &str| {
+        format!(
+            "id,v\n{}",
+            (0..1500)
+                .map(|id| format!("{id},{v}\n"))
+                .collect::<String>()
+        )
+    };
     let work = Work::table(&rows("a"), &rows(""), "");
     for name in ["all.csv", "all.jsonl", "all.parquet"] {
-        assert_eq!(work.run(&["--findings", name]).exits(1).findings().len(), 1000);
+        assert_eq!(
+            work.run(&["--findings", name]).exits(1).findings().len(),
+            1000
+        );
     }
     assert_eq!(work.read("all.jsonl").lines().count(), 1500);
-    assert_eq!(work.between("all.csv", "all.parquet").finds(&[]).table("all")["source_rows"], 1500);
+    assert_eq!(
+        work.between("all.csv", "all.parquet")
+            .finds(&[])
+            .table("all")["source_rows"],
+        1500
+    );
 }
 
 #[test]
@@ -67,6 +94,7 @@ fn a_findings_file_runs_no_formula_and_overwrites_no_input() {
     let work = hostile();
     work.run(&["--findings", "all.csv"]).exits(1);
     assert!(work.read("all.csv").contains(",\"'=1+1\","));
-    work.run(&["--findings", "b/../a/t.csv"]).refuses(&["being compared"]);
+    work.run(&["--findings", "b/../a/t.csv"])
+        .refuses(&["being compared"]);
     work.run(&["--findings", "all.xlsx"]).refuses(&[".parquet"]);
 }

@@ -11,17 +11,27 @@ pub fn announced(name: &str) -> String {
 
 pub fn fresh_name() -> String {
     static COUNT: AtomicU32 = AtomicU32::new(0);
-    format!("db{}_{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
+    format!(
+        "db{}_{}",
+        std::process::id(),
+        COUNT.fetch_add(1, Ordering::Relaxed)
+    )
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(work)
 }
 
 /// Runs `sql`, and gives the first cell of each row.
 pub fn postgres_run(url: &str, sql: &str) -> Vec<Option<String>> {
     block_on(async {
-        let (client, connection) = tokio_postgres::connect(url, tokio_postgres::NoTls).await.unwrap();
+        let (client, connection) = tokio_postgres::connect(url, tokio_postgres::NoTls)
+            .await
+            .unwrap();
         tokio::spawn(connection);
         let cell = |message| {
             if let tokio_postgres::SimpleQueryMessage::Row(row) = message {
@@ -43,13 +53,19 @@ pub fn postgres_run(url: &str, sql: &str) -> Vec<Option<String>> {
 /// The URL of a new database in which `sql` has run.
 pub fn postgres(sql: &str) -> String {
     let (server, name) = (announced("POSTGRES"), fresh_name());
-    postgres_run(&format!("{server}/postgres"), &format!("create database {name}"));
+    postgres_run(
+        &format!("{server}/postgres"),
+        &format!("create database {name}"),
+    );
     postgres_run(&format!("{server}/{name}"), sql);
     format!("{server}/{name}")
 }
 
 pub fn mongo_database(url: &str) -> mongodb::sync::Database {
-    mongodb::sync::Client::with_uri_str(url).unwrap().default_database().unwrap()
+    mongodb::sync::Client::with_uri_str(url)
+        .unwrap()
+        .default_database()
+        .unwrap()
 }
 
 /// The URL of a new database that holds these collections.
@@ -57,7 +73,11 @@ pub fn mongo(collections: &[(&str, Vec<mongodb::bson::Document>)]) -> String {
     let url = format!("{}/{}", announced("MONGODB"), fresh_name());
     let database = mongo_database(&url);
     for (name, documents) in collections {
-        database.collection::<mongodb::bson::Document>(name).insert_many(documents).run().unwrap();
+        database
+            .collection::<mongodb::bson::Document>(name)
+            .insert_many(documents)
+            .run()
+            .unwrap();
     }
     url
 }
@@ -66,10 +86,18 @@ pub fn mongo(collections: &[(&str, Vec<mongodb::bson::Document>)]) -> String {
 pub fn mysql_run(url: &str, sql: &str) -> Vec<Option<String>> {
     use mysql_async::prelude::Queryable;
     block_on(async {
-        let mut connection = mysql_async::Conn::from_url(format!("{url}?prefer_socket=false")).await.unwrap();
-        let mut result = connection.query_iter(sql).await.unwrap_or_else(|error| panic!("{error} in {sql}"));
+        let mut connection = mysql_async::Conn::from_url(format!("{url}?prefer_socket=false"))
+            .await
+            .unwrap();
+        let mut result = connection
+            .query_iter(sql)
+            .await
+            .unwrap_or_else(|error| panic!("{error} in {sql}"));
         let cells = result.map(|row| row.get(0).unwrap()).await.unwrap();
-        result.drop_result().await.unwrap_or_else(|error| panic!("{error} in {sql}"));
+        result
+            .drop_result()
+            .await
+            .unwrap_or_else(|error| panic!("{error} in {sql}"));
         connection.disconnect().await.unwrap();
         cells
     })
@@ -79,7 +107,10 @@ pub fn mysql_run(url: &str, sql: &str) -> Vec<Option<String>> {
 pub fn mysql_on(server: &str, sql: &str) -> String {
     let (server, name) = (announced(server), fresh_name());
     let prepare = "set names utf8mb4, sql_mode = '', time_zone = '+00:00'";
-    mysql_run(&server, &format!("create database {name} character set utf8mb4; use {name}; {prepare}; {sql}"));
+    mysql_run(
+        &server,
+        &format!("create database {name} character set utf8mb4; use {name}; {prepare}; {sql}"),
+    );
     format!("{server}/{name}")
 }
 

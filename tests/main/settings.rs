@@ -5,25 +5,47 @@ use crate::work::Work;
 #[test]
 fn a_setting_replaces_the_agreement_which_then_judges_it() {
     let column = "columns.v = { type = 'decimal', transform = 'round(v, 1)', agree = { scale = 2, why = 'cents' } }";
-    let ran = Work::table("id,v\n1,1.004\n2,1.04\n3,1.4\n", "id,v\n1,1\n2,1\n3,1.00\n", column)
-        .run(&[])
-        .finds(&["value 3 v"]);
+    let ran = Work::table(
+        "id,v\n1,1.004\n2,1.04\n3,1.4\n",
+        "id,v\n1,1\n2,1\n3,1.00\n",
+        column,
+    )
+    .run(&[])
+    .finds(&["value 3 v"]);
     assert_eq!(ran.table("t")["hidden"], 1);
-    assert_eq!([&ran.table("t")["findings"][0]["source"], &ran.table("t")["findings"][0]["target"]], ["1.4", "1.00"]);
+    assert_eq!(
+        [
+            &ran.table("t")["findings"][0]["source"],
+            &ran.table("t")["findings"][0]["target"]
+        ],
+        ["1.4", "1.00"]
+    );
 }
 
 #[test]
 fn results_of_different_types_are_compared_by_the_one_rule() {
     let column = "columns.v = { type = 'integer', target_transform = 'cast(v as double)' }";
-    Work::table("id,v\n1,9007199254740993\n2,5\n", "id,v\n1,9007199254740993\n2,5\n", column)
-        .run(&[])
-        .finds(&["value 1 v"]);
-    Work::table("id,v\n1,007\n2,7\n", "id,v\n1,7\n2,7\n", "columns.v.target_transform = 'cast(v as integer)'")
-        .run(&[])
-        .finds(&["value 1 v"]);
-    Work::table("id,v\n1,1 month\n", "id,v\n1,30 days\n", "columns.v.transform = 'cast(v as interval)'")
-        .run(&[])
-        .finds(&["value 1 v"]);
+    Work::table(
+        "id,v\n1,9007199254740993\n2,5\n",
+        "id,v\n1,9007199254740993\n2,5\n",
+        column,
+    )
+    .run(&[])
+    .finds(&["value 1 v"]);
+    Work::table(
+        "id,v\n1,007\n2,7\n",
+        "id,v\n1,7\n2,7\n",
+        "columns.v.target_transform = 'cast(v as integer)'",
+    )
+    .run(&[])
+    .finds(&["value 1 v"]);
+    Work::table(
+        "id,v\n1,1 month\n",
+        "id,v\n1,30 days\n",
+        "columns.v.transform = 'cast(v as interval)'",
+    )
+    .run(&[])
+    .finds(&["value 1 v"]);
 }
 
 #[test]
@@ -32,9 +54,13 @@ fn a_cell_that_sql_cannot_hold_skips_the_setting() {
         format!("id,v\n1,NaN\n2,{}1\n3,n/a\n4,\n", "9".repeat(49)),
         format!("id,v\n1,0\n2,{}2\n3,n/a\n4,0\n", "9".repeat(49)),
     );
-    Work::table(&source, &target, "columns.v = { type = 'decimal', transform = 'coalesce(v, 0)' }")
-        .run(&[])
-        .finds(&["value 1 v", "value 2 v"]);
+    Work::table(
+        &source,
+        &target,
+        "columns.v = { type = 'decimal', transform = 'coalesce(v, 0)' }",
+    )
+    .run(&[])
+    .finds(&["value 1 v", "value 2 v"]);
 }
 
 #[test]
@@ -45,38 +71,64 @@ fn a_setting_sees_all_the_digits_that_the_data_has() {
         "columns.v = { type = 'decimal', transform = 'round(v, 2)' }",
     );
     assert_eq!(work.run(&[]).finds(&[]).table("t")["hidden"], 1);
-    let (source, target) = ("id,v\n1,2026-01-01T23:59:59.999999999Z\n", "id,v\n1,2026-01-01T01:00:00Z\n");
-    Work::table(source, target, "columns.v = { type = 'timestamp', transform = 'cast(v as date)' }")
-        .run(&[])
-        .finds(&[]);
+    let (source, target) = (
+        "id,v\n1,2026-01-01T23:59:59.999999999Z\n",
+        "id,v\n1,2026-01-01T01:00:00Z\n",
+    );
+    Work::table(
+        source,
+        target,
+        "columns.v = { type = 'timestamp', transform = 'cast(v as date)' }",
+    )
+    .run(&[])
+    .finds(&[]);
 }
 
 #[test]
 fn a_key_is_in_scope_when_either_row_meets_the_filter() {
-    let (source, target) = ("id,state\n1,draft\n2,draft\n3,paid\n", "id,state\n2,paid\n3,draft\n5,draft\n");
-    Work::table(source, target, "where = \"state <> 'draft'\"").run(&[]).finds(&["value 2 state", "value 3 state"]);
-    Work::table(source, target, "source_where = \"state <> 'draft'\"").run(&[]).finds(&[
-        "value 2 state",
-        "value 3 state",
-        "extra 5",
-    ]);
+    let (source, target) = (
+        "id,state\n1,draft\n2,draft\n3,paid\n",
+        "id,state\n2,paid\n3,draft\n5,draft\n",
+    );
+    Work::table(source, target, "where = \"state <> 'draft'\"")
+        .run(&[])
+        .finds(&["value 2 state", "value 3 state"]);
+    Work::table(source, target, "source_where = \"state <> 'draft'\"")
+        .run(&[])
+        .finds(&["value 2 state", "value 3 state", "extra 5"]);
 }
 
 #[test]
 fn hidden_cells_are_counted_with_no_key_and_in_the_key() {
-    let ran = Work::table("v\na\nA\n", "v\na\na\n", "key = []\ncolumns.v.transform = 'lower(v)'").run(&[]).finds(&[]);
+    let ran = Work::table(
+        "v\na\nA\n",
+        "v\na\na\n",
+        "key = []\ncolumns.v.transform = 'lower(v)'",
+    )
+    .run(&[])
+    .finds(&[]);
     assert_eq!(ran.table("t")["hidden"], 1);
     assert_eq!(
-        Work::table("id\nA\n", "id\na\n", "columns.id.transform = 'lower(id)'").run(&[]).finds(&[]).table("t")["hidden"],
+        Work::table("id\nA\n", "id\na\n", "columns.id.transform = 'lower(id)'")
+            .run(&[])
+            .finds(&[])
+            .table("t")["hidden"],
         1
     );
 }
 
 #[test]
 fn a_setting_that_fails_names_its_row_unless_that_is_out_of_scope() {
-    let (rows, cast) = ("id,v\n1,5\n2,five\n", "columns.v.transform = 'cast(v as integer)'");
-    Work::table(rows, rows, cast).run(&[]).refuses(&["reconcile.toml:5", "id = 2", "five"]);
-    Work::table(rows, rows, &format!("where = \"id <> '2'\"\n{cast}")).run(&[]).finds(&[]);
+    let (rows, cast) = (
+        "id,v\n1,5\n2,five\n",
+        "columns.v.transform = 'cast(v as integer)'",
+    );
+    Work::table(rows, rows, cast)
+        .run(&[])
+        .refuses(&["reconcile.toml:5", "id = 2", "five"]);
+    Work::table(rows, rows, &format!("where = \"id <> '2'\"\n{cast}"))
+        .run(&[])
+        .finds(&[]);
 }
 
 #[test]
@@ -102,17 +154,24 @@ fn a_setting_sees_only_its_own_row() {
         "row_no",
     ];
     for sql in refused {
-        Work::table("id,v\n1,a\n", "id,v\n1,a\n", &format!("columns.v.transform = \"{sql}\""))
-            .run(&[])
-            .refuses(&["reconcile.toml:5", "t.v"]);
+        Work::table(
+            "id,v\n1,a\n",
+            "id,v\n1,a\n",
+            &format!("columns.v.transform = \"{sql}\""),
+        )
+        .run(&[])
+        .refuses(&["reconcile.toml:5", "t.v"]);
     }
 }
 
 #[test]
 fn a_setting_may_use_lambdas_other_columns_and_awkward_names() {
-    let column =
-        r#"columns.v.transform = '''list_transform(string_split(v, ' '), lambda v0: v0 || "a ""b") -- comment'''"#;
-    Work::table("id,v,\"a \"\"b\"\n1,x y,z\n", "id,v,\"a \"\"b\"\n1,x y,Z\n", column)
-        .run(&[])
-        .finds(&["value 1 v", "value 1 a \"b"]);
+    let column = r#"columns.v.transform = '''list_transform(string_split(v, ' '), lambda v0: v0 || "a ""b") -- comment'''"#;
+    Work::table(
+        "id,v,\"a \"\"b\"\n1,x y,z\n",
+        "id,v,\"a \"\"b\"\n1,x y,Z\n",
+        column,
+    )
+    .run(&[])
+    .finds(&["value 1 v", "value 1 a \"b"]);
 }

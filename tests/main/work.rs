@@ -12,7 +12,10 @@ pub struct Work {
 
 impl Work {
     pub fn new() -> Work {
-        let work = Work { folder: tempfile::tempdir().unwrap(), environment: Vec::new() };
+        let work = Work {
+            folder: tempfile::tempdir().unwrap(),
+            environment: Vec::new(),
+        };
         std::fs::create_dir(work.path(".tmp")).unwrap();
         work
     }
@@ -21,7 +24,11 @@ impl Work {
     pub fn table(source: &str, target: &str, more: &str) -> Work {
         let work = Work::new();
         work.write("a/t.csv", source).write("b/t.csv", target);
-        let key = if more.contains("key =") { "" } else { "key = ['id']" };
+        let key = if more.contains("key =") {
+            ""
+        } else {
+            "key = ['id']"
+        };
         work.config("a", "b", &format!("[tables.t]\n{key}\n{more}"));
         work
     }
@@ -46,7 +53,10 @@ impl Work {
     }
 
     pub fn config(&self, source: &str, target: &str, body: &str) -> &Work {
-        self.write("reconcile.toml", format!("source = '{source}'\ntarget = '{target}'\n{body}"))
+        self.write(
+            "reconcile.toml",
+            format!("source = '{source}'\ntarget = '{target}'\n{body}"),
+        )
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
@@ -56,8 +66,15 @@ impl Work {
             env!("CARGO_BIN_EXE_testpack")
         });
         // A zone far from UTC, to show anything that follows the machine's.
-        command.args(&arguments[1..]).current_dir(self.path("")).env_clear().env("TZ", "Asia/Kathmandu");
-        command.env("HOME", self.path("")).env("TMPDIR", self.path(".tmp")).envs(self.environment.iter().cloned());
+        command
+            .args(&arguments[1..])
+            .current_dir(self.path(""))
+            .env_clear()
+            .env("TZ", "Asia/Kathmandu");
+        command
+            .env("HOME", self.path(""))
+            .env("TMPDIR", self.path(".tmp"))
+            .envs(self.environment.iter().cloned());
         command
     }
 
@@ -66,9 +83,17 @@ impl Work {
     }
 
     pub fn finished(&self, output: std::process::Output) -> Ran {
-        assert_eq!(self.path(".tmp").read_dir().unwrap().count(), 0, "scratch files were left");
+        assert_eq!(
+            self.path(".tmp").read_dir().unwrap().count(),
+            0,
+            "scratch files were left"
+        );
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        let ran = Ran { code: output.status.code(), out: text(output.stdout), err: text(output.stderr) };
+        let ran = Ran {
+            code: output.status.code(),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        };
         assert!(!ran.err.contains("has a bug"), "{}", ran.err);
         ran
     }
@@ -83,7 +108,13 @@ impl Work {
 
     pub fn audit(&self, more: &[&str]) -> Ran {
         let out = crate::servers::fresh_name();
-        self.call(&[&["reconcile", "audit", "--format", "json", "--out", &out], more].concat())
+        self.call(
+            &[
+                &["reconcile", "audit", "--format", "json", "--out", &out],
+                more,
+            ]
+            .concat(),
+        )
     }
 
     pub fn check(&self, more: &[&str]) -> Ran {
@@ -104,35 +135,61 @@ pub fn items(list: &Json) -> impl Iterator<Item = &Json> {
 impl Ran {
     #[track_caller]
     pub fn exits(self, code: i32) -> Ran {
-        assert_eq!(self.code, Some(code), "{}\n{}", self.out.chars().take(600).collect::<String>(), self.err);
+        assert_eq!(
+            self.code,
+            Some(code),
+            "{}\n{}",
+            self.out.chars().take(600).collect::<String>(),
+            self.err
+        );
         self
     }
 
     #[track_caller]
     pub fn refuses(self, words: &[&str]) -> Ran {
         let ran = self.exits(2);
-        words.iter().for_each(|word| assert!(ran.err.contains(word), "{word:?} is not in: {}", ran.err));
+        words
+            .iter()
+            .for_each(|word| assert!(ran.err.contains(word), "{word:?} is not in: {}", ran.err));
         ran
     }
 
     pub fn json(&self) -> Json {
-        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("not JSON: {}\n{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|_| panic!("not JSON: {}\n{}", self.out, self.err))
     }
 
     pub fn table(&self, name: &str) -> Json {
-        items(&self.json()["tables"]).find(|table| table["name"] == name).unwrap().clone()
+        items(&self.json()["tables"])
+            .find(|table| table["name"] == name)
+            .unwrap()
+            .clone()
     }
 
     /// Each as `kind key,values column`, sorted.
     pub fn findings(&self) -> Vec<String> {
         let spell = |finding: &Json| {
-            let key: Vec<&str> =
-                finding["key"].as_object().unwrap().values().map(|cell| cell.as_str().unwrap_or("NULL")).collect();
-            let parts = [finding["kind"].as_str().unwrap(), &key.join(","), finding["column"].as_str().unwrap_or("")];
-            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+            let key: Vec<&str> = finding["key"]
+                .as_object()
+                .unwrap()
+                .values()
+                .map(|cell| cell.as_str().unwrap_or("NULL"))
+                .collect();
+            let parts = [
+                finding["kind"].as_str().unwrap(),
+                &key.join(","),
+                finding["column"].as_str().unwrap_or(""),
+            ];
+            parts
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join(" ")
         };
-        let mut findings: Vec<String> =
-            items(&self.json()["tables"]).flat_map(|table| items(&table["findings"])).map(spell).collect();
+        let mut findings: Vec<String> = items(&self.json()["tables"])
+            .flat_map(|table| items(&table["findings"]))
+            .map(spell)
+            .collect();
         findings.sort();
         findings
     }
@@ -155,7 +212,9 @@ impl Ran {
             .map(|note| note.as_str().unwrap())
             .collect();
         assert!(
-            notes.iter().any(|note| words.iter().all(|word| note.contains(word))),
+            notes
+                .iter()
+                .any(|note| words.iter().all(|word| note.contains(word))),
             "{words:?} is in none of {notes:?}"
         );
         self
@@ -163,15 +222,25 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, words: &str) -> Ran {
-        assert!(self.out.contains(words), "{words:?} is not in: {}", self.out.chars().take(1500).collect::<String>());
+        assert!(
+            self.out.contains(words),
+            "{words:?} is not in: {}",
+            self.out.chars().take(1500).collect::<String>()
+        );
         self
     }
 
     /// Each of a table's agreed terms, as `term column count`.
     pub fn excused(&self, table: &str) -> Vec<String> {
         let spell = |each: &Json| {
-            let column = each["column"].as_str().map_or(String::new(), |column| format!(" {column}"));
-            format!("{}{column} {}", each["term"].as_str().unwrap(), each["count"])
+            let column = each["column"]
+                .as_str()
+                .map_or(String::new(), |column| format!(" {column}"));
+            format!(
+                "{}{column} {}",
+                each["term"].as_str().unwrap(),
+                each["count"]
+            )
         };
         items(&self.table(table)["excused"]).map(spell).collect()
     }
@@ -180,7 +249,8 @@ impl Ran {
     pub fn objects(&self, state: &str) -> Vec<String> {
         let json = self.json();
         let own = items(&json["account"]["objects"]).filter(|object| object["state"] == state);
-        own.map(|object| object["name"].as_str().unwrap().to_owned()).collect()
+        own.map(|object| object["name"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     /// Exactly these gates hold, and the verdict follows from them.
@@ -188,8 +258,17 @@ impl Ran {
     pub fn holds(self, gates: &[&str]) -> Ran {
         assert_ne!(self.code, Some(2), "{}", self.err);
         let json = self.json();
-        let holding: Vec<_> = items(&json["gates"]).filter(|gate| gate["verdict"] != "PASS").collect();
-        assert_eq!(holding.iter().map(|gate| gate["name"].as_str().unwrap()).collect::<Vec<_>>(), gates, "{holding:?}");
+        let holding: Vec<_> = items(&json["gates"])
+            .filter(|gate| gate["verdict"] != "PASS")
+            .collect();
+        assert_eq!(
+            holding
+                .iter()
+                .map(|gate| gate["name"].as_str().unwrap())
+                .collect::<Vec<_>>(),
+            gates,
+            "{holding:?}"
+        );
         self.exits(i32::from(!gates.is_empty()))
     }
 
@@ -199,7 +278,10 @@ impl Ran {
         let found = items(&json["cases"])
             .filter(|case| case["outcome"] == outcome)
             .map(|case| case[field].as_str().unwrap_or("-").to_owned());
-        found.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        found
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 }
 

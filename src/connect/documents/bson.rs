@@ -37,7 +37,9 @@ fn deeper(depth: usize) -> Result<usize> {
     if depth < MOST_DEPTH {
         Ok(depth + 1)
     } else {
-        Err(Error::new(format!("nesting is deeper than the limit of {MOST_DEPTH} levels")))
+        Err(Error::new(format!(
+            "nesting is deeper than the limit of {MOST_DEPTH} levels"
+        )))
     }
 }
 
@@ -54,7 +56,9 @@ impl<'a> Members<'a> {
     #[inline]
     pub fn of(document: &'a [u8]) -> Result<Members<'a>> {
         match document {
-            [_, _, _, _, inner @ .., 0] if length(document) == Some(document.len()) => Ok(Members(inner)),
+            [_, _, _, _, inner @ .., 0] if length(document) == Some(document.len()) => {
+                Ok(Members(inner))
+            }
             _ => Err(malformed()),
         }
     }
@@ -77,7 +81,13 @@ impl<'a> Members<'a> {
             REGEX => memchr::memchr_iter(0, self.0).nth(1)? + 1,
             _ => return None,
         };
-        Some((name, Element { tag, body: self.0.split_off(..size)? }))
+        Some((
+            name,
+            Element {
+                tag,
+                body: self.0.split_off(..size)?,
+            },
+        ))
     }
 }
 
@@ -117,17 +127,36 @@ fn decimal(bits: u128) -> Option<(i128, i64)> {
         _ => (bits >> 113, (bits & ((1 << 113) - 1)) as i128),
     };
     // The standard reads a mantissa of more than 34 digits as zero.
-    let mantissa = if mantissa < 10i128.pow(34) { mantissa } else { 0 };
-    Some((if bits >> 127 == 1 { -mantissa } else { mantissa }, BIAS - (exponent & 0x3fff) as i64))
+    let mantissa = if mantissa < 10i128.pow(34) {
+        mantissa
+    } else {
+        0
+    };
+    Some((
+        if bits >> 127 == 1 {
+            -mantissa
+        } else {
+            mantissa
+        },
+        BIAS - (exponent & 0x3fff) as i64,
+    ))
 }
 
 pub fn decode(document: &[u8]) -> Result<Value> {
-    Element { tag: DOCUMENT, body: document }.value(0)
+    Element {
+        tag: DOCUMENT,
+        body: document,
+    }
+    .value(0)
 }
 
 /// Adds a document to a shape, and checks all of its bytes.
 pub fn add_to_shape(document: &[u8], shape: &mut Shape, nodes: &mut usize) -> Result<()> {
-    Element { tag: DOCUMENT, body: document }.add_to(shape, nodes, 0)
+    Element {
+        tag: DOCUMENT,
+        body: document,
+    }
+    .add_to(shape, nodes, 0)
 }
 
 impl Element<'_> {
@@ -135,15 +164,27 @@ impl Element<'_> {
         let Element { tag, mut body } = self;
         let members = |body| {
             Members::of(body)?
-                .map(|member| member.and_then(|(name, element)| Ok((name.to_owned(), element.value(deeper(depth)?)?))))
+                .map(|member| {
+                    member.and_then(|(name, element)| {
+                        Ok((name.to_owned(), element.value(deeper(depth)?)?))
+                    })
+                })
                 .collect::<Result<Vec<_>>>()
         };
         match tag {
             DOCUMENT => members(body).map(Value::Object),
-            ARRAY => Ok(Value::Array(members(body)?.into_iter().map(|(_, item)| item).collect())),
+            ARRAY => Ok(Value::Array(
+                members(body)?.into_iter().map(|(_, item)| item).collect(),
+            )),
             CODE_WITH_SCOPE => {
-                let code = body.split_off(..4).and_then(|_| string(&mut body)).ok_or_else(malformed)?;
-                Ok(extended::code_with_scope(code, Value::Object(members(body)?)))
+                let code = body
+                    .split_off(..4)
+                    .and_then(|_| string(&mut body))
+                    .ok_or_else(malformed)?;
+                Ok(extended::code_with_scope(
+                    code,
+                    Value::Object(members(body)?),
+                ))
             }
             _ => self.scalar().ok_or_else(malformed),
         }
@@ -161,18 +202,27 @@ impl Element<'_> {
             DATE => Value::Instant(i128::from(body.try_get_i64_le().ok()?) * moment::MILLISECOND),
             NULL => Value::Null,
             REGEX => extended::regex(c_string(&mut body)?, c_string(&mut body)?),
-            POINTER => extended::pointer(string(&mut body)?, Value::ObjectId(body.try_into().ok()?)),
+            POINTER => {
+                extended::pointer(string(&mut body)?, Value::ObjectId(body.try_into().ok()?))
+            }
             CODE => extended::code(string(&mut body)?),
             SYMBOL => extended::symbol(string(&mut body)?),
             INT32 => Value::integer(body.try_get_i32_le().ok()?),
-            TIMESTAMP => {
-                body.try_get_u64_le().ok().map(|bits| extended::timestamp((bits >> 32) as u32, bits as u32))?
-            }
+            TIMESTAMP => body
+                .try_get_u64_le()
+                .ok()
+                .map(|bits| extended::timestamp((bits >> 32) as u32, bits as u32))?,
             INT64 => Value::integer(body.try_get_i64_le().ok()?),
             DECIMAL => match body.try_get_u128_le().ok()? {
-                bits if let Some((mantissa, scale)) = decimal(bits) => Value::Number(number::scaled(mantissa, scale)),
+                bits if let Some((mantissa, scale)) = decimal(bits) => {
+                    Value::Number(number::scaled(mantissa, scale))
+                }
                 bits if bits >> 122 & 1 == 1 => Value::Float(f64::NAN),
-                bits => Value::Float(if bits >> 127 == 1 { f64::NEG_INFINITY } else { f64::INFINITY }),
+                bits => Value::Float(if bits >> 127 == 1 {
+                    f64::NEG_INFINITY
+                } else {
+                    f64::INFINITY
+                }),
             },
             MIN_KEY => extended::min_key(),
             MAX_KEY => extended::max_key(),
@@ -198,10 +248,16 @@ impl Element<'_> {
                 shape.count(Kind::Array, false);
                 shape.filled_arrays += u64::from(body.len() > 5);
                 Members::of(body)?.try_for_each(|item| {
-                    item?.1.add_to(shape.elements.get_or_insert_default(), nodes, deeper(depth)?)
+                    item?.1.add_to(
+                        shape.elements.get_or_insert_default(),
+                        nodes,
+                        deeper(depth)?,
+                    )
                 })?;
             }
-            STRING => string(&mut body).map(|_| shape.count(Kind::Text, false)).ok_or_else(malformed)?,
+            STRING => string(&mut body)
+                .map(|_| shape.count(Kind::Text, false))
+                .ok_or_else(malformed)?,
             INT32 | INT64 => shape.count(Kind::Number, false),
             DECIMAL => shape.count(Kind::Number, true),
             _ => shape.count(self.value(depth)?.kind(), false),
@@ -217,8 +273,13 @@ impl Element<'_> {
             INT32 if let Ok(integer) = body.try_get_i32_le() => column.integer(integer.into()),
             INT64 if let Ok(integer) = body.try_get_i64_le() => column.integer(integer),
             DOUBLE if let Ok(float) = body.try_get_f64_le() => column.float(float),
-            DATE if let Ok(millis) = body.try_get_i64_le() => column.timestamp(i128::from(millis) * 1000, true),
-            DECIMAL if let Some((mantissa, scale @ 0..)) = body.try_get_u128_le().ok().and_then(decimal) => {
+            DATE if let Ok(millis) = body.try_get_i64_le() => {
+                column.timestamp(i128::from(millis) * 1000, true)
+            }
+            DECIMAL
+                if let Some((mantissa, scale @ 0..)) =
+                    body.try_get_u128_le().ok().and_then(decimal) =>
+            {
                 column.decimal(mantissa, scale as u32)
             }
             _ => column.value(&self.value(1)?),

@@ -22,7 +22,9 @@ impl Route {
                 .iter()
                 .map(|step| {
                     if *step == Step::Each {
-                        positions.next().map_or(Step::Each, |place| Step::At(*place))
+                        positions
+                            .next()
+                            .map_or(Step::Each, |place| Step::At(*place))
                     } else {
                         step.clone()
                     }
@@ -32,16 +34,21 @@ impl Route {
     }
 
     pub fn get<'a>(&self, document: &'a Value) -> Option<&'a Value> {
-        self.0.iter().try_fold(document, |value, step| match (step, value.without_json()) {
-            (Step::Member(name), _) => value.member(name),
-            (Step::At(place), Value::Array(items)) => items.get(*place),
-            _ => None,
-        })
+        self.0
+            .iter()
+            .try_fold(document, |value, step| match (step, value.without_json()) {
+                (Step::Member(name), _) => value.member(name),
+                (Step::At(place), Value::Array(items)) => items.get(*place),
+                _ => None,
+            })
     }
 
     pub fn apply(&self, document: &mut Value, operation: &Operation) -> Result<()> {
-        apply(&self.0, document, operation)
-            .ok_or_else(|| Error::new(format!("the document has no such place as `{self}` for this operation")))
+        apply(&self.0, document, operation).ok_or_else(|| {
+            Error::new(format!(
+                "the document has no such place as `{self}` for this operation"
+            ))
+        })
     }
 }
 
@@ -50,10 +57,18 @@ fn apply(steps: &[Step], value: &mut Value, operation: &Operation) -> Option<()>
         ([], value, Operation::Set(new)) => *value = new.clone(),
         (_, Value::Json(inner), _) => apply(steps, inner, operation)?,
         ([], Value::Array(items), Operation::Push(new)) => items.push(new.clone()),
-        ([Step::At(place)], Value::Array(items), Operation::Unset) if *place < items.len() => _ = items.remove(*place),
-        ([Step::At(place), rest @ ..], Value::Array(items), _) => apply(rest, items.get_mut(*place)?, operation)?,
+        ([Step::At(place)], Value::Array(items), Operation::Unset) if *place < items.len() => {
+            _ = items.remove(*place)
+        }
+        ([Step::At(place), rest @ ..], Value::Array(items), _) => {
+            apply(rest, items.get_mut(*place)?, operation)?
+        }
         ([Step::Member(name), rest @ ..], Value::Object(members), _) => {
-            match (members.iter().position(|(each, _)| each == name), rest, operation) {
+            match (
+                members.iter().position(|(each, _)| each == name),
+                rest,
+                operation,
+            ) {
                 (Some(place), [], Operation::Unset) => _ = members.remove(place),
                 (Some(place), ..) => apply(rest, &mut members[place].1, operation)?,
                 (None, [], Operation::Set(new)) => members.push((name.clone(), new.clone())),

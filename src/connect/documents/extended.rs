@@ -16,12 +16,21 @@ pub fn parse(text: &str) -> Result<Value> {
 /// A wrapper such as `{"$oid": …}` becomes its value. One that is malformed is an error, never a plain object.
 pub fn from_json(value: Value) -> Result<Value> {
     Ok(match value {
-        Value::Array(items) => Value::Array(items.into_iter().map(from_json).collect::<Result<_>>()?),
-        Value::Object(ref members) if let Some(typed) = unwrapped(members, &value) => {
-            typed.ok_or_else(|| Error::new(format!("the Extended JSON for `{}` is malformed", members[0].0)))?
+        Value::Array(items) => {
+            Value::Array(items.into_iter().map(from_json).collect::<Result<_>>()?)
         }
+        Value::Object(ref members) if let Some(typed) = unwrapped(members, &value) => typed
+            .ok_or_else(|| {
+                Error::new(format!(
+                    "the Extended JSON for `{}` is malformed",
+                    members[0].0
+                ))
+            })?,
         Value::Object(members) => Value::Object(
-            members.into_iter().map(|(name, member)| Ok((name, from_json(member)?))).collect::<Result<_>>()?,
+            members
+                .into_iter()
+                .map(|(name, member)| Ok((name, from_json(member)?)))
+                .collect::<Result<_>>()?,
         ),
         other => other,
     })
@@ -37,20 +46,34 @@ fn unwrapped(members: &[(String, Value)], whole: &Value) -> Option<Option<Value>
         ("$uuid", 1) => as_type(Type::Uuid),
         ("$numberInt" | "$numberLong", 1) => as_type(Type::WHOLE),
         ("$numberDecimal", 1) => text(inner).and_then(decimal),
-        ("$numberDouble", 1) => text(inner).and_then(|text| text.parse().ok()).map(Value::Float),
+        ("$numberDouble", 1) => text(inner)
+            .and_then(|text| text.parse().ok())
+            .map(Value::Float),
         ("$date", 1) => match from_json(inner.clone()) {
-            Ok(Value::Text(text)) => moment::parse_moment(&text).and_then(|moment| moment.wall_nanos()),
-            Ok(Value::Number(millis)) if millis.is_integer() => {
-                millis.to_i64().map(|millis| i128::from(millis) * moment::MILLISECOND)
+            Ok(Value::Text(text)) => {
+                moment::parse_moment(&text).and_then(|moment| moment.wall_nanos())
             }
+            Ok(Value::Number(millis)) if millis.is_integer() => millis
+                .to_i64()
+                .map(|millis| i128::from(millis) * moment::MILLISECOND),
             _ => None,
         }
         .map(Value::Instant),
         ("$binary", 1) => encoded(inner.member("base64"), inner.member("subType")),
-        ("$binary" | "$type", 2) if member("$binary").is_some() => encoded(member("$binary"), member("$type")),
+        ("$binary" | "$type", 2) if member("$binary").is_some() => {
+            encoded(member("$binary"), member("$type"))
+        }
         ("$timestamp", 1) => {
-            let part = |name: &str| inner.member(name)?.decimal().filter(|number| number.is_integer())?.to_u32();
-            part("t").zip(part("i")).map(|(seconds, step)| timestamp(seconds, step))
+            let part = |name: &str| {
+                inner
+                    .member(name)?
+                    .decimal()
+                    .filter(|number| number.is_integer())?
+                    .to_u32()
+            };
+            part("t")
+                .zip(part("i"))
+                .map(|(seconds, step)| timestamp(seconds, step))
         }
         ("$regularExpression", 1) => inner
             .member("pattern")
@@ -59,9 +82,12 @@ fn unwrapped(members: &[(String, Value)], whole: &Value) -> Option<Option<Value>
             .map(|(pattern, options)| regex(pattern, options)),
         ("$code", 1) => text(inner).map(code),
         ("$code" | "$scope", 2)
-            if let (Some(code), Some(scope)) = (member("$code").and_then(text), member("$scope")) =>
+            if let (Some(code), Some(scope)) =
+                (member("$code").and_then(text), member("$scope")) =>
         {
-            from_json(scope.clone()).ok().map(|scope| code_with_scope(code, scope))
+            from_json(scope.clone())
+                .ok()
+                .map(|scope| code_with_scope(code, scope))
         }
         ("$symbol", 1) => text(inner).map(symbol),
         ("$minKey", 1) => Some(min_key()),
@@ -70,18 +96,29 @@ fn unwrapped(members: &[(String, Value)], whole: &Value) -> Option<Option<Value>
         ("$dbPointer", 1) => inner
             .member("$ref")
             .and_then(text)
-            .zip(inner.member("$id").and_then(|id| from_json(id.clone()).ok()))
+            .zip(
+                inner
+                    .member("$id")
+                    .and_then(|id| from_json(id.clone()).ok()),
+            )
             .map(|(name, id)| pointer(name, id)),
         _ => return None,
     })
 }
 
 fn text(value: &Value) -> Option<&str> {
-    if let Value::Text(text) = value { Some(text) } else { None }
+    if let Value::Text(text) = value {
+        Some(text)
+    } else {
+        None
+    }
 }
 
 fn encoded(base64: Option<&Value>, subtype: Option<&Value>) -> Option<Value> {
-    Some(binary(&BASE64_STANDARD.decode(text(base64?)?).ok()?, u8::from_str_radix(text(subtype?)?, 16).ok()?))
+    Some(binary(
+        &BASE64_STANDARD.decode(text(base64?)?).ok()?,
+        u8::from_str_radix(text(subtype?)?, 16).ok()?,
+    ))
 }
 
 /// A Decimal128's text.
@@ -98,11 +135,18 @@ fn whole_of(name: &str, value: Value) -> Value {
 
 /// A BSON type with no rule of its own is known by its canonical Extended JSON.
 fn other(kind: &str, wrapper: Value) -> Value {
-    Value::Other { kind: kind.to_owned(), text: spell(&wrapper) }
+    Value::Other {
+        kind: kind.to_owned(),
+        text: spell(&wrapper),
+    }
 }
 
 fn object<const N: usize>(members: [(&str, Value); N]) -> Value {
-    Value::Object(members.map(|(name, value)| (name.to_owned(), value)).to_vec())
+    Value::Object(
+        members
+            .map(|(name, value)| (name.to_owned(), value))
+            .to_vec(),
+    )
 }
 
 fn binary_wrapper(bytes: &[u8], subtype: u8) -> Value {
@@ -127,7 +171,10 @@ pub fn binary(bytes: &[u8], subtype: u8) -> Value {
 pub fn timestamp(seconds: u32, step: u32) -> Value {
     other(
         "BSON timestamp",
-        whole_of("$timestamp", object([("t", Value::integer(seconds)), ("i", Value::integer(step))])),
+        whole_of(
+            "$timestamp",
+            object([("t", Value::integer(seconds)), ("i", Value::integer(step))]),
+        ),
     )
 }
 
@@ -138,7 +185,10 @@ pub fn regex(pattern: &str, options: &str) -> Value {
         "regex",
         whole_of(
             "$regularExpression",
-            object([("pattern", Value::text(pattern)), ("options", Value::Text(options.into_iter().collect()))]),
+            object([
+                ("pattern", Value::text(pattern)),
+                ("options", Value::Text(options.into_iter().collect())),
+            ]),
         ),
     )
 }
@@ -148,7 +198,10 @@ pub fn code(code: &str) -> Value {
 }
 
 pub fn code_with_scope(code: &str, scope: Value) -> Value {
-    other("code", object([("$code", Value::text(code)), ("$scope", scope)]))
+    other(
+        "code",
+        object([("$code", Value::text(code)), ("$scope", scope)]),
+    )
 }
 
 pub fn symbol(symbol: &str) -> Value {
@@ -156,7 +209,13 @@ pub fn symbol(symbol: &str) -> Value {
 }
 
 pub fn pointer(collection: &str, id: Value) -> Value {
-    other("pointer", whole_of("$dbPointer", object([("$ref", Value::text(collection)), ("$id", id)])))
+    other(
+        "pointer",
+        whole_of(
+            "$dbPointer",
+            object([("$ref", Value::text(collection)), ("$id", id)]),
+        ),
+    )
 }
 
 pub fn min_key() -> Value {

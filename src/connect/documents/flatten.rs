@@ -12,7 +12,9 @@ pub struct Row<'a>(Vec<(&'a Value, usize)>);
 impl<'a> Row<'a> {
     /// The cell at `path`, which is absent if the way to it is not there.
     pub fn cell(&self, path: &Path) -> Cow<'a, Value> {
-        let Some(&(element, position)) = self.0.get(path.level) else { return Cow::Owned(Value::Absent) };
+        let Some(&(element, position)) = self.0.get(path.level) else {
+            return Cow::Owned(Value::Absent);
+        };
         if path.position {
             return Cow::Owned(Value::integer(position as u64));
         }
@@ -48,8 +50,12 @@ pub fn flatten<'a>(
     parent_values: &[ParentValue],
     emit: &mut Emit<'a, '_>,
 ) -> Result<()> {
-    let mut walk =
-        Walk { row: Row(vec![(document, 0)]), parent_values, carried: vec![None; parent_values.len()], emit };
+    let mut walk = Walk {
+        row: Row(vec![(document, 0)]),
+        parent_values,
+        carried: vec![None; parent_values.len()],
+        emit,
+    };
     walk.descend(document, &each.0)
 }
 
@@ -65,7 +71,9 @@ impl<'a> Walk<'a, '_> {
     fn descend(&mut self, value: &'a Value, steps: &[Step]) -> Result<()> {
         match (steps, value.without_json()) {
             ([], _) => (self.emit)(&self.row),
-            ([Step::Member(name), rest @ ..], _) if let Some(member) = value.member(name) => self.descend(member, rest),
+            ([Step::Member(name), rest @ ..], _) if let Some(member) = value.member(name) => {
+                self.descend(member, rest)
+            }
             ([Step::Each, rest @ ..], Value::Array(items)) if !items.is_empty() => {
                 for (position, item) in items.iter().enumerate() {
                     self.row.0.push((item, position));
@@ -74,7 +82,9 @@ impl<'a> Walk<'a, '_> {
                 }
                 Ok(())
             }
-            _ if (0..self.parent_values.len()).any(|index| self.would_lose(index)) => (self.emit)(&self.row),
+            _ if (0..self.parent_values.len()).any(|index| self.would_lose(index)) => {
+                (self.emit)(&self.row)
+            }
             _ => Ok(()),
         }
     }
@@ -82,7 +92,9 @@ impl<'a> Walk<'a, '_> {
     /// Whether the parent value `index` is there, and in no row of any table.
     fn would_lose(&mut self, index: usize) -> bool {
         let ParentValue { path, carriers } = &self.parent_values[index];
-        let Some(&(holder, _)) = self.row.0.get(path.level) else { return false };
+        let Some(&(holder, _)) = self.row.0.get(path.level) else {
+            return false;
+        };
         if self.row.cell(path).without_json().is_null() {
             return false;
         }
@@ -99,8 +111,12 @@ impl<'a> Walk<'a, '_> {
 fn has_element(value: &Value, steps: &[Step]) -> bool {
     match (steps, value.without_json()) {
         ([], _) => true,
-        ([Step::Member(name), rest @ ..], _) => value.member(name).is_some_and(|member| has_element(member, rest)),
-        ([Step::Each, rest @ ..], Value::Array(items)) => items.iter().any(|item| has_element(item, rest)),
+        ([Step::Member(name), rest @ ..], _) => value
+            .member(name)
+            .is_some_and(|member| has_element(member, rest)),
+        ([Step::Each, rest @ ..], Value::Array(items)) => {
+            items.iter().any(|item| has_element(item, rest))
+        }
         _ => false,
     }
 }
@@ -113,22 +129,46 @@ mod tests {
     /// The `sku` of each row of `items[]`, where `$.customer` is compared by the tables of the arrays `carriers`.
     fn skus(document: &str, carriers: &[&str]) -> Vec<String> {
         let each = Route::parse_each("items[]").unwrap();
-        let carriers = carriers.iter().map(|each| Route::parse_each(each).unwrap().0).collect();
-        let customer = ParentValue { path: Path::parse("$.customer", &each).unwrap(), carriers };
+        let carriers = carriers
+            .iter()
+            .map(|each| Route::parse_each(each).unwrap().0)
+            .collect();
+        let customer = ParentValue {
+            path: Path::parse("$.customer", &each).unwrap(),
+            carriers,
+        };
         let (sku, mut skus) = (Path::parse("sku", &each).unwrap(), Vec::new());
         let mut emit = |row: &Row| {
             skus.push(row.cell(&sku).to_string());
             Ok(())
         };
-        flatten(&json::parse(document).unwrap(), &each, &[customer], &mut emit).unwrap();
+        flatten(
+            &json::parse(document).unwrap(),
+            &each,
+            &[customer],
+            &mut emit,
+        )
+        .unwrap();
         skus
     }
 
     #[test]
     fn a_document_with_no_element_gives_a_row_only_if_a_value_would_be_lost() {
-        assert_eq!(skus(r#"{"customer": "a", "items": [{"sku": "x"}]}"#, &["items[]"]), ["x"]);
-        assert_eq!(skus(r#"{"customer": "a", "items": []}"#, &["items[]"]), ["absent"]);
-        assert_eq!(skus(r#"{"customer": "a", "fees": []}"#, &["items[]", "fees[]"]), ["absent"]);
+        assert_eq!(
+            skus(
+                r#"{"customer": "a", "items": [{"sku": "x"}]}"#,
+                &["items[]"]
+            ),
+            ["x"]
+        );
+        assert_eq!(
+            skus(r#"{"customer": "a", "items": []}"#, &["items[]"]),
+            ["absent"]
+        );
+        assert_eq!(
+            skus(r#"{"customer": "a", "fees": []}"#, &["items[]", "fees[]"]),
+            ["absent"]
+        );
         assert!(skus(r#"{"customer": "a", "fees": [1]}"#, &["items[]", "fees[]"]).is_empty());
         assert!(skus(r#"{"customer": null, "items": []}"#, &["items[]"]).is_empty());
     }

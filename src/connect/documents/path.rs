@@ -23,15 +23,28 @@ impl Route {
     pub fn parse_each(text: &str) -> Result<Route> {
         let route = Route(steps(text.strip_prefix("$.").unwrap_or(text))?);
         match route.0.last() {
-            Some(Step::Each) if !route.0.iter().any(|step| matches!(step, Step::At(_))) => Ok(route),
-            _ => Err(Error::new(format!("`{text}` does not end at an array")).help(format!("write `{text}[]`"))),
+            Some(Step::Each) if !route.0.iter().any(|step| matches!(step, Step::At(_))) => {
+                Ok(route)
+            }
+            _ => Err(Error::new(format!("`{text}` does not end at an array"))
+                .help(format!("write `{text}[]`"))),
         }
     }
 
     /// Reads the `path` of a document edit, from an element of `each`. It may pick elements, as in `tags[0]`.
     pub fn parse_place(text: &str, each: &Route) -> Result<Route> {
         let (level, rest) = start(text, each)?;
-        Ok(Route([each.to_level(level).0, if rest.is_empty() { Vec::new() } else { steps(rest)? }].concat()))
+        Ok(Route(
+            [
+                each.to_level(level).0,
+                if rest.is_empty() {
+                    Vec::new()
+                } else {
+                    steps(rest)?
+                },
+            ]
+            .concat(),
+        ))
     }
 
     /// How many arrays it goes into.
@@ -41,7 +54,14 @@ impl Route {
 
     /// The route to the element at `level`. The document is at level 0.
     pub fn to_level(&self, level: usize) -> Route {
-        Route(self.0.split_inclusive(|step| *step == Step::Each).take(level).flatten().cloned().collect())
+        Route(
+            self.0
+                .split_inclusive(|step| *step == Step::Each)
+                .take(level)
+                .flatten()
+                .cloned()
+                .collect(),
+        )
     }
 
     pub fn then(&self, step: Step) -> Route {
@@ -55,17 +75,29 @@ impl Route {
 
 impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(index, step)| match step {
-            Step::Each => f.write_str("[]"),
-            Step::At(place) => write!(f, "[{place}]"),
-            Step::Member(name) => write!(f, "{}{}", if index > 0 { "." } else { "" }, spell_name(name)),
-        })
+        self.0
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, step)| match step {
+                Step::Each => f.write_str("[]"),
+                Step::At(place) => write!(f, "[{place}]"),
+                Step::Member(name) => write!(
+                    f,
+                    "{}{}",
+                    if index > 0 { "." } else { "" },
+                    spell_name(name)
+                ),
+            })
     }
 }
 
 pub fn spell_name(name: &str) -> String {
     let special = name.contains(['.', '[', ']', '"']) || matches!(name, "" | "$" | "^" | "@" | "#");
-    if special { format!("\"{}\"", name.replace('"', "\"\"")) } else { name.to_owned() }
+    if special {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    } else {
+        name.to_owned()
+    }
 }
 
 /// A cell's place, from one of the elements that enclose a row.
@@ -85,7 +117,11 @@ impl Path {
         let (level, rest) = start(text, each)?;
         if rest == "#" {
             return (level > 0)
-                .then_some(Path { level, members: Vec::new(), position: true })
+                .then_some(Path {
+                    level,
+                    members: Vec::new(),
+                    position: true,
+                })
                 .ok_or_else(|| wrong("is not inside an array"));
         }
         let steps = if rest.is_empty() && !text.is_empty() {
@@ -93,24 +129,30 @@ impl Path {
         } else {
             steps(rest.strip_suffix("[]").unwrap_or(rest))?
         };
-        let member =
-            |step| match step {
-                Step::Member(name) => Ok(name),
-                Step::Each | Step::At(_) => Err(wrong("goes into an array")
-                    .help("give the array a table of its own, with source_each or target_each")),
-            };
-        Ok(Path { level, members: steps.into_iter().map(member).collect::<Result<_>>()?, position: false })
+        let member = |step| match step {
+            Step::Member(name) => Ok(name),
+            Step::Each | Step::At(_) => Err(wrong("goes into an array")
+                .help("give the array a table of its own, with source_each or target_each")),
+        };
+        Ok(Path {
+            level,
+            members: steps.into_iter().map(member).collect::<Result<_>>()?,
+            position: false,
+        })
     }
 
     pub fn route(&self, each: &Route) -> Route {
         let mut route = each.to_level(self.level);
-        route.0.extend(self.members.iter().cloned().map(Step::Member));
+        route
+            .0
+            .extend(self.members.iter().cloned().map(Step::Member));
         route
     }
 
     /// Whether `other` is this place or inside it.
     pub fn contains(&self, other: &Path) -> bool {
-        (self.level, self.position) == (other.level, other.position) && other.members.starts_with(&self.members)
+        (self.level, self.position) == (other.level, other.position)
+            && other.members.starts_with(&self.members)
     }
 }
 
@@ -122,7 +164,9 @@ fn start<'a>(text: &'a str, each: &Route) -> Result<(usize, &'a str)> {
     };
     let (mut level, mut rest) = after(text, '$').map_or((each.levels(), text), |rest| (0, rest));
     while let Some(higher) = after(rest, '^') {
-        level = level.checked_sub(1).ok_or_else(|| Error::new(format!("the path `{text}` goes above the document")))?;
+        level = level
+            .checked_sub(1)
+            .ok_or_else(|| Error::new(format!("the path `{text}` goes above the document")))?;
         rest = higher;
     }
     Ok((level, after(rest, '@').unwrap_or(rest)))
@@ -145,15 +189,30 @@ fn steps(text: &str) -> Result<Vec<Step>> {
             }
         } else {
             let (part, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
-            (name, rest) = (Some(part).filter(|part| !part.is_empty()).ok_or_else(wrong)?.to_owned(), after);
+            (name, rest) = (
+                Some(part)
+                    .filter(|part| !part.is_empty())
+                    .ok_or_else(wrong)?
+                    .to_owned(),
+                after,
+            );
         }
         steps.push(Step::Member(name));
-        while let Some((place, after)) = rest.strip_prefix('[').and_then(|inside| inside.split_once(']')) {
-            steps.push(if place.is_empty() { Step::Each } else { Step::At(place.parse().map_err(|_| wrong())?) });
+        while let Some((place, after)) = rest
+            .strip_prefix('[')
+            .and_then(|inside| inside.split_once(']'))
+        {
+            steps.push(if place.is_empty() {
+                Step::Each
+            } else {
+                Step::At(place.parse().map_err(|_| wrong())?)
+            });
             rest = after;
         }
         if steps.len() > MOST_DEPTH {
-            return Err(Error::new(format!("a path is deeper than the limit of {MOST_DEPTH} levels")));
+            return Err(Error::new(format!(
+                "a path is deeper than the limit of {MOST_DEPTH} levels"
+            )));
         } else if rest.is_empty() {
             return Ok(steps);
         }

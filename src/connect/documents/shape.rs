@@ -32,15 +32,26 @@ impl Shape {
     /// `nodes` counts the whole tree's.
     pub fn add(&mut self, value: &Value, nodes: &mut usize) -> Result<()> {
         let value = value.without_json();
-        self.count(value.kind(), matches!(value, Value::Number(number) if number.fractional_digit_count() != 0));
+        self.count(
+            value.kind(),
+            matches!(value, Value::Number(number) if number.fractional_digit_count() != 0),
+        );
         match value {
             Value::Array(items) => {
                 self.filled_arrays += u64::from(!items.is_empty());
-                items.iter().try_for_each(|item| self.elements.get_or_insert_default().add(item, nodes))
+                items
+                    .iter()
+                    .try_for_each(|item| self.elements.get_or_insert_default().add(item, nodes))
             }
-            Value::Object(members) => members.iter().enumerate().try_for_each(|(guess, (name, member))| {
-                self.member(name, guess, nodes)?.map_or(Ok(()), |shape| shape.add(member, nodes))
-            }),
+            Value::Object(members) => {
+                members
+                    .iter()
+                    .enumerate()
+                    .try_for_each(|(guess, (name, member))| {
+                        self.member(name, guess, nodes)?
+                            .map_or(Ok(()), |shape| shape.add(member, nodes))
+                    })
+            }
             _ => Ok(()),
         }
     }
@@ -59,8 +70,17 @@ impl Shape {
 
     /// Documents mostly list their members in one order, so `guess` saves hashing the name.
     #[inline]
-    pub(super) fn member(&mut self, name: &str, guess: usize, nodes: &mut usize) -> Result<Option<&mut Shape>> {
-        let guessed = self.members.get_index(guess).is_some_and(|(each, _)| each == name).then_some(guess);
+    pub(super) fn member(
+        &mut self,
+        name: &str,
+        guess: usize,
+        nodes: &mut usize,
+    ) -> Result<Option<&mut Shape>> {
+        let guessed = self
+            .members
+            .get_index(guess)
+            .is_some_and(|(each, _)| each == name)
+            .then_some(guess);
         let index = match guessed.or_else(|| self.members.get_index_of(name)) {
             Some(index) => index,
             None if self.members.len() >= MOST_MEMBERS || *nodes >= MOST_NODES => {
@@ -69,14 +89,18 @@ impl Shape {
             }
             None => {
                 *nodes += 1;
-                self.members.insert_full(name.to_owned(), Shape::default()).0
+                self.members
+                    .insert_full(name.to_owned(), Shape::default())
+                    .0
             }
         };
         let member = &mut self.members[index];
         // A path would see only one of the two.
         if std::mem::replace(&mut member.last_in, self.found) == self.found {
             return Err(Error::new(
-                Sentence::from("the field `").any_data(name).words("` is given twice in one object"),
+                Sentence::from("the field `")
+                    .any_data(name)
+                    .words("` is given twice in one object"),
             ));
         }
         Ok(Some(member))
@@ -91,11 +115,18 @@ impl Shape {
 
     /// Values that are neither NULL, arrays nor objects.
     pub fn scalars(&self) -> u64 {
-        self.counts.iter().filter(|(kind, _)| !matches!(kind, Kind::Array | Kind::Object)).map(|(_, count)| count).sum()
+        self.counts
+            .iter()
+            .filter(|(kind, _)| !matches!(kind, Kind::Array | Kind::Object))
+            .map(|(_, count)| count)
+            .sum()
     }
 
     pub fn count_of(&self, kind: Kind) -> u64 {
-        self.counts.iter().find(|(each, _)| *each == kind).map_or(0, |(_, count)| *count)
+        self.counts
+            .iter()
+            .find(|(each, _)| *each == kind)
+            .map_or(0, |(_, count)| *count)
     }
 
     /// The type that suits most values here. It sets how they are staged, and never what they equal.
@@ -106,7 +137,11 @@ impl Shape {
             Kind::Number | Kind::Float if self.kinds.has(Kind::Float) => Type::Float,
             Kind::Number => Type::WHOLE,
             Kind::Array => {
-                match self.elements.as_ref().filter(|elements| elements.counts.len() == 1 && elements.scalars() > 0) {
+                match self
+                    .elements
+                    .as_ref()
+                    .filter(|elements| elements.counts.len() == 1 && elements.scalars() > 0)
+                {
                     Some(elements) => Type::Array(Box::new(elements.usual_type()?)),
                     None => Type::Json,
                 }

@@ -27,8 +27,12 @@ impl Encoding {
     fn decode(self, bytes: &[u8]) -> Result<Value> {
         match self {
             Encoding::Bson => bson::decode(bytes),
-            Encoding::Json => extended::parse(std::str::from_utf8(bytes).map_err(|_| Error::new("it is not UTF-8"))?),
-            Encoding::Staged => postcard::from_bytes(bytes).map_err(|_| Error::new("a row could not be read back")),
+            Encoding::Json => extended::parse(
+                std::str::from_utf8(bytes).map_err(|_| Error::new("it is not UTF-8"))?,
+            ),
+            Encoding::Staged => {
+                postcard::from_bytes(bytes).map_err(|_| Error::new("a row could not be read back"))
+            }
         }
     }
 }
@@ -57,7 +61,13 @@ fn scratch_error(cause: std::io::Error) -> Error {
 impl Spool {
     pub fn new(encoding: Encoding) -> Result<Spool> {
         let out = BufWriter::with_capacity(1 << 18, tempfile::tempfile().map_err(scratch_error)?);
-        Ok(Spool { shape: Shape::default(), nodes: 0, count: 0, out, encoding })
+        Ok(Spool {
+            shape: Shape::default(),
+            nodes: 0,
+            count: 0,
+            out,
+            encoding,
+        })
     }
 
     pub fn count(&self) -> u64 {
@@ -70,7 +80,9 @@ impl Spool {
         } else if let document @ Value::Object(_) = self.encoding.decode(bytes)? {
             self.shape.add(&document, &mut self.nodes)?;
         } else {
-            return Err(Error::new("it is not a document: each must be an object, in { }"));
+            return Err(Error::new(
+                "it is not a document: each must be an object, in { }",
+            ));
         }
         self.count += 1;
         self.out
@@ -89,10 +101,20 @@ impl Spool {
 
     pub fn finish(self) -> Result<Documents> {
         if self.shape.is_map {
-            return Err(Error::new("the documents have more than the limit of 1,600 distinct top-level fields"));
+            return Err(Error::new(
+                "the documents have more than the limit of 1,600 distinct top-level fields",
+            ));
         }
-        let file = self.out.into_inner().map_err(|cause| scratch_error(cause.into_error()))?;
-        Ok(Documents { shape: self.shape, count: self.count, file, encoding: self.encoding })
+        let file = self
+            .out
+            .into_inner()
+            .map_err(|cause| scratch_error(cause.into_error()))?;
+        Ok(Documents {
+            shape: self.shape,
+            count: self.count,
+            file,
+            encoding: self.encoding,
+        })
     }
 }
 
@@ -101,7 +123,9 @@ struct Cursor<'a>(&'a File, u64);
 
 impl Read for Cursor<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        self.0.read_at(buffer, self.1).inspect(|length| self.1 += *length as u64)
+        self.0
+            .read_at(buffer, self.1)
+            .inspect(|length| self.1 += *length as u64)
     }
 }
 
@@ -128,14 +152,20 @@ impl Documents {
 
     /// Writes a row for each document straight from its BSON, if the columns are distinct top-level `fields`.
     /// Most collections are compared so, and it takes a third of the time. `None` if it does not apply.
-    pub fn write_fields(&self, fields: &[&str], missing: &Value, out: &mut BatchWriter) -> Option<Result<()>> {
+    pub fn write_fields(
+        &self,
+        fields: &[&str],
+        missing: &Value,
+        out: &mut BatchWriter,
+    ) -> Option<Result<()>> {
         let columns: IndexSet<&str> = fields.iter().copied().collect();
         let mut written = vec![false; fields.len()];
         let row = |bytes: &[u8]| {
             for (guess, member) in bson::Members::of(bytes)?.enumerate() {
                 let (name, element) = member?;
-                if let Some(index) =
-                    (fields.get(guess) == Some(&name)).then_some(guess).or_else(|| columns.get_index_of(name))
+                if let Some(index) = (fields.get(guess) == Some(&name))
+                    .then_some(guess)
+                    .or_else(|| columns.get_index_of(name))
                 {
                     written[index] = true;
                     element.write(&mut out.columns[index])?;
@@ -148,11 +178,15 @@ impl Documents {
             }
             out.end_row().map(|()| true)
         };
-        (self.encoding == Encoding::Bson && columns.len() == fields.len()).then(|| self.each_raw(row))
+        (self.encoding == Encoding::Bson && columns.len() == fields.len())
+            .then(|| self.each_raw(row))
     }
 
     fn each_raw(&self, mut visit: impl FnMut(&[u8]) -> Result<bool>) -> Result<()> {
-        let (mut input, mut bytes) = (BufReader::with_capacity(1 << 18, Cursor(&self.file, 0)), Vec::new());
+        let (mut input, mut bytes) = (
+            BufReader::with_capacity(1 << 18, Cursor(&self.file, 0)),
+            Vec::new(),
+        );
         for _ in 0..self.count {
             let mut length = [0; 8];
             input.read_exact(&mut length).map_err(scratch_error)?;

@@ -14,7 +14,12 @@ use crate::value::{Spelling, Type, Value, read};
 struct Duck(Mutex<Connection>);
 
 fn failed(cause: duckdb::Error) -> Error {
-    let said = cause.to_string().split("\n\n").next().unwrap_or_default().to_owned();
+    let said = cause
+        .to_string()
+        .split("\n\n")
+        .next()
+        .unwrap_or_default()
+        .to_owned();
     // A view's failure may quote a value.
     Error::new(Sentence::default().any_data(said))
 }
@@ -22,9 +27,14 @@ fn failed(cause: duckdb::Error) -> Error {
 pub fn open(path: &Path) -> Result<Arc<dyn Database>> {
     let path = std::path::absolute(path).map_err(|cause| Error::new(cause.to_string()))?;
     let open = || {
-        let config = Config::default().access_mode(AccessMode::ReadOnly)?.enable_autoload_extension(false)?;
+        let config = Config::default()
+            .access_mode(AccessMode::ReadOnly)?
+            .enable_autoload_extension(false)?;
         // With no folder to spill to, it writes nothing beside the file.
-        let connection = Connection::open_with_flags(path, config.with("temp_directory", "")?.max_memory("1GB")?)?;
+        let connection = Connection::open_with_flags(
+            path,
+            config.with("temp_directory", "")?.max_memory("1GB")?,
+        )?;
         connection.execute_batch(
             "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET arrow_large_buffer_size = true;
              SET enable_external_access = false; SET lock_configuration = true",
@@ -65,13 +75,26 @@ fn through_text(declared: &str) -> Option<Type> {
         "ENUM",
     ];
     // A member's name may look like one of these too, which costs only its column's structure.
-    const CHANGED: [&str; 8] = ["HUGEINT", "BIGNUM", "INTERVAL", " TIME WITH", " BIT", "UNION", "VARIANT", "GEOMETRY"];
+    const CHANGED: [&str; 8] = [
+        "HUGEINT",
+        "BIGNUM",
+        "INTERVAL",
+        " TIME WITH",
+        " BIT",
+        "UNION",
+        "VARIANT",
+        "GEOMETRY",
+    ];
     let outer = declared.split(['(', '[']).next().unwrap_or_default();
     match declared {
         "HUGEINT" | "UHUGEINT" | "BIGNUM" => Some(Type::Decimal(None)),
         "UUID" | "JSON" | "INTERVAL" => Type::named(&declared.to_lowercase()),
         _ if outer == "ENUM" && declared.ends_with(')') => Some(Type::TEXT),
-        _ if (KEPT.contains(&outer) || outer == "UUID") && !CHANGED.iter().any(|name| declared.contains(name)) => None,
+        _ if (KEPT.contains(&outer) || outer == "UUID")
+            && !CHANGED.iter().any(|name| declared.contains(name)) =>
+        {
+            None
+        }
         _ => Some(Type::ServerText),
     }
 }
@@ -81,8 +104,15 @@ impl Duck {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn rows<T>(&self, sql: &str, row: impl FnMut(&duckdb::Row) -> duckdb::Result<T>) -> Result<Vec<T>> {
-        self.connection().prepare(sql).and_then(|mut query| query.query_map([], row)?.collect()).map_err(failed)
+    fn rows<T>(
+        &self,
+        sql: &str,
+        row: impl FnMut(&duckdb::Row) -> duckdb::Result<T>,
+    ) -> Result<Vec<T>> {
+        self.connection()
+            .prepare(sql)
+            .and_then(|mut query| query.query_map([], row)?.collect())
+            .map_err(failed)
     }
 }
 
@@ -91,35 +121,64 @@ impl Database for Duck {
         const TABLES: &str = "SELECT table_schema, table_name, table_type = 'VIEW', table_catalog
                               FROM information_schema.tables WHERE table_catalog = current_database() ORDER BY 1, 2";
         self.rows(TABLES, |row| {
-            let (schema, bare, catalog): (String, String, String) = (row.get(0)?, row.get(1)?, row.get(3)?);
+            let (schema, bare, catalog): (String, String, String) =
+                (row.get(0)?, row.get(1)?, row.get(3)?);
             let name = format!("{schema}.{bare}");
-            let short = if schema == "main" { bare.clone() } else { name.clone() };
-            let sql_name = [&catalog, &schema, &bare].map(|part| quoted(part)).join(".");
+            let short = if schema == "main" {
+                bare.clone()
+            } else {
+                name.clone()
+            };
+            let sql_name = [&catalog, &schema, &bare]
+                .map(|part| quoted(part))
+                .join(".");
             let role = if row.get(2)? { Role::View } else { Role::Table };
-            Ok((Listed { name, short, role, ..Listed::named(&bare, String::new()) }, sql_name))
+            Ok((
+                Listed {
+                    name,
+                    short,
+                    role,
+                    ..Listed::named(&bare, String::new())
+                },
+                sql_name,
+            ))
         })
     }
 
     fn columns(&self, from: &str) -> Result<Vec<Column>> {
-        let described: Vec<(String, String)> =
-            self.rows(&format!("SELECT * FROM (DESCRIBE SELECT * FROM {from})"), |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let described: Vec<(String, String)> = self.rows(
+            &format!("SELECT * FROM (DESCRIBE SELECT * FROM {from})"),
+            |row| Ok((row.get(0)?, row.get(1)?)),
+        )?;
         let column = |(name, declared): (String, String)| {
             let of_arrow = || {
-                let (connection, select) = (self.connection(), format!("SELECT {} FROM {from} LIMIT 0", quoted(&name)));
-                let schema = connection.prepare(&select).and_then(|mut query| Ok(query.query_arrow([])?.get_schema()));
-                let unreadable =
-                    || Error::new(format!("column {name} has the type {declared}, which cannot be compared"));
+                let (connection, select) = (
+                    self.connection(),
+                    format!("SELECT {} FROM {from} LIMIT 0", quoted(&name)),
+                );
+                let schema = connection
+                    .prepare(&select)
+                    .and_then(|mut query| Ok(query.query_arrow([])?.get_schema()));
+                let unreadable = || {
+                    Error::new(format!(
+                        "column {name} has the type {declared}, which cannot be compared"
+                    ))
+                };
                 value_type(schema.map_err(failed)?.field(0).data_type()).ok_or_else(unreadable)
             };
             let value_type = through_text(&declared).map_or_else(of_arrow, Ok)?;
-            Ok(Column { declared, ..Column::new(name, value_type) })
+            Ok(Column {
+                declared,
+                ..Column::new(name, value_type)
+            })
         };
         described.into_iter().map(column).collect()
     }
 
     fn sequences(&self) -> Result<Vec<(Sequence, Position)>> {
         // A file keeps the next number as the sequence's start.
-        const SEQUENCES: &str = "SELECT schema_name || '.' || sequence_name, sequence_name, increment_by,
+        const SEQUENCES: &str =
+            "SELECT schema_name || '.' || sequence_name, sequence_name, increment_by,
                 coalesce(last_value::HUGEINT + increment_by, start_value), last_value IS NOT NULL
             FROM duckdb_sequences() WHERE database_name = current_database() ORDER BY 1";
         const DEFAULTS: &str = r#"SELECT schema_name || '.' || table_name, column_name,
@@ -129,33 +188,62 @@ impl Database for Duck {
         let defaults: Vec<(String, String, String)> = self.rows(DEFAULTS, |row| row.try_into())?;
         self.rows(SEQUENCES, |row| {
             let (name, bare): (String, String) = (row.get(0)?, row.get(1)?);
-            let own = defaults.iter().filter(|(.., sequence)| sequence.eq_ignore_ascii_case(&bare));
-            let columns = own.map(|(table, column, _)| (table.clone(), column.clone())).collect();
+            let own = defaults
+                .iter()
+                .filter(|(.., sequence)| sequence.eq_ignore_ascii_case(&bare));
+            let columns = own
+                .map(|(table, column, _)| (table.clone(), column.clone()))
+                .collect();
             Ok((
-                Sequence { name, bare, columns, is_private: false },
+                Sequence {
+                    name,
+                    bare,
+                    columns,
+                    is_private: false,
+                },
                 Position::exactly(row.get(3)?, row.get(2)?, row.get(4)?),
             ))
         })
     }
 
     fn primary_key(&self, table: &Listed) -> Result<Vec<String>> {
-        const KEYS: &str = "SELECT schema_name || '.' || table_name, unnest(constraint_column_names)
+        const KEYS: &str =
+            "SELECT schema_name || '.' || table_name, unnest(constraint_column_names)
                             FROM duckdb_constraints() WHERE constraint_type = 'PRIMARY KEY'";
-        let columns: Vec<(String, String)> = self.rows(KEYS, |row| Ok((row.get(0)?, row.get(1)?)))?;
-        Ok(columns.into_iter().filter(|(name, _)| *name == table.name).map(|(_, column)| column).collect())
+        let columns: Vec<(String, String)> =
+            self.rows(KEYS, |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(columns
+            .into_iter()
+            .filter(|(name, _)| *name == table.name)
+            .map(|(_, column)| column)
+            .collect())
     }
 
     fn read(&self, columns: &[&Column], from: &str, out: &mut BatchWriter) -> Result<()> {
-        let as_text: Vec<Option<Type>> = columns.iter().map(|column| through_text(&column.declared)).collect();
+        let as_text: Vec<Option<Type>> = columns
+            .iter()
+            .map(|column| through_text(&column.declared))
+            .collect();
         let select = |(column, as_text): (&&Column, &Option<Type>)| {
-            format!("{}{}, ", quoted(&column.name), if as_text.is_some() { "::VARCHAR" } else { "" })
+            format!(
+                "{}{}, ",
+                quoted(&column.name),
+                if as_text.is_some() { "::VARCHAR" } else { "" }
+            )
         };
-        let (connection, selected) = (self.connection(), columns.iter().zip(&as_text).map(select).collect::<String>());
-        let mut query = connection.prepare(&format!("SELECT {selected}true FROM {from}")).map_err(failed)?;
+        let (connection, selected) = (
+            self.connection(),
+            columns.iter().zip(&as_text).map(select).collect::<String>(),
+        );
+        let mut query = connection
+            .prepare(&format!("SELECT {selected}true FROM {from}"))
+            .map_err(failed)?;
         for batch in query.stream_arrow([]).map_err(failed)? {
             let batch = batch.map_err(failed)?;
             for row in 0..batch.num_rows() {
-                for ((array, as_text), column) in batch.columns().iter().zip(&as_text).zip(&mut out.columns) {
+                for ((array, as_text), column) in
+                    batch.columns().iter().zip(&as_text).zip(&mut out.columns)
+                {
                     column.value(&match (value_at(array, row)?, as_text) {
                         (Value::Text(text), Some(as_type)) => {
                             read(&text, as_type, Spelling::Cell).unwrap_or(Value::Text(text))

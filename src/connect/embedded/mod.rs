@@ -7,7 +7,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Column, Connection, Content, Listed, Object, Position, Reader, Role, Sequence, Stamp, Table, quoted};
+use super::{
+    Column, Connection, Content, Listed, Object, Position, Reader, Role, Sequence, Stamp, Table,
+    quoted,
+};
 use crate::base::Result;
 use crate::config::FileFormat;
 use crate::stage::BatchWriter;
@@ -37,7 +40,9 @@ struct Embedded {
 /// `None` if the file is no database. Its first bytes decide, since `.db` could be either.
 pub fn connect(path: &Path) -> Option<Result<Arc<dyn Connection>>> {
     let mut start = [0; 20];
-    path.is_file().then(|| std::fs::File::open(path)?.read_exact(&mut start))?.ok()?;
+    path.is_file()
+        .then(|| std::fs::File::open(path)?.read_exact(&mut start))?
+        .ok()?;
     let database = match () {
         _ if start.starts_with(b"SQLite format 3\0") => sqlite::open(path),
         // A version follows, whose zero bytes no text has.
@@ -50,9 +55,19 @@ pub fn connect(path: &Path) -> Option<Result<Arc<dyn Connection>>> {
         for (table, sql_name) in &mut tables {
             table.identity = identity(&stamp, sql_name);
         }
-        Ok(Arc::new(Embedded { tables, database, label: label.clone(), path: path.to_owned(), stamp }) as Arc<_>)
+        Ok(Arc::new(Embedded {
+            tables,
+            database,
+            label: label.clone(),
+            path: path.to_owned(),
+            stamp,
+        }) as Arc<_>)
     };
-    Some(database.and_then(open).map_err(|error| error.within(&label)))
+    Some(
+        database
+            .and_then(open)
+            .map_err(|error| error.within(&label)),
+    )
 }
 
 fn identity(file: &Stamp, from: &str) -> String {
@@ -62,12 +77,25 @@ fn identity(file: &Stamp, from: &str) -> String {
 impl Embedded {
     fn table(&self, name: &str, from: String) -> Result<Table> {
         let label = format!("{name} in {}", self.label);
-        let columns = self.database.columns(&from).map_err(|error| error.within(&label))?;
+        let columns = self
+            .database
+            .columns(&from)
+            .map_err(|error| error.within(&label))?;
         let identity = identity(&self.stamp, &from);
-        let select = Select { database: self.database.clone(), label: label.clone(), columns: columns.clone(), from };
+        let select = Select {
+            database: self.database.clone(),
+            label: label.clone(),
+            columns: columns.clone(),
+            from,
+        };
         let as_of = format!("read from {}", crate::value::moment::now());
         let files = vec![self.stamp.clone()];
-        Ok(Table { columns, as_of, files, ..Table::new(label, identity, Content::Rows(Box::new(select))) })
+        Ok(Table {
+            columns,
+            as_of,
+            files,
+            ..Table::new(label, identity, Content::Rows(Box::new(select)))
+        })
     }
 }
 
@@ -77,7 +105,11 @@ impl Connection for Embedded {
     }
 
     fn tables(&self) -> Result<Vec<Listed>> {
-        Ok(self.tables.iter().map(|(listed, _)| listed.clone()).collect())
+        Ok(self
+            .tables
+            .iter()
+            .map(|(listed, _)| listed.clone())
+            .collect())
     }
 
     fn inventory(&self) -> Result<Vec<Object>> {
@@ -85,7 +117,12 @@ impl Connection for Embedded {
     }
 
     fn sequences(&self) -> Result<Vec<Sequence>> {
-        Ok(self.database.sequences()?.into_iter().map(|(sequence, _)| sequence).collect())
+        Ok(self
+            .database
+            .sequences()?
+            .into_iter()
+            .map(|(sequence, _)| sequence)
+            .collect())
     }
 
     fn position(&self, sequence: &Sequence) -> Result<Option<Position>> {
@@ -102,7 +139,9 @@ impl Connection for Embedded {
     }
 
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
-        let Some(index) = Listed::find(name, self.tables.iter().map(|(table, _)| table)) else { return Ok(None) };
+        let Some(index) = Listed::find(name, self.tables.iter().map(|(table, _)| table)) else {
+            return Ok(None);
+        };
         let (listed, sql_name) = &self.tables[index];
         Ok(Some(Arc::new(Table {
             name: Some(listed.name.clone()),
@@ -115,7 +154,8 @@ impl Connection for Embedded {
 
     fn open_query(&self, query: &str) -> Result<Arc<Table>> {
         let query = query.trim_end().trim_end_matches(';');
-        self.table("a query", format!("({query}\n) AS {}", quoted("query"))).map(Arc::new)
+        self.table("a query", format!("({query}\n) AS {}", quoted("query")))
+            .map(Arc::new)
     }
 }
 
@@ -129,6 +169,8 @@ struct Select {
 impl Reader for Select {
     fn read(&self, picks: &[usize], out: &mut BatchWriter) -> Result<()> {
         let picked: Vec<&Column> = picks.iter().map(|&pick| &self.columns[pick]).collect();
-        self.database.read(&picked, &self.from, out).map_err(|error| error.within(format!("reading {}", self.label)))
+        self.database
+            .read(&picked, &self.from, out)
+            .map_err(|error| error.within(format!("reading {}", self.label)))
     }
 }

@@ -22,14 +22,21 @@ fn failed(cause: rusqlite::Error) -> Error {
 pub fn open(path: &Path) -> Result<Arc<dyn Database>> {
     // Absolute, so that no name is taken for a `file:` address.
     let path = std::path::absolute(path).map_err(|cause| Error::new(cause.to_string()))?;
-    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(failed)?;
-    connection.execute_batch("PRAGMA trusted_schema = OFF; BEGIN").map_err(failed)?;
+    let connection =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(failed)?;
+    connection
+        .execute_batch("PRAGMA trusted_schema = OFF; BEGIN")
+        .map_err(failed)?;
     Ok(Arc::new(Sqlite(Mutex::new(connection))))
 }
 
 /// The type of most cells, by SQLite's rules of affinity. It has no dates, so people keep those as text.
 fn usual_type(declared: &str) -> Type {
-    let has = |words: &[&str]| words.iter().any(|word| declared.to_uppercase().contains(word));
+    let has = |words: &[&str]| {
+        words
+            .iter()
+            .any(|word| declared.to_uppercase().contains(word))
+    };
     match () {
         _ if has(&["INT", "BOOL"]) => Type::BIGINT,
         _ if has(&["BLOB"]) => Type::Binary,
@@ -45,14 +52,21 @@ fn usual_type(declared: &str) -> Type {
 /// cannot be created, none is known, and all have to be accounted for. So do those of a full-text table with
 /// `content = ''`, whose own cells all read as NULL.
 fn shadow_tables(create: Option<&str>) -> Vec<String> {
-    let squeezed: String = create.unwrap_or_default().to_lowercase().split_whitespace().collect();
+    let squeezed: String = create
+        .unwrap_or_default()
+        .to_lowercase()
+        .split_whitespace()
+        .collect();
     if squeezed.contains("content=''") || squeezed.contains("content=\"\"") {
         return Vec::new();
     }
     let created = || -> rusqlite::Result<Vec<String>> {
         let scratch = Connection::open_in_memory()?;
         scratch.execute(create.unwrap_or_default(), [])?;
-        scratch.prepare("SELECT name FROM sqlite_schema")?.query_map([], |row| row.get(0))?.collect()
+        scratch
+            .prepare("SELECT name FROM sqlite_schema")?
+            .query_map([], |row| row.get(0))?
+            .collect()
     };
     created().unwrap_or_default()
 }
@@ -69,10 +83,14 @@ impl Database for Sqlite {
             FROM pragma_table_list list LEFT JOIN sqlite_schema own ON own.name = list.name AND own.type = 'table'
             WHERE schema = 'main' AND substr(list.name, 1, 7) <> 'sqlite_' ORDER BY 1";
         let connection = self.connection();
-        let read = |mut query: rusqlite::Statement| query.query_map([], |row| row.try_into())?.collect();
-        let rows: Vec<(String, String, Option<String>)> = connection.prepare(TABLES).and_then(read).map_err(failed)?;
+        let read =
+            |mut query: rusqlite::Statement| query.query_map([], |row| row.try_into())?.collect();
+        let rows: Vec<(String, String, Option<String>)> =
+            connection.prepare(TABLES).and_then(read).map_err(failed)?;
         let virtual_tables = rows.iter().filter(|(_, kind, _)| kind == "virtual");
-        let shadows: Vec<String> = virtual_tables.flat_map(|(.., sql)| shadow_tables(sql.as_deref())).collect();
+        let shadows: Vec<String> = virtual_tables
+            .flat_map(|(.., sql)| shadow_tables(sql.as_deref()))
+            .collect();
         let listed = |(name, kind, _): &(String, String, _)| {
             let role = match kind.as_str() {
                 "view" => Role::View,
@@ -80,17 +98,28 @@ impl Database for Sqlite {
                 "shadow" => Role::Auxiliary,
                 _ => Role::Table,
             };
-            (Listed { role, ..Listed::named(name, String::new()) }, quoted(name))
+            (
+                Listed {
+                    role,
+                    ..Listed::named(name, String::new())
+                },
+                quoted(name),
+            )
         };
         Ok(rows.iter().map(listed).collect())
     }
 
     fn columns(&self, from: &str) -> Result<Vec<Column>> {
         let connection = self.connection();
-        let query = connection.prepare(&format!("SELECT * FROM {from}")).map_err(failed)?;
+        let query = connection
+            .prepare(&format!("SELECT * FROM {from}"))
+            .map_err(failed)?;
         let column = |column: rusqlite::Column| {
             let declared = column.decl_type().unwrap_or("any");
-            Column { declared: declared.to_lowercase(), ..Column::new(column.name(), usual_type(declared)) }
+            Column {
+                declared: declared.to_lowercase(),
+                ..Column::new(column.name(), usual_type(declared))
+            }
         };
         Ok(query.columns().map(column).collect())
     }
@@ -102,14 +131,22 @@ impl Database for Sqlite {
 
     fn primary_key(&self, table: &Listed) -> Result<Vec<String>> {
         let connection = self.connection();
-        let query = connection.prepare("SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk");
-        query.and_then(|mut query| query.query_map([&table.name], |row| row.get(0))?.collect()).map_err(failed)
+        let query =
+            connection.prepare("SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk");
+        query
+            .and_then(|mut query| query.query_map([&table.name], |row| row.get(0))?.collect())
+            .map_err(failed)
     }
 
     fn read(&self, columns: &[&Column], from: &str, out: &mut BatchWriter) -> Result<()> {
-        let selected: String = columns.iter().map(|column| quoted(&column.name) + ", ").collect();
+        let selected: String = columns
+            .iter()
+            .map(|column| quoted(&column.name) + ", ")
+            .collect();
         let connection = self.connection();
-        let mut query = connection.prepare(&format!("SELECT {selected}NULL FROM {from}")).map_err(failed)?;
+        let mut query = connection
+            .prepare(&format!("SELECT {selected}NULL FROM {from}"))
+            .map_err(failed)?;
         let mut rows = query.query([]).map_err(failed)?;
         while let Some(row) = rows.next().map_err(failed)? {
             for (index, column) in out.columns.iter_mut().enumerate() {

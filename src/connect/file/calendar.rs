@@ -24,16 +24,25 @@ pub struct LegacyCalendar {
 impl LegacyCalendar {
     pub fn of(file: &FileMetaData) -> LegacyCalendar {
         let value = |key: &str| {
-            let entry = file.key_value_metadata()?.iter().find(|entry| entry.key == key)?;
+            let entry = file
+                .key_value_metadata()?
+                .iter()
+                .find(|entry| entry.key == key)?;
             Some(entry.value.as_deref().unwrap_or_default())
         };
         // Spark itself compares its versions as text.
-        let is_before = |version: &str| value("org.apache.spark.version").is_some_and(|own| own < version);
+        let is_before =
+            |version: &str| value("org.apache.spark.version").is_some_and(|own| own < version);
         let by_hive = value("writer.date.proleptic") == Some("false");
         LegacyCalendar {
-            dates: by_hive || is_before("3.0.0") || value("org.apache.spark.legacyDateTime").is_some(),
+            dates: by_hive
+                || is_before("3.0.0")
+                || value("org.apache.spark.legacyDateTime").is_some(),
             int96: by_hive || is_before("3.1.0") || value("org.apache.spark.legacyINT96").is_some(),
-            written_in_utc: matches!(value("org.apache.spark.timeZone"), Some("UTC" | "Etc/UTC" | "GMT" | "Z")),
+            written_in_utc: matches!(
+                value("org.apache.spark.timeZone"),
+                Some("UTC" | "Etc/UTC" | "GMT" | "Z")
+            ),
         }
     }
 
@@ -42,13 +51,17 @@ impl LegacyCalendar {
         let rebased = |value| self.rebased(value, is_int96);
         let has_legacy_instants = if is_int96 { self.int96 } else { self.dates };
         Ok(match value {
-            Value::Date(days) if self.dates && days < FIRST_GREGORIAN_DAY => match gregorian(days) {
-                Ok(days) => Value::Date(days),
-                Err(spelled) => Value::Text(spelled),
-            },
+            Value::Date(days) if self.dates && days < FIRST_GREGORIAN_DAY => {
+                match gregorian(days) {
+                    Ok(days) => Value::Date(days),
+                    Err(spelled) => Value::Text(spelled),
+                }
+            }
             Value::Instant(nanos) if has_legacy_instants => Value::Instant(self.timestamp(nanos)?),
             Value::Local(nanos) if is_int96 && self.int96 => Value::Local(self.timestamp(nanos)?),
-            Value::Array(items) => Value::Array(items.into_iter().map(rebased).collect::<Result<_>>()?),
+            Value::Array(items) => {
+                Value::Array(items.into_iter().map(rebased).collect::<Result<_>>()?)
+            }
             Value::Object(members) => {
                 let member = |(name, member)| Ok((name, rebased(member)?));
                 Value::Object(members.into_iter().map(member).collect::<Result<_>>()?)
@@ -65,11 +78,19 @@ impl LegacyCalendar {
                     "write the file again with Spark's datetimeRebaseModeInWrite and int96RebaseModeInWrite CORRECTED",
                 )
         };
-        if days >= FIRST_DAY_OF_SHARED_ZONES || self.written_in_utc && days >= FIRST_GREGORIAN_DAY.into() {
+        if days >= FIRST_DAY_OF_SHARED_ZONES
+            || self.written_in_utc && days >= FIRST_GREGORIAN_DAY.into()
+        {
             return Ok(nanos);
         }
-        let days = i64::try_from(days).ok().filter(|_| self.written_in_utc).ok_or_else(inexact)?;
-        Ok(i128::from(gregorian(days).map_err(|_| inexact())?) * moment::DAY + nanos.rem_euclid(moment::DAY))
+        let days = i64::try_from(days)
+            .ok()
+            .filter(|_| self.written_in_utc)
+            .ok_or_else(inexact)?;
+        Ok(
+            i128::from(gregorian(days).map_err(|_| inexact())?) * moment::DAY
+                + nanos.rem_euclid(moment::DAY),
+        )
     }
 }
 
@@ -85,8 +106,13 @@ fn gregorian(days: i64) -> Result<i64, String> {
     let day_of_year = from_march - (1461 * years).div_euclid(4);
     let months = (5 * day_of_year + 2) / 153;
     let day = day_of_year - (153 * months + 2) / 5 + 1;
-    let (year, month) = if months < 10 { (years, months + 3) } else { (years + 1, months - 9) };
-    moment::days_from(year, month as u32, day as u32).ok_or_else(|| format!("{year:04}-{month:02}-{day:02}"))
+    let (year, month) = if months < 10 {
+        (years, months + 3)
+    } else {
+        (years + 1, months - 9)
+    };
+    moment::days_from(year, month as u32, day as u32)
+        .ok_or_else(|| format!("{year:04}-{month:02}-{day:02}"))
 }
 
 #[cfg(test)]
@@ -106,10 +132,26 @@ mod tests {
 
     #[test]
     fn an_old_timestamp_is_read_only_if_it_was_written_in_utc() {
-        let old = |day| Value::Instant(i128::from(moment::days_from(1500, 1, day).unwrap()) * moment::DAY + 5);
-        let elsewhere = LegacyCalendar { dates: true, ..LegacyCalendar::default() };
+        let old = |day| {
+            Value::Instant(i128::from(moment::days_from(1500, 1, day).unwrap()) * moment::DAY + 5)
+        };
+        let elsewhere = LegacyCalendar {
+            dates: true,
+            ..LegacyCalendar::default()
+        };
         assert!(elsewhere.rebased(old(10), false).is_err());
-        assert_eq!(elsewhere.rebased(Value::Instant(0), false).unwrap(), Value::Instant(0));
-        assert_eq!(LegacyCalendar { written_in_utc: true, ..elsewhere }.rebased(old(10), false).unwrap(), old(1));
+        assert_eq!(
+            elsewhere.rebased(Value::Instant(0), false).unwrap(),
+            Value::Instant(0)
+        );
+        assert_eq!(
+            LegacyCalendar {
+                written_in_utc: true,
+                ..elsewhere
+            }
+            .rebased(old(10), false)
+            .unwrap(),
+            old(1)
+        );
     }
 }

@@ -30,21 +30,47 @@ struct Split {
 /// `start` is the whole file if `whole`. `usual` is the delimiter that its name suggests.
 pub fn recognise(start: &[u8], whole: bool, usual: u8, format: &FileFormat) -> Result<Dialect> {
     let (named, skip) = match start {
-        [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => (Some(*delimiter), format.skip.or(Some(1))),
+        [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => {
+            (Some(*delimiter), format.skip.or(Some(1)))
+        }
         _ => (None, format.skip),
     };
     let split = |delimiter| {
-        let syntax = Syntax { delimiter, quotes: !format.no_quotes, backslash_escapes: format.backslash_escapes };
-        split(start, whole, syntax, skip.unwrap_or(0), format.skip.is_none() && format.header.is_none())
+        let syntax = Syntax {
+            delimiter,
+            quotes: !format.no_quotes,
+            backslash_escapes: format.backslash_escapes,
+        };
+        split(
+            start,
+            whole,
+            syntax,
+            skip.unwrap_or(0),
+            format.skip.is_none() && format.header.is_none(),
+        )
     };
     let given = format.delimiter.or(named);
-    let mut splits: Vec<Split> =
-        given.map_or(DELIMITERS.to_vec(), |given| vec![given]).into_iter().map(split).collect();
+    let mut splits: Vec<Split> = given
+        .map_or(DELIMITERS.to_vec(), |given| vec![given])
+        .into_iter()
+        .map(split)
+        .collect();
     // A header that only the title lines lead to counts when rows of its width follow it.
     let sound = |each: &Split| each.even && (each.dialect.title.is_empty() || each.rows > 0);
-    splits.retain(|each| each.width > 1 && format.header.as_ref().is_none_or(|names| names.len() == each.width));
+    splits.retain(|each| {
+        each.width > 1
+            && format
+                .header
+                .as_ref()
+                .is_none_or(|names| names.len() == each.width)
+    });
     splits.sort_by_key(|each| {
-        (!sound(each), each.dialect.skip, usize::MAX - each.width, each.dialect.syntax.delimiter != usual)
+        (
+            !sound(each),
+            each.dialect.skip,
+            usize::MAX - each.width,
+            each.dialect.syntax.delimiter != usual,
+        )
     });
     let is_usual = |each: &Split| each.dialect.syntax.delimiter == given.unwrap_or(usual);
     match &splits[..] {
@@ -91,12 +117,25 @@ fn split(start: &[u8], whole: bool, syntax: Syntax, skip: u64, titles: bool) -> 
     }
     // A spreadsheet pads its title and blank lines with delimiters.
     let one_cell = |record: &Record| {
-        let padded = record.cells[1..].iter().all(|cell| *cell == (record.cells[0].0, Marking::Bare));
+        let padded = record.cells[1..]
+            .iter()
+            .all(|cell| *cell == (record.cells[0].0, Marking::Bare));
         record.cells.len() == 1
-            || padded && (record.cells.len() > 2 || record.bytes.is_empty() || record.bytes.contains(&b' '))
+            || padded
+                && (record.cells.len() > 2
+                    || record.bytes.is_empty()
+                    || record.bytes.contains(&b' '))
     };
-    let above = if titles { all.iter().take_while(|record| one_cell(record)).count() } else { 0 };
-    let above = if above > MOST_TITLE_LINES || above == all.len() { 0 } else { above };
+    let above = if titles {
+        all.iter().take_while(|record| one_cell(record)).count()
+    } else {
+        0
+    };
+    let above = if above > MOST_TITLE_LINES || above == all.len() {
+        0
+    } else {
+        above
+    };
     let (title, rest) = all.split_at(above);
     let title = title.iter().filter(|record| !record.bytes.is_empty());
     let width = rest.first().map_or(0, |header| header.cells.len());
@@ -105,7 +144,9 @@ fn split(start: &[u8], whole: bool, syntax: Syntax, skip: u64, titles: bool) -> 
         dialect: Dialect {
             syntax,
             skip: rest.first().map_or(skip, |header| header.line - 1),
-            title: title.map(|record| String::from_utf8_lossy(&record.bytes).into_owned()).collect(),
+            title: title
+                .map(|record| String::from_utf8_lossy(&record.bytes).into_owned())
+                .collect(),
             padding: (1..width).rev().take_while(is_padding).count(),
         },
         width,

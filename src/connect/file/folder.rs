@@ -14,14 +14,23 @@ use crate::connect::{Holds, Listed, Object, Role};
 pub fn listed(path: &Path, role: Role) -> Listed {
     let name = name_of(path).into_owned();
     let table = Listed::named(table_name(&name), file_identity(path).unwrap_or_default());
-    Listed { name, role, path: Some(path.to_owned()), ..table }
+    Listed {
+        name,
+        role,
+        path: Some(path.to_owned()),
+        ..table
+    }
 }
 
 /// Each data file, and each subfolder that holds some.
 pub fn tables(folder: &Path) -> Result<Vec<Listed>> {
     let mut tables = Vec::new();
     for path in entries(folder)? {
-        let role = if path.is_dir() { folder_role(&path) } else { is_data(&path).then_some(Role::Table) };
+        let role = if path.is_dir() {
+            folder_role(&path)
+        } else {
+            is_data(&path).then_some(Role::Table)
+        };
         tables.extend(role.map(|role| listed(&path, role)));
     }
     Ok(tables)
@@ -33,7 +42,13 @@ fn is_data(file: &Path) -> bool {
 
 /// `None` for a folder that is no table. The inventory still lists what it holds.
 fn folder_role(folder: &Path) -> Option<Role> {
-    let is_part = |path: &PathBuf| if path.is_dir() { name_of(path).contains('=') } else { is_data(path) };
+    let is_part = |path: &PathBuf| {
+        if path.is_dir() {
+            name_of(path).contains('=')
+        } else {
+            is_data(path)
+        }
+    };
     if folder.join("pack.toml").exists() {
         None
     } else if entries(folder).ok()?.iter().any(is_part) {
@@ -51,7 +66,11 @@ fn holds_data(path: &Path, depth: usize, visited: &mut HashSet<Option<String>>) 
     depth < MOST_FOLDER_DEPTH
         && !path.join("pack.toml").exists()
         && visited.insert(file_identity(path))
-        && entries(path).is_ok_and(|paths| paths.iter().any(|path| holds_data(path, depth + 1, visited)))
+        && entries(path).is_ok_and(|paths| {
+            paths
+                .iter()
+                .any(|path| holds_data(path, depth + 1, visited))
+        })
 }
 
 /// Every file below `folder`. `tables` are those of [`tables`].
@@ -67,7 +86,9 @@ pub fn inventory(folder: &Path, tables: &[Listed]) -> Result<Vec<Object>> {
         return Ok(vec![Object::unreadable(".", lake_reason(format))]);
     }
     for path in all_entries(folder)? {
-        walk.table = tables.iter().find(|table| table.path.as_ref() == Some(&path));
+        walk.table = tables
+            .iter()
+            .find(|table| table.path.as_ref() == Some(&path));
         walk.visit(&path, 0);
     }
     Ok(walk.objects)
@@ -111,7 +132,8 @@ impl Walk<'_> {
             Holds::Rows
         } else {
             Holds::Unreadable(
-                "Its name does not show a format that can be read. Name it as a section's `source`".into(),
+                "Its name does not show a format that can be read. Name it as a section's `source`"
+                    .into(),
             )
         }
     }
@@ -124,19 +146,33 @@ impl Walk<'_> {
         } else if let Some(format) = lake_format(folder) {
             Holds::Unreadable(lake_reason(format).into())
         } else if depth > MOST_FOLDER_DEPTH {
-            Holds::Unreadable(format!("It is nested past the limit of {MOST_FOLDER_DEPTH} folders. Move it up").into())
+            Holds::Unreadable(
+                format!("It is nested past the limit of {MOST_FOLDER_DEPTH} folders. Move it up")
+                    .into(),
+            )
         } else if let Ok(paths) = all_entries(folder) {
             self.frozen.extend(exempt::frozen_in(folder));
             return paths.iter().for_each(|path| self.visit(path, depth + 1));
         } else {
-            Holds::Unreadable("The folder cannot be listed. Give this user the right to read it".into())
+            Holds::Unreadable(
+                "The folder cannot be listed. Give this user the right to read it".into(),
+            )
         };
         self.add(folder, holds);
     }
 
     fn add(&mut self, path: &Path, holds: Holds) {
-        let name = path.strip_prefix(self.top).unwrap_or(path).to_string_lossy().into_owned();
+        let name = path
+            .strip_prefix(self.top)
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into_owned();
         let identity = file_identity(path).unwrap_or_else(|| format!("missing {name}"));
-        self.objects.push(Object { name, table: self.table.cloned(), identity, holds });
+        self.objects.push(Object {
+            name,
+            table: self.table.cloned(),
+            identity,
+            holds,
+        });
     }
 }

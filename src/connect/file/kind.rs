@@ -30,16 +30,27 @@ pub fn name_of(path: &Path) -> Cow<'_, str> {
 }
 
 pub fn uncompressed(name: &str) -> &str {
-    let compressed = |(_, last): &(&str, &str)| COMPRESSIONS.iter().any(|each| last.eq_ignore_ascii_case(each));
-    name.rsplit_once('.').filter(compressed).map_or(name, |(rest, _)| rest)
+    let compressed = |(_, last): &(&str, &str)| {
+        COMPRESSIONS
+            .iter()
+            .any(|each| last.eq_ignore_ascii_case(each))
+    };
+    name.rsplit_once('.')
+        .filter(compressed)
+        .map_or(name, |(rest, _)| rest)
 }
 
 /// In lower case, and under any compression's.
 pub fn extension(path: &Path) -> Option<String> {
-    uncompressed(&name_of(path)).rsplit_once('.').map(|(_, last)| last.to_ascii_lowercase())
+    uncompressed(&name_of(path))
+        .rsplit_once('.')
+        .map(|(_, last)| last.to_ascii_lowercase())
 }
 
 pub fn table_name(file_name: &str) -> &str {
     let known = |_: &(&str, &str)| FileKind::of(Path::new(file_name)).is_some();
-    uncompressed(file_name).rsplit_once('.').filter(known).map_or(file_name, |(stem, _)| stem)
+    uncompressed(file_name)
+        .rsplit_once('.')
+        .filter(known)
+        .map_or(file_name, |(stem, _)| stem)
 }

@@ -18,16 +18,27 @@ pub const LAKE_MARKS: [(&str, &str, &str); 5] = [
 pub fn lake_format(folder: &Path) -> Option<&'static str> {
     let is_marked = |(_, mark, pattern): &&(&str, &str, &str)| {
         let (mark, wanted) = (folder.join(mark), wildmatch::WildMatch::new(pattern));
-        let matches = |entry: std::fs::DirEntry| wanted.matches(&entry.file_name().to_string_lossy());
+        let matches =
+            |entry: std::fs::DirEntry| wanted.matches(&entry.file_name().to_string_lossy());
         // A folder that cannot be listed may hold such a file.
-        mark.is_dir() && (*pattern == "*" || mark.read_dir().map_or(true, |entries| entries.flatten().any(matches)))
+        mark.is_dir()
+            && (*pattern == "*"
+                || mark
+                    .read_dir()
+                    .map_or(true, |entries| entries.flatten().any(matches)))
     };
-    LAKE_MARKS.iter().find(is_marked).map(|(format, ..)| *format)
+    LAKE_MARKS
+        .iter()
+        .find(is_marked)
+        .map(|(format, ..)| *format)
 }
 
 pub fn refusal(format: &str, table: &Path) -> Error {
-    file_error(table, format!("this is a {format} table, whose files also hold deleted or uncommitted rows"))
-        .help("export the table first")
+    file_error(
+        table,
+        format!("this is a {format} table, whose files also hold deleted or uncommitted rows"),
+    )
+    .help("export the table first")
 }
 
 pub fn check_not_a_lake_table(folder: &Path) -> Result<()> {
@@ -36,6 +47,8 @@ pub fn check_not_a_lake_table(folder: &Path) -> Result<()> {
 
 /// Fails if `folder` is anywhere inside a lake table, by its own path or through a link.
 pub fn check_outside_lake_tables(folder: &Path) -> Result<()> {
-    let real = folder.canonicalize().map_err(|cause| file_error(folder, cause.to_string()))?;
+    let real = folder
+        .canonicalize()
+        .map_err(|cause| file_error(folder, cause.to_string()))?;
     real.ancestors().try_for_each(check_not_a_lake_table)
 }

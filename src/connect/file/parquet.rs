@@ -8,7 +8,8 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::*;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::file::metadata::ParquetMetaData;
@@ -42,11 +43,18 @@ struct ParquetFile {
 }
 
 pub fn open(parts: Vec<Part>) -> Result<Opened> {
-    let files = parts.into_iter().map(ParquetFile::open).collect::<Result<Vec<_>>>()?;
+    let files = parts
+        .into_iter()
+        .map(ParquetFile::open)
+        .collect::<Result<Vec<_>>>()?;
     // Every part's columns count, since a column may have been added to later ones.
     let mut columns: Vec<Column> = Vec::new();
     for file in &files {
-        let in_folders = file.part.partition.iter().map(|(name, _)| (name, &Type::Untyped));
+        let in_folders = file
+            .part
+            .partition
+            .iter()
+            .map(|(name, _)| (name, &Type::Untyped));
         for (name, found) in file.names.iter().zip(&file.types).chain(in_folders) {
             match columns.iter_mut().find(|column| column.name == *name) {
                 None => columns.push(Column::new(name, found.clone())),
@@ -56,8 +64,16 @@ pub fn open(parts: Vec<Part>) -> Result<Opened> {
         }
     }
     let names = columns.iter().map(|column| column.name.clone()).collect();
-    let content = Content::Rows(Box::new(Parquet { files, columns: names }));
-    Ok(Opened { columns, notes: Vec::new(), title: Vec::new(), content })
+    let content = Content::Rows(Box::new(Parquet {
+        files,
+        columns: names,
+    }));
+    Ok(Opened {
+        columns,
+        notes: Vec::new(),
+        title: Vec::new(),
+        content,
+    })
 }
 
 /// Readers stop at the number of rows that the footer gives, so every other count of them has to agree with it.
@@ -69,7 +85,10 @@ fn counts_agree(metadata: &ParquetMetaData) -> bool {
             let agrees = match chunk.column_descr().max_rep_level() {
                 0 => chunk.num_values() == group.num_rows(),
                 // Each row of a list has at least one entry.
-                _ => chunk.num_values() >= group.num_rows() && (group.num_rows() > 0 || chunk.num_values() == 0),
+                _ => {
+                    chunk.num_values() >= group.num_rows()
+                        && (group.num_rows() > 0 || chunk.num_values() == 0)
+                }
             };
             if !agrees {
                 return false;
@@ -93,10 +112,14 @@ fn guarded<T, E: std::fmt::Display>(part: &Part, work: impl FnOnce() -> Result<T
 impl ParquetFile {
     fn open(part: Part) -> Result<ParquetFile> {
         let file = part.file()?;
-        let metadata = guarded(&part, || ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()))?;
+        let metadata = guarded(&part, || {
+            ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())
+        })?;
         let (schema, fields) = (metadata.parquet_schema(), metadata.schema().fields());
         if !counts_agree(metadata.metadata()) {
-            return Err(part.error(WRONG_COUNT).help("it may be damaged: export it again"));
+            return Err(part
+                .error(WRONG_COUNT)
+                .help("it may be damaged: export it again"));
         }
         let (mut types, mut int96, mut distinct) = (Vec::new(), Vec::new(), HashSet::new());
         for field in fields {
@@ -114,24 +137,33 @@ impl ParquetFile {
         }
         for (leaf, column) in schema.columns().iter().enumerate() {
             let root = schema.get_column_root_idx(leaf);
-            let Some(found) = types.get_mut(root) else { continue };
+            let Some(found) = types.get_mut(root) else {
+                continue;
+            };
             let mut element = found;
             while let Type::Array(inner) = element {
                 element = inner;
             }
-            match (column.logical_type_ref(), column.converted_type(), &*element) {
+            match (
+                column.logical_type_ref(),
+                column.converted_type(),
+                &*element,
+            ) {
                 (Some(LogicalType::Uuid), _, Type::Binary) => *element = Type::Uuid,
                 (_, ConvertedType::JSON, Type::Text { .. }) => *element = Type::Json,
                 (_, ConvertedType::ENUM, Type::Binary) => *element = Type::TEXT,
                 // Only an interval that is a whole column can be read apart, by `intervals`.
-                (_, ConvertedType::INTERVAL, _) if matches!(fields[root].data_type(), DataType::Interval(_)) => {}
+                (_, ConvertedType::INTERVAL, _)
+                    if matches!(fields[root].data_type(), DataType::Interval(_)) => {}
                 (_, ConvertedType::INTERVAL, _) => {
                     return Err(part.error(format!(
                         "column {} nests an interval, which cannot be read exactly",
                         fields[root].name()
                     )));
                 }
-                _ if column.physical_type() == Physical::INT96 && !int96.contains(&root) => int96.push(root),
+                _ if column.physical_type() == Physical::INT96 && !int96.contains(&root) => {
+                    int96.push(root)
+                }
                 _ => {}
             }
         }
@@ -140,11 +172,21 @@ impl ParquetFile {
         let is_legacy = |root: &usize| match int96.contains(root) {
             true => calendar.int96 || calendar.dates,
             false => {
-                calendar.dates && (fields[*root].data_type().is_nested() || Kind::MOMENTS.has(types[*root].kind()))
+                calendar.dates
+                    && (fields[*root].data_type().is_nested()
+                        || Kind::MOMENTS.has(types[*root].kind()))
             }
         };
         let legacy = (0..types.len()).filter(is_legacy).collect();
-        Ok(ParquetFile { part, metadata, names, types, int96, calendar, legacy })
+        Ok(ParquetFile {
+            part,
+            metadata,
+            names,
+            types,
+            int96,
+            calendar,
+            legacy,
+        })
     }
 
     fn batches(
@@ -153,17 +195,31 @@ impl ParquetFile {
         roots: impl IntoIterator<Item = usize>,
     ) -> Result<ParquetRecordBatchReader> {
         let mask = ProjectionMask::roots(metadata.parquet_schema(), roots);
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.part.file()?, metadata);
-        guarded(&self.part, || builder.with_projection(mask).with_batch_size(BATCH_ROWS).build())
+        let builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(self.part.file()?, metadata);
+        guarded(&self.part, || {
+            builder
+                .with_projection(mask)
+                .with_batch_size(BATCH_ROWS)
+                .build()
+        })
     }
 
     /// The file with its INT96 timestamps in `unit`.
     fn retyped(&self, unit: TimeUnit) -> Result<ArrowReaderMetadata> {
         let fields = self.metadata.schema().fields().iter().enumerate();
-        let fields =
-            fields.map(|(root, field)| if self.int96.contains(&root) { in_unit(field, unit) } else { field.clone() });
-        let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect::<Fields>())));
-        guarded(&self.part, || ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options))
+        let fields = fields.map(|(root, field)| {
+            if self.int96.contains(&root) {
+                in_unit(field, unit)
+            } else {
+                field.clone()
+            }
+        });
+        let options = ArrowReaderOptions::new()
+            .with_schema(Arc::new(Schema::new(fields.collect::<Fields>())));
+        guarded(&self.part, || {
+            ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options)
+        })
     }
 
     fn read(&self, positions: &[Position], out: &mut BatchWriter) -> Result<()> {
@@ -179,27 +235,39 @@ impl ParquetFile {
         let mut intervals = super::intervals::Intervals::open(&self.part, &self.metadata)?;
         let doubled = self.part.doubled(&self.names);
         while let Some(batch) = guarded(&self.part, || batches.next().transpose())? {
-            let coarse = guarded(&self.part, || coarse.as_mut().and_then(Iterator::next).transpose())?;
+            let coarse = guarded(&self.part, || {
+                coarse.as_mut().and_then(Iterator::next).transpose()
+            })?;
             let exact = guarded(&self.part, || intervals.next(batch.num_rows()))?;
             let cell = |root: usize, row: usize| -> Result<Value> {
-                let int96 = self.int96.iter().position(|each| *each == root).zip(coarse.as_ref());
+                let int96 = self
+                    .int96
+                    .iter()
+                    .position(|each| *each == root)
+                    .zip(coarse.as_ref());
                 let mut value = value_at(batch.column(root), row)?;
                 if let Some((index, coarse)) = int96 {
                     value = joined(value, value_at(coarse.column(index), row)?);
                 }
-                self.calendar.rebased(annotated(value, &self.types[root])?, int96.is_some())
+                self.calendar
+                    .rebased(annotated(value, &self.types[root])?, int96.is_some())
             };
             for row in 0..batch.num_rows() {
                 for (root, folder) in &doubled {
-                    self.part.check_in_right_folder(folder, &cell(*root, row)?)?;
+                    self.part
+                        .check_in_right_folder(folder, &cell(*root, row)?)?;
                 }
                 for (position, column) in positions.iter().zip(&mut out.columns) {
                     match *position {
                         Position::Partition(value) => column.value(value),
                         Position::Missing => column.null(),
-                        Position::Column(root) if let Some(values) = exact.get(&root) => column.value(&values[row]),
+                        Position::Column(root) if let Some(values) = exact.get(&root) => {
+                            column.value(&values[row])
+                        }
                         Position::Column(root) => {
-                            let written = match self.int96.contains(&root) || self.legacy.contains(&root) {
+                            let written = match self.int96.contains(&root)
+                                || self.legacy.contains(&root)
+                            {
                                 true => cell(root, row).map(|value| column.value(&value)),
                                 false => write(batch.column(root), row, &self.types[root], column),
                             };
@@ -224,7 +292,9 @@ fn in_unit(field: &FieldRef, unit: TimeUnit) -> FieldRef {
         DataType::List(item) => DataType::List(in_unit(item, unit)),
         DataType::LargeList(item) => DataType::LargeList(in_unit(item, unit)),
         DataType::Map(entries, sorted) => DataType::Map(in_unit(entries, unit), *sorted),
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| in_unit(field, unit)).collect()),
+        DataType::Struct(fields) => {
+            DataType::Struct(fields.iter().map(|field| in_unit(field, unit)).collect())
+        }
         other => other.clone(),
     };
     Arc::new(field.as_ref().clone().with_data_type(data_type))
@@ -232,15 +302,22 @@ fn in_unit(field: &FieldRef, unit: TimeUnit) -> FieldRef {
 
 /// One value from its readings in nanoseconds, which wrap around, and in microseconds.
 fn joined(fine: Value, coarse: Value) -> Value {
-    let exact = |fine: i128, coarse: i128| coarse + i128::from((fine as i64).wrapping_sub(coarse as i64));
+    let exact =
+        |fine: i128, coarse: i128| coarse + i128::from((fine as i64).wrapping_sub(coarse as i64));
     match (fine, coarse) {
         (Value::Local(fine), Value::Local(coarse)) => Value::Local(exact(fine, coarse)),
         (Value::Instant(fine), Value::Instant(coarse)) => Value::Instant(exact(fine, coarse)),
-        (Value::Array(fine), Value::Array(coarse)) => {
-            Value::Array(fine.into_iter().zip(coarse).map(|(fine, coarse)| joined(fine, coarse)).collect())
-        }
+        (Value::Array(fine), Value::Array(coarse)) => Value::Array(
+            fine.into_iter()
+                .zip(coarse)
+                .map(|(fine, coarse)| joined(fine, coarse))
+                .collect(),
+        ),
         (Value::Object(fine), Value::Object(coarse)) => Value::Object(
-            fine.into_iter().zip(coarse).map(|((name, fine), (_, coarse))| (name, joined(fine, coarse))).collect(),
+            fine.into_iter()
+                .zip(coarse)
+                .map(|((name, fine), (_, coarse))| (name, joined(fine, coarse)))
+                .collect(),
         ),
         (fine, _) => fine,
     }
@@ -253,9 +330,10 @@ fn write(array: &ArrayRef, row: usize, declared: &Type, column: &mut ColumnWrite
         (DataType::Int32, _) => column.integer(array.as_primitive::<Int32Type>().value(row).into()),
         (DataType::Int64, _) => column.integer(array.as_primitive::<Int64Type>().value(row)),
         (DataType::Float64, _) => column.float(array.as_primitive::<Float64Type>().value(row)),
-        (DataType::Decimal128(_, scale @ 0..), _) => {
-            column.decimal(array.as_primitive::<Decimal128Type>().value(row), scale.unsigned_abs().into())
-        }
+        (DataType::Decimal128(_, scale @ 0..), _) => column.decimal(
+            array.as_primitive::<Decimal128Type>().value(row),
+            scale.unsigned_abs().into(),
+        ),
         (DataType::Utf8, Type::Text { .. }) => column.text(array.as_string::<i32>().value(row)),
         _ => match annotated(value_at(array, row)?, declared)? {
             Value::Date(days) => column.date(days),
@@ -274,12 +352,16 @@ fn write(array: &ArrayRef, row: usize, declared: &Type, column: &mut ColumnWrite
 /// Applies what Parquet says of a column and Arrow's type leaves out.
 fn annotated(value: Value, declared: &Type) -> Result<Value> {
     Ok(match (value, declared) {
-        (Value::Array(items), Type::Array(element)) => {
-            Value::Array(items.into_iter().map(|item| annotated(item, element)).collect::<Result<_>>()?)
-        }
-        (Value::Binary(bytes), Type::Uuid) => {
-            bytes[..].try_into().map(u128::from_be_bytes).map_or(Value::Binary(bytes), Value::Uuid)
-        }
+        (Value::Array(items), Type::Array(element)) => Value::Array(
+            items
+                .into_iter()
+                .map(|item| annotated(item, element))
+                .collect::<Result<_>>()?,
+        ),
+        (Value::Binary(bytes), Type::Uuid) => bytes[..]
+            .try_into()
+            .map(u128::from_be_bytes)
+            .map_or(Value::Binary(bytes), Value::Uuid),
         (Value::Binary(bytes), Type::Text { .. }) => {
             Value::Text(String::from_utf8(bytes).map_err(|_| Error::new("a label is not UTF-8"))?)
         }
@@ -291,8 +373,10 @@ fn annotated(value: Value, declared: &Type) -> Result<Value> {
 impl Reader for Parquet {
     fn read(&self, picks: &[usize], out: &mut BatchWriter) -> Result<()> {
         self.files.iter().try_for_each(|file| {
-            let positions: Vec<_> =
-                picks.iter().map(|&pick| file.part.position(&self.columns[pick], &file.names)).collect();
+            let positions: Vec<_> = picks
+                .iter()
+                .map(|&pick| file.part.position(&self.columns[pick], &file.names))
+                .collect();
             file.read(&positions, out)
         })
     }
@@ -301,24 +385,35 @@ impl Reader for Parquet {
         let first = self.files.first()?;
         // The engine adds a column of this name, and tells no two names apart by their case.
         let names: HashSet<String> = first.names.iter().map(|name| name.to_lowercase()).collect();
-        let has_plain_names =
-            names.len() == first.names.len() && !names.contains("file_row_number") && !names.contains("file_index");
+        let has_plain_names = names.len() == first.names.len()
+            && !names.contains("file_row_number")
+            && !names.contains("file_index");
         let file = |file: &ParquetFile| {
             let rows = file.metadata.metadata().file_metadata().num_rows();
             let path = file.part.path.canonicalize().ok()?;
             let suits = has_plain_names
-                && file.metadata.parquet_schema().columns() == first.metadata.parquet_schema().columns()
+                && file.metadata.parquet_schema().columns()
+                    == first.metadata.parquet_schema().columns()
                 && file.legacy.is_empty()
                 && file.part.doubled(&file.names).is_empty()
                 && !path.to_str()?.contains(['*', '?', '[', '\\']);
             suits.then_some((path, u64::try_from(rows).ok()?))
         };
         let column = |&pick: &usize| {
-            let index = first.names.iter().position(|name| *name == self.columns[pick])?;
-            let filled = self.files.iter().map(|file| super::in_place::filled(&file.metadata, index));
+            let index = first
+                .names
+                .iter()
+                .position(|name| *name == self.columns[pick])?;
+            let filled = self
+                .files
+                .iter()
+                .map(|file| super::in_place::filled(&file.metadata, index));
             Some((index, filled.sum::<Option<u64>>()?))
         };
         let files = self.files.iter().map(file).collect::<Option<_>>()?;
-        Some(InPlace { files, columns: picks.iter().map(column).collect::<Option<_>>()? })
+        Some(InPlace {
+            files,
+            columns: picks.iter().map(column).collect::<Option<_>>()?,
+        })
     }
 }

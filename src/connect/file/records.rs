@@ -42,7 +42,9 @@ pub struct Record {
 
 impl Record {
     pub fn range(&self, index: usize) -> std::ops::Range<usize> {
-        index.checked_sub(1).map_or(0, |before| self.cells[before].0)..self.cells[index].0
+        index
+            .checked_sub(1)
+            .map_or(0, |before| self.cells[before].0)..self.cells[index].0
     }
 
     /// Nothing is written there. `""` is a value.
@@ -63,7 +65,11 @@ pub struct Records<R> {
 
 impl<R: BufRead> Records<R> {
     pub fn new(input: R, syntax: Syntax) -> Self {
-        Records { input, syntax, lines: 0 }
+        Records {
+            input,
+            syntax,
+            lines: 0,
+        }
     }
 
     #[inline]
@@ -80,7 +86,11 @@ impl<R: BufRead> Records<R> {
 
     /// Copies up to the first byte that `stop` finds, and takes that byte. `None` is the end of the input.
     #[inline]
-    fn copy_until(&mut self, out: &mut Vec<u8>, stop: impl Fn(&[u8]) -> Option<usize>) -> Result<Option<u8>, Fault> {
+    fn copy_until(
+        &mut self,
+        out: &mut Vec<u8>,
+        stop: impl Fn(&[u8]) -> Option<usize>,
+    ) -> Result<Option<u8>, Fault> {
         loop {
             let buffer = self.input.fill_buf().map_err(Fault::Io)?;
             let end = stop(buffer);
@@ -97,13 +107,19 @@ impl<R: BufRead> Records<R> {
 
     /// Passes over a line, whatever is on it.
     pub fn skip_line(&mut self) -> Result<(), Fault> {
-        let end = self.copy_until(&mut Vec::new(), |buffer| memchr::memchr2(b'\n', b'\r', buffer))?;
+        let end = self.copy_until(&mut Vec::new(), |buffer| {
+            memchr::memchr2(b'\n', b'\r', buffer)
+        })?;
         self.end_line(end)
     }
 
     fn end_line(&mut self, end: Option<u8>) -> Result<(), Fault> {
         self.lines += 1;
-        if end == Some(b'\r') { self.take_if(b'\n').map(drop) } else { Ok(()) }
+        if end == Some(b'\r') {
+            self.take_if(b'\n').map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether there was another record. A blank line is a record of one empty cell.
@@ -116,7 +132,11 @@ impl<R: BufRead> Records<R> {
         }
         loop {
             let quoted = self.syntax.quotes && self.take_if(b'"')?;
-            let (marking, end) = if quoted { self.quoted(&mut record.bytes)? } else { self.bare(&mut record.bytes)? };
+            let (marking, end) = if quoted {
+                self.quoted(&mut record.bytes)?
+            } else {
+                self.bare(&mut record.bytes)?
+            };
             record.cells.push((record.bytes.len(), marking));
             if record.cells.len() > MOST_RECORD_BYTES / 64 {
                 return Err(Fault::TooLong);
@@ -128,17 +148,25 @@ impl<R: BufRead> Records<R> {
 
     #[inline]
     fn bare(&mut self, out: &mut Vec<u8>) -> Result<(Marking, Option<u8>), Fault> {
-        let Syntax { delimiter, backslash_escapes, .. } = self.syntax;
+        let Syntax {
+            delimiter,
+            backslash_escapes,
+            ..
+        } = self.syntax;
         if !backslash_escapes {
             return Ok((
                 Marking::Bare,
-                self.copy_until(out, |buffer| memchr::memchr3(delimiter, b'\n', b'\r', buffer))?,
+                self.copy_until(out, |buffer| {
+                    memchr::memchr3(delimiter, b'\n', b'\r', buffer)
+                })?,
             ));
         }
         let (start, mut null) = (out.len(), false);
         loop {
             match self.copy_until(out, |buffer| {
-                buffer.iter().position(|byte| [delimiter, b'\n', b'\r', b'\\'].contains(byte))
+                buffer
+                    .iter()
+                    .position(|byte| [delimiter, b'\n', b'\r', b'\\'].contains(byte))
             })? {
                 Some(b'\\') => null = self.escaped(out)? == Some(b'N'),
                 end if null && out.len() == start + 1 => return Ok((Marking::Null, end)),
@@ -168,7 +196,11 @@ impl<R: BufRead> Records<R> {
     }
 
     fn quoted(&mut self, out: &mut Vec<u8>) -> Result<(Marking, Option<u8>), Fault> {
-        let escape = if self.syntax.backslash_escapes { b'\\' } else { b'"' };
+        let escape = if self.syntax.backslash_escapes {
+            b'\\'
+        } else {
+            b'"'
+        };
         loop {
             match self.copy_until(out, |buffer| memchr::memchr3(b'"', b'\n', escape, buffer))? {
                 None => return Err(Fault::UnclosedQuote),

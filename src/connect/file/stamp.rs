@@ -29,8 +29,14 @@ fn identity(metadata: &Metadata) -> String {
 pub fn path_sentence(path: &Path) -> Sentence {
     let mut sentence = Sentence::default();
     for part in path.to_string_lossy().split_inclusive('/') {
-        sentence = match part.strip_suffix('/').and_then(|folder| folder.split_once('=')) {
-            Some((column, value)) => sentence.words(format!("{column}=")).any_data(value).words("/"),
+        sentence = match part
+            .strip_suffix('/')
+            .and_then(|folder| folder.split_once('='))
+        {
+            Some((column, value)) => sentence
+                .words(format!("{column}="))
+                .any_data(value)
+                .words("/"),
             None => sentence.words(part),
         };
     }
@@ -43,12 +49,21 @@ pub fn file_error(path: &Path, cause: impl Into<Sentence>) -> Error {
 
 impl Stamp {
     pub fn of(path: &Path) -> Result<Stamp> {
-        let metadata = path.metadata().map_err(|cause| file_error(path, cause.to_string()))?;
-        Ok(Stamp { path: path.to_owned(), metadata, may_be_written: false })
+        let metadata = path
+            .metadata()
+            .map_err(|cause| file_error(path, cause.to_string()))?;
+        Ok(Stamp {
+            path: path.to_owned(),
+            metadata,
+            may_be_written: false,
+        })
     }
 
     pub fn of_database(path: &Path) -> Result<Stamp> {
-        Ok(Stamp { may_be_written: true, ..Stamp::of(path)? })
+        Ok(Stamp {
+            may_be_written: true,
+            ..Stamp::of(path)?
+        })
     }
 
     pub fn is_file(&self) -> bool {
@@ -64,9 +79,18 @@ impl Stamp {
     }
 
     pub fn check_unchanged(&self) -> Result<()> {
-        let written = |each: &Metadata| (each.len(), each.mtime(), each.mtime_nsec(), each.ctime(), each.ctime_nsec());
+        let written = |each: &Metadata| {
+            (
+                each.len(),
+                each.mtime(),
+                each.mtime_nsec(),
+                each.ctime(),
+                each.ctime_nsec(),
+            )
+        };
         let is_same = |now: Metadata| {
-            now.ino() == self.metadata.ino() && (self.may_be_written || written(&now) == written(&self.metadata))
+            now.ino() == self.metadata.ino()
+                && (self.may_be_written || written(&now) == written(&self.metadata))
         };
         if self.path.metadata().is_ok_and(is_same) {
             return Ok(());

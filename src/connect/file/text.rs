@@ -8,11 +8,14 @@ use super::parts::Part;
 use crate::base::{Error, Result};
 use crate::config::FileFormat;
 
-pub const ENCODING_HELP: &str = "set `encoding` for this side, such as source_encoding = \"windows-1252\"";
+pub const ENCODING_HELP: &str =
+    "set `encoding` for this side, such as source_encoding = \"windows-1252\"";
 
 /// The file as UTF-8, or as whatever bytes it holds if no mark or `encoding` says otherwise.
 pub fn decoded(part: &Part, format: &FileFormat) -> Result<impl BufRead + use<>> {
-    let other = format.encoding.filter(|encoding| *encoding != encoding_rs::UTF_8);
+    let other = format
+        .encoding
+        .filter(|encoding| *encoding != encoding_rs::UTF_8);
     let decoder = DecodeReaderBytesBuilder::new()
         .encoding(other)
         .bom_override(true)
@@ -25,11 +28,17 @@ pub fn decoded(part: &Part, format: &FileFormat) -> Result<impl BufRead + use<>>
 /// Whether [`decoded`] converts the file. If so, it writes U+FFFD for what it cannot convert.
 pub fn is_converted(part: &Part, format: &FileFormat) -> Result<bool> {
     let mut mark = Vec::new();
-    part.bytes()?.take(3).read_to_end(&mut mark).map_err(|cause| part.error(cause.to_string()))?;
-    let encoding = encoding_rs::Encoding::for_bom(&mark).map(|(encoding, _)| encoding).or(format.encoding);
+    part.bytes()?
+        .take(3)
+        .read_to_end(&mut mark)
+        .map_err(|cause| part.error(cause.to_string()))?;
+    let encoding = encoding_rs::Encoding::for_bom(&mark)
+        .map(|(encoding, _)| encoding)
+        .or(format.encoding);
     Ok(encoding.is_some_and(|encoding| encoding != encoding_rs::UTF_8))
 }
 
 pub fn unreadable(part: &Part, cause: std::io::Error) -> Error {
-    part.error(format!("cannot be read to its end: {cause}")).help("it may be cut short or damaged: export it again")
+    part.error(format!("cannot be read to its end: {cause}"))
+        .help("it may be cut short or damaged: export it again")
 }

@@ -37,7 +37,13 @@ pub async fn latest_write(
 }
 
 fn write_time(hello: &Document, name: &str) -> Option<Timestamp> {
-    hello.get_document("lastWrite").ok()?.get_document(name).ok()?.get_timestamp("ts").ok()
+    hello
+        .get_document("lastWrite")
+        .ok()?
+        .get_document(name)
+        .ok()?
+        .get_timestamp("ts")
+        .ok()
 }
 
 /// A read would wait for this too, but in silence and until `--timeout`.
@@ -45,7 +51,8 @@ async fn await_majority(client: &Client, written: Timestamp) -> Result<()> {
     let started = Instant::now();
     while started.elapsed() < CONNECT_TIMEOUT {
         let hello = answer(client.database("admin").run_command(doc! { "isMaster": 1 })).await?;
-        if write_time(&hello, "majorityOpTime").is_some_and(|acknowledged| acknowledged >= written) {
+        if write_time(&hello, "majorityOpTime").is_some_and(|acknowledged| acknowledged >= written)
+        {
             return Ok(());
         }
         tokio::time::sleep(PAUSE).await;

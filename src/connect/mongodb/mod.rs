@@ -31,51 +31,89 @@ struct Mongo {
 }
 
 pub fn connect(location: &str, url: Url) -> Result<Arc<dyn Connection>> {
-    let name =
-        url.database.ok_or_else(|| Error::new("the URL names no database").help("write mongodb://host/database"))?;
+    let name = url.database.ok_or_else(|| {
+        Error::new("the URL names no database").help("write mongodb://host/database")
+    })?;
     let hosts: Vec<String> = url
         .hosts
         .iter()
-        .map(|(host, port)| if port.is_empty() { host.clone() } else { format!("{host}:{port}") })
+        .map(|(host, port)| {
+            if port.is_empty() {
+                host.clone()
+            } else {
+                format!("{host}:{port}")
+            }
+        })
         .collect();
     let label = format!("mongodb://{}/{name}", hosts.join(","));
     // The driver watches the deployment in the background, which needs a thread of its own.
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build();
     let runtime = Arc::new(runtime.map_err(no_network)?);
     let open = async {
         let mut options = answer(ClientOptions::parse(location)).await?;
-        options.server_selection_timeout.get_or_insert(CONNECT_TIMEOUT);
+        options
+            .server_selection_timeout
+            .get_or_insert(CONNECT_TIMEOUT);
         options.app_name.get_or_insert("proofload".to_owned());
         let own_concern = options.read_concern.clone();
         let client = answer(async { Client::with_options(options) }).await?;
         let hello = answer(client.database(&name).run_command(doc! { "isMaster": 1 })).await?;
-        let (set, router) = (hello.get_str("setName").ok(), hello.get_str("msg").is_ok_and(|said| said == "isdbgrid"));
+        let (set, router) = (
+            hello.get_str("setName").ok(),
+            hello.get_str("msg").is_ok_and(|said| said == "isdbgrid"),
+        );
         // What a majority has not acknowledged can be rolled back after the sign-off.
         let concern = own_concern.or((set.is_some() || router).then(ReadConcern::majority));
         let not_before = majority::latest_write(&client, &hello, concern.as_ref()).await?;
-        let database = client.database_with_options(&name, DatabaseOptions::builder().read_concern(concern).build());
-        let process = hello.get_document("topologyVersion").ok().and_then(|version| version.get("processId"));
+        let database = client.database_with_options(
+            &name,
+            DatabaseOptions::builder().read_concern(concern).build(),
+        );
+        let process = hello
+            .get_document("topologyVersion")
+            .ok()
+            .and_then(|version| version.get("processId"));
         Ok(Mongo {
             version: format!(
                 "MongoDB {}",
-                answer(database.run_command(doc! { "buildInfo": 1 })).await?.get_str("version").unwrap_or_default()
+                answer(database.run_command(doc! { "buildInfo": 1 }))
+                    .await?
+                    .get_str("version")
+                    .unwrap_or_default()
             ),
-            deployment: if router { String::new() } else { format!("{:?}", hello.get("hosts").or(process)) },
+            deployment: if router {
+                String::new()
+            } else {
+                format!("{:?}", hello.get("hosts").or(process))
+            },
             collections: answer(answer(database.list_collections()).await?.try_collect()).await?,
             label: label.clone(),
-            server: Server { database, runtime: runtime.clone(), not_before },
+            server: Server {
+                database,
+                runtime: runtime.clone(),
+                not_before,
+            },
         })
     };
-    let mut mongo =
-        runtime.block_on(open).map_err(|error: Error| error.within(format!("cannot connect to {label}")))?;
-    mongo.collections.sort_by(|one, other| one.name.cmp(&other.name));
+    let mut mongo = runtime
+        .block_on(open)
+        .map_err(|error: Error| error.within(format!("cannot connect to {label}")))?;
+    mongo
+        .collections
+        .sort_by(|one, other| one.name.cmp(&other.name));
     Ok(Arc::new(mongo))
 }
 
 impl Mongo {
     fn identity(&self, collection: &CollectionSpecification) -> String {
         let database = self.server.database.name();
-        format!("mongodb {} {:?} {database}.{}", self.deployment, collection.info.uuid, collection.name)
+        format!(
+            "mongodb {} {:?} {database}.{}",
+            self.deployment, collection.info.uuid, collection.name
+        )
     }
 
     fn role(&self, collection: &CollectionSpecification) -> Role {
@@ -119,12 +157,20 @@ impl Connection for Mongo {
         else {
             return Ok(None);
         };
-        let (collection, label) =
-            (self.server.database.collection(&found.name), format!("{} in {}", found.name, self.label));
+        let (collection, label) = (
+            self.server.database.collection(&found.name),
+            format!("{} in {}", found.name, self.label),
+        );
         let mut unique = Vec::new();
         if found.collection_type == CollectionType::Collection {
-            let list =
-                async { answer(answer(collection.list_indexes()).await?.try_collect::<Vec<IndexModel>>()).await };
+            let list = async {
+                answer(
+                    answer(collection.list_indexes())
+                        .await?
+                        .try_collect::<Vec<IndexModel>>(),
+                )
+                .await
+            };
             for index in self.server.runtime.block_on(list)? {
                 let options = index.options.filter(|options| options.unique == Some(true));
                 unique.extend(options.map(|options| UniqueIndex {

@@ -27,25 +27,43 @@ fn key(value: &Value) -> Option<Bson> {
     Some(match value {
         Value::Text(text) => text.into(),
         Value::ObjectId(bytes) => Bson::ObjectId((*bytes).into()),
-        Value::Uuid(bits) => Binary { subtype: BinarySubtype::Uuid, bytes: bits.to_be_bytes().into() }.into(),
+        Value::Uuid(bits) => Binary {
+            subtype: BinarySubtype::Uuid,
+            bytes: bits.to_be_bytes().into(),
+        }
+        .into(),
         Value::Number(_) => Bson::Decimal128(value.to_string().parse().ok()?),
         _ => return None,
     })
 }
 
 fn in_document(mut error: Error, document: &RawDocument) -> Error {
-    let id = document.get("_id").ok().flatten().and_then(|id| Bson::try_from(id).ok()).map(|id| id.to_string());
-    error.cause =
-        Sentence::from("the document with the _id ").any_data(id.unwrap_or_default()).words(": ").then(error.cause);
+    let id = document
+        .get("_id")
+        .ok()
+        .flatten()
+        .and_then(|id| Bson::try_from(id).ok())
+        .map(|id| id.to_string());
+    error.cause = Sentence::from("the document with the _id ")
+        .any_data(id.unwrap_or_default())
+        .words(": ")
+        .then(error.cause);
     error
 }
 
 fn spool(batches: Receiver<RawBatch>) -> Result<Spool> {
-    let (mut spool, malformed) = (Spool::new(Encoding::Bson)?, || Error::new("the server sent a malformed batch"));
+    let (mut spool, malformed) = (Spool::new(Encoding::Bson)?, || {
+        Error::new("the server sent a malformed batch")
+    });
     for batch in batches {
         for document in batch.doc_slices().map_err(|_| malformed())? {
-            let document = document.ok().and_then(|document| document.as_document()).ok_or_else(malformed)?;
-            spool.add(document.as_bytes()).map_err(|error| in_document(error, document))?;
+            let document = document
+                .ok()
+                .and_then(|document| document.as_document())
+                .ok_or_else(malformed)?;
+            spool
+                .add(document.as_bytes())
+                .map_err(|error| in_document(error, document))?;
         }
     }
     Ok(spool)
@@ -58,17 +76,28 @@ impl DocumentReader for Scan {
         let read = std::thread::scope(|scope| {
             let spooling = scope.spawn(|| spool(batches));
             let fetched = self.server.run(async move |session| {
-                let mut cursor =
-                    answer(self.collection.find(self.filter.clone()).session(&mut *session).batch()).await?;
+                let mut cursor = answer(
+                    self.collection
+                        .find(self.filter.clone())
+                        .session(&mut *session)
+                        .batch(),
+                )
+                .await?;
                 let mut stream = cursor.stream(session);
                 while let Some(batch) = answer(stream.try_next()).await? {
-                    sender.send(batch).map_err(|_| Error::new("the documents were refused"))?;
+                    sender
+                        .send(batch)
+                        .map_err(|_| Error::new("the documents were refused"))?;
                 }
                 Ok(())
             });
             let spool = parallel::joined(spooling).and_then(|spool| fetched.map(|()| spool))?;
             // A collection that was dropped before the scan began reads as empty.
-            let listed = self.server.database.list_collection_names().filter(doc! { "name": self.collection.name() });
+            let listed = self
+                .server
+                .database
+                .list_collection_names()
+                .filter(doc! { "name": self.collection.name() });
             if spool.count() == 0 && self.server.runtime.block_on(answer(listed))?.is_empty() {
                 return Err(Error::new("the collection was dropped"));
             }
@@ -80,7 +109,10 @@ impl DocumentReader for Scan {
     fn narrow(&mut self, field: &str, values: &[Value]) {
         let keys: Option<Vec<Bson>> = values.iter().map(key).collect();
         let is_plain = !field.contains('.') && !field.starts_with('$');
-        self.filter.extend(keys.filter(|_| is_plain).map(|keys| (field.to_owned(), doc! { "$in": keys }.into())));
+        self.filter.extend(
+            keys.filter(|_| is_plain)
+                .map(|keys| (field.to_owned(), doc! { "$in": keys }.into())),
+        );
     }
 
     fn counts(&self, each: &Route, paths: &[&Path]) -> Result<Option<Counted>> {
@@ -94,8 +126,13 @@ impl DocumentReader for Scan {
             Some(Bson::Int64(count)) => count.unsigned_abs(),
             _ => 0,
         };
-        let filled = (0..paths.len()).map(|index| count(&format!("c{index}"))).collect();
-        Ok(Some(Counted { rows: count("rows"), filled }))
+        let filled = (0..paths.len())
+            .map(|index| count(&format!("c{index}")))
+            .collect();
+        Ok(Some(Counted {
+            rows: count("rows"),
+            filled,
+        }))
     }
 
     fn echo(&self) -> Result<Vec<(Value, Value)>> {
@@ -104,8 +141,17 @@ impl DocumentReader for Scan {
         let (mut spool, mut back) = (Spool::new(Encoding::Bson)?, Vec::new());
         self.server.runtime.block_on(async {
             // `$documents` came with 5.1. An older server puts the values in place of a real document.
-            let in_place = [doc! { "$limit": 1 }, doc! { "$replaceRoot": { "newRoot": &literal } }];
-            let mut cursor = match answer(self.server.database.aggregate([doc! { "$documents": [&literal] }])).await {
+            let in_place = [
+                doc! { "$limit": 1 },
+                doc! { "$replaceRoot": { "newRoot": &literal } },
+            ];
+            let mut cursor = match answer(
+                self.server
+                    .database
+                    .aggregate([doc! { "$documents": [&literal] }]),
+            )
+            .await
+            {
                 Err(_) => answer(self.collection.aggregate(in_place)).await?,
                 Ok(cursor) => cursor,
             };

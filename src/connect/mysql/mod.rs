@@ -10,8 +10,8 @@ use indexmap::IndexMap;
 
 use super::location::Url;
 use super::{
-    Column, Connection, Content, Counted, ForeignKey, Listed, Object, Position, Reader, Role, Sequence, Table,
-    UniqueIndex,
+    Column, Connection, Content, Counted, ForeignKey, Listed, Object, Position, Reader, Role,
+    Sequence, Table, UniqueIndex,
 };
 use crate::base::{Error, Result, names};
 use crate::config::FileFormat;
@@ -41,7 +41,11 @@ pub fn connect(url: Url) -> Result<Arc<dyn Connection>> {
     )?;
     let (version, place, time) = about.into_iter().next().unwrap_or_default();
     let is_maria = version.contains("MariaDB");
-    let uuid: Vec<String> = if is_maria { Vec::new() } else { session.query("SELECT @@server_uuid", ())? };
+    let uuid: Vec<String> = if is_maria {
+        Vec::new()
+    } else {
+        session.query("SELECT @@server_uuid", ())?
+    };
     Ok(Arc::new(MySql(Arc::new(Server {
         version: format!("{} {version}", if is_maria { "MariaDB" } else { "MySQL" }),
         identity: format!("mysql {} {place}", uuid.concat()),
@@ -58,13 +62,31 @@ impl MySql {
     }
 
     fn listed(&self, table: &CatalogTable) -> Listed {
-        let role = if table.is_view() { Role::View } else { Role::Table };
-        Listed { role, ..Listed::named(&table.name, self.identity(&quoted(&table.name))) }
+        let role = if table.is_view() {
+            Role::View
+        } else {
+            Role::Table
+        };
+        Listed {
+            role,
+            ..Listed::named(&table.name, self.identity(&quoted(&table.name)))
+        }
     }
     fn table(&self, name: Option<&str>, from: String, columns: Vec<(Column, ServerType)>) -> Table {
-        let (label, identity) = (format!("{} in {}", name.unwrap_or("a query"), self.label()), self.identity(&from));
-        let (declared, sql_name) = (columns.iter().map(|(column, _)| column.clone()).collect(), name.map(quoted));
-        let select = Select { server: self.0.clone(), from, columns, condition: String::new() };
+        let (label, identity) = (
+            format!("{} in {}", name.unwrap_or("a query"), self.label()),
+            self.identity(&from),
+        );
+        let (declared, sql_name) = (
+            columns.iter().map(|(column, _)| column.clone()).collect(),
+            name.map(quoted),
+        );
+        let select = Select {
+            server: self.0.clone(),
+            from,
+            columns,
+            condition: String::new(),
+        };
         Table {
             name: name.map(str::to_owned),
             sql_name,
@@ -86,8 +108,9 @@ impl MySql {
             .into_iter()
             .for_each(|(index, column)| unique.entry(index).or_default().push(column));
         // An index on an expression names no column.
-        for (name, columns) in
-            unique.into_iter().filter_map(|(name, columns)| Some((name, columns.into_iter().collect::<Option<_>>()?)))
+        for (name, columns) in unique
+            .into_iter()
+            .filter_map(|(name, columns)| Some((name, columns.into_iter().collect::<Option<_>>()?)))
         {
             if name == "PRIMARY" {
                 table.primary_key = columns
@@ -103,8 +126,11 @@ impl MySql {
         for (key, column, other, referenced) in
             session.query::<(String, String, String, String)>(&query, (name, name))?
         {
-            let key =
-                keys.entry(key).or_insert(ForeignKey { columns: Vec::new(), table: other, referenced: Vec::new() });
+            let key = keys.entry(key).or_insert(ForeignKey {
+                columns: Vec::new(),
+                table: other,
+                referenced: Vec::new(),
+            });
             key.columns.push(column);
             key.referenced.push(referenced);
         }
@@ -123,11 +149,21 @@ impl Connection for MySql {
     }
 
     fn tables(&self) -> Result<Vec<Listed>> {
-        Ok(self.0.tables.iter().map(|table| self.listed(table)).collect())
+        Ok(self
+            .0
+            .tables
+            .iter()
+            .map(|table| self.listed(table))
+            .collect())
     }
 
     fn inventory(&self) -> Result<Vec<Object>> {
-        let Server { session, tables, shows_everything, .. } = &*self.0;
+        let Server {
+            session,
+            tables,
+            shows_everything,
+            ..
+        } = &*self.0;
         let mut objects = Vec::new();
         for table in tables {
             objects.push(self.listed(table).into());
@@ -148,9 +184,13 @@ impl Connection for MySql {
     }
 
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
-        let Server { session, tables, .. } = &*self.0;
+        let Server {
+            session, tables, ..
+        } = &*self.0;
         let find = |name: &str| names::find(name, tables.iter().map(|table| table.name.as_str()));
-        let Some(index) = find(name).or_else(|| find(name.strip_prefix(&session.database)?.strip_prefix('.')?)) else {
+        let Some(index) =
+            find(name).or_else(|| find(name.strip_prefix(&session.database)?.strip_prefix('.')?))
+        else {
             return Ok(None);
         };
         let found @ CatalogTable { name, engine, .. } = &tables[index];
@@ -158,26 +198,52 @@ impl Connection for MySql {
         // `hidden_columns` tells that of a table, and `*` fails for such a view.
         let selected = if found.is_view() { "*" } else { "1" };
         session
-            .stream(&format!("SELECT {selected} FROM {} LIMIT 0", quoted(name)), |_| Ok(()))
+            .stream(
+                &format!("SELECT {selected} FROM {} LIMIT 0", quoted(name)),
+                |_| Ok(()),
+            )
             .map_err(|error| error.within(name))?;
         let query = format!(
             "SELECT column_name, column_type, is_nullable, character_set_name FROM information_schema.columns WHERE {OF_TABLE} ORDER BY ordinal_position"
         );
-        let listed: Vec<(String, String, String, Option<String>)> = session.query(&query, (name, name))?;
+        let listed: Vec<(String, String, String, Option<String>)> =
+            session.query(&query, (name, name))?;
         let sent = session.columns_of(&format!(
             "SELECT {} FROM {}",
-            listed.iter().map(|(column, ..)| quoted(column)).collect::<Vec<_>>().join(", "),
+            listed
+                .iter()
+                .map(|(column, ..)| quoted(column))
+                .collect::<Vec<_>>()
+                .join(", "),
             quoted(name)
         ))?;
-        let column = |((name, declared, nullable, charset), sent): ((String, String, String, Option<String>), _)| {
+        let column = |((name, declared, nullable, charset), sent): (
+            (String, String, String, Option<String>),
+            _,
+        )| {
             let sent = ServerType::new(sent, &declared, charset.clone());
             let declared = charset
                 .filter(|charset| charset != "utf8mb4")
-                .map_or(declared.clone(), |charset| format!("{declared} in {charset}"));
+                .map_or(declared.clone(), |charset| {
+                    format!("{declared} in {charset}")
+                });
             let (value_type, nullable) = (sent.value_type.clone(), nullable == "YES");
-            (Column { name, value_type, declared, nullable, resolution: sent.resolution }, sent)
+            (
+                Column {
+                    name,
+                    value_type,
+                    declared,
+                    nullable,
+                    resolution: sent.resolution,
+                },
+                sent,
+            )
         };
-        let mut table = self.table(Some(name), quoted(name), listed.into_iter().zip(&sent).map(column).collect());
+        let mut table = self.table(
+            Some(name),
+            quoted(name),
+            listed.into_iter().zip(&sent).map(column).collect(),
+        );
         self.add_constraints(name, &mut table)?;
         table.computed = found.computed();
         if !self.0.shows_everything {
@@ -202,7 +268,11 @@ impl Connection for MySql {
         let columns = session
             .columns_of(&format!("SELECT * FROM {from}"))
             .map_err(|error| error.help("a query must be a SELECT"))?;
-        Ok(Arc::new(self.table(None, from, columns.iter().map(column).collect())))
+        Ok(Arc::new(self.table(
+            None,
+            from,
+            columns.iter().map(column).collect(),
+        )))
     }
 }
 
@@ -215,19 +285,35 @@ struct Select {
 }
 
 impl Select {
-    fn write(&self, pick: usize, sent: mysql_async::Value, column: &mut crate::stage::ColumnWriter) -> Result<()> {
+    fn write(
+        &self,
+        pick: usize,
+        sent: mysql_async::Value,
+        column: &mut crate::stage::ColumnWriter,
+    ) -> Result<()> {
         let (Column { name, .. }, read) = &self.columns[pick];
-        read.write(sent, column)
-            .ok_or_else(|| Error::new(format!("column {name}: the server sent a value that cannot be read")))
+        read.write(sent, column).ok_or_else(|| {
+            Error::new(format!(
+                "column {name}: the server sent a value that cannot be read"
+            ))
+        })
     }
 }
 
 impl Reader for Select {
     fn read(&self, picks: &[usize], out: &mut BatchWriter) -> Result<()> {
-        let selected =
-            picks.iter().map(|&pick| self.columns[pick].1.select(&quoted(&self.columns[pick].0.name)) + ", ");
-        let query =
-            format!("SELECT {}NULL FROM {} WHERE TRUE{}", selected.collect::<String>(), self.from, self.condition);
+        let selected = picks.iter().map(|&pick| {
+            self.columns[pick]
+                .1
+                .select(&quoted(&self.columns[pick].0.name))
+                + ", "
+        });
+        let query = format!(
+            "SELECT {}NULL FROM {} WHERE TRUE{}",
+            selected.collect::<String>(),
+            self.from,
+            self.condition
+        );
         self.server.session.stream(&query, |row| {
             picks
                 .iter()
@@ -240,32 +326,56 @@ impl Reader for Select {
 
     fn narrow(&mut self, pick: usize, values: &[Value]) {
         let (column, sent) = &self.columns[pick];
-        let literals: Option<String> = values.iter().map(|value| Some(sent.key_literal(value)? + ", ")).collect();
-        self.condition.extend(literals.map(|literals| format!(" AND {} IN ({literals}NULL)", quoted(&column.name))));
+        let literals: Option<String> = values
+            .iter()
+            .map(|value| Some(sent.key_literal(value)? + ", "))
+            .collect();
+        self.condition.extend(
+            literals.map(|literals| format!(" AND {} IN ({literals}NULL)", quoted(&column.name))),
+        );
     }
 
     fn has_rows(&self) -> Result<bool> {
-        Ok(!self.server.session.query::<u8>(&format!("SELECT 1 FROM {} LIMIT 1", self.from), ())?.is_empty())
+        Ok(!self
+            .server
+            .session
+            .query::<u8>(&format!("SELECT 1 FROM {} LIMIT 1", self.from), ())?
+            .is_empty())
     }
 
     fn counts(&self, picks: &[usize]) -> Result<Option<Counted>> {
-        let counts: String =
-            picks.iter().map(|&pick| format!(", COUNT({})", quoted(&self.columns[pick].0.name))).collect();
-        let rows: Vec<mysql_async::Row> =
-            self.server.session.query(&format!("SELECT COUNT(*){counts} FROM {}", self.from), ())?;
+        let counts: String = picks
+            .iter()
+            .map(|&pick| format!(", COUNT({})", quoted(&self.columns[pick].0.name)))
+            .collect();
+        let rows: Vec<mysql_async::Row> = self
+            .server
+            .session
+            .query(&format!("SELECT COUNT(*){counts} FROM {}", self.from), ())?;
         let count = |index: usize| {
-            rows.first().and_then(|row| row.get_opt(index)?.ok()).ok_or_else(|| Error::new("the server gave no count"))
+            rows.first()
+                .and_then(|row| row.get_opt(index)?.ok())
+                .ok_or_else(|| Error::new("the server gave no count"))
         };
-        Ok(Some(Counted { rows: count(0)?, filled: (1..=picks.len()).map(count).collect::<Result<_>>()? }))
+        Ok(Some(Counted {
+            rows: count(0)?,
+            filled: (1..=picks.len()).map(count).collect::<Result<_>>()?,
+        }))
     }
 
     fn echo(&self, pick: usize, values: &[Value], out: &mut BatchWriter) -> Result<Vec<Value>> {
-        let (taken, literals): (Vec<Value>, Vec<String>) =
-            values.iter().filter_map(|value| Some((value.clone(), self.columns[pick].1.literal(value)?))).unzip();
-        self.server.session.stream(&format!("SELECT {}", literals.join(", ")), |row| {
-            row.into_iter()
-                .try_for_each(|sent| self.write(pick, sent, &mut out.columns[0]).and_then(|()| out.end_row()))
-        })?;
+        let (taken, literals): (Vec<Value>, Vec<String>) = values
+            .iter()
+            .filter_map(|value| Some((value.clone(), self.columns[pick].1.literal(value)?)))
+            .unzip();
+        self.server
+            .session
+            .stream(&format!("SELECT {}", literals.join(", ")), |row| {
+                row.into_iter().try_for_each(|sent| {
+                    self.write(pick, sent, &mut out.columns[0])
+                        .and_then(|()| out.end_row())
+                })
+            })?;
         Ok(taken)
     }
 }

@@ -22,8 +22,11 @@ const BEGIN: &str = "
     SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
     START TRANSACTION WITH CONSISTENT SNAPSHOT";
 /// Not every server knows each of these.
-const WHERE_KNOWN: [&str; 3] =
-    ["SET max_execution_time = 0", "SET information_schema_stats_expiry = 0", "SET max_statement_time = 0"];
+const WHERE_KNOWN: [&str; 3] = [
+    "SET max_execution_time = 0",
+    "SET information_schema_stats_expiry = 0",
+    "SET max_statement_time = 0",
+];
 /// Warnings that the server sent NULL in place of a large value, or cut one short.
 const VALUE_WAS_LOST: [u16; 2] = [1260, 1301];
 const TABLE_DENIED: u16 = 1142;
@@ -44,7 +47,9 @@ fn explain(error: mysql_async::Error) -> Error {
         mysql_async::Error::Server(said) if said.code == 1045 => {
             Error::new(said.message).help("give the password in the URL or in MYSQL_PWD")
         }
-        mysql_async::Error::Server(said) if ABOUT_ACCESS.contains(&said.code) => Error::new(said.message),
+        mysql_async::Error::Server(said) if ABOUT_ACCESS.contains(&said.code) => {
+            Error::new(said.message)
+        }
         // A view or a query can fail on a row in any way, and the server then quotes the value.
         mysql_async::Error::Server(said) => Error::new(Sentence::default().any_data(said.message)),
         other => Error::new(other.to_string().replace("Input/output error: ", ""))
@@ -59,16 +64,36 @@ pub fn quoted(name: &str) -> String {
 /// The TLS options, and whether a server with no TLS will do.
 fn tls(url: &Url) -> Result<(Option<SslOpts>, bool)> {
     const KNOWN: [&str; 5] = ["ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket"];
-    if let Some((name, _)) = url.parameters.iter().find(|(name, _)| !KNOWN.contains(&name.as_str())) {
+    if let Some((name, _)) = url
+        .parameters
+        .iter()
+        .find(|(name, _)| !KNOWN.contains(&name.as_str()))
+    {
         return Err(url.unsupported(name, KNOWN));
     }
     let file = |name: &str| url.parameter(name).map(PathBuf::from);
-    let default = if file("ssl-ca").is_some() { "VERIFY_CA" } else { "PREFERRED" };
-    let modes = ["DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"].map(|mode| (mode, mode));
-    let mode =
-        choose(&Located::nowhere(url.parameter("ssl-mode").unwrap_or(default).to_uppercase()), "ssl-mode", &modes)?;
+    let default = if file("ssl-ca").is_some() {
+        "VERIFY_CA"
+    } else {
+        "PREFERRED"
+    };
+    let modes = [
+        "DISABLED",
+        "PREFERRED",
+        "REQUIRED",
+        "VERIFY_CA",
+        "VERIFY_IDENTITY",
+    ]
+    .map(|mode| (mode, mode));
+    let mode = choose(
+        &Located::nowhere(url.parameter("ssl-mode").unwrap_or(default).to_uppercase()),
+        "ssl-mode",
+        &modes,
+    )?;
     if mode == "VERIFY_CA" && file("ssl-ca").is_none() {
-        return Err(Error::new("VERIFY_CA needs a certificate authority").help("set ssl-ca to its file"));
+        return Err(
+            Error::new("VERIFY_CA needs a certificate authority").help("set ssl-ca to its file")
+        );
     }
     let options = SslOpts::default()
         .with_root_certs(file("ssl-ca").into_iter().map(Into::into).collect())
@@ -80,7 +105,10 @@ fn tls(url: &Url) -> Result<(Option<SslOpts>, bool)> {
         )
         // The driver cannot check an authority without the host's name, so VERIFY_CA checks both.
         .with_danger_accept_invalid_certs(!mode.starts_with("VERIFY"));
-    Ok(((mode != "DISABLED" && file("socket").is_none()).then_some(options), mode == "PREFERRED"))
+    Ok((
+        (mode != "DISABLED" && file("socket").is_none()).then_some(options),
+        mode == "PREFERRED",
+    ))
 }
 
 /// `what` is QUERY or CONNECTION. Any user may end their own.
@@ -92,10 +120,9 @@ async fn kill(options: Opts, what: &str, id: u32) -> Result<(), mysql_async::Err
 
 impl Session {
     pub fn open(url: &Url) -> Result<Session> {
-        let database = url
-            .database
-            .clone()
-            .ok_or_else(|| Error::new("the URL names no database").help("write mysql://user@host/database"))?;
+        let database = url.database.clone().ok_or_else(|| {
+            Error::new("the URL names no database").help("write mysql://user@host/database")
+        })?;
         let (host, port) = match &url.hosts[..] {
             [] => ("localhost", 3306),
             [(host, port)] => (host.as_str(), port.parse().unwrap_or(3306)),
@@ -108,13 +135,19 @@ impl Session {
             .socket(url.parameter("socket"))
             .prefer_socket(false)
             .user(url.user.clone().or_else(|| whoami::username().ok()))
-            .pass(url.password.clone().or_else(|| std::env::var("MYSQL_PWD").ok()))
+            .pass(
+                url.password
+                    .clone()
+                    .or_else(|| std::env::var("MYSQL_PWD").ok()),
+            )
             .db_name(Some(&database))
             .max_allowed_packet(Some(1 << 30))
             .tcp_keepalive(Some(Duration::from_secs(30)));
         let begin = async {
             let mut connection = match Conn::new(options.clone().ssl_opts(tls)).await {
-                Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer)) if plain_will_do => {
+                Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer))
+                    if plain_will_do =>
+                {
                     Conn::new(options).await?
                 }
                 other => other?,
@@ -130,17 +163,35 @@ impl Session {
         let runtime = crate::connect::patience::runtime()?;
         let begun = runtime.block_on(async { tokio::time::timeout(CONNECT_TIMEOUT, begin).await });
         let begun = begun
-            .map_err(|_| Error::new(format!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs())))
+            .map_err(|_| {
+                Error::new(format!(
+                    "no answer in {} seconds",
+                    CONNECT_TIMEOUT.as_secs()
+                ))
+            })
             .and_then(|begun| begun.map_err(explain));
-        let connection = begun.map_err(|error| error.within(format!("cannot connect to MySQL at {label}")))?;
-        Ok(Session { label, database, connection: Mutex::new(Some(connection)), runtime })
+        let connection =
+            begun.map_err(|error| error.within(format!("cannot connect to MySQL at {label}")))?;
+        Ok(Session {
+            label,
+            database,
+            connection: Mutex::new(Some(connection)),
+            runtime,
+        })
     }
 
     /// A connection that stalled is given up, since its late answer could be taken for the next query's.
-    fn with<T>(&self, work: impl AsyncFnOnce(&mut Conn) -> Result<Result<T, mysql_async::Error>>) -> Result<T> {
-        let mut slot = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
-        let connection =
-            slot.as_mut().ok_or_else(|| Error::new("the connection was lost earlier").help("run again"))?;
+    fn with<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut Conn) -> Result<Result<T, mysql_async::Error>>,
+    ) -> Result<T> {
+        let mut slot = self
+            .connection
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let connection = slot
+            .as_mut()
+            .ok_or_else(|| Error::new("the connection was lost earlier").help("run again"))?;
         let (options, id) = (connection.opts().clone(), connection.id());
         let end = move || try_briefly(kill(options.clone(), "CONNECTION", id));
         let _running = on_interrupt(end.clone());
@@ -161,7 +212,10 @@ impl Session {
         let rows: Vec<mysql_async::Row> =
             self.with(async |connection| patiently(connection.exec(sql, parameters)).await)?;
         rows.into_iter()
-            .map(|row| T::from_row_opt(row).map_err(|_| Error::new("the server's catalog gave an unexpected answer")))
+            .map(|row| {
+                T::from_row_opt(row)
+                    .map_err(|_| Error::new("the server's catalog gave an unexpected answer"))
+            })
             .collect()
     }
 
@@ -182,7 +236,11 @@ impl Session {
     }
 
     /// By the binary protocol, since the text one rounds a FLOAT to six digits.
-    pub fn stream(&self, sql: &str, mut each: impl FnMut(Vec<mysql_async::Value>) -> Result<()>) -> Result<()> {
+    pub fn stream(
+        &self,
+        sql: &str,
+        mut each: impl FnMut(Vec<mysql_async::Value>) -> Result<()>,
+    ) -> Result<()> {
         let mut refused = Ok(());
         let warnings: Result<Vec<(String, u16, String)>> = self.with(async |connection| {
             let (options, id) = (connection.opts().clone(), connection.id());
@@ -197,7 +255,11 @@ impl Session {
                     Ok(Some(row)) => {
                         refused = each(row.unwrap());
                         if refused.is_err() {
-                            _ = tokio::time::timeout(CANCEL_TIMEOUT, kill(options.clone(), "QUERY", id)).await;
+                            _ = tokio::time::timeout(
+                                CANCEL_TIMEOUT,
+                                kill(options.clone(), "QUERY", id),
+                            )
+                            .await;
                         }
                     }
                     Ok(None) => break,
@@ -211,7 +273,11 @@ impl Session {
                 patiently(connection.query("SHOW WARNINGS")).await
             }
         });
-        match refused.and(warnings)?.into_iter().find(|(_, code, _)| VALUE_WAS_LOST.contains(code)) {
+        match refused
+            .and(warnings)?
+            .into_iter()
+            .find(|(_, code, _)| VALUE_WAS_LOST.contains(code))
+        {
             Some((.., said)) => Err(Error::new(said)),
             None => Ok(()),
         }
@@ -220,10 +286,15 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if let Some(connection) = self.connection.get_mut().unwrap_or_else(PoisonError::into_inner).take() {
-            _ = self
-                .runtime
-                .block_on(async { tokio::time::timeout(Duration::from_secs(1), connection.disconnect()).await });
+        if let Some(connection) = self
+            .connection
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+        {
+            _ = self.runtime.block_on(async {
+                tokio::time::timeout(Duration::from_secs(1), connection.disconnect()).await
+            });
         }
     }
 }

@@ -20,18 +20,39 @@ pub struct ServerType {
 
 /// The labels of `enum('a','b')` or `set('a','b')`.
 fn labels(declared: &str) -> Vec<String> {
-    let list = declared.split_once("('").and_then(|(_, list)| list.strip_suffix("')")).unwrap_or_default();
-    list.split("','").map(|label| label.replace("''", "'").replace("\\\\", "\\")).collect()
+    let list = declared
+        .split_once("('")
+        .and_then(|(_, list)| list.strip_suffix("')"))
+        .unwrap_or_default();
+    list.split("','")
+        .map(|label| label.replace("''", "'").replace("\\\\", "\\"))
+        .collect()
 }
 
 impl ServerType {
     /// `declared` and `charset` are the catalog's, which a query's columns lack.
-    pub fn new(column: &mysql_async::Column, declared: &str, charset: Option<String>) -> ServerType {
+    pub fn new(
+        column: &mysql_async::Column,
+        declared: &str,
+        charset: Option<String>,
+    ) -> ServerType {
         use ColumnType::*;
         let (flags, length, scale) = (column.flags(), column.column_length(), column.decimals());
         let unsigned = flags.contains(ColumnFlags::UNSIGNED_FLAG);
-        let integer = |bits| if unsigned { Type::unsigned(bits) } else { Type::signed(bits) };
-        let label = || if declared.is_empty() { Type::TEXT } else { Type::Enum(labels(declared).into()) };
+        let integer = |bits| {
+            if unsigned {
+                Type::unsigned(bits)
+            } else {
+                Type::signed(bits)
+            }
+        };
+        let label = || {
+            if declared.is_empty() {
+                Type::TEXT
+            } else {
+                Type::Enum(labels(declared).into())
+            }
+        };
         let value_type = match column.column_type() {
             MYSQL_TYPE_TINY => integer(8),
             MYSQL_TYPE_SHORT => integer(16),
@@ -39,7 +60,10 @@ impl ServerType {
             MYSQL_TYPE_LONG => integer(32),
             MYSQL_TYPE_LONGLONG => integer(64),
             MYSQL_TYPE_BIT => Type::unsigned(length.clamp(1, 64)),
-            MYSQL_TYPE_YEAR => Type::Integer { least: 1901, most: 2155 },
+            MYSQL_TYPE_YEAR => Type::Integer {
+                least: 1901,
+                most: 2155,
+            },
             MYSQL_TYPE_FLOAT => Type::Real,
             MYSQL_TYPE_DOUBLE => Type::Float,
             // The length counts the sign and the point.
@@ -48,9 +72,17 @@ impl ServerType {
                 scale: scale.into(),
             })),
             MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => Type::Date,
-            MYSQL_TYPE_DATETIME => Type::Timestamp { digits: Some(scale.min(6)), zoned: false },
-            MYSQL_TYPE_TIMESTAMP => Type::Timestamp { digits: Some(scale.min(6)), zoned: true },
-            MYSQL_TYPE_TIME => Type::Time { digits: Some(scale.min(6)) },
+            MYSQL_TYPE_DATETIME => Type::Timestamp {
+                digits: Some(scale.min(6)),
+                zoned: false,
+            },
+            MYSQL_TYPE_TIMESTAMP => Type::Timestamp {
+                digits: Some(scale.min(6)),
+                zoned: true,
+            },
+            MYSQL_TYPE_TIME => Type::Time {
+                digits: Some(scale.min(6)),
+            },
             MYSQL_TYPE_JSON => Type::Json,
             _ if declared == "uuid" => Type::Uuid,
             _ if declared.starts_with("inet") => Type::ServerText,
@@ -66,14 +98,21 @@ impl ServerType {
         // A float with no declared scale says that it has 31 decimals or more.
         let is_rounded = matches!(value_type, Type::Real | Type::Float) && scale < 31;
         let resolution = is_rounded.then_some(Resolution::Scale(scale.into()));
-        ServerType { value_type, bits: column.column_type() == MYSQL_TYPE_BIT, charset, resolution }
+        ServerType {
+            value_type,
+            bits: column.column_type() == MYSQL_TYPE_BIT,
+            charset,
+            resolution,
+        }
     }
 
     /// The server sends `?` for bytes that a legacy character set has no character for. Such a cell is asked
     /// for as its own bytes instead, after one that UTF-8 never holds.
     pub fn select(&self, column: &str) -> String {
         match self.charset.as_deref().filter(|name| {
-            !name.starts_with("utf8") && *name != "latin1" && name.chars().all(|c| c.is_ascii_alphanumeric())
+            !name.starts_with("utf8")
+                && *name != "latin1"
+                && name.chars().all(|c| c.is_ascii_alphanumeric())
         }) {
             Some(name) => {
                 let unicode = format!("CONVERT({column} USING utf8mb4)");
@@ -95,38 +134,62 @@ impl ServerType {
             (Sent::Double(float), _) => column.float(float),
             (Sent::Time(negative, days, hours, minutes, seconds, micros), _) => {
                 let nanos = i128::from(days) * moment::DAY + clock(hours, minutes, seconds, micros);
-                column.value(&Value::Time((if negative { -nanos } else { nanos }).try_into().ok()?));
+                column.value(&Value::Time(
+                    (if negative { -nanos } else { nanos }).try_into().ok()?,
+                ));
             }
             (Sent::Date(year, month, day, hours, minutes, seconds, micros), declared) => {
                 let time = clock(hours, minutes, seconds, micros);
-                match (moment::days_from(year.into(), month.into(), day.into()), declared) {
+                match (
+                    moment::days_from(year.into(), month.into(), day.into()),
+                    declared,
+                ) {
                     (Some(days), Type::Timestamp { zoned, .. }) => {
                         column.timestamp((i128::from(days) * moment::DAY + time) / 1000, *zoned)
                     }
                     (Some(days), _) => column.date(days),
                     // A zero date is no date and not NULL, so it stays the text that MySQL shows.
                     (None, Type::Date) => column.text(&format!("{year:04}-{month:02}-{day:02}")),
-                    (None, _) => column.text(&format!("{year:04}-{month:02}-{day:02} {}", moment::spell_time(time))),
+                    (None, _) => column.text(&format!(
+                        "{year:04}-{month:02}-{day:02} {}",
+                        moment::spell_time(time)
+                    )),
                 }
             }
-            (Sent::Bytes(bytes), _) if self.bits && bytes.len() <= 8 => {
-                column.decimal(bytes.iter().fold(0, |sum, byte| sum << 8 | i128::from(*byte)), 0)
-            }
+            (Sent::Bytes(bytes), _) if self.bits && bytes.len() <= 8 => column.decimal(
+                bytes
+                    .iter()
+                    .fold(0, |sum, byte| sum << 8 | i128::from(*byte)),
+                0,
+            ),
             (Sent::Bytes(bytes), Type::Binary) => column.value(&Value::Binary(bytes)),
-            (Sent::Bytes(bytes), declared) => match (simdutf8::basic::from_utf8(&bytes), declared) {
-                (Err(_), _) => column.value(&Value::undecodable(bytes.strip_prefix(&[0xff]).unwrap_or(&bytes))),
-                (Ok(text), Type::Decimal(_)) => match rust_decimal::Decimal::from_str_exact(text) {
-                    Ok(exact) => column.decimal(exact.mantissa(), exact.scale()),
-                    Err(_) => column.value(&Value::Number(text.parse().ok()?)),
-                },
-                (Ok(text), Type::Json) => column.json(text),
-                (Ok(text), Type::Uuid) => column.value(&Value::Uuid(uuid::Uuid::try_parse(text).ok()?.as_u128())),
-                (Ok(text), Type::Array(_)) => {
-                    column.value(&Value::Array(text.split(',').filter(|_| !text.is_empty()).map(Value::text).collect()))
+            (Sent::Bytes(bytes), declared) => {
+                match (simdutf8::basic::from_utf8(&bytes), declared) {
+                    (Err(_), _) => column.value(&Value::undecodable(
+                        bytes.strip_prefix(&[0xff]).unwrap_or(&bytes),
+                    )),
+                    (Ok(text), Type::Decimal(_)) => {
+                        match rust_decimal::Decimal::from_str_exact(text) {
+                            Ok(exact) => column.decimal(exact.mantissa(), exact.scale()),
+                            Err(_) => column.value(&Value::Number(text.parse().ok()?)),
+                        }
+                    }
+                    (Ok(text), Type::Json) => column.json(text),
+                    (Ok(text), Type::Uuid) => {
+                        column.value(&Value::Uuid(uuid::Uuid::try_parse(text).ok()?.as_u128()))
+                    }
+                    (Ok(text), Type::Array(_)) => column.value(&Value::Array(
+                        text.split(',')
+                            .filter(|_| !text.is_empty())
+                            .map(Value::text)
+                            .collect(),
+                    )),
+                    (Ok(text), Type::Text { padded: true, .. }) => {
+                        column.text(text.trim_end_matches(' '))
+                    }
+                    (Ok(text), _) => column.text(text),
                 }
-                (Ok(text), Type::Text { padded: true, .. }) => column.text(text.trim_end_matches(' ')),
-                (Ok(text), _) => column.text(text),
-            },
+            }
         }
         Some(())
     }
@@ -145,13 +208,22 @@ impl ServerType {
     /// An expression that has the server make `value` in this type, if the type has room for it.
     pub fn literal(&self, value: &Value) -> Option<String> {
         let text = |text: &str| format!("_utf8mb4 X'{}'", hex::encode(text));
-        let cast = |to: &str| Some(format!("CAST({} AS {to})", text(value.to_string().trim_end_matches('Z'))));
+        let cast = |to: &str| {
+            Some(format!(
+                "CAST({} AS {to})",
+                text(value.to_string().trim_end_matches('Z'))
+            ))
+        };
         match (value, &self.value_type) {
             (Value::Null, _) => Some("NULL".to_owned()),
             (Value::Forever { .. }, _) => None,
             (Value::Real(_) | Value::Float(_), _) if value.decimal().is_none() => None,
-            (_, Type::Integer { .. }) if self.bits => Some(format!("UNHEX(LPAD(HEX({value}), 16, '0'))")),
-            (_, Type::Integer { least, .. }) => cast(if *least < 0 { "SIGNED" } else { "UNSIGNED" }),
+            (_, Type::Integer { .. }) if self.bits => {
+                Some(format!("UNHEX(LPAD(HEX({value}), 16, '0'))"))
+            }
+            (_, Type::Integer { least, .. }) => {
+                cast(if *least < 0 { "SIGNED" } else { "UNSIGNED" })
+            }
             (_, Type::Decimal(Some(Digits { precision, scale }))) => {
                 cast(&format!("DECIMAL({}, {scale})", precision.min(&65)))
             }
@@ -159,13 +231,24 @@ impl ServerType {
             (Value::Real(real), _) => Some(format!("CAST({:e} AS FLOAT)", f64::from(*real))),
             (Value::Float(float), _) => Some(format!("{float:e}")),
             (_, Type::Date) => cast("DATE"),
-            (_, Type::Timestamp { digits, .. }) => cast(&format!("DATETIME({})", digits.unwrap_or(6))),
+            (_, Type::Timestamp { digits, .. }) => {
+                cast(&format!("DATETIME({})", digits.unwrap_or(6)))
+            }
             (_, Type::Time { digits }) => cast(&format!("TIME({})", digits.unwrap_or(6))),
             (_, Type::Json) => cast("JSON"),
             (Value::Binary(bytes), _) => Some(format!("X'{}'", hex::encode(bytes))),
-            (Value::Array(items), _) => Some(text(&items.iter().map(Value::to_string).collect::<Vec<_>>().join(","))),
+            (Value::Array(items), _) => Some(text(
+                &items
+                    .iter()
+                    .map(Value::to_string)
+                    .collect::<Vec<_>>()
+                    .join(","),
+            )),
             _ => {
-                let (spelled, charset) = (value.to_string(), self.charset.as_deref().unwrap_or("utf8mb4"));
+                let (spelled, charset) = (
+                    value.to_string(),
+                    self.charset.as_deref().unwrap_or("utf8mb4"),
+                );
                 let most = match charset {
                     "utf8mb4" | "utf16" | "utf32" => char::MAX,
                     "utf8" | "utf8mb3" | "ucs2" => '\u{ffff}',

@@ -24,7 +24,11 @@ pub struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     /// Each column's name and form.
     pub fn new(columns: &'a [(&'a str, &'a Wire)]) -> Self {
-        Decoder { columns, started: false, ended: false }
+        Decoder {
+            columns,
+            started: false,
+            ended: false,
+        }
     }
 
     pub fn message(&mut self, mut bytes: &[u8], out: &mut BatchWriter) -> Result<()> {
@@ -40,7 +44,9 @@ impl<'a> Decoder<'a> {
                         match field(&mut bytes).ok_or_else(malformed)? {
                             None => column.null(),
                             Some(cell) => write(wire, cell, column).ok_or_else(|| {
-                                Error::new(format!("column {name}: the server sent a value that cannot be read"))
+                                Error::new(format!(
+                                    "column {name}: the server sent a value that cannot be read"
+                                ))
                             })?,
                         }
                     }
@@ -53,7 +59,11 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
-        if self.ended { Ok(()) } else { Err(Error::new("the server's rows stopped before their end")) }
+        if self.ended {
+            Ok(())
+        } else {
+            Err(Error::new("the server's rows stopped before their end"))
+        }
     }
 }
 
@@ -74,11 +84,15 @@ fn write(wire: &Wire, cell: &[u8], column: &mut ColumnWriter) -> Option<()> {
         Wire::Json | Wire::Jsonb => column.json(text(wire, cell)?),
         Wire::Double => column.float(f64::from_be_bytes(cell.try_into().ok()?)),
         Wire::Numeric => match Numeric::parse(cell)? {
-            ref numeric if let Some(mantissa) = numeric.small() => column.decimal(mantissa, numeric.scale.into()),
+            ref numeric if let Some(mantissa) = numeric.small() => {
+                column.decimal(mantissa, numeric.scale.into())
+            }
             numeric => column.value(&numeric.value()?),
         },
         Wire::Date if let Value::Date(days) = date(cell)? => column.date(days),
-        Wire::Timestamp { zoned } if let Some(micros) = micros(integer(cell)?) => column.timestamp(micros, *zoned),
+        Wire::Timestamp { zoned } if let Some(micros) = micros(integer(cell)?) => {
+            column.timestamp(micros, *zoned)
+        }
         _ => column.value(&value(wire, cell)?),
     }
     Some(())
@@ -95,9 +109,17 @@ fn integer(cell: &[u8]) -> Option<i64> {
 
 #[inline]
 fn text<'a>(wire: &Wire, cell: &'a [u8]) -> Option<&'a str> {
-    let cell = if matches!(wire, Wire::Jsonb) { cell.strip_prefix(&[1])? } else { cell };
+    let cell = if matches!(wire, Wire::Jsonb) {
+        cell.strip_prefix(&[1])?
+    } else {
+        cell
+    };
     let text = simdutf8::basic::from_utf8(cell).ok()?;
-    Some(if matches!(wire, Wire::Padded) { text.trim_end_matches(' ') } else { text })
+    Some(if matches!(wire, Wire::Padded) {
+        text.trim_end_matches(' ')
+    } else {
+        text
+    })
 }
 
 #[inline]
@@ -111,7 +133,8 @@ fn date(cell: &[u8]) -> Option<Value> {
 /// Microseconds from 1970, or `None` for infinity.
 #[inline]
 fn micros(sent: i64) -> Option<i128> {
-    (sent != i64::MIN && sent != i64::MAX).then(|| i128::from(sent) + i128::from(EPOCH_DAYS) * 86_400_000_000)
+    (sent != i64::MIN && sent != i64::MAX)
+        .then(|| i128::from(sent) + i128::from(EPOCH_DAYS) * 86_400_000_000)
 }
 
 fn value(wire: &Wire, mut cell: &[u8]) -> Option<Value> {
@@ -132,14 +155,24 @@ fn value(wire: &Wire, mut cell: &[u8]) -> Option<Value> {
         Wire::Date => date(cell)?,
         Wire::Time => Value::Time(integer(cell)?.checked_mul(1000)?),
         Wire::Timestamp { zoned } => match micros(integer(cell)?) {
-            None => Value::Forever { future: integer(cell)? > 0 },
+            None => Value::Forever {
+                future: integer(cell)? > 0,
+            },
             Some(micros) if *zoned => Value::Instant(micros * moment::MICROSECOND),
             Some(micros) => Value::Local(micros * moment::MICROSECOND),
         },
-        Wire::Interval => match (cell.try_get_i64().ok()?, cell.try_get_i32().ok()?, cell.try_get_i32().ok()?) {
+        Wire::Interval => match (
+            cell.try_get_i64().ok()?,
+            cell.try_get_i32().ok()?,
+            cell.try_get_i32().ok()?,
+        ) {
             (i64::MAX, i32::MAX, i32::MAX) => Value::Forever { future: true },
             (i64::MIN, i32::MIN, i32::MIN) => Value::Forever { future: false },
-            (micros, days, months) => Value::Interval { months, days, nanos: i128::from(micros) * moment::MICROSECOND },
+            (micros, days, months) => Value::Interval {
+                months,
+                days,
+                nanos: i128::from(micros) * moment::MICROSECOND,
+            },
         },
         Wire::Uuid => Value::Uuid(u128::from_be_bytes(cell.try_into().ok()?)),
         Wire::Json | Wire::Jsonb => Value::json_cell(text(wire, cell)?),
@@ -148,13 +181,18 @@ fn value(wire: &Wire, mut cell: &[u8]) -> Option<Value> {
 }
 
 fn array(element: &Wire, mut cell: &[u8]) -> Option<Value> {
-    let dimensions = cell.try_get_i32().ok().filter(|count| (0..=6).contains(count))?;
+    let dimensions = cell
+        .try_get_i32()
+        .ok()
+        .filter(|count| (0..=6).contains(count))?;
     // Whether there are NULLs, and the element's type.
     cell.try_get_i64().ok()?;
     let mut bounds = Vec::new();
     for _ in 0..dimensions {
         bounds.push((
-            usize::try_from(cell.try_get_i32().ok()?).ok().filter(|length| *length > 0)?,
+            usize::try_from(cell.try_get_i32().ok()?)
+                .ok()
+                .filter(|length| *length > 0)?,
             cell.try_get_i32().ok()?,
         ));
     }
@@ -162,20 +200,32 @@ fn array(element: &Wire, mut cell: &[u8]) -> Option<Value> {
     while !cell.is_empty() {
         items.push(field(&mut cell)?.map_or(Some(Value::Null), |item| value(element, item))?);
     }
-    let expected = bounds.iter().try_fold(usize::from(dimensions > 0), |total, (length, _)| total.checked_mul(*length));
+    let expected = bounds
+        .iter()
+        .try_fold(usize::from(dimensions > 0), |total, (length, _)| {
+            total.checked_mul(*length)
+        });
     if expected != Some(items.len()) {
         return None;
     }
     for (length, _) in bounds.iter().skip(1).rev() {
-        items = items.chunks(*length).map(|row| Value::Array(row.to_vec())).collect();
+        items = items
+            .chunks(*length)
+            .map(|row| Value::Array(row.to_vec()))
+            .collect();
     }
     if bounds.iter().all(|(_, lower)| *lower == 1) {
         return Some(Value::Array(items));
     }
     // To PostgreSQL, an array that starts at another index is another value.
-    let ranges: String =
-        bounds.iter().map(|(length, lower)| format!("[{lower}:{}]", i64::from(*lower) + *length as i64 - 1)).collect();
-    Some(Value::Other { kind: "array".to_owned(), text: format!("{ranges}={}", json::spell(&Value::Array(items))) })
+    let ranges: String = bounds
+        .iter()
+        .map(|(length, lower)| format!("[{lower}:{}]", i64::from(*lower) + *length as i64 - 1))
+        .collect();
+    Some(Value::Other {
+        kind: "array".to_owned(),
+        text: format!("{ranges}={}", json::spell(&Value::Array(items))),
+    })
 }
 
 /// Base-10,000 digits, of which the first is worth 10,000 to the power of `weight`.
@@ -193,7 +243,12 @@ impl<'a> Numeric<'a> {
     fn parse(mut cell: &'a [u8]) -> Option<Self> {
         let (count, weight) = (cell.try_get_u16().ok()?, cell.try_get_i16().ok()?);
         let (sign, scale) = (cell.try_get_u16().ok()?, cell.try_get_u16().ok()?);
-        (cell.len() == 2 * usize::from(count)).then_some(Numeric { weight, sign, scale, digits: cell.as_chunks().0 })
+        (cell.len() == 2 * usize::from(count)).then_some(Numeric {
+            weight,
+            sign,
+            scale,
+            digits: cell.as_chunks().0,
+        })
     }
 
     /// The power of ten that the last digit is worth.
@@ -208,7 +263,9 @@ impl<'a> Numeric<'a> {
         if self.digits.len() > 4 || self.sign & !Self::NEGATIVE != 0 {
             return None;
         }
-        let digits = self.digits.iter().fold(0i64, |sum, digit| sum * 10_000 + i64::from(u16::from_be_bytes(*digit)));
+        let digits = self.digits.iter().fold(0i64, |sum, digit| {
+            sum * 10_000 + i64::from(u16::from_be_bytes(*digit))
+        });
         let shift = self.exponent() + i32::from(self.scale);
         let power = 10i64.checked_pow(shift.unsigned_abs())?;
         let mantissa = if shift >= 0 {
@@ -216,7 +273,11 @@ impl<'a> Numeric<'a> {
         } else {
             (digits % power == 0).then_some(digits / power)?.into()
         };
-        Some(if self.sign == Self::NEGATIVE { -mantissa } else { mantissa })
+        Some(if self.sign == Self::NEGATIVE {
+            -mantissa
+        } else {
+            mantissa
+        })
     }
 
     fn value(&self) -> Option<Value> {
@@ -229,10 +290,17 @@ impl<'a> Numeric<'a> {
             _ => return None,
         };
         for digit in self.digits {
-            write!(digits, "{:04}", Some(u16::from_be_bytes(*digit)).filter(|digit| *digit < 10_000)?).ok()?;
+            write!(
+                digits,
+                "{:04}",
+                Some(u16::from_be_bytes(*digit)).filter(|digit| *digit < 10_000)?
+            )
+            .ok()?;
         }
         let exact = BigDecimal::new(digits.parse().ok()?, (-self.exponent()).into());
-        Some(Value::Number(exact.with_scale(number::fraction_digits(&exact).max(self.scale.into()))))
+        Some(Value::Number(exact.with_scale(
+            number::fraction_digits(&exact).max(self.scale.into()),
+        )))
     }
 }
 
@@ -258,14 +326,19 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..50_000 {
             let (wire, name, length) = &types[random.usize(..types.len())];
-            let cell: Vec<u8> =
-                (0..*length).map(|_| [0, 0, 0, 1, 2, 0x7f, 0x80, 0xff, random.u8(..)][random.usize(..9)]).collect();
+            let cell: Vec<u8> = (0..*length)
+                .map(|_| [0, 0, 0, 1, 2, 0x7f, 0x80, 0xff, random.u8(..)][random.usize(..9)])
+                .collect();
             let stream = [HEADER, &[0, 1, 0, 0, 0, *length], &cell, &[0xff, 0xff]].concat();
             let decode = |bytes: &[u8]| {
                 let columns = [("v", wire)];
-                let mut out = BatchWriter::new(&[Layout::of(Type::named(name).unwrap())], |_| Ok(()));
+                let mut out =
+                    BatchWriter::new(&[Layout::of(Type::named(name).unwrap())], |_| Ok(()));
                 let mut decoder = Decoder::new(&columns);
-                decoder.message(bytes, &mut out).and_then(|()| decoder.finish()).map(|()| out.finish().unwrap().rows)
+                decoder
+                    .message(bytes, &mut out)
+                    .and_then(|()| decoder.finish())
+                    .map(|()| out.finish().unwrap().rows)
             };
             assert!(decode(&stream).ok().is_none_or(|rows| rows == 1));
             assert!(decode(&stream[..random.usize(..stream.len())]).is_err());

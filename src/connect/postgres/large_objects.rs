@@ -24,10 +24,17 @@ pub enum Access {
 impl Access {
     /// `None` if the database has no large object.
     pub fn of(session: &Session) -> Result<Option<Access>> {
-        const ANY: &str = "SELECT pg_catalog.has_table_privilege('pg_catalog.pg_largeobject', 'SELECT')
+        const ANY: &str =
+            "SELECT pg_catalog.has_table_privilege('pg_catalog.pg_largeobject', 'SELECT')
             FROM pg_catalog.pg_largeobject_metadata LIMIT 1";
-        let Some(row) = session.query(ANY, &[])?.pop() else { return Ok(None) };
-        Ok(Some(if get(&row, 0)? { Access::Pages } else { Access::Function }))
+        let Some(row) = session.query(ANY, &[])?.pop() else {
+            return Ok(None);
+        };
+        Ok(Some(if get(&row, 0)? {
+            Access::Pages
+        } else {
+            Access::Function
+        }))
     }
 
     /// SQL for the bytes of the object `number`. Inner names hold a space, so that they hide no usual column.
@@ -70,8 +77,11 @@ impl Access {
                 AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
                 AND NOT EXISTS (SELECT FROM pg_catalog.pg_extension e WHERE c.oid = ANY (e.extconfig))
                 AND pg_catalog.has_schema_privilege(n.oid, 'USAGE') AND pg_catalog.has_table_privilege(c.oid, 'SELECT')";
-        let excepts =
-            session.query(COLUMNS, &[])?.iter().map(|row| get::<String>(row, 0)).collect::<Result<String>>()?;
+        let excepts = session
+            .query(COLUMNS, &[])?
+            .iter()
+            .map(|row| get::<String>(row, 0))
+            .collect::<Result<String>>()?;
         Ok(format!(
             "(SELECT id, {} AS content FROM (SELECT oid AS id FROM pg_catalog.pg_largeobject_metadata{excepts}) AS ids) AS {TABLE}",
             self.content("id")

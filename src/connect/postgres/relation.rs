@@ -54,24 +54,50 @@ pub fn list(session: &Session) -> Result<Vec<Relation>> {
             dump_condition: get(row, 7)?,
         })
     };
-    session.query(RELATIONS, &[])?.iter().map(relation).collect()
+    session
+        .query(RELATIONS, &[])?
+        .iter()
+        .map(relation)
+        .collect()
 }
 
 /// A name with no schema is looked for along the search path only, as the server itself would.
-pub fn find<'a>(relations: &'a [Relation], search_path: &[String], name: &str) -> Option<&'a Relation> {
-    let spellings = |each: &Relation| [each.qualified(), each.sql(), format!("{}.{}", each.schema, quoted(&each.name))];
-    let on_path: Vec<&Relation> =
-        search_path.iter().flat_map(|schema| relations.iter().filter(move |each| each.schema == *schema)).collect();
-    let exact = relations.iter().find(|each| spellings(each).iter().any(|spelling| spelling == name));
-    let exact = exact.or(on_path.iter().copied().find(|each| each.name == name || quoted(&each.name) == name));
+pub fn find<'a>(
+    relations: &'a [Relation],
+    search_path: &[String],
+    name: &str,
+) -> Option<&'a Relation> {
+    let spellings = |each: &Relation| {
+        [
+            each.qualified(),
+            each.sql(),
+            format!("{}.{}", each.schema, quoted(&each.name)),
+        ]
+    };
+    let on_path: Vec<&Relation> = search_path
+        .iter()
+        .flat_map(|schema| relations.iter().filter(move |each| each.schema == *schema))
+        .collect();
+    let exact = relations
+        .iter()
+        .find(|each| spellings(each).iter().any(|spelling| spelling == name));
+    let exact = exact.or(on_path
+        .iter()
+        .copied()
+        .find(|each| each.name == name || quoted(&each.name) == name));
     exact.or_else(|| {
         let (candidates, name) = match name.split_once('.') {
-            Some((schema, name)) => {
-                (relations.iter().filter(|each| each.schema.eq_ignore_ascii_case(schema)).collect(), name)
-            }
+            Some((schema, name)) => (
+                relations
+                    .iter()
+                    .filter(|each| each.schema.eq_ignore_ascii_case(schema))
+                    .collect(),
+                name,
+            ),
             None => (on_path, name),
         };
-        names::find(name, candidates.iter().map(|each| each.name.as_str())).map(|index| candidates[index])
+        names::find(name, candidates.iter().map(|each| each.name.as_str()))
+            .map(|index| candidates[index])
     })
 }
 
@@ -86,21 +112,38 @@ fn any_rewritten(oids: &str) -> String {
     )
 }
 
-const ALL_LOCKED: &str = "ARRAY(SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid())";
+const ALL_LOCKED: &str =
+    "ARRAY(SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid())";
 
 fn rewritten() -> Error {
-    Error::new("it was replaced, emptied or rewritten after the snapshot was taken").help("run again")
+    Error::new("it was replaced, emptied or rewritten after the snapshot was taken")
+        .help("run again")
 }
 
 /// Locks the tables that a query reads to the end. Only its plan shows which partitions those are.
 pub fn lock_query(session: &Session, from: &str) -> Result<()> {
-    let query = format!("SELECT {}, (SELECT 1 FROM {from} LIMIT 0)", any_rewritten(ALL_LOCKED));
-    session.locking(None, &query, &[], |row| if get(row, 0)? { Err(rewritten()) } else { Ok(()) })
+    let query = format!(
+        "SELECT {}, (SELECT 1 FROM {from} LIMIT 0)",
+        any_rewritten(ALL_LOCKED)
+    );
+    session.locking(None, &query, &[], |row| {
+        if get(row, 0)? {
+            Err(rewritten())
+        } else {
+            Ok(())
+        }
+    })
 }
 
 impl Relation {
     pub fn qualified(&self) -> String {
-        let part = |name: &str| if name.contains('.') { quoted(name) } else { name.to_owned() };
+        let part = |name: &str| {
+            if name.contains('.') {
+                quoted(name)
+            } else {
+                name.to_owned()
+            }
+        };
         format!("{}.{}", part(&self.schema), part(&self.name))
     }
 
@@ -111,7 +154,11 @@ impl Relation {
     /// What stands after FROM to read its users' rows.
     pub fn from(&self) -> String {
         match &self.dump_condition {
-            Some(condition) => format!("(SELECT * FROM {} {condition}\n) AS {}", self.sql(), quoted(&self.name)),
+            Some(condition) => format!(
+                "(SELECT * FROM {} {condition}\n) AS {}",
+                self.sql(),
+                quoted(&self.name)
+            ),
             None => self.sql(),
         }
     }
@@ -132,13 +179,22 @@ impl Relation {
              FROM pg_catalog.pg_class c WHERE c.oid = $2",
             any_rewritten(if self.has_tables_below { ALL_LOCKED } else { "ARRAY[c.oid]" }),
         );
-        let below = self.has_tables_below.then(|| format!("LOCK TABLE {sql} IN ACCESS SHARE MODE"));
+        let below = self
+            .has_tables_below
+            .then(|| format!("LOCK TABLE {sql} IN ACCESS SHARE MODE"));
         session.locking(below.as_deref(), &query, &[&sql, &self.oid], |row| {
             if get(row, 0)? {
                 return Err(rewritten());
             }
-            let pages = if self.dump_condition.is_some() { 0 } else { get(row, 1)? };
-            Ok(Locked { pages, is_foreign: get(row, 2)? })
+            let pages = if self.dump_condition.is_some() {
+                0
+            } else {
+                get(row, 1)?
+            };
+            Ok(Locked {
+                pages,
+                is_foreign: get(row, 2)?,
+            })
         })
     }
 }

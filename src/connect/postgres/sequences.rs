@@ -36,12 +36,19 @@ pub fn list(session: &Session, relations: &[Relation]) -> Result<Vec<Sequence>> 
         WINDOW own AS (PARTITION BY c.oid) ORDER BY 1, 3, 4";
     let mut sequences: IndexMap<String, Sequence> = IndexMap::new();
     for row in session.query(SEQUENCES, &[])? {
-        let (name, bare, table): (String, String, Option<u32>) = (get(&row, 0)?, get(&row, 1)?, get(&row, 2)?);
+        let (name, bare, table): (String, String, Option<u32>) =
+            (get(&row, 0)?, get(&row, 1)?, get(&row, 2)?);
         let (holds_numbers, is_private): (Option<bool>, bool) = (get(&row, 4)?, get(&row, 5)?);
-        let sequence =
-            sequences.entry(name.clone()).or_insert(Sequence { name, bare, columns: Vec::new(), is_private });
+        let sequence = sequences.entry(name.clone()).or_insert(Sequence {
+            name,
+            bare,
+            columns: Vec::new(),
+            is_private,
+        });
         if holds_numbers == Some(true)
-            && let Some(table) = relations.iter().find(|relation| Some(relation.oid) == table)
+            && let Some(table) = relations
+                .iter()
+                .find(|relation| Some(relation.oid) == table)
         {
             sequence.columns.push((table.qualified(), get(&row, 3)?));
         }
@@ -55,10 +62,17 @@ pub fn position(session: &Session, sequence: &Sequence) -> Result<Option<Positio
         FROM pg_catalog.pg_sequence JOIN pg_catalog.pg_class c ON c.oid = seqrelid
         WHERE seqrelid::pg_catalog.regclass::text = $1 AND pg_catalog.has_schema_privilege(c.relnamespace, 'USAGE')
             AND pg_catalog.has_table_privilege(seqrelid, 'SELECT')";
-    let Some(about) = session.query(ABOUT, &[&sequence.name])?.pop() else { return Ok(None) };
+    let Some(about) = session.query(ABOUT, &[&sequence.name])?.pop() else {
+        return Ok(None);
+    };
     let state = session.totals("last_value, is_called", &sequence.name)?;
     let number = |row, index| get::<i64>(row, index).map(i128::from);
-    let (step, cache, start, last) = (number(&about, 0)?, number(&about, 1)?, number(&about, 2)?, number(&state, 0)?);
+    let (step, cache, start, last) = (
+        number(&about, 0)?,
+        number(&about, 1)?,
+        number(&about, 2)?,
+        number(&state, 0)?,
+    );
     let (is_standby, is_called): (bool, bool) = (get(&about, 3)?, get(&state, 1)?);
     let next = if is_called { last + step } else { last };
     let mut position = Position::exactly(next, step, next != start);

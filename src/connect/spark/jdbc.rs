@@ -37,13 +37,26 @@ fn view(session: &Session, url: &str, query: &str) -> Result<String> {
         ("pushDownPredicate", "false"),
     ];
     let name = fresh_name();
-    session.view(&name, Source::Read { format: "jdbc", path: None, schema: None, options: &options }).map(|_| name)
+    session
+        .view(
+            &name,
+            Source::Read {
+                format: "jdbc",
+                path: None,
+                schema: None,
+                options: &options,
+            },
+        )
+        .map(|_| name)
 }
 
 fn rows<const N: usize>(session: &Session, url: &str, query: &str) -> Result<Vec<[String; N]>> {
     let rows = session.texts(&format!("SELECT * FROM {}", view(session, url, query)?))?;
     rows.into_iter()
-        .map(|row| row.try_into().map_err(|_| Error::new("the server's catalog gave an unexpected answer")))
+        .map(|row| {
+            row.try_into()
+                .map_err(|_| Error::new("the server's catalog gave an unexpected answer"))
+        })
         .collect()
 }
 
@@ -57,25 +70,51 @@ pub fn connect(session: Arc<Session>, url: &str) -> Result<Arc<dyn Connection>> 
     const SERVER: &str = "SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time())::text || '/' || pg_catalog.current_database() AS id,
         (EXISTS (SELECT FROM pg_catalog.pg_largeobject_metadata))::text AS has_large_objects";
     if !url.starts_with("jdbc:postgresql://") {
-        return Err(Error::new("through JDBC, only PostgreSQL can be read exactly")
-            .help("for another server, make a table of Spark's catalog, and check its types yourself"));
+        return Err(
+            Error::new("through JDBC, only PostgreSQL can be read exactly").help(
+                "for another server, make a table of Spark's catalog, and check its types yourself",
+            ),
+        );
     }
-    let [server, has_large_objects] =
-        rows(&session, url, SERVER)?.pop().ok_or_else(|| Error::new("the server did not say which it is"))?;
+    let [server, has_large_objects] = rows(&session, url, SERVER)?
+        .pop()
+        .ok_or_else(|| Error::new("the server did not say which it is"))?;
     let table = |[oid, schema, bare, role, is_foreign]: [String; 5]| {
         let name = format!("{schema}.{bare}");
-        let short = if schema == "public" { bare.clone() } else { name.clone() };
+        let short = if schema == "public" {
+            bare.clone()
+        } else {
+            name.clone()
+        };
         let role = match role.as_str() {
             "view" => Role::View,
             "partition" => Role::Part,
             _ => Role::Table,
         };
-        let listed = Listed { name, short, role, ..Listed::named(&bare, format!("jdbc {server} {oid}")) };
+        let listed = Listed {
+            name,
+            short,
+            role,
+            ..Listed::named(&bare, format!("jdbc {server} {oid}"))
+        };
         let sql_name = format!("{}.{}", quoted(&schema), quoted(&bare));
-        JdbcTable { listed, oid, sql_name, is_foreign: is_foreign == "true" }
+        JdbcTable {
+            listed,
+            oid,
+            sql_name,
+            is_foreign: is_foreign == "true",
+        }
     };
-    let tables = rows(&session, url, TABLES)?.into_iter().map(table).collect();
-    Ok(Arc::new(Jdbc { session, url: url.to_owned(), tables, has_large_objects: has_large_objects == "true" }))
+    let tables = rows(&session, url, TABLES)?
+        .into_iter()
+        .map(table)
+        .collect();
+    Ok(Arc::new(Jdbc {
+        session,
+        url: url.to_owned(),
+        tables,
+        has_large_objects: has_large_objects == "true",
+    }))
 }
 
 /// The type of Spark's that holds every value of a type of PostgreSQL's, or fails on it.
@@ -95,8 +134,12 @@ fn spark_type(declared: &str) -> Option<String> {
         "double precision" => "double".to_owned(),
         "text" | "character varying" | "character" | "uuid" => "string".to_owned(),
         "bytea" => "binary".to_owned(),
-        _ if outer.starts_with("timestamp") && declared.ends_with("without time zone") => "timestamp_ntz".to_owned(),
-        _ if outer.starts_with("timestamp") && declared.ends_with("with time zone") => "timestamp".to_owned(),
+        _ if outer.starts_with("timestamp") && declared.ends_with("without time zone") => {
+            "timestamp_ntz".to_owned()
+        }
+        _ if outer.starts_with("timestamp") && declared.ends_with("with time zone") => {
+            "timestamp".to_owned()
+        }
         _ => return None,
     })
     .filter(|_| !declared.ends_with(']'))
@@ -112,7 +155,11 @@ impl Connection for Jdbc {
     }
 
     fn tables(&self) -> Result<Vec<Listed>> {
-        Ok(self.tables.iter().map(|table| table.listed.clone()).collect())
+        Ok(self
+            .tables
+            .iter()
+            .map(|table| table.listed.clone())
+            .collect())
     }
 
     fn inventory(&self) -> Result<Vec<Object>> {
@@ -125,8 +172,15 @@ impl Connection for Jdbc {
     }
 
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
-        let Some(index) = Listed::find(name, self.tables.iter().map(|table| &table.listed)) else { return Ok(None) };
-        let JdbcTable { listed, oid, sql_name, is_foreign } = &self.tables[index];
+        let Some(index) = Listed::find(name, self.tables.iter().map(|table| &table.listed)) else {
+            return Ok(None);
+        };
+        let JdbcTable {
+            listed,
+            oid,
+            sql_name,
+            is_foreign,
+        } = &self.tables[index];
         let query = format!(
             "SELECT attname::text, pg_catalog.format_type(atttypid, atttypmod), (attnum = ANY (i.indkey))::text AS in_key
              FROM pg_catalog.pg_attribute LEFT JOIN pg_catalog.pg_index i ON i.indrelid = attrelid AND i.indisprimary
@@ -136,20 +190,46 @@ impl Connection for Jdbc {
         for [name, declared, in_key] in rows(&self.session, &self.url, &query)? {
             let (own, sent) = (spark_type(&declared), super::quoted(&name));
             let to = own.as_deref().unwrap_or("string");
-            selected.push(format!("{}{}", quoted(&name), if to == "binary" { "" } else { "::text" }));
+            selected.push(format!(
+                "{}{}",
+                quoted(&name),
+                if to == "binary" { "" } else { "::text" }
+            ));
             // Spark's cast would read a date and drop the " BC" after it.
-            let sent = if to == "date" { format!("if({sent} LIKE '% BC', 'BC', {sent})") } else { sent };
+            let sent = if to == "date" {
+                format!("if({sent} LIKE '% BC', 'BC', {sent})")
+            } else {
+                sent
+            };
             let mut column = SparkColumn::new(&name, format!("CAST({sent} AS {to})"), to);
-            column.sql =
-                column.sql.and_then(|sql| own.map(|_| sql).ok_or(format!("Spark has no exact type for {declared}")));
+            column.sql = column.sql.and_then(|sql| {
+                own.map(|_| sql)
+                    .ok_or(format!("Spark has no exact type for {declared}"))
+            });
             column.column.declared = declared;
             key.extend((in_key == "true").then_some(name));
             columns.push(column);
         }
-        let from = view(&self.session, &self.url, &format!("SELECT {} FROM {sql_name}", selected.join(", ")))?;
-        let select = Select { session: self.session.clone(), from, columns };
+        let from = view(
+            &self.session,
+            &self.url,
+            &format!("SELECT {} FROM {sql_name}", selected.join(", ")),
+        )?;
+        let select = Select {
+            session: self.session.clone(),
+            from,
+            columns,
+        };
         let table = select.table(Some(&listed.name), &self.label(), listed.identity.clone());
-        let computed = if listed.role == Role::View { Some("a view") } else { is_foreign.then_some("a foreign table") };
-        Ok(Some(Arc::new(Table { primary_key: key, computed, ..table })))
+        let computed = if listed.role == Role::View {
+            Some("a view")
+        } else {
+            is_foreign.then_some("a foreign table")
+        };
+        Ok(Some(Arc::new(Table {
+            primary_key: key,
+            computed,
+            ..table
+        })))
     }
 }

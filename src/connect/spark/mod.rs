@@ -32,7 +32,10 @@ const SETTINGS: [(&str, &str); 10] = [
     ("spark.sql.files.ignoreCorruptFiles", "false"),
     ("spark.sql.files.ignoreMissingFiles", "false"),
     ("spark.sql.parquet.mergeSchema", "true"),
-    ("spark.sql.sources.partitionColumnTypeInference.enabled", "false"),
+    (
+        "spark.sql.sources.partitionColumnTypeInference.enabled",
+        "false",
+    ),
     ("spark.sql.datetime.java8API.enabled", "true"),
 ];
 
@@ -59,7 +62,9 @@ pub struct InCluster<'a> {
 
 pub fn open(url: &str) -> Result<Arc<Session>> {
     let session = Session::open(url)?;
-    SETTINGS.into_iter().try_for_each(|(name, value)| session.set(name, value))?;
+    SETTINGS
+        .into_iter()
+        .try_for_each(|(name, value)| session.set(name, value))?;
     Ok(Arc::new(session))
 }
 
@@ -67,7 +72,10 @@ pub fn open(url: &str) -> Result<Arc<Session>> {
 pub fn shared(url: &str) -> Result<Arc<Session>> {
     static OPEN: Mutex<BTreeMap<String, Weak<Session>>> = Mutex::new(BTreeMap::new());
     let mut known = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-    let session = known.get(url).and_then(Weak::upgrade).map_or_else(|| open(url), Ok)?;
+    let session = known
+        .get(url)
+        .and_then(Weak::upgrade)
+        .map_or_else(|| open(url), Ok)?;
     known.insert(url.to_owned(), Arc::downgrade(&session));
     Ok(session)
 }
@@ -97,7 +105,13 @@ impl Session {
         self.stream(query, &mut |batch| {
             for row in 0..batch.num_rows() {
                 let cell = |column: &_| Ok(value_at(column, row)?.spelled().unwrap_or_default());
-                rows.push(batch.columns().iter().map(|column| cell(column.as_ref())).collect::<Result<_>>()?);
+                rows.push(
+                    batch
+                        .columns()
+                        .iter()
+                        .map(|column| cell(column.as_ref()))
+                        .collect::<Result<_>>()?,
+                );
             }
             Ok(true)
         })?;
@@ -107,6 +121,10 @@ impl Session {
     /// The name and type of each column of a query.
     pub fn describe(&self, query: &str) -> Result<Vec<(String, String)>> {
         let pair = |row: Vec<String>| Some((row.first()?.clone(), row.get(1)?.clone()));
-        Ok(self.texts(&format!("DESCRIBE QUERY {query}"))?.into_iter().filter_map(pair).collect())
+        Ok(self
+            .texts(&format!("DESCRIBE QUERY {query}"))?
+            .into_iter()
+            .filter_map(pair)
+            .collect())
     }
 }

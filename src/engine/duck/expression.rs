@@ -53,13 +53,20 @@ pub fn view(layout: &Layout, native: &str) -> String {
 
 impl Duck {
     fn text(&self, query: &str) -> Result<String> {
-        self.with(|connection| connection.query_row(query, [], |row| row.get(0)).map_err(failed))
+        self.with(|connection| {
+            connection
+                .query_row(query, [], |row| row.get(0))
+                .map_err(failed)
+        })
     }
 
     /// One column of a small result.
     pub fn texts(&self, query: &str, column: usize) -> Result<Vec<String>> {
         let all = |connection: &duckdb::Connection| {
-            connection.prepare(query)?.query_map([], |row| row.get(column))?.collect()
+            connection
+                .prepare(query)?
+                .query_map([], |row| row.get(column))?
+                .collect()
         };
         self.with(|connection| Result::<_, duckdb::Error>::map_err(all(connection), failed))
     }
@@ -72,12 +79,19 @@ impl Duck {
         let query = "SELECT function_name FROM duckdb_functions() GROUP BY ALL
                      HAVING bool_or(stability = 'VOLATILE' OR macro_definition ILIKE '%duckdb_%')";
         let volatile = self.texts(query, 0)?.into_iter();
-        Ok(REFUSED.get_or_init(|| volatile.chain(CLOCKS_AND_SESSION.map(String::from)).collect()))
+        Ok(REFUSED.get_or_init(|| {
+            volatile
+                .chain(CLOCKS_AND_SESSION.map(String::from))
+                .collect()
+        }))
     }
 
     /// The engine's own tree of a query.
     pub(super) fn syntax(&self, query: &str) -> Result<Json> {
-        let tree = self.text(&format!("SELECT json_serialize_sql({})::VARCHAR", literal(query)))?;
+        let tree = self.text(&format!(
+            "SELECT json_serialize_sql({})::VARCHAR",
+            literal(query)
+        ))?;
         let tree: Json = serde_json::from_str(&tree)
             .map_err(|_| Error::new("the SQL is nested deeper than the limit of 40 calls"))?;
         match tree["error_message"].as_str() {
@@ -99,7 +113,10 @@ impl Duck {
             self.replace_reverse()?;
         }
         // Whole without brackets, it cannot close them. Whole within them, it has no clause of its own.
-        if tree(format!("SELECT {text}"))?.pointer("/statements/0/node/select_list/1").is_some() {
+        if tree(format!("SELECT {text}"))?
+            .pointer("/statements/0/node/select_list/1")
+            .is_some()
+        {
             return Err(Error::new("the SQL is not one expression"));
         }
         let mut tree = tree(format!("SELECT ({text}\n)"))?;
@@ -115,24 +132,42 @@ impl Duck {
             .pointer_mut("/statements/0/node/select_list/0")
             .ok_or_else(|| Error::new("the SQL is not one expression"))?;
         walk.node(node)?;
-        let expression = self.text(&format!("SELECT json_deserialize_sql({})", literal(&tree.to_string())))?;
-        let sql = expression.strip_prefix("SELECT ").ok_or_else(|| Error::new("the SQL is not one expression"))?;
-        Ok(Parsed { sql: format!("({sql})"), columns: walk.columns, literals: walk.literals })
+        let expression = self.text(&format!(
+            "SELECT json_deserialize_sql({})",
+            literal(&tree.to_string())
+        ))?;
+        let sql = expression
+            .strip_prefix("SELECT ")
+            .ok_or_else(|| Error::new("the SQL is not one expression"))?;
+        Ok(Parsed {
+            sql: format!("({sql})"),
+            columns: walk.columns,
+            literals: walk.literals,
+        })
     }
 
     /// Gives `None` if the expression names a column that this side lacks.
     pub fn bind(&self, parsed: &Parsed, scope: &[ScopeColumn]) -> Result<Option<Expression>> {
         let typed = |&index: &usize| {
-            scope[index]
-                .layout
-                .map(|layout| format!(", {} AS a{index}", view(layout, &format!("NULL::{}", layout.sql))))
+            scope[index].layout.map(|layout| {
+                format!(
+                    ", {} AS a{index}",
+                    view(layout, &format!("NULL::{}", layout.sql))
+                )
+            })
         };
-        let Some(columns) = parsed.columns.iter().map(typed).collect::<Option<String>>() else { return Ok(None) };
+        let Some(columns) = parsed.columns.iter().map(typed).collect::<Option<String>>() else {
+            return Ok(None);
+        };
         let named = |mut error: Error| {
             let mut said = error.cause.to_string();
-            parsed.columns.iter().for_each(|&index| said = said.replace(&format!("\"a{index}\""), scope[index].name));
+            parsed.columns.iter().for_each(|&index| {
+                said = said.replace(&format!("\"a{index}\""), scope[index].name)
+            });
             error.cause = match said.contains("WHERE clause cannot contain") {
-                true => "an aggregate or window is refused: a setting sees one row at a time".into(),
+                true => {
+                    "an aggregate or window is refused: a setting sees one row at a time".into()
+                }
                 false => said
                     .trim_start_matches("Binder Error: ")
                     .trim_start_matches("Catalog Error: ")
@@ -142,25 +177,49 @@ impl Duck {
             error
         };
         // The engine allows no aggregate in a WHERE, however a macro hides it.
-        let described = format!("DESCRIBE SELECT {0} FROM (SELECT 1{columns}) WHERE {0} IS NULL", parsed.sql);
+        let described = format!(
+            "DESCRIBE SELECT {0} FROM (SELECT 1{columns}) WHERE {0} IS NULL",
+            parsed.sql
+        );
         let type_name = self.texts(&described, 1).map_err(named)?.concat();
         let (result, cast) = result_layout(&type_name);
-        let sql = if cast { format!("CAST({} AS {})", parsed.sql, result.sql) } else { parsed.sql.clone() };
-        Ok(Some(Expression { sql, columns: parsed.columns.clone(), literals: parsed.literals.clone(), result }))
+        let sql = if cast {
+            format!("CAST({} AS {})", parsed.sql, result.sql)
+        } else {
+            parsed.sql.clone()
+        };
+        Ok(Some(Expression {
+            sql,
+            columns: parsed.columns.clone(),
+            literals: parsed.literals.clone(),
+            result,
+        }))
     }
 }
 
 /// The layout of a result, and whether to cast it to that layout's type. No cast here loses anything.
 fn result_layout(name: &str) -> (Layout, bool) {
-    let decimal = name.strip_prefix("DECIMAL(").and_then(|rest| rest.strip_suffix(')')?.split_once(','));
+    let decimal = name
+        .strip_prefix("DECIMAL(")
+        .and_then(|rest| rest.strip_suffix(')')?.split_once(','));
     let digits = decimal.and_then(|(precision, scale)| {
-        Some(Digits { precision: precision.parse().ok()?, scale: scale.trim().parse().ok()? })
+        Some(Digits {
+            precision: precision.parse().ok()?,
+            scale: scale.trim().parse().ok()?,
+        })
     });
-    let timestamp = |zoned| Type::Timestamp { digits: None, zoned };
+    let timestamp = |zoned| Type::Timestamp {
+        digits: None,
+        zoned,
+    };
     let value_type = match name {
         _ if name.ends_with(']') => {
             return (
-                Layout::of(Type::Array(Box::new(result_layout(name.split('[').next().unwrap_or(name)).0.value_type))),
+                Layout::of(Type::Array(Box::new(
+                    result_layout(name.split('[').next().unwrap_or(name))
+                        .0
+                        .value_type,
+                ))),
                 false,
             );
         }
@@ -169,18 +228,31 @@ fn result_layout(name: &str) -> (Layout, bool) {
         }
         _ if digits.is_some() => Type::Decimal(digits),
         "TIMESTAMP_NS" | "TIMESTAMPTZ_NS" => {
-            return (Layout { sql: SqlType::TimestampNanos, ..Layout::of(timestamp(name.contains("TZ"))) }, true);
+            return (
+                Layout {
+                    sql: SqlType::TimestampNanos,
+                    ..Layout::of(timestamp(name.contains("TZ")))
+                },
+                true,
+            );
         }
-        "TINYINT" | "SMALLINT" | "INTEGER" | "BIGINT" | "UTINYINT" | "USMALLINT" | "UINTEGER" => Type::BIGINT,
+        "TINYINT" | "SMALLINT" | "INTEGER" | "BIGINT" | "UTINYINT" | "USMALLINT" | "UINTEGER" => {
+            Type::BIGINT
+        }
         // A value past 38 digits fails the cast.
-        "UBIGINT" | "HUGEINT" | "UHUGEINT" => Type::Decimal(Some(Digits { precision: 38, scale: 0 })),
+        "UBIGINT" | "HUGEINT" | "UHUGEINT" => Type::Decimal(Some(Digits {
+            precision: 38,
+            scale: 0,
+        })),
         "FLOAT" => Type::Real,
         "DOUBLE" => Type::Float,
         "BLOB" => Type::Binary,
         "INTERVAL" => Type::Interval,
         "TIMESTAMP" | "TIMESTAMP_S" | "TIMESTAMP_MS" => timestamp(false),
         "TIMESTAMP WITH TIME ZONE" => timestamp(true),
-        "BOOLEAN" | "DATE" | "TIME" | "UUID" | "JSON" => Type::named(&name.to_lowercase()).unwrap_or(Type::TEXT),
+        "BOOLEAN" | "DATE" | "TIME" | "UUID" | "JSON" => {
+            Type::named(&name.to_lowercase()).unwrap_or(Type::TEXT)
+        }
         _ => Type::TEXT,
     };
     (Layout::of(value_type), true)
@@ -198,8 +270,11 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn node(&mut self, node: &mut Json) -> Result<()> {
-        let refuse =
-            |what: &str| Err(Error::new(format!("{what} is refused: a setting may use only its own row's columns")));
+        let refuse = |what: &str| {
+            Err(Error::new(format!(
+                "{what} is refused: a setting may use only its own row's columns"
+            )))
+        };
         let outer = self.parameters.len();
         match node["class"].as_str().unwrap_or_default() {
             "SUBQUERY" => return refuse("a subquery"),
@@ -208,17 +283,27 @@ impl Walk<'_> {
                 return refuse("`*`, a position or a parameter");
             }
             "COLLATE" => {
-                return Err(Error::new("no collation applies to a comparison").help("use lower() or strip_accents()"));
+                return Err(Error::new("no collation applies to a comparison")
+                    .help("use lower() or strip_accents()"));
             }
             "COLUMN_REF" => return self.column(node),
-            "CONSTANT" => self.literals.extend(node["literal"]["text"].as_str().map(str::to_owned)),
-            "LAMBDA" if node["syntax_type"] == "LAMBDA_KEYWORD" => parameters(&node["lhs"], &mut self.parameters),
+            "CONSTANT" => self
+                .literals
+                .extend(node["literal"]["text"].as_str().map(str::to_owned)),
+            "LAMBDA" if node["syntax_type"] == "LAMBDA_KEYWORD" => {
+                parameters(&node["lhs"], &mut self.parameters)
+            }
             "FUNCTION" => {
-                let name = node["function_name"].as_str().unwrap_or_default().to_lowercase();
+                let name = node["function_name"]
+                    .as_str()
+                    .unwrap_or_default()
+                    .to_lowercase();
                 // `age(x)` and `x.age()` measure from today.
                 let arguments = node["arguments"].as_array().map_or(0, Vec::len);
                 if self.is_refused(&name) || name == "age" && arguments < 2 {
-                    return refuse(&format!("{name}(), which does not depend on the row alone,"));
+                    return refuse(&format!(
+                        "{name}(), which does not depend on the row alone,"
+                    ));
                 }
             }
             _ => {}
@@ -240,26 +325,43 @@ impl Walk<'_> {
     }
 
     fn column(&mut self, node: &mut Json) -> Result<()> {
-        let parts: Vec<&str> = node["column_names"].as_array().into_iter().flatten().filter_map(Json::as_str).collect();
+        let parts: Vec<&str> = node["column_names"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Json::as_str)
+            .collect();
         let (whole, known) = (parts.join("."), self.scope.iter().map(|column| column.name));
-        if parts.first().is_some_and(|first| self.parameters.iter().any(|each| each.eq_ignore_ascii_case(first))) {
+        if parts.first().is_some_and(|first| {
+            self.parameters
+                .iter()
+                .any(|each| each.eq_ignore_ascii_case(first))
+        }) {
             return Ok(());
         }
         let own = self.own.filter(|_| whole.eq_ignore_ascii_case("value"));
         // `address.city` is a path's own column, or else a member of the column `address`.
-        let found = (1..=parts.len())
-            .rev()
-            .find_map(|length| Some((own.or_else(|| names::find(&parts[..length].join("."), known.clone()))?, length)));
+        let found = (1..=parts.len()).rev().find_map(|length| {
+            Some((
+                own.or_else(|| names::find(&parts[..length].join("."), known.clone()))?,
+                length,
+            ))
+        });
         let Some((index, length)) = found else {
             return Err(match self.is_refused(&whole.to_lowercase()) {
-                true => Error::new(format!("{whole}, which does not depend on the row alone, is refused")),
+                true => Error::new(format!(
+                    "{whole}, which does not depend on the row alone, is refused"
+                )),
                 false => Error::unknown(format!("there is no column `{whole}`"), &whole, known),
             });
         };
-        let renamed: Vec<String> =
-            [format!("a{index}")].into_iter().chain(parts[length..].iter().map(|part| (*part).to_owned())).collect();
+        let renamed: Vec<String> = [format!("a{index}")]
+            .into_iter()
+            .chain(parts[length..].iter().map(|part| (*part).to_owned()))
+            .collect();
         node["column_names"] = json!(renamed);
-        self.columns.extend((!self.columns.contains(&index)).then_some(index));
+        self.columns
+            .extend((!self.columns.contains(&index)).then_some(index));
         Ok(())
     }
 }
@@ -269,7 +371,9 @@ fn parameters(node: &Json, found: &mut Vec<String>) {
         Json::Array(items) => items.iter().for_each(|item| parameters(item, found)),
         Json::Object(members) => {
             found.extend(node["column_names"][0].as_str().map(str::to_owned));
-            members.values().for_each(|member| parameters(member, found));
+            members
+                .values()
+                .for_each(|member| parameters(member, found));
         }
         _ => {}
     }

@@ -30,12 +30,19 @@ pub struct Share {
 
 impl Share {
     pub fn of(free: &Arc<AtomicU64>) -> Share {
-        Share { free: free.clone(), taken: 0 }
+        Share {
+            free: free.clone(),
+            taken: 0,
+        }
     }
 
     pub fn take(&mut self, bytes: u64) -> bool {
-        let is_free =
-            self.free.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |free| free.checked_sub(bytes)).is_ok();
+        let is_free = self
+            .free
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |free| {
+                free.checked_sub(bytes)
+            })
+            .is_ok();
         self.taken += if is_free { bytes } else { 0 };
         is_free
     }
@@ -62,11 +69,21 @@ impl Batches {
     pub fn hold(batches: Vec<RecordBatch>, share: Share) -> Option<Arc<Batches>> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let starts = |(index, batch): (usize, &RecordBatch)| {
-            (0..batch.num_rows()).step_by(CHUNK_ROWS).map(move |start| (index, start))
+            (0..batch.num_rows())
+                .step_by(CHUNK_ROWS)
+                .map(move |start| (index, start))
         };
-        let (schema, chunks) = (batches.last()?.schema(), batches.iter().enumerate().flat_map(starts).collect());
-        let held =
-            Arc::new(Batches { number: COUNT.fetch_add(1, Ordering::Relaxed), schema, batches, chunks, _share: share });
+        let (schema, chunks) = (
+            batches.last()?.schema(),
+            batches.iter().enumerate().flat_map(starts).collect(),
+        );
+        let held = Arc::new(Batches {
+            number: COUNT.fetch_add(1, Ordering::Relaxed),
+            schema,
+            batches,
+            chunks,
+            _share: share,
+        });
         known().insert(held.number, Arc::downgrade(&held));
         Some(held)
     }
@@ -95,11 +112,19 @@ impl VTab for Scan {
 
     fn bind(bind: &BindInfo) -> Result<Arc<Batches>, Box<dyn Error>> {
         let held = known().get(&bind.get_parameter(0).to_uint64()).cloned();
-        let held = held.and_then(|held| held.upgrade()).ok_or("the staged rows are gone")?;
+        let held = held
+            .and_then(|held| held.upgrade())
+            .ok_or("the staged rows are gone")?;
         for field in held.schema.fields() {
             bind.add_result_column(field.name(), to_duckdb_logical_type_for_field(field)?);
         }
-        bind.set_cardinality(held.batches.iter().map(|batch| batch.num_rows() as u64).sum(), true);
+        bind.set_cardinality(
+            held.batches
+                .iter()
+                .map(|batch| batch.num_rows() as u64)
+                .sum(),
+            true,
+        );
         Ok(held)
     }
 
@@ -107,21 +132,41 @@ impl VTab for Scan {
         // SAFETY: this is the type that `bind` gave, and DuckDB keeps it for the whole query.
         let held = unsafe { &*init.get_bind_data::<Arc<Batches>>() };
         init.set_max_threads(held.chunks.len().div_ceil(16).max(1) as u64);
-        Ok(Scan { columns: init.get_column_indices(), next_chunk: AtomicUsize::new(0) })
+        Ok(Scan {
+            columns: init.get_column_indices(),
+            next_chunk: AtomicUsize::new(0),
+        })
     }
 
-    fn func(func: &TableFunctionInfo<Scan>, output: &mut DataChunkHandle) -> Result<(), Box<dyn Error>> {
+    fn func(
+        func: &TableFunctionInfo<Scan>,
+        output: &mut DataChunkHandle,
+    ) -> Result<(), Box<dyn Error>> {
         let (held, scan) = (func.get_bind_data(), func.get_init_data());
-        let Some(&(batch, start)) = held.chunks.get(scan.next_chunk.fetch_add(1, Ordering::Relaxed)) else {
+        let Some(&(batch, start)) = held
+            .chunks
+            .get(scan.next_chunk.fetch_add(1, Ordering::Relaxed))
+        else {
             output.set_len(0);
             return Ok(());
         };
         let batch = &held.batches[batch];
         let rows = CHUNK_ROWS.min(batch.num_rows() - start);
         for (place, &column) in scan.columns.iter().enumerate() {
-            let own = held.schema.fields().get(column as usize).map(|field| field.name());
-            let at_hand = batch.schema_ref().fields().get(column as usize).filter(|field| Some(field.name()) == own);
-            match at_hand.map(|_| batch.column(column as usize)).or_else(|| batch.column_by_name(own?)) {
+            let own = held
+                .schema
+                .fields()
+                .get(column as usize)
+                .map(|field| field.name());
+            let at_hand = batch
+                .schema_ref()
+                .fields()
+                .get(column as usize)
+                .filter(|field| Some(field.name()) == own);
+            match at_hand
+                .map(|_| batch.column(column as usize))
+                .or_else(|| batch.column_by_name(own?))
+            {
                 Some(array) => write(&array.slice(start, rows), output, place)?,
                 None => (0..rows).for_each(|row| output.flat_vector(place).set_null(row)),
             }
@@ -142,14 +187,18 @@ impl VTab for Scan {
 fn write(array: &ArrayRef, output: &DataChunkHandle, place: usize) -> Result<(), Box<dyn Error>> {
     let mut vector = output.flat_vector(place);
     match array.data_type() {
-        _ if array.len() > vector.capacity() => return Err("the engine's vectors are too small".into()),
+        _ if array.len() > vector.capacity() => {
+            return Err("the engine's vectors are too small".into());
+        }
         DataType::LargeUtf8 => point_at(array.as_string::<i64>(), &mut vector)?,
         DataType::LargeBinary => point_at(array.as_binary::<i64>(), &mut vector)?,
         DataType::FixedSizeBinary(16) => {
             // SAFETY: such a column is bound as UUID, whose cells are a low and a high half. The length was checked.
             let cells = unsafe { vector.as_mut_slice_with_len::<[u64; 2]>(array.len()) };
             for (cell, bytes) in cells.iter_mut().zip(array.as_fixed_size_binary()) {
-                let bits = bytes.and_then(|bytes| bytes.try_into().ok()).map_or(0, u128::from_be_bytes);
+                let bits = bytes
+                    .and_then(|bytes| bytes.try_into().ok())
+                    .map_or(0, u128::from_be_bytes);
                 // DuckDB flips the top bit, so that its signed order is that of the text.
                 *cell = [bits as u64, (bits >> 64) as u64 ^ 1 << 63];
             }

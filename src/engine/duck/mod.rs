@@ -43,7 +43,14 @@ pub struct Duck {
 fn failed(cause: duckdb::Error) -> Error {
     let said = cause.to_string();
     // What follows repeats our own SQL, or gives advice that a user cannot take.
-    let said = said.split("\n\n").next().unwrap_or_default().split("\n\tCandidate").next().unwrap_or_default().trim();
+    let said = said
+        .split("\n\n")
+        .next()
+        .unwrap_or_default()
+        .split("\n\tCandidate")
+        .next()
+        .unwrap_or_default()
+        .trim();
     match said {
         _ if said.starts_with("Out of Memory") && !said.contains("temp_directory") => {
             Error::new("the engine ran out of memory").help("raise --memory-limit")
@@ -52,7 +59,10 @@ fn failed(cause: duckdb::Error) -> Error {
             Error::new(format!("the engine cannot use its scratch folder: {said}"))
                 .help("free some space, or name another folder with --temp-dir")
         }
-        _ if said.starts_with("Binder") || said.starts_with("Catalog") || said.starts_with("Parser") => {
+        _ if said.starts_with("Binder")
+            || said.starts_with("Catalog")
+            || said.starts_with("Parser") =>
+        {
             Error::new(said)
         }
         _ => Error::new(Sentence::default().any_data(said)),
@@ -63,38 +73,63 @@ fn failed(cause: duckdb::Error) -> Error {
 fn half_the_memory(connection: &Connection) -> Result<u64> {
     // DuckDB's own default is four fifths.
     let query = "SELECT (parse_formatted_bytes(current_setting('memory_limit')) // 8 * 5)::UBIGINT";
-    connection.query_row(query, [], |row| row.get(0)).map_err(failed)
+    connection
+        .query_row(query, [], |row| row.get(0))
+        .map_err(failed)
 }
 
 impl Duck {
     pub fn start(memory_limit: Option<u64>, readable: &[PathBuf]) -> Result<Duck> {
         let unusable = |cause| {
-            Error::new(format!("cannot make a scratch folder: {cause}")).help("name another folder with --temp-dir")
+            Error::new(format!("cannot make a scratch folder: {cause}"))
+                .help("name another folder with --temp-dir")
         };
-        let scratch = Scratch::new(&tempfile::env::temp_dir(), scratch::PREFIX).map_err(unusable)?;
+        let scratch =
+            Scratch::new(&tempfile::env::temp_dir(), scratch::PREFIX).map_err(unusable)?;
         // The first would lift an expression out of the TRY around it. The others would trust a file's own statistics.
-        let untrusted = if readable.is_empty() { "" } else { ",statistics_propagation,join_filter_pushdown" };
+        let untrusted = if readable.is_empty() {
+            ""
+        } else {
+            ",statistics_propagation,join_filter_pushdown"
+        };
         let settings = [
-            ("temp_directory", scratch.path().join("spill").display().to_string()),
+            (
+                "temp_directory",
+                scratch.path().join("spill").display().to_string(),
+            ),
             ("autoinstall_known_extensions", "false".to_owned()),
             ("autoload_known_extensions", "false".to_owned()),
-            ("disabled_optimizers", format!("common_subexpressions{untrusted}")),
+            (
+                "disabled_optimizers",
+                format!("common_subexpressions{untrusted}"),
+            ),
             // A checkpoint compresses every table, which costs more than the whole comparison.
             ("checkpoint_threshold", "1000TB".to_owned()),
             // Every query that needs an order asks for one.
             ("preserve_insertion_order", "false".to_owned()),
         ];
-        let config = settings.into_iter().try_fold(Config::default(), |config, (name, value)| config.with(name, value));
-        let root = config.and_then(Connection::open_in_memory_with_flags).map_err(failed)?;
+        let config = settings
+            .into_iter()
+            .try_fold(Config::default(), |config, (name, value)| {
+                config.with(name, value)
+            });
+        let root = config
+            .and_then(Connection::open_in_memory_with_flags)
+            .map_err(failed)?;
         let memory = memory_limit.map_or_else(|| half_the_memory(&root), Ok)?;
         // A small limit is all DuckDB's.
         let may_hold = (memory / 3).saturating_sub(256 << 20);
         let memory = memory - may_hold;
-        root.register_table_function::<held::Scan>(held::FUNCTION).map_err(failed)?;
+        root.register_table_function::<held::Scan>(held::FUNCTION)
+            .map_err(failed)?;
         let rules = Rules::default();
-        root.register_scalar_function_with_state::<Rules>(pairwise::FUNCTION, &rules).map_err(failed)?;
+        root.register_scalar_function_with_state::<Rules>(pairwise::FUNCTION, &rules)
+            .map_err(failed)?;
         let threads = (memory / BYTES_A_THREAD).clamp(1, cores() as u64);
-        let paths: Vec<String> = readable.iter().map(|path| literal(&path.to_string_lossy())).collect();
+        let paths: Vec<String> = readable
+            .iter()
+            .map(|path| literal(&path.to_string_lossy()))
+            .collect();
         root.execute_batch(&format!(
             "SET memory_limit = '{memory}B'; SET threads = {threads}; SET allowed_paths = [{}];
              SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL arrow_large_buffer_size = true;
@@ -115,21 +150,37 @@ impl Duck {
 
     /// As [`super::Engine::same_by_rule`].
     pub fn same_by_rule(&self, rule: &Rule, source: &str, target: &str) -> String {
-        format!("coalesce({}({}::UBIGINT, {source}, {target}), false)", pairwise::FUNCTION, self.rules.add(rule))
+        format!(
+            "coalesce({}({}::UBIGINT, {source}, {target}), false)",
+            pairwise::FUNCTION,
+            self.rules.add(rule)
+        )
     }
 
     pub fn version(&self) -> Result<String> {
-        self.with(|connection| connection.version().map(|version| format!("DuckDB {version}")).map_err(failed))
+        self.with(|connection| {
+            connection
+                .version()
+                .map(|version| format!("DuckDB {version}"))
+                .map_err(failed)
+        })
     }
 
     fn with<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = idle().pop();
         let connect = || {
-            let connection = self.root.lock().unwrap_or_else(PoisonError::into_inner).try_clone()?;
+            let connection = self
+                .root
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .try_clone()?;
             // A join that spills would take nine tenths, and leave too little for the table that it fills.
             connection
-                .execute_batch(&format!("SET operator_memory_limit = '{}B'", self.memory / 2))
+                .execute_batch(&format!(
+                    "SET operator_memory_limit = '{}B'",
+                    self.memory / 2
+                ))
                 .map(|()| connection)
         };
         let connection = spare.map_or_else(connect, Ok).map_err(failed)?;
@@ -143,7 +194,11 @@ impl Duck {
     }
 
     /// Gives each batch of the result to `visit`, until that gives false.
-    pub fn stream(&self, sql: &str, mut visit: impl FnMut(&RecordBatch) -> Result<bool>) -> Result<()> {
+    pub fn stream(
+        &self,
+        sql: &str,
+        mut visit: impl FnMut(&RecordBatch) -> Result<bool>,
+    ) -> Result<()> {
         self.with(|connection| {
             let mut statement = connection.prepare(sql).map_err(failed)?;
             for batch in statement.stream_arrow([]).map_err(failed)? {
@@ -164,12 +219,25 @@ impl Duck {
     ) -> Result<(Option<Arc<Batches>>, T)> {
         self.with(|connection| {
             let create = || {
-                let definitions: Vec<String> =
-                    columns.iter().map(|(name, sql_type)| format!("{name} {sql_type}")).collect();
-                connection.execute_batch(&format!("CREATE TABLE {table} ({})", definitions.join(", "))).map_err(failed)
+                let definitions: Vec<String> = columns
+                    .iter()
+                    .map(|(name, sql_type)| format!("{name} {sql_type}"))
+                    .collect();
+                connection
+                    .execute_batch(&format!(
+                        "CREATE TABLE {table} ({})",
+                        definitions.join(", ")
+                    ))
+                    .map_err(failed)
             };
             let known = columns.iter().map(|(name, _)| name.clone()).collect();
-            let mut filling = Filling { connection, table, known, appender: None, unflushed: 0 };
+            let mut filling = Filling {
+                connection,
+                table,
+                known,
+                appender: None,
+                unflushed: 0,
+            };
             let mut held = Some((Vec::new(), Share::of(&self.may_hold)));
             let filled = fill(&mut |batch| {
                 if let Some((batches, share)) = &mut held
@@ -178,11 +246,24 @@ impl Duck {
                     batches.push(batch);
                     return Ok(());
                 }
-                let (earlier, _share) = held.take().map(|held| create().map(|()| held)).transpose()?.unzip();
-                earlier.into_iter().flatten().chain([batch]).try_for_each(|batch| filling.append(batch)).map_err(failed)
+                let (earlier, _share) = held
+                    .take()
+                    .map(|held| create().map(|()| held))
+                    .transpose()?
+                    .unzip();
+                earlier
+                    .into_iter()
+                    .flatten()
+                    .chain([batch])
+                    .try_for_each(|batch| filling.append(batch))
+                    .map_err(failed)
             })?;
-            let Some((batches, share)) = held else { return filling.close().map_err(failed).map(|()| (None, filled)) };
-            let Some(batches) = Batches::hold(batches, share) else { return create().map(|()| (None, filled)) };
+            let Some((batches, share)) = held else {
+                return filling.close().map_err(failed).map(|()| (None, filled));
+            };
+            let Some(batches) = Batches::hold(batches, share) else {
+                return create().map(|()| (None, filled));
+            };
             Ok((Some(batches), filled))
         })
     }
@@ -203,13 +284,26 @@ impl Filling<'_> {
     fn append(&mut self, batch: RecordBatch) -> duckdb::Result<()> {
         if self.appender.is_none() || batch.num_columns() != self.known.len() {
             self.close()?;
-            let names: Vec<&str> = batch.schema_ref().fields().iter().map(|field| field.name().as_str()).collect();
-            for name in names.iter().filter(|name| self.known.insert((**name).to_owned())) {
-                self.connection.execute_batch(&format!("ALTER TABLE {} ADD COLUMN {name} BLOB", self.table))?;
+            let names: Vec<&str> = batch
+                .schema_ref()
+                .fields()
+                .iter()
+                .map(|field| field.name().as_str())
+                .collect();
+            for name in names
+                .iter()
+                .filter(|name| self.known.insert((**name).to_owned()))
+            {
+                self.connection.execute_batch(&format!(
+                    "ALTER TABLE {} ADD COLUMN {name} BLOB",
+                    self.table
+                ))?;
             }
             self.appender = Some(self.connection.appender_with_columns(self.table, &names)?);
         }
-        let Some(appender) = &mut self.appender else { return Ok(()) };
+        let Some(appender) = &mut self.appender else {
+            return Ok(());
+        };
         self.unflushed += batch.get_array_memory_size();
         appender.append_record_batch(batch)?;
         if self.unflushed > MOST_UNFLUSHED_BYTES {
@@ -220,6 +314,8 @@ impl Filling<'_> {
     }
 
     fn close(&mut self) -> duckdb::Result<()> {
-        self.appender.take().map_or(Ok(()), |mut appender| appender.flush())
+        self.appender
+            .take()
+            .map_or(Ok(()), |mut appender| appender.flush())
     }
 }

@@ -24,7 +24,11 @@ impl Rules {
     }
 
     fn get(&self, number: u64) -> Option<Arc<Rule>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(number as usize).cloned()
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(number as usize)
+            .cloned()
     }
 }
 
@@ -33,17 +37,27 @@ impl VArrowScalar for Rules {
 
     fn invoke(rules: &Rules, input: RecordBatch) -> Result<Arc<dyn Array>, Box<dyn Error>> {
         const UNEXPECTED: &str = "the rule was given something other than two cells";
-        let [numbers, source, target] = input.columns() else { return Err(UNEXPECTED.into()) };
+        let [numbers, source, target] = input.columns() else {
+            return Err(UNEXPECTED.into());
+        };
         // The number is a constant of the query.
-        let number = numbers.as_primitive_opt::<UInt64Type>().and_then(|numbers| numbers.iter().next()?);
-        let rule = number.and_then(|number| rules.get(number)).ok_or(UNEXPECTED)?;
-        let (source, target) = source.as_binary_opt::<i32>().zip(target.as_binary_opt::<i32>()).ok_or(UNEXPECTED)?;
+        let number = numbers
+            .as_primitive_opt::<UInt64Type>()
+            .and_then(|numbers| numbers.iter().next()?);
+        let rule = number
+            .and_then(|number| rules.get(number))
+            .ok_or(UNEXPECTED)?;
+        let (source, target) = source
+            .as_binary_opt::<i32>()
+            .zip(target.as_binary_opt::<i32>())
+            .ok_or(UNEXPECTED)?;
         let mut answers = Vec::with_capacity(input.num_rows());
         for pair in source.iter().zip(target) {
             answers.push(match pair {
-                (Some(source), Some(target)) => {
-                    rule.same(&postcard::from_bytes::<Value>(source)?, &postcard::from_bytes::<Value>(target)?)
-                }
+                (Some(source), Some(target)) => rule.same(
+                    &postcard::from_bytes::<Value>(source)?,
+                    &postcard::from_bytes::<Value>(target)?,
+                ),
                 // One side has no row.
                 _ => false,
             });

@@ -4,7 +4,8 @@
 //! differently, the node is opaque.
 
 use sqlparser::ast::{
-    BinaryOperator, CastKind, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget, UnaryOperator, Value,
+    BinaryOperator, CastKind, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget,
+    UnaryOperator, Value,
 };
 use sqlparser::dialect::SparkSqlDialect;
 use sqlparser::parser::{Parser, ParserOptions};
@@ -28,13 +29,19 @@ pub fn tree(text: &str, scope: &[ScopeColumn], own: Option<usize>) -> Result<Nod
         // This parser would end a string at an escaped quote.
         return Err(unread());
     }
-    let parser = Parser::new(&SparkSqlDialect {}).with_options(ParserOptions::new().with_unescape(false));
+    let parser =
+        Parser::new(&SparkSqlDialect {}).with_options(ParserOptions::new().with_unescape(false));
     let mut parser = parser.try_with_sql(text).map_err(|_| unread())?;
     let expression = parser.parse_expr().map_err(|_| unread())?;
     if parser.peek_token().token != Token::EOF {
         return Err(unread());
     }
-    Builder { scope, own, nodes: 0 }.node(&expression, 0)
+    Builder {
+        scope,
+        own,
+        nodes: 0,
+    }
+    .node(&expression, 0)
 }
 
 struct Builder<'a> {
@@ -55,10 +62,20 @@ impl Builder<'_> {
         let (operation, arguments) = match (expression, &parsed.columns[..]) {
             (_, []) => (Operation::Opaque, Vec::new()),
             (Expr::Identifier(_), &[index]) => (Operation::Column(index), Vec::new()),
-            _ => call(expression).map_or((Operation::Opaque, Vec::new()), |(name, list)| (Operation::Call(name), list)),
+            _ => call(expression).map_or((Operation::Opaque, Vec::new()), |(name, list)| {
+                (Operation::Call(name), list)
+            }),
         };
-        let arguments = arguments.iter().map(|argument| self.node(argument, depth + 1)).collect::<Result<_>>()?;
-        Ok(Node::new(operation, arguments, parsed.columns.into_iter().collect(), parsed.sql))
+        let arguments = arguments
+            .iter()
+            .map(|argument| self.node(argument, depth + 1))
+            .collect::<Result<_>>()?;
+        Ok(Node::new(
+            operation,
+            arguments,
+            parsed.columns.into_iter().collect(),
+            parsed.sql,
+        ))
     }
 }
 
@@ -88,13 +105,27 @@ fn binding(expression: &Expr) -> Binding {
             Multiply | Divide | Modulo => Binding::Product,
             _ => Binding::Unsure,
         },
-        Expr::UnaryOp { op: UnaryOperator::Not, .. } => Binding::Not,
-        Expr::UnaryOp { op: UnaryOperator::Minus | UnaryOperator::Plus, .. } => Binding::Product,
-        Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::In { .. } | Expr::Between { .. } => Binding::Comparison,
+        Expr::UnaryOp {
+            op: UnaryOperator::Not,
+            ..
+        } => Binding::Not,
+        Expr::UnaryOp {
+            op: UnaryOperator::Minus | UnaryOperator::Plus,
+            ..
+        } => Binding::Product,
+        Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::In { .. } | Expr::Between { .. } => {
+            Binding::Comparison
+        }
         Expr::Like { .. } | Expr::ILike { .. } | Expr::RLike { .. } => Binding::Comparison,
-        Expr::Identifier(_) | Expr::Value(_) | Expr::TypedString(_) | Expr::Interval(_) => Binding::Whole,
-        Expr::Nested(_) | Expr::Function(_) | Expr::Cast { .. } | Expr::Case { .. } => Binding::Whole,
-        Expr::Substring { .. } | Expr::Trim { .. } | Expr::Floor { .. } | Expr::Ceil { .. } => Binding::Whole,
+        Expr::Identifier(_) | Expr::Value(_) | Expr::TypedString(_) | Expr::Interval(_) => {
+            Binding::Whole
+        }
+        Expr::Nested(_) | Expr::Function(_) | Expr::Cast { .. } | Expr::Case { .. } => {
+            Binding::Whole
+        }
+        Expr::Substring { .. } | Expr::Trim { .. } | Expr::Floor { .. } | Expr::Ceil { .. } => {
+            Binding::Whole
+        }
         _ => Binding::Unsure,
     }
 }
@@ -102,7 +133,11 @@ fn binding(expression: &Expr) -> Binding {
 /// The name and arguments of a plain call or operator.
 fn call(expression: &Expr) -> Option<(String, Vec<Expr>)> {
     let own = binding(expression);
-    let (name, arguments) = if own == Binding::Whole { enclosed(expression)? } else { operator(expression)? };
+    let (name, arguments) = if own == Binding::Whole {
+        enclosed(expression)?
+    } else {
+        operator(expression)?
+    };
     let is_clear = |operand: &Expr| match own {
         Binding::Whole => true,
         Binding::Unsure => binding(operand) == Binding::Whole,
@@ -113,22 +148,56 @@ fn call(expression: &Expr) -> Option<(String, Vec<Expr>)> {
 }
 
 fn operator(expression: &Expr) -> Option<(String, Vec<Expr>)> {
-    let with_not = |name: &str, negated: bool| if negated { format!("not {name}") } else { name.to_owned() };
-    let (name, operands): (String, Vec<&Expr>) = match expression {
-        Expr::BinaryOp { left, op: BinaryOperator::Spaceship, right } => {
-            ("is not distinct from".into(), vec![left, right])
+    let with_not = |name: &str, negated: bool| {
+        if negated {
+            format!("not {name}")
+        } else {
+            name.to_owned()
         }
+    };
+    let (name, operands): (String, Vec<&Expr>) = match expression {
+        Expr::BinaryOp {
+            left,
+            op: BinaryOperator::Spaceship,
+            right,
+        } => ("is not distinct from".into(), vec![left, right]),
         Expr::BinaryOp { left, op, right } => (op.to_string(), vec![left, right]),
         Expr::UnaryOp { op, expr } => (op.to_string(), vec![expr]),
         Expr::IsNull(operand) => ("is null".into(), vec![operand]),
         Expr::IsNotNull(operand) => ("is not null".into(), vec![operand]),
-        Expr::Between { expr, negated: false, low, high } => ("between".into(), vec![expr, low, high]),
-        Expr::In { expr, target: InTarget::List(list), negated, .. } => {
-            (with_not("in", *negated), [&**expr].into_iter().chain(list).collect())
-        }
-        Expr::Like { expr, pattern, negated, .. } => (with_not("like", *negated), vec![expr, pattern]),
-        Expr::ILike { expr, pattern, negated, .. } => (with_not("ilike", *negated), vec![expr, pattern]),
-        Expr::RLike { expr, pattern, negated, .. } => (with_not("rlike", *negated), vec![expr, pattern]),
+        Expr::Between {
+            expr,
+            negated: false,
+            low,
+            high,
+        } => ("between".into(), vec![expr, low, high]),
+        Expr::In {
+            expr,
+            target: InTarget::List(list),
+            negated,
+            ..
+        } => (
+            with_not("in", *negated),
+            [&**expr].into_iter().chain(list).collect(),
+        ),
+        Expr::Like {
+            expr,
+            pattern,
+            negated,
+            ..
+        } => (with_not("like", *negated), vec![expr, pattern]),
+        Expr::ILike {
+            expr,
+            pattern,
+            negated,
+            ..
+        } => (with_not("ilike", *negated), vec![expr, pattern]),
+        Expr::RLike {
+            expr,
+            pattern,
+            negated,
+            ..
+        } => (with_not("rlike", *negated), vec![expr, pattern]),
         _ => return None,
     };
     Some((name.to_lowercase(), operands.into_iter().cloned().collect()))
@@ -138,7 +207,9 @@ fn operator(expression: &Expr) -> Option<(String, Vec<Expr>)> {
 fn enclosed(expression: &Expr) -> Option<(String, Vec<Expr>)> {
     let (name, arguments): (&str, Vec<&Expr>) = match expression {
         Expr::Function(function) => {
-            let FunctionArguments::List(list) = &function.args else { return None };
+            let FunctionArguments::List(list) = &function.args else {
+                return None;
+            };
             let plain = |argument: &FunctionArg| match argument {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Lambda(_))) => None,
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(inner)) => Some(inner.clone()),
@@ -149,7 +220,12 @@ fn enclosed(expression: &Expr) -> Option<(String, Vec<Expr>)> {
                 list.args.iter().map(plain).collect::<Option<_>>()?,
             ));
         }
-        Expr::Case { operand, conditions, else_result, .. } => {
+        Expr::Case {
+            operand,
+            conditions,
+            else_result,
+            ..
+        } => {
             let bracketed = |inner: &Expr| Box::new(Expr::Nested(Box::new(inner.clone())));
             let mut arguments = Vec::new();
             for branch in conditions {
@@ -163,15 +239,38 @@ fn enclosed(expression: &Expr) -> Option<(String, Vec<Expr>)> {
                 });
                 arguments.push(branch.result.clone());
             }
-            arguments.push(else_result.as_deref().cloned().unwrap_or(Expr::value(Value::Null)));
+            arguments.push(
+                else_result
+                    .as_deref()
+                    .cloned()
+                    .unwrap_or(Expr::value(Value::Null)),
+            );
             return Some(("case".to_owned(), arguments));
         }
-        Expr::Cast { kind: CastKind::Cast | CastKind::DoubleColon, expr, .. } => ("cast", vec![expr]),
+        Expr::Cast {
+            kind: CastKind::Cast | CastKind::DoubleColon,
+            expr,
+            ..
+        } => ("cast", vec![expr]),
         Expr::Cast { expr, .. } => ("try_cast", vec![expr]),
-        Expr::Trim { expr, trim_what: None, trim_characters: None, .. } => ("trim", vec![expr]),
-        Expr::Substring { expr, substring_from: Some(from), substring_for, .. } => {
-            ("substring", [&**expr, from].into_iter().chain(substring_for.as_deref()).collect())
-        }
+        Expr::Trim {
+            expr,
+            trim_what: None,
+            trim_characters: None,
+            ..
+        } => ("trim", vec![expr]),
+        Expr::Substring {
+            expr,
+            substring_from: Some(from),
+            substring_for,
+            ..
+        } => (
+            "substring",
+            [&**expr, from]
+                .into_iter()
+                .chain(substring_for.as_deref())
+                .collect(),
+        ),
         _ => return None,
     };
     Some((name.to_owned(), arguments.into_iter().cloned().collect()))
@@ -186,7 +285,14 @@ mod tests {
             Operation::Column(index) => format!("a{index}"),
             Operation::Opaque => "?".to_owned(),
             Operation::Call(name) => {
-                format!("{name}({})", node.arguments.iter().map(outline).collect::<Vec<_>>().join(" "))
+                format!(
+                    "{name}({})",
+                    node.arguments
+                        .iter()
+                        .map(outline)
+                        .collect::<Vec<_>>()
+                        .join(" ")
+                )
             }
         }
     }
@@ -195,7 +301,10 @@ mod tests {
     fn what_the_parsers_could_group_differently_is_opaque() {
         let scope = ["v", "w"].map(|name| ScopeColumn { name, layout: None });
         let read = |sql: &str| outline(&tree(sql, &scope, None).unwrap());
-        assert_eq!(read("(v + 1) * 2 > `w` and not w is null"), "and(>(*(+(a0 ?) ?) a1) not(is null(a1)))");
+        assert_eq!(
+            read("(v + 1) * 2 > `w` and not w is null"),
+            "and(>(*(+(a0 ?) ?) a1) not(is null(a1)))"
+        );
         assert_eq!(read("case v when 1 then w end"), "case(=(a0 ?) a1 ?)");
         assert_eq!(read("v || w * 2"), "?");
         assert_eq!(read("v ^ w + 1"), "?");

@@ -31,13 +31,29 @@ struct Row {
 
 impl Listing {
     pub fn new<'a>(tables: impl Iterator<Item = &'a TableResult> + Clone) -> Listing {
-        let share = (MOST_LISTED / tables.clone().filter(|table| !table.findings.is_empty()).count().max(1)).max(1);
+        let share = (MOST_LISTED
+            / tables
+                .clone()
+                .filter(|table| !table.findings.is_empty())
+                .count()
+                .max(1))
+        .max(1);
         let rows: Vec<Row> = tables
             .clone()
-            .flat_map(|table| table.findings.iter().take(share).map(|finding| row(table, finding)))
+            .flat_map(|table| {
+                table
+                    .findings
+                    .iter()
+                    .take(share)
+                    .map(|finding| row(table, finding))
+            })
             .collect();
         let total: u64 = tables.map(|table| table.counts.total()).sum();
-        Listing { is_whole: rows.len() as u64 == total, rows, total: grouped(total) }
+        Listing {
+            is_whole: rows.len() as u64 == total,
+            rows,
+            total: grouped(total),
+        }
     }
 }
 
@@ -47,8 +63,12 @@ fn row(table: &TableResult, finding: &Finding) -> Row {
         kind: finding.kind.name(),
         key: show::key(finding),
         column: finding.column.clone().unwrap_or_default(),
-        values: (finding.kind == FindingKind::Value)
-            .then(|| marked(Sides { source: finding.source.as_deref(), target: finding.target.as_deref() })),
+        values: (finding.kind == FindingKind::Value).then(|| {
+            marked(Sides {
+                source: finding.source.as_deref(),
+                target: finding.target.as_deref(),
+            })
+        }),
         detail: finding.detail.clone().unwrap_or_default(),
     }
 }
@@ -58,7 +78,12 @@ fn marked(values: Sides<Option<&str>>) -> Sides<[String; 3]> {
         return values.map(|value| [String::new(), show::value(value), String::new()]);
     };
     let chars = texts.map(|text| text.chars().collect::<Vec<char>>());
-    let before = chars.source.iter().zip(&chars.target).take_while(|(one, other)| one == other).count();
+    let before = chars
+        .source
+        .iter()
+        .zip(&chars.target)
+        .take_while(|(one, other)| one == other)
+        .count();
     let after = chars.source[before..]
         .iter()
         .rev()
@@ -70,9 +95,17 @@ fn marked(values: Sides<Option<&str>>) -> Sides<[String; 3]> {
     chars.map(|chars| {
         let (middle, end) = chars[before..].split_at(chars.len() - before - after);
         [
-            format!("{}\"{}", dots(before > CONTEXT), shown(&chars[before.saturating_sub(CONTEXT)..before])),
+            format!(
+                "{}\"{}",
+                dots(before > CONTEXT),
+                shown(&chars[before.saturating_sub(CONTEXT)..before])
+            ),
             shown(&middle[..middle.len().min(MOST_MARKED)]) + dots(middle.len() > MOST_MARKED),
-            format!("{}\"{}", shown(&end[..after.min(CONTEXT)]), dots(after > CONTEXT)),
+            format!(
+                "{}\"{}",
+                shown(&end[..after.min(CONTEXT)]),
+                dots(after > CONTEXT)
+            ),
         ]
     })
 }

@@ -73,8 +73,16 @@ struct SettingView {
 
 impl SettingView {
     fn new(term: &Term, status: Status, reason: &Sentence) -> SettingView {
-        let reason = term.why.as_ref().map_or(reason.to_string(), |why| format!("{reason} Why it is accepted: {why}"));
-        SettingView { text: term_text(term), status, passes: status.passes(), reason, examples: None }
+        let reason = term.why.as_ref().map_or(reason.to_string(), |why| {
+            format!("{reason} Why it is accepted: {why}")
+        });
+        SettingView {
+            text: term_text(term),
+            status,
+            passes: status.passes(),
+            reason,
+            examples: None,
+        }
     }
 }
 
@@ -86,9 +94,14 @@ struct SpotView<'a> {
 }
 
 fn planted(case: &CaseResult) -> String {
-    let values = case.planted.as_ref().map(|planted| show::pair(planted.each_ref().map(Option::as_deref)));
+    let values = case
+        .planted
+        .as_ref()
+        .map(|planted| show::pair(planted.each_ref().map(Option::as_deref)));
     let kind = case.kind.as_deref().unwrap_or(&case.name);
-    values.map_or(kind.to_owned(), |values| format!("{} against {} ({kind})", values.source, values.target))
+    values.map_or(kind.to_owned(), |values| {
+        format!("{} against {} ({kind})", values.source, values.target)
+    })
 }
 
 impl<'a> View<'a> {
@@ -97,7 +110,8 @@ impl<'a> View<'a> {
             Some(Block::Heading(verdict, headline)) => (verdict, headline),
             _ => (Verdict::Undecided, String::new()),
         };
-        let (reasons, gates, tables, score, blind_spots, findings, agreements, not_checked) = Default::default();
+        let (reasons, gates, tables, score, blind_spots, findings, agreements, not_checked) =
+            Default::default();
         let about = vec![("Tool", tool.to_owned()), ("Engine", engine.to_owned())];
         View {
             title,
@@ -118,17 +132,25 @@ impl<'a> View<'a> {
 
     fn add_account(&mut self, account: &Coverage, tables: &[&TableResult]) {
         const MOST_NAMED: usize = 1000;
-        self.account.push(("compared".to_owned(), coverage::compared(account)));
-        self.account.extend(coverage::object_facts(account, MOST_NAMED));
-        self.account.extend(coverage::agreement_lines(tables).into_iter().map(|line| ("agreed".to_owned(), line)));
+        self.account
+            .push(("compared".to_owned(), coverage::compared(account)));
+        self.account
+            .extend(coverage::object_facts(account, MOST_NAMED));
+        self.account.extend(
+            coverage::agreement_lines(tables)
+                .into_iter()
+                .map(|line| ("agreed".to_owned(), line)),
+        );
     }
 
     fn add_cases(&mut self, cases: &'a [CaseResult], spots: &'a [BlindSpot]) {
         let mut by_table: IndexMap<&str, Vec<&CaseResult>> = IndexMap::new();
-        cases.iter().for_each(|case| by_table.entry(&case.table).or_default().push(case));
-        self.tables
-            .iter_mut()
-            .for_each(|table| table.picture = by_table.get(table.name).map(|cases| Picture::new(cases)));
+        cases
+            .iter()
+            .for_each(|case| by_table.entry(&case.table).or_default().push(case));
+        self.tables.iter_mut().for_each(|table| {
+            table.picture = by_table.get(table.name).map(|cases| Picture::new(cases))
+        });
         let example = |spot: &BlindSpot| {
             by_table
                 .get(spot.table.as_str())?
@@ -136,7 +158,13 @@ impl<'a> View<'a> {
                 .find(|case| case.name == spot.example)
                 .map(|case| generated::example(case))
         };
-        self.blind_spots = spots.iter().map(|spot| SpotView { spot, planted: example(spot) }).collect();
+        self.blind_spots = spots
+            .iter()
+            .map(|spot| SpotView {
+                spot,
+                planted: example(spot),
+            })
+            .collect();
         self.score = Some(score(cases.iter()));
     }
 
@@ -145,7 +173,8 @@ impl<'a> View<'a> {
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.add_filter("inert", |text: String| inert(&text));
         // The name's extension turns escaping on.
-        let page = environment.render_named_str("report.html", include_str!("report.html"), Serde(self));
+        let page =
+            environment.render_named_str("report.html", include_str!("report.html"), Serde(self));
         page.map_err(|cause| Error::new(format!("the report cannot be written: {cause}")))
     }
 }
@@ -153,11 +182,27 @@ impl<'a> View<'a> {
 fn compared(table: &TableResult) -> TableView<'_> {
     let mut facts = table.read.as_ref().map_or(Vec::new(), read_facts);
     facts.extend((!table.key.is_empty()).then(|| ("key".to_owned(), table.key.join(", "))));
-    facts.extend(table.error.iter().map(|error| ("error".to_owned(), error.to_string())));
+    facts.extend(
+        table
+            .error
+            .iter()
+            .map(|error| ("error".to_owned(), error.to_string())),
+    );
     facts.extend((table.hidden > 0).then(|| {
-        ("hidden".to_owned(), format!("The settings hide {}.", crate::base::count(table.hidden, "real difference")))
+        (
+            "hidden".to_owned(),
+            format!(
+                "The settings hide {}.",
+                crate::base::count(table.hidden, "real difference")
+            ),
+        )
     }));
-    facts.extend(table.notes.iter().map(|note| ("note".to_owned(), note.to_string())));
+    facts.extend(
+        table
+            .notes
+            .iter()
+            .map(|note| ("note".to_owned(), note.to_string())),
+    );
     facts.extend(term_facts("read as", &table.readings));
     TableView {
         name: &table.name,
@@ -171,7 +216,9 @@ fn compared(table: &TableResult) -> TableView<'_> {
 }
 
 fn term_facts<'a>(label: &'a str, terms: &'a [Term]) -> impl Iterator<Item = (String, String)> {
-    terms.iter().map(move |term| (label.to_owned(), term_text(term)))
+    terms
+        .iter()
+        .map(move |term| (label.to_owned(), term_text(term)))
 }
 
 impl Html for RunResult {
@@ -180,7 +227,10 @@ impl Html for RunResult {
         for table in &self.tables {
             let mut own = compared(table);
             own.facts.extend(term_facts("setting", &table.settings));
-            view.reasons.extend((table.verdict != Verdict::Pass).then(|| format!("{}: {}.", table.name, own.summary)));
+            view.reasons.extend(
+                (table.verdict != Verdict::Pass)
+                    .then(|| format!("{}: {}.", table.name, own.summary)),
+            );
             view.tables.push(own);
         }
         view.add_account(&self.account, &self.tables.iter().collect::<Vec<_>>());
@@ -199,27 +249,49 @@ impl Html for CheckResult {
                 .chain(term_facts("setting", &table.settings).filter(|_| self.seed.is_none()))
                 .chain(term_facts("agreed", &table.agreements))
                 .collect();
-            let setting = |proof: &Proof| SettingView::new(&proof.term(), proof.status, &proof.reason);
+            let setting =
+                |proof: &Proof| SettingView::new(&proof.term(), proof.status, &proof.reason);
             view.tables.push(TableView {
                 name: &table.name,
                 verdict: self.verdict_of(&table.name),
                 gates: Vec::new(),
                 summary: score(cases),
                 facts,
-                settings: self.proofs.iter().filter(|proof| proof.table == table.name).map(setting).collect(),
+                settings: self
+                    .proofs
+                    .iter()
+                    .filter(|proof| proof.table == table.name)
+                    .map(setting)
+                    .collect(),
                 picture: None,
             });
         }
-        let unproved = |proof: &Proof| format!("{}: {} is unproved. {}", proof.subject(), proof.setting, proof.reason);
-        let written = self.cases.iter().filter(|case| self.seed.is_none() && case.outcome.fails());
+        let unproved = |proof: &Proof| {
+            format!(
+                "{}: {} is unproved. {}",
+                proof.subject(),
+                proof.setting,
+                proof.reason
+            )
+        };
+        let written = self
+            .cases
+            .iter()
+            .filter(|case| self.seed.is_none() && case.outcome.fails());
         view.reasons = written
             .flat_map(super::check::failure_facts)
             .map(|(label, text)| format!("{label}: {text}"))
-            .chain(self.proofs.iter().filter(|proof| proof.status == Status::Unproved).map(unproved))
+            .chain(
+                self.proofs
+                    .iter()
+                    .filter(|proof| proof.status == Status::Unproved)
+                    .map(unproved),
+            )
             .chain(self.notes.iter().map(ToString::to_string))
             .collect();
         view.add_cases(&self.cases, &self.blind_spots);
-        view.about.extend(self.seed.map(|seed| ("Seed", seed.to_string())));
+        view.about
+            .extend(self.seed.map(|seed| ("Seed", seed.to_string())));
         view.render()
     }
 }
@@ -227,20 +299,42 @@ impl Html for CheckResult {
 impl Html for AuditResult {
     fn html(&self) -> Result<String> {
         let mut view = View::new("Migration audit", self, &self.tool, &self.engine);
-        view.reasons = self.gates.iter().flat_map(|gate| &gate.reasons).map(ToString::to_string).collect();
+        view.reasons = self
+            .gates
+            .iter()
+            .flat_map(|gate| &gate.reasons)
+            .map(ToString::to_string)
+            .collect();
         view.gates = GateName::ALL
             .iter()
             .zip(&self.gates)
-            .map(|(name, gate)| GateView { name: name.name(), meaning: name.meaning(), verdict: gate.verdict })
+            .map(|(name, gate)| GateView {
+                name: name.name(),
+                meaning: name.meaning(),
+                verdict: gate.verdict,
+            })
             .collect();
         let signed = |subject: String, term: &Term, excused: String| {
-            [subject, term.text.clone(), excused, term.why.clone().unwrap_or_default()]
+            [
+                subject,
+                term.text.clone(),
+                excused,
+                term.why.clone().unwrap_or_default(),
+            ]
         };
         let of_tables = |term: &Term| {
-            let objects = self.account.objects.iter().flat_map(|account| account.objects());
+            let objects = self
+                .account
+                .objects
+                .iter()
+                .flat_map(|account| account.objects());
             let excused =
                 objects.filter(|object| matches!(&object.state, State::Excused(why) if Some(why) == term.why.as_ref()));
-            signed("whole tables".to_owned(), term, crate::base::count(excused.count() as u64, "object"))
+            signed(
+                "whole tables".to_owned(),
+                term,
+                crate::base::count(excused.count() as u64, "object"),
+            )
         };
         let mut agreements: Vec<_> = self.unchecked_tables.iter().map(of_tables).collect();
         for table in &self.tables {
@@ -250,7 +344,11 @@ impl Html for AuditResult {
                 ..compared(&table.comparison)
             };
             own.facts.extend(
-                table.gates.iter().flat_map(|gate| &gate.notes).map(|note| ("note".to_owned(), note.to_string())),
+                table
+                    .gates
+                    .iter()
+                    .flat_map(|gate| &gate.notes)
+                    .map(|note| ("note".to_owned(), note.to_string())),
             );
             let about = |input: &crate::audit::Input| {
                 format!(
@@ -261,27 +359,67 @@ impl Html for AuditResult {
                     input.digest
                 )
             };
-            own.facts.extend(table.inputs.iter().map(|input| ("input".to_owned(), about(input))));
-            let shown = |case: &Option<CaseResult>| case.as_ref().map_or("none".to_owned(), planted);
-            for SettingProof { term, status, reason, caught, accepted } in &table.settings {
+            own.facts.extend(
+                table
+                    .inputs
+                    .iter()
+                    .map(|input| ("input".to_owned(), about(input))),
+            );
+            let shown =
+                |case: &Option<CaseResult>| case.as_ref().map_or("none".to_owned(), planted);
+            for SettingProof {
+                term,
+                status,
+                reason,
+                caught,
+                accepted,
+            } in &table.settings
+            {
                 let setting = SettingView::new(term, *status, reason);
-                own.settings.push(SettingView { examples: Some([shown(caught), shown(accepted)]), ..setting });
+                own.settings.push(SettingView {
+                    examples: Some([shown(caught), shown(accepted)]),
+                    ..setting
+                });
             }
             let read = &table.comparison;
-            let agreed = |term| signed(coverage::subject(read, term), term, coverage::excused_by(read, term));
+            let agreed = |term| {
+                signed(
+                    coverage::subject(read, term),
+                    term,
+                    coverage::excused_by(read, term),
+                )
+            };
             agreements.extend(read.agreements.iter().map(agreed));
-            for setting in table.settings.iter().filter(|setting| setting.status == Status::Vouched) {
+            for setting in table
+                .settings
+                .iter()
+                .filter(|setting| setting.status == Status::Vouched)
+            {
                 let excused = "vouched for, with no proof".to_owned();
-                agreements.push(signed(coverage::subject(read, &setting.term), &setting.term, excused));
+                agreements.push(signed(
+                    coverage::subject(read, &setting.term),
+                    &setting.term,
+                    excused,
+                ));
             }
             view.tables.push(own);
         }
         view.add_cases(&self.cases, &self.blind_spots);
-        view.add_account(&self.account, &self.tables.iter().map(|table| &table.comparison).collect::<Vec<_>>());
+        view.add_account(
+            &self.account,
+            &self
+                .tables
+                .iter()
+                .map(|table| &table.comparison)
+                .collect::<Vec<_>>(),
+        );
         view.findings = Listing::new(self.tables.iter().map(|table| &table.comparison));
         view.agreements = Some(agreements);
         view.not_checked = self.not_checked.iter().map(ToString::to_string).collect();
-        view.about.extend([("Started", self.started.clone()), ("Seed", self.seed.to_string())]);
+        view.about.extend([
+            ("Started", self.started.clone()),
+            ("Seed", self.seed.to_string()),
+        ]);
         view.render()
     }
 }

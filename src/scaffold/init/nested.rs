@@ -23,12 +23,21 @@ struct Section {
 }
 
 /// `side` holds the documents. Tables that find an array are taken out of `alone`.
-pub fn propose(survey: &Survey, draft: &mut Draft, side: Side, alone: &mut Vec<Listed>) -> Result<()> {
+pub fn propose(
+    survey: &Survey,
+    draft: &mut Draft,
+    side: Side,
+    alone: &mut Vec<Listed>,
+) -> Result<()> {
     let mut sections = Vec::new();
     for (name, table) in &draft.tables {
-        let [Some(own), Some(other)] = [side, side.other()].map(|side| table.stored[side].as_ref()) else { continue };
+        let [Some(own), Some(other)] = [side, side.other()].map(|side| table.stored[side].as_ref())
+        else {
+            continue;
+        };
         if let Content::Documents(collection) = &survey.open(side, own)?.content
-            && let Some(table) = Some(survey.open(side.other(), other)?).filter(|table| table.reader().is_some())
+            && let Some(table) =
+                Some(survey.open(side.other(), other)?).filter(|table| table.reader().is_some())
         {
             sections.push(Section {
                 name: name.clone(),
@@ -42,15 +51,25 @@ pub fn propose(survey: &Survey, draft: &mut Draft, side: Side, alone: &mut Vec<L
     }
     let mut arrays = Vec::new();
     sections.iter().enumerate().for_each(|(root, section)| {
-        gather(&section.documents.shape, Route::default(), &mut |route| arrays.push((root, route)))
+        gather(&section.documents.shape, Route::default(), &mut |route| {
+            arrays.push((root, route))
+        })
     });
     for (root, each) in arrays {
-        let (collection, documents) = (sections[root].collection.clone(), sections[root].documents.clone());
-        let Some(place) = best_table(survey, side, alone, &sections[root], &each)? else { continue };
+        let (collection, documents) = (
+            sections[root].collection.clone(),
+            sections[root].documents.clone(),
+        );
+        let Some(place) = best_table(survey, side, alone, &sections[root], &each)? else {
+            continue;
+        };
         let listed = alone.remove(place);
         let mut table = TableDraft::default();
-        (table.stored[side], table.stored[side.other()]) = (Some(collection.clone()), Some(listed.name.clone()));
-        table.entries.insert(format!("{side}_each"), quoted(&each.to_string()));
+        (table.stored[side], table.stored[side.other()]) =
+            (Some(collection.clone()), Some(listed.name.clone()));
+        table
+            .entries
+            .insert(format!("{side}_each"), quoted(&each.to_string()));
         sections.push(Section {
             name: draft.add(&listed.short, table),
             collection,
@@ -60,7 +79,9 @@ pub fn propose(survey: &Survey, draft: &mut Draft, side: Side, alone: &mut Vec<L
             legacy: None,
         });
     }
-    sections.iter_mut().for_each(|section| section.legacy = legacy_column(section));
+    sections
+        .iter_mut()
+        .for_each(|section| section.legacy = legacy_column(section));
     for section in &sections {
         map_columns(section, &sections, side, &mut draft.tables[&section.name]);
     }
@@ -81,18 +102,39 @@ fn gather(shape: &Shape, route: Route, found: &mut dyn FnMut(Route)) {
 }
 
 fn member_names(route: &Route) -> impl DoubleEndedIterator<Item = &str> {
-    route.0.iter().filter_map(|step| if let Step::Member(name) = step { Some(name.as_str()) } else { None })
+    route.0.iter().filter_map(|step| {
+        if let Step::Member(name) = step {
+            Some(name.as_str())
+        } else {
+            None
+        }
+    })
 }
 
 /// The table named after the array, else the only one that has all of its elements' fields.
-fn best_table(survey: &Survey, side: Side, alone: &[Listed], root: &Section, each: &Route) -> Result<Option<usize>> {
+fn best_table(
+    survey: &Survey,
+    side: Side,
+    alone: &[Listed],
+    root: &Section,
+    each: &Route,
+) -> Result<Option<usize>> {
     let last = member_names(each).next_back().unwrap_or_default();
-    let own = [stem(last), stem(last.trim_end_matches("Ids").trim_end_matches("_ids"))];
-    let owners: Vec<String> = ["", &root.name].into_iter().chain(member_names(each)).map(stem).collect();
-    if let Some(place) = alone
-        .iter()
-        .position(|table| owners.iter().any(|owner| own.iter().any(|own| stem(&table.bare) == format!("{owner}{own}"))))
-    {
+    let own = [
+        stem(last),
+        stem(last.trim_end_matches("Ids").trim_end_matches("_ids")),
+    ];
+    let owners: Vec<String> = ["", &root.name]
+        .into_iter()
+        .chain(member_names(each))
+        .map(stem)
+        .collect();
+    if let Some(place) = alone.iter().position(|table| {
+        owners.iter().any(|owner| {
+            own.iter()
+                .any(|own| stem(&table.bare) == format!("{owner}{own}"))
+        })
+    }) {
         return Ok(Some(place));
     }
     let fields: Vec<&String> = root
@@ -110,7 +152,13 @@ fn best_table(survey: &Survey, side: Side, alone: &[Listed], root: &Section, eac
         fitting.extend(
             fields
                 .iter()
-                .all(|field| names::find(field, table.columns.iter().map(|column| column.name.as_str())).is_some())
+                .all(|field| {
+                    names::find(
+                        field,
+                        table.columns.iter().map(|column| column.name.as_str()),
+                    )
+                    .is_some()
+                })
                 .then_some(place),
         );
     }
@@ -124,12 +172,19 @@ fn element(section: &Section) -> Option<&Shape> {
 fn legacy_column(section: &Section) -> Option<String> {
     let id = element(section)?.members.get("_id")?;
     let is_legacy = |name: &str| {
-        ["legacy", "mongo", "old", "source", "object", "original", "external"]
-            .iter()
-            .any(|word| names::folded(name) == format!("{word}id"))
+        [
+            "legacy", "mongo", "old", "source", "object", "original", "external",
+        ]
+        .iter()
+        .any(|word| names::folded(name) == format!("{word}id"))
     };
-    let column = section.table.columns.iter().find(|column| is_legacy(&column.name))?;
-    (column.value_type.kind() == Kind::Text || !id.kinds.has(Kind::ObjectId)).then(|| column.name.clone())
+    let column = section
+        .table
+        .columns
+        .iter()
+        .find(|column| is_legacy(&column.name))?;
+    (column.value_type.kind() == Kind::Text || !id.kinds.has(Kind::ObjectId))
+        .then(|| column.name.clone())
 }
 
 /// The path from an element to the field that a column is named after: its own, or one deeper with that last name.
@@ -143,7 +198,10 @@ fn own_path(shape: &Shape, column: &str) -> Option<String> {
     let mut all = Vec::new();
     leaves(shape, Route::default(), &mut all);
     let whole: Vec<String> = all.iter().map(Route::to_string).collect();
-    let last = all.iter().map(|route| member_names(route).next_back().unwrap_or_default()).collect::<Vec<_>>();
+    let last = all
+        .iter()
+        .map(|route| member_names(route).next_back().unwrap_or_default())
+        .collect::<Vec<_>>();
     let mut ending = last
         .iter()
         .enumerate()
@@ -155,47 +213,82 @@ fn own_path(shape: &Shape, column: &str) -> Option<String> {
 }
 
 fn map_columns(section: &Section, all: &[Section], side: Side, draft: &mut TableDraft) {
-    let Some(shape) = element(section) else { return };
+    let Some(shape) = element(section) else {
+        return;
+    };
     let is_parent = |other: &&Section| {
-        other.collection == section.collection && other.each != section.each && section.each.starts_with(&other.each)
+        other.collection == section.collection
+            && other.each != section.each
+            && section.each.starts_with(&other.each)
     };
     let mut unmapped = Vec::new();
     for column in section.table.columns.iter().map(|column| &column.name) {
-        let key = section.table.foreign_keys.iter().find(|key| key.columns == [column.as_str()]);
+        let key = section
+            .table
+            .foreign_keys
+            .iter()
+            .find(|key| key.columns == [column.as_str()]);
         let referred = key.and_then(|key| {
             Some((
-                all.iter().find(|other| other.table.name.as_ref() == Some(&key.table))?,
+                all.iter()
+                    .find(|other| other.table.name.as_ref() == Some(&key.table))?,
                 key.referenced.first()?.clone(),
             ))
         });
         // With no foreign key, `branch_code` still names the `code` of the parent `branches`.
         let by_name = || {
             let named = |parent: &&Section, own: &&crate::connect::Column| {
-                [format!("{}{}", stem(&parent.name), names::folded(&own.name)), names::folded(&own.name)]
-                    .contains(&names::folded(column))
+                [
+                    format!("{}{}", stem(&parent.name), names::folded(&own.name)),
+                    names::folded(&own.name),
+                ]
+                .contains(&names::folded(column))
                     && own.name != "id"
-                    || names::folded(column) == format!("{}id", stem(&parent.name)) && own.name == "id"
+                    || names::folded(column) == format!("{}id", stem(&parent.name))
+                        && own.name == "id"
             };
             all.iter().filter(is_parent).find_map(|parent| {
-                Some((parent, parent.table.columns.iter().find(|own| named(&parent, own))?.name.clone()))
+                Some((
+                    parent,
+                    parent
+                        .table
+                        .columns
+                        .iter()
+                        .find(|own| named(&parent, own))?
+                        .name
+                        .clone(),
+                ))
             })
         };
         let own = own_path(shape, column)
             .filter(|_| section.legacy.is_none() || section.table.primary_key != [column.as_str()]);
         let referred = referred.or_else(|| own.is_none().then(by_name).flatten());
         let legacy = referred.as_ref().and_then(|(other, referenced)| {
-            other.legacy.as_ref().filter(|_| other.table.primary_key == [referenced.as_str()])
+            other
+                .legacy
+                .as_ref()
+                .filter(|_| other.table.primary_key == [referenced.as_str()])
         });
-        let above = referred.as_ref().filter(|(other, _)| is_parent(other)).and_then(|(parent, referenced)| {
-            let path = if legacy.is_some() { "_id".to_owned() } else { own_path(element(parent)?, referenced)? };
-            Some(if parent.each.levels() == 0 {
-                format!("$.{path}")
-            } else {
-                "^.".repeat(section.each.levels() - parent.each.levels()) + &path
-            })
-        });
+        let above = referred
+            .as_ref()
+            .filter(|(other, _)| is_parent(other))
+            .and_then(|(parent, referenced)| {
+                let path = if legacy.is_some() {
+                    "_id".to_owned()
+                } else {
+                    own_path(element(parent)?, referenced)?
+                };
+                Some(if parent.each.levels() == 0 {
+                    format!("$.{path}")
+                } else {
+                    "^.".repeat(section.each.levels() - parent.each.levels()) + &path
+                })
+            });
         // A parent's key is compared with the real parent, since a copy of it in the element says nothing of where that is.
-        match above.or(own).or((section.legacy.as_ref() == Some(column)).then(|| "_id".to_owned())) {
+        match above
+            .or(own)
+            .or((section.legacy.as_ref() == Some(column)).then(|| "_id".to_owned()))
+        {
             Some(path) if names::folded(&path) == names::folded(column) => {}
             Some(path) => draft.column(column).stored[side] = Some(path),
             None => unmapped.push(column),
@@ -204,23 +297,32 @@ fn map_columns(section: &Section, all: &[Section], side: Side, draft: &mut Table
             let from = other.table.name.as_deref().unwrap_or_default();
             draft.column(column).entries.insert(
                 format!("{}_lookup", side.other()),
-                inline([("from", from), ("match", referenced.as_str()), ("take", legacy.as_str())]),
+                inline([
+                    ("from", from),
+                    ("match", referenced.as_str()),
+                    ("take", legacy.as_str()),
+                ]),
             );
         }
     }
     let is_surrogate = |column: &&String| {
         section.table.primary_key == [column.as_str()]
-            && section
-                .table
-                .columns
-                .iter()
-                .any(|each| each.name == **column && matches!(each.value_type, Type::Integer { .. } | Type::Uuid))
+            && section.table.columns.iter().any(|each| {
+                each.name == **column
+                    && matches!(each.value_type, Type::Integer { .. } | Type::Uuid)
+            })
     };
-    let (surrogates, unmapped): (Vec<&String>, Vec<&String>) = unmapped.into_iter().partition(is_surrogate);
+    let (surrogates, unmapped): (Vec<&String>, Vec<&String>) =
+        unmapped.into_iter().partition(is_surrogate);
     if let ([only], true) = (&unmapped[..], shape.scalars() > 0) {
         draft.column(only).stored[side] = Some("@".to_owned());
     }
     // A key that only the target has loses nothing. One that only the source has is for a person to give up.
-    draft.ignore.extend(surrogates.into_iter().filter(|_| side == Side::Source).cloned());
+    draft.ignore.extend(
+        surrogates
+            .into_iter()
+            .filter(|_| side == Side::Source)
+            .cloned(),
+    );
     draft.key = section.legacy.clone().map(|legacy| vec![legacy]);
 }

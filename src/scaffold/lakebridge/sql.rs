@@ -40,7 +40,9 @@ const ALIKE: [&str; 25] = [
     "year",
 ];
 /// These may stand before a bracket without being a function.
-const KEYWORDS: [&str; 10] = ["and", "or", "not", "in", "when", "then", "else", "case", "between", "like"];
+const KEYWORDS: [&str; 10] = [
+    "and", "or", "not", "in", "when", "then", "else", "case", "between", "like",
+];
 const MOST_DEPTH: usize = 32;
 
 type Translated = Result<String, String>;
@@ -56,15 +58,19 @@ pub fn translate(sql: &str, column: &dyn Fn(&str) -> Option<String>) -> Translat
 /// Snowflake, Oracle and SQL Server read `"status"` or `[status]` as a column, where Databricks reads text.
 pub fn with_databricks_quotes(sql: &str, column: &dyn Fn(&str) -> Option<String>) -> Translated {
     static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"'[^']*'|`[^`]*`|"([^"]*)"|\[([^\]]*)\]"#).expect("the pattern is a constant, and tests run it")
+        Regex::new(r#"'[^']*'|`[^`]*`|"([^"]*)"|\[([^\]]*)\]"#)
+            .expect("the pattern is a constant, and tests run it")
     });
     if sql.contains('\\') {
-        return Err("a backslash in the source's SQL, which is an escape in some dialects only".to_owned());
+        return Err(
+            "a backslash in the source's SQL, which is an escape in some dialects only".to_owned(),
+        );
     }
-    let requote = |found: &regex::Captures| match found.get(1).or(found.get(2)).map(|name| name.as_str()) {
-        Some(name) if column(name).is_some() => Dialect::Spark.quoted(name),
-        _ => found[0].to_owned(),
-    };
+    let requote =
+        |found: &regex::Captures| match found.get(1).or(found.get(2)).map(|name| name.as_str()) {
+            Some(name) if column(name).is_some() => Dialect::Spark.quoted(name),
+            _ => found[0].to_owned(),
+        };
     Ok(QUOTED.replace_all(sql, requote).into_owned())
 }
 
@@ -72,7 +78,8 @@ pub fn with_databricks_quotes(sql: &str, column: &dyn Fn(&str) -> Option<String>
 pub fn renamed(sql: &str, column: &dyn Fn(&str) -> Option<String>) -> String {
     let rename = |found: &regex::Captures| {
         let token = &found[0];
-        let other = column(token.trim_matches('`')).filter(|name| !name.eq_ignore_ascii_case(token.trim_matches('`')));
+        let other = column(token.trim_matches('`'))
+            .filter(|name| !name.eq_ignore_ascii_case(token.trim_matches('`')));
         other.map_or(token.to_owned(), |name| Dialect::Spark.quoted(&name))
     };
     TOKEN.replace_all(sql, rename).into_owned()
@@ -93,7 +100,10 @@ fn outermost<'a>(tokens: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
 
 /// The text of a string literal. Databricks takes either quote, and backslash escapes. `None` for any other token.
 fn string(token: &str) -> Option<Translated> {
-    let quote = token.chars().next().filter(|first| matches!(first, '\'' | '"'))?;
+    let quote = token
+        .chars()
+        .next()
+        .filter(|first| matches!(first, '\'' | '"'))?;
     let (mut chars, mut text) = (token[1..].strip_suffix(quote)?.chars(), String::new());
     while let Some(c) = chars.next() {
         if c != '\\' && c != quote {
@@ -124,7 +134,11 @@ fn substring_start(start: &str) -> String {
 
 /// Databricks gives no characters for a negative length, where DuckDB counts from the other end.
 fn length(length: &str) -> String {
-    if length.parse::<u32>().is_ok() { length.to_owned() } else { format!("if(({length}) < 0, 0, {length})") }
+    if length.parse::<u32>().is_ok() {
+        length.to_owned()
+    } else {
+        format!("if(({length}) < 0, 0, {length})")
+    }
 }
 
 impl Translator<'_> {
@@ -148,10 +162,15 @@ impl Translator<'_> {
                 tokens = &group[end + 1..];
                 continue;
             } else if *first == "::" {
-                let length =
-                    if rest.get(1) == Some(&"(") { outermost(&rest[1..]).next().map_or(1, |end| end + 2) } else { 1 };
-                let (operand, (to, after)) =
-                    parts.pop().zip(rest.split_at_checked(length)).ok_or("`::` with nothing beside it")?;
+                let length = if rest.get(1) == Some(&"(") {
+                    outermost(&rest[1..]).next().map_or(1, |end| end + 2)
+                } else {
+                    1
+                };
+                let (operand, (to, after)) = parts
+                    .pop()
+                    .zip(rest.split_at_checked(length))
+                    .ok_or("`::` with nothing beside it")?;
                 parts.push(cast("cast", &operand, to)?);
                 tokens = after;
                 continue;
@@ -160,7 +179,8 @@ impl Translator<'_> {
                 "<=>" => "is not distinct from".to_owned(),
                 "^" => return Err("the operator ^".to_owned()),
                 token if let Some(text) = string(token) => literal(&text?),
-                token => (self.column)(token.trim_matches('`')).map_or(token.to_owned(), |name| identifier(&name)),
+                token => (self.column)(token.trim_matches('`'))
+                    .map_or(token.to_owned(), |name| identifier(&name)),
             });
             tokens = rest;
         }
@@ -168,16 +188,29 @@ impl Translator<'_> {
     }
 
     fn call(&self, name: &str, inside: &[&str], depth: usize) -> Translated {
-        if let ("cast" | "try_cast", Some(place)) =
-            (name, outermost(inside).filter(|place| inside[*place].eq_ignore_ascii_case("as")).last())
-        {
-            return cast(name, &self.sequence(&inside[..place], depth)?, &inside[place + 1..]);
+        if let ("cast" | "try_cast", Some(place)) = (
+            name,
+            outermost(inside)
+                .filter(|place| inside[*place].eq_ignore_ascii_case("as"))
+                .last(),
+        ) {
+            return cast(
+                name,
+                &self.sequence(&inside[..place], depth)?,
+                &inside[place + 1..],
+            );
         }
         let (mut raw, mut start) = (Vec::new(), 0);
-        for end in outermost(inside).filter(|place| inside[*place] == ",").chain([inside.len()]) {
+        for end in outermost(inside)
+            .filter(|place| inside[*place] == ",")
+            .chain([inside.len()])
+        {
             raw.push(&inside[std::mem::replace(&mut start, end + 1)..end]);
         }
-        let arguments = raw.iter().map(|tokens| self.sequence(tokens, depth)).collect::<Result<Vec<_>, _>>()?;
+        let arguments = raw
+            .iter()
+            .map(|tokens| self.sequence(tokens, depth))
+            .collect::<Result<Vec<_>, _>>()?;
         let text = |place: usize| {
             Some(raw[place])
                 .filter(|tokens| tokens.len() == 1)
@@ -188,12 +221,22 @@ impl Translator<'_> {
         let all = arguments.join(", ");
         Ok(match (name, &arguments[..]) {
             _ if ALIKE.contains(&name) => format!("{name}({all})"),
-            ("trim" | "ltrim" | "rtrim", [one]) if !inside.iter().any(|token| token.eq_ignore_ascii_case("from")) => {
+            ("trim" | "ltrim" | "rtrim", [one])
+                if !inside
+                    .iter()
+                    .any(|token| token.eq_ignore_ascii_case("from")) =>
+            {
                 format!("{name}({one}, ' ')")
             }
-            ("substr" | "substring", [text, start]) => format!("{name}({text}, {})", substring_start(start)),
+            ("substr" | "substring", [text, start]) => {
+                format!("{name}({text}, {})", substring_start(start))
+            }
             ("substr" | "substring", [text, start, count]) => {
-                format!("{name}({text}, {}, {})", substring_start(start), length(count))
+                format!(
+                    "{name}({text}, {}, {})",
+                    substring_start(start),
+                    length(count)
+                )
             }
             ("substr" | "substring", [_]) if let Some(arguments) = with_commas(inside) => {
                 self.call(name, &arguments, depth)?
@@ -206,7 +249,9 @@ impl Translator<'_> {
             }
             ("nvl", _) => format!("coalesce({all})"),
             ("iff", _) => format!("if({all})"),
-            ("nvl2", [tested, filled, null]) => format!("if({tested} is not null, {filled}, {null})"),
+            ("nvl2", [tested, filled, null]) => {
+                format!("if({tested} is not null, {filled}, {null})")
+            }
             ("string", [one]) => format!("cast({one} as varchar)"),
             ("to_date" | "date", [one]) => format!("cast({one} as date)"),
             ("to_timestamp", [one]) => format!("cast({one} as timestamptz)"),
@@ -217,10 +262,17 @@ impl Translator<'_> {
             // DuckDB's own concat skips NULL.
             ("concat", _) => format!(
                 "({})",
-                arguments.iter().map(|each| format!("cast({each} as varchar)")).collect::<Vec<_>>().join(" || ")
+                arguments
+                    .iter()
+                    .map(|each| format!("cast({each} as varchar)"))
+                    .collect::<Vec<_>>()
+                    .join(" || ")
             ),
             ("regexp_replace", [one, found, _]) => {
-                format!("regexp_replace({one}, {found}, {}, 'g')", literal(&text(2)?.replace('$', "\\")))
+                format!(
+                    "regexp_replace({one}, {found}, {}, 'g')",
+                    literal(&text(2)?.replace('$', "\\"))
+                )
             }
             ("sort_array", [one]) => format!("list_sort({one}, 'ASC', 'NULLS FIRST')"),
             ("array_join", [_, _]) => format!("array_to_string({all})"),
@@ -232,7 +284,9 @@ impl Translator<'_> {
 /// The arguments of `substring(v from 1 for 3)`, between commas. `None` if it has neither word.
 fn with_commas<'a>(inside: &[&'a str]) -> Option<Vec<&'a str>> {
     let mut tokens = inside.to_vec();
-    for place in outermost(inside).filter(|place| ["from", "for"].contains(&inside[*place].to_lowercase().as_str())) {
+    for place in outermost(inside)
+        .filter(|place| ["from", "for"].contains(&inside[*place].to_lowercase().as_str()))
+    {
         tokens[place] = ",";
     }
     (tokens != inside).then_some(tokens)
@@ -248,7 +302,9 @@ fn cast(function: &str, operand: &str, to: &[&str]) -> Translated {
         "decimal" | "numeric" | "date" | "double" | "float" | "boolean" => &to,
         // Databricks cuts the fraction, where DuckDB would round it.
         "int" | "integer" | "bigint" | "long" | "smallint" | "tinyint" => {
-            return Ok(format!("{function}(trunc({function}({operand} as decimal(38,18))) as bigint)"));
+            return Ok(format!(
+                "{function}(trunc({function}({operand} as decimal(38,18))) as bigint)"
+            ));
         }
         _ => return Err(format!("a cast to {to}")),
     };
@@ -271,7 +327,13 @@ fn strftime(pattern: &str) -> Translated {
             .map(String::from_utf8_lossy)
         {
             match run.starts_with(|c: char| c.is_ascii_alphabetic()) && place % 2 == 0 {
-                true => out += FIELDS.iter().find(|(java, _)| *java == run).ok_or(format!("the date pattern {run}"))?.1,
+                true => {
+                    out += FIELDS
+                        .iter()
+                        .find(|(java, _)| *java == run)
+                        .ok_or(format!("the date pattern {run}"))?
+                        .1
+                }
                 false => out += &run.replace('%', "%%"),
             }
         }
@@ -290,8 +352,14 @@ mod tests {
     #[test]
     fn a_quoted_column_of_another_dialect_stays_a_column() {
         let requoted = |sql| with_databricks_quotes(sql, &column);
-        assert_eq!(requoted(r#""status" = 'A "status"'"#).unwrap(), r#"`status` = 'A "status"'"#);
-        assert_eq!(requoted(r#"[status] <> "draft""#).unwrap(), r#"`status` <> "draft""#);
+        assert_eq!(
+            requoted(r#""status" = 'A "status"'"#).unwrap(),
+            r#"`status` = 'A "status"'"#
+        );
+        assert_eq!(
+            requoted(r#"[status] <> "draft""#).unwrap(),
+            r#"`status` <> "draft""#
+        );
         assert!(requoted(r"status = 'C:\new'").is_err());
     }
 
@@ -299,8 +367,14 @@ mod tests {
     fn positions_and_lengths_keep_their_meaning() {
         for (sql, expected) in [
             ("substr(status, 0, 3)", r#"substr("status", 1, 3)"#),
-            ("substring(status from 0 for 3)", r#"substring("status", 1, 3)"#),
-            ("left(status, -1)", r#"left("status", if((- 1) < 0, 0, - 1))"#),
+            (
+                "substring(status from 0 for 3)",
+                r#"substring("status", 1, 3)"#,
+            ),
+            (
+                "left(status, -1)",
+                r#"left("status", if((- 1) < 0, 0, - 1))"#,
+            ),
             ("status = 'it''s'", r#""status" = 'it''s'"#),
         ] {
             assert_eq!(translate(sql, &column).unwrap(), expected);

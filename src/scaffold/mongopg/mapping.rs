@@ -135,10 +135,22 @@ pub struct Filter {
 /// A field is its target's name, or a table.
 fn fields<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, Field>, D::Error> {
     let field = |(name, written): (String, Json)| match written {
-        Json::String(target) => Ok((name, Field { target, ..Field::default() })),
-        other => Field::deserialize(other).map(|field| (name, field)).map_err(serde::de::Error::custom),
+        Json::String(target) => Ok((
+            name,
+            Field {
+                target,
+                ..Field::default()
+            },
+        )),
+        other => Field::deserialize(other)
+            .map(|field| (name, field))
+            .map_err(serde::de::Error::custom),
     };
-    Option::<IndexMap<String, Json>>::deserialize(deserializer)?.unwrap_or_default().into_iter().map(field).collect()
+    Option::<IndexMap<String, Json>>::deserialize(deserializer)?
+        .unwrap_or_default()
+        .into_iter()
+        .map(field)
+        .collect()
 }
 
 /// YAML reads a bare `null` as no value, and the migrator takes that as the word.
@@ -158,10 +170,17 @@ fn unmapped<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Unmapped, D::E
 pub fn steps(transform: &str) -> Vec<&str> {
     let (mut steps, mut rest) = (Vec::new(), transform.trim());
     while !rest.is_empty() {
-        let json =
-            rest.strip_prefix("enum:").map(|json| serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>());
-        let inside = json.and_then(|mut json| json.next().map(|_| "enum:".len() + json.byte_offset())).unwrap_or(0);
-        let (step, after) = rest.split_at(rest[inside..].find('|').map_or(rest.len(), |place| inside + place));
+        let json = rest
+            .strip_prefix("enum:")
+            .map(|json| serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>());
+        let inside = json
+            .and_then(|mut json| json.next().map(|_| "enum:".len() + json.byte_offset()))
+            .unwrap_or(0);
+        let (step, after) = rest.split_at(
+            rest[inside..]
+                .find('|')
+                .map_or(rest.len(), |place| inside + place),
+        );
         steps.extend(Some(step.trim()).filter(|step| !step.is_empty()));
         rest = after.strip_prefix('|').unwrap_or(after).trim_start();
     }

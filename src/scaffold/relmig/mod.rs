@@ -35,19 +35,28 @@ impl Node<'_> {
     }
 
     fn columns(&self) -> impl Iterator<Item = &Field> {
-        self.mapping.fields.values().filter(|field| !field.is_generated())
+        self.mapping
+            .fields
+            .values()
+            .filter(|field| !field.is_generated())
     }
 
     /// The project's spelling of a column may differ in case from a copy of the database.
     fn stored(&self, name: &str) -> String {
-        names::find(name, self.table.columns.iter().map(|column| column.name.as_str()))
-            .map_or(name, |index| &self.table.columns[index].name)
-            .to_owned()
+        names::find(
+            name,
+            self.table.columns.iter().map(|column| column.name.as_str()),
+        )
+        .map_or(name, |index| &self.table.columns[index].name)
+        .to_owned()
     }
 
     /// Its primary key, if the documents keep all of it.
     fn key(&self) -> Option<Vec<&Field>> {
-        let key: Vec<&Field> = self.columns().filter(|field| field.source.is_primary_key).collect();
+        let key: Vec<&Field> = self
+            .columns()
+            .filter(|field| field.source.is_primary_key)
+            .collect();
         (!key.is_empty() && key.iter().all(|field| field.target.included)).then_some(key)
     }
 
@@ -55,7 +64,9 @@ impl Node<'_> {
     fn path(&self, field: &Field, each: &Route) -> String {
         let level = self.route.levels();
         let inside = Route(self.route.0[self.route.to_level(level).0.len()..].to_vec());
-        let inside = field.target.name.split('.').fold(inside, |route, name| route.then(Step::Member(name.to_owned())));
+        let inside = field.target.name.split('.').fold(inside, |route, name| {
+            route.then(Step::Member(name.to_owned()))
+        });
         match each.levels() - level {
             0 => inside.to_string(),
             _ if level == 0 => format!("$.{inside}"),
@@ -77,7 +88,11 @@ pub fn draft(survey: &Survey, file: &TextFile) -> Result<Draft> {
     let mut importer = Importer {
         survey,
         file: &file,
-        draft: Draft { comments, refused: file.unknown_options(), ..Draft::default() },
+        draft: Draft {
+            comments,
+            refused: file.unknown_options(),
+            ..Draft::default()
+        },
         reached: 0,
     };
     let mappings = &file.project.content.mappings;
@@ -87,7 +102,9 @@ pub fn draft(survey: &Survey, file: &TextFile) -> Result<Draft> {
             .filter(|(_, mapping)| mapping.settings.kind == NEW)
             .try_for_each(|(id, _)| importer.add(id, &[]))?;
         let whole = importer.reached == mappings.len() || !importer.draft.refused.is_empty();
-        importer.draft.refused.extend((!whole).then(|| "an embedded mapping that is under no new document".to_owned()));
+        importer.draft.refused.extend(
+            (!whole).then(|| "an embedded mapping that is under no new document".to_owned()),
+        );
     }
     Ok(importer.draft)
 }
@@ -95,8 +112,10 @@ pub fn draft(survey: &Survey, file: &TextFile) -> Result<Draft> {
 impl<'a> Importer<'a> {
     fn add(&mut self, id: &str, above: &[Node<'a>]) -> Result<()> {
         let content = &self.file.project.content;
-        let mapping =
-            content.mappings.get(id).filter(|_| above.len() < MOST_DEPTH && self.reached < content.mappings.len());
+        let mapping = content
+            .mappings
+            .get(id)
+            .filter(|_| above.len() < MOST_DEPTH && self.reached < content.mappings.len());
         let mapping = mapping.ok_or_else(|| Error::new("its mappings do not form a tree"))?;
         let collection = &content
             .collections
@@ -125,27 +144,43 @@ impl<'a> Importer<'a> {
                 .filter(|name| !name.is_empty())
                 .map(|name| Step::Member(name.to_owned()));
             node.route = Route(
-                parent.route.0.iter().cloned().chain(members).chain(node.is_array().then_some(Step::Each)).collect(),
+                parent
+                    .route
+                    .0
+                    .iter()
+                    .cloned()
+                    .chain(members)
+                    .chain(node.is_array().then_some(Step::Each))
+                    .collect(),
             );
             let Some((link, own_key)) = self.link(&node, parent) else {
-                self.draft
-                    .refused
-                    .push(format!("{} in {collection}, which no single foreign key ties to its parent", name.table));
+                self.draft.refused.push(format!(
+                    "{} in {collection}, which no single foreign key ties to its parent",
+                    name.table
+                ));
                 return Ok(());
             };
             (node.link, lands_once) = (
                 link,
                 own_key
                     && node.is_array()
-                    && above[1..].iter().all(|node| node.is_array() && !node.mapping.settings.embedded_path.is_empty()),
+                    && above[1..].iter().all(|node| {
+                        node.is_array() && !node.mapping.settings.embedded_path.is_empty()
+                    }),
             );
         }
         let chain = [above, &[node]].concat();
-        let mut table = if lands_once { self.direct(&chain, &stored) } else { self.joined(&chain) };
+        let mut table = if lands_once {
+            self.direct(&chain, &stored)
+        } else {
+            self.joined(&chain)
+        };
         let node = &chain[above.len()];
         let each = node.route.to_level(node.route.levels());
         table.stored.target = Some(collection.clone());
-        table.entries.extend((each.levels() > 0).then(|| ("target_each".to_owned(), quoted(&each.to_string()))));
+        table.entries.extend(
+            (each.levels() > 0).then(|| ("target_each".to_owned(), quoted(&each.to_string()))),
+        );
         table.ignore.extend(
             mapping
                 .fields
@@ -153,7 +188,14 @@ impl<'a> Importer<'a> {
                 .filter(|field| field.is_generated() && field.target.included)
                 .map(|field| node.path(field, &each)),
         );
-        self.draft.add(&if lands_once { name.table } else { format!("{collection}_{}", name.table) }, table);
+        self.draft.add(
+            &if lands_once {
+                name.table
+            } else {
+                format!("{collection}_{}", name.table)
+            },
+            table,
+        );
         content
             .relationships
             .mappings
@@ -171,29 +213,57 @@ impl<'a> Importer<'a> {
                 &self.file.table(to.mapping),
                 node.mapping.settings.foreign_key_name.as_deref(),
             );
-            let live = from.table.foreign_keys.iter().filter(|key| Some(&key.table) == to.table.name.as_ref());
+            let live = from
+                .table
+                .foreign_keys
+                .iter()
+                .filter(|key| Some(&key.table) == to.table.name.as_ref());
             if in_file.is_empty() {
-                live.map(|key| key.columns.iter().cloned().zip(key.referenced.iter().cloned()).collect()).collect()
+                live.map(|key| {
+                    key.columns
+                        .iter()
+                        .cloned()
+                        .zip(key.referenced.iter().cloned())
+                        .collect()
+                })
+                .collect()
             } else {
                 in_file
             }
         };
-        let own: Vec<(Link, bool)> = links(node, parent).into_iter().map(|link| (link, true)).collect();
+        let own: Vec<(Link, bool)> = links(node, parent)
+            .into_iter()
+            .map(|link| (link, true))
+            .collect();
         let parents = links(parent, node)
             .into_iter()
-            .map(|link: Link| (link.into_iter().map(|(theirs, own)| (own, theirs)).collect(), false))
+            .map(|link: Link| {
+                (
+                    link.into_iter()
+                        .map(|(theirs, own)| (own, theirs))
+                        .collect(),
+                    false,
+                )
+            })
             .collect();
         // Where keys run both ways, an array holds the rows that refer, and a document the row referred to.
-        let mut found = if node.is_array() { [own, parents] } else { [parents, own] }
-            .into_iter()
-            .find(|links| !links.is_empty())?;
+        let mut found = if node.is_array() {
+            [own, parents]
+        } else {
+            [parents, own]
+        }
+        .into_iter()
+        .find(|links| !links.is_empty())?;
         found.pop().filter(|_| found.is_empty())
     }
 
     fn add_field(table: &mut TableDraft, node: &Node, field: &Field, each: &Route) -> String {
         let name = node.stored(&field.source.name);
-        let is_decimal =
-            node.table.columns.iter().any(|column| column.name == name && Kind::NUMBERS.has(column.value_type.kind()));
+        let is_decimal = node
+            .table
+            .columns
+            .iter()
+            .any(|column| column.name == name && Kind::NUMBERS.has(column.value_type.kind()));
         let column = table.column(&name);
         column.stored.target = Some(node.path(field, each));
         column.entries.extend(
@@ -209,10 +279,14 @@ impl<'a> Importer<'a> {
             .filter(|field| field.target.included)
             .for_each(|field| _ = Self::add_field(&mut table, node, field, &node.route));
         // The foreign key is held against the real parent. A copy of it in the element says nothing of where that is.
-        for ((own, theirs), parent) in node.link.iter().zip(chain.iter().rev().nth(1).into_iter().cycle()) {
-            let Some(field) =
-                parent.columns().find(|field| field.source.name.eq_ignore_ascii_case(theirs) && field.target.included)
-            else {
+        for ((own, theirs), parent) in node
+            .link
+            .iter()
+            .zip(chain.iter().rev().nth(1).into_iter().cycle())
+        {
+            let Some(field) = parent.columns().find(|field| {
+                field.source.name.eq_ignore_ascii_case(theirs) && field.target.included
+            }) else {
                 self.draft.open_points.push(format!("{stored}: the documents lack its parent's {theirs}, so a row under the wrong parent cannot be seen."));
                 continue;
             };
@@ -229,7 +303,11 @@ impl<'a> Importer<'a> {
             .filter(|field| field.source.is_primary_key)
             .map(|field| node.stored(&field.source.name))
             .collect();
-        table.key = Some(if key.iter().all(|name| table.columns.contains_key(name)) { key } else { Vec::new() });
+        table.key = Some(if key.iter().all(|name| table.columns.contains_key(name)) {
+            key
+        } else {
+            Vec::new()
+        });
         for name in node
             .columns()
             .map(|field| node.stored(&field.source.name))
@@ -239,16 +317,32 @@ impl<'a> Importer<'a> {
             // Under a name of its own, so that no field of the documents is taken for it.
             let column = table.column(&table.free_name(&format!("excluded_{name}")));
             column.stored.source = Some(name);
-            column.agree.add("unchecked = true", "Excluded in the Relational Migrator project");
+            column.agree.add(
+                "unchecked = true",
+                "Excluded in the Relational Migrator project",
+            );
         }
         table
     }
 
     fn joined(&mut self, chain: &[Node]) -> TableDraft {
-        let (last, node, mut table) = (chain.len() - 1, &chain[chain.len() - 1], TableDraft::default());
-        let (each, name) = (node.route.to_level(node.route.levels()), node.table.name.clone().unwrap_or_default());
+        let (last, node, mut table) = (
+            chain.len() - 1,
+            &chain[chain.len() - 1],
+            TableDraft::default(),
+        );
+        let (each, name) = (
+            node.route.to_level(node.route.levels()),
+            node.table.name.clone().unwrap_or_default(),
+        );
         let column = |place: usize, name: &str| {
-            format!("t{place}.{}", self.survey.connections.source.quoted(&chain[place].stored(name)))
+            format!(
+                "t{place}.{}",
+                self.survey
+                    .connections
+                    .source
+                    .quoted(&chain[place].stored(name))
+            )
         };
         let mut selected = Vec::new();
         for field in node.columns().filter(|field| field.target.included) {
@@ -256,7 +350,11 @@ impl<'a> Importer<'a> {
             selected.push(column(last, &field.source.name));
         }
         let mut key = Some(Vec::new());
-        for (place, owner) in chain.iter().enumerate().filter(|(place, owner)| *place == 0 || owner.is_array()) {
+        for (place, owner) in chain
+            .iter()
+            .enumerate()
+            .filter(|(place, owner)| *place == 0 || owner.is_array())
+        {
             key = key.filter(|_| owner.key().is_some());
             for field in owner.key().into_iter().flatten() {
                 let mut own = owner.stored(&field.source.name);
@@ -281,24 +379,34 @@ impl<'a> Importer<'a> {
             let on: Vec<String> = joined
                 .link
                 .iter()
-                .map(|(own, theirs)| format!("{} = {}", column(place, own), column(place - 1, theirs)))
+                .map(|(own, theirs)| {
+                    format!("{} = {}", column(place, own), column(place - 1, theirs))
+                })
                 .collect();
-            let join = if chain[place..].iter().any(Node::is_array) { "JOIN" } else { "LEFT JOIN" };
+            let join = if chain[place..].iter().any(Node::is_array) {
+                "JOIN"
+            } else {
+                "LEFT JOIN"
+            };
             query += &format!(
                 " {join} {} t{place} ON {}",
                 joined.table.sql_name.as_deref().unwrap_or_default(),
                 on.join(" AND ")
             );
         }
-        self.draft.refused.extend(
-            node.table
-                .sql_name
-                .is_none()
-                .then(|| format!("{name}, whose copies need a join, and so a source that is a database")),
-        );
+        self.draft
+            .refused
+            .extend(node.table.sql_name.is_none().then(|| {
+                format!("{name}, whose copies need a join, and so a source that is a database")
+            }));
         self.draft.open_points.push(format!("{name} is compared through its copies in documents. A row that nothing refers to has none, so an audit holds until the table is compared elsewhere or agreed `unchecked`."));
-        table.entries.insert("source_query".to_owned(), quoted(&query));
-        table.agree.add("query = true", "The join by which the Relational Migrator project embeds these rows");
+        table
+            .entries
+            .insert("source_query".to_owned(), quoted(&query));
+        table.agree.add(
+            "query = true",
+            "The join by which the Relational Migrator project embeds these rows",
+        );
         table.key = Some(key.unwrap_or_default());
         table
     }

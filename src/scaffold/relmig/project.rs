@@ -131,26 +131,43 @@ impl File {
         let mut found = indexmap::IndexSet::new();
         let mut look = |unknown: &Unknown, harmless: &[&str]| {
             found.extend(
-                unknown.keys().filter(|key| !harmless.contains(&key.as_str())).map(|key| format!("the option {key}")),
+                unknown
+                    .keys()
+                    .filter(|key| !harmless.contains(&key.as_str()))
+                    .map(|key| format!("the option {key}")),
             )
         };
         look(&content.unknown, &["diagrams"]);
         look(
             &content.settings,
-            &["viewMode", "shouldRecommendSchema", "casing", "codegen", "keyHandling", "excludedJsonExportCollections"],
+            &[
+                "viewMode",
+                "shouldRecommendSchema",
+                "casing",
+                "codegen",
+                "keyHandling",
+                "excludedJsonExportCollections",
+            ],
         );
-        content.collections.values().for_each(|collection| look(&collection.unknown, &[]));
+        content
+            .collections
+            .values()
+            .for_each(|collection| look(&collection.unknown, &[]));
         for mapping in content.mappings.values() {
             look(&mapping.unknown, &[]);
             look(&mapping.settings.unknown, &["notes"]);
             for field in mapping.fields.values() {
                 // An omitted null and a stored one are both NULL to a table.
                 look(&field.target.unknown, &["isNullExcluded"]);
-                [&field.unknown, &field.source.unknown].into_iter().for_each(|unknown| look(unknown, &[]));
+                [&field.unknown, &field.source.unknown]
+                    .into_iter()
+                    .for_each(|unknown| look(unknown, &[]));
             }
         }
         for mapping in content.mappings.values() {
-            found.extend((!mapping.calculated_fields.is_empty()).then(|| "calculatedFields".to_owned()));
+            found.extend(
+                (!mapping.calculated_fields.is_empty()).then(|| "calculatedFields".to_owned()),
+            );
             found.extend(
                 (![NEW, ARRAY, "EMBEDDED_DOCUMENT"].contains(&mapping.settings.kind.as_str()))
                     .then(|| format!("the mapping type {}", mapping.settings.kind)),
@@ -167,23 +184,36 @@ impl File {
     }
 
     pub fn table(&self, mapping: &Mapping) -> TableName {
-        let listed =
-            self.project.content.tables.get(&mapping.table).map(|table| {
-                ["table", "schema", "database"].map(|part| table["path"][part].as_str().unwrap_or_default())
+        let listed = self
+            .project
+            .content
+            .tables
+            .get(&mapping.table)
+            .map(|table| {
+                ["table", "schema", "database"]
+                    .map(|part| table["path"][part].as_str().unwrap_or_default())
             });
         let mut parts = mapping.table.rsplitn(3, '.');
-        let [table, schema, database] =
-            listed.unwrap_or_else(|| std::array::from_fn(|_| parts.next().unwrap_or_default())).map(str::to_owned);
-        TableName { database, schema, table }
+        let [table, schema, database] = listed
+            .unwrap_or_else(|| std::array::from_fn(|_| parts.next().unwrap_or_default()))
+            .map(str::to_owned);
+        TableName {
+            database,
+            schema,
+            table,
+        }
     }
 
     /// The foreign keys from one table to another, or only the one named.
     pub fn links(&self, from: &TableName, to: &TableName, name: Option<&str>) -> Vec<Link> {
-        let columns = &self.schema["full"]["databases"][&from.database]["schemas"][&from.schema]["tables"][&from.table]
-            ["columns"];
+        let columns = &self.schema["full"]["databases"][&from.database]["schemas"][&from.schema]["tables"]
+            [&from.table]["columns"];
         let mut links: IndexMap<&str, Link> = IndexMap::new();
-        for (column, key) in
-            columns.as_object().into_iter().flatten().map(|(column, about)| (column, &about["foreignKey"]))
+        for (column, key) in columns
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(column, about)| (column, &about["foreignKey"]))
         {
             if key["table"] == *to.table
                 && (key["schema"] == *to.schema || key["schema"].is_null())
@@ -192,7 +222,11 @@ impl File {
                 links
                     .entry(key["name"].as_str().unwrap_or_default())
                     .or_default()
-                    .extend(key["column"].as_str().map(|referenced| (column.clone(), referenced.to_owned())));
+                    .extend(
+                        key["column"]
+                            .as_str()
+                            .map(|referenced| (column.clone(), referenced.to_owned())),
+                    );
             }
         }
         links.into_values().collect()

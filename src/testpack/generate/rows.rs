@@ -22,7 +22,8 @@ pub fn whole_rows(table: &StagedTable, template: &Arc<Template>) -> Vec<Draft> {
     ];
     // A pack moves a row by inserting it again, so it has to be able to spell every cell.
     let row = overlay::Row::new(template.rows.target.clone());
-    let can_move = spelled(table, Side::Target, &row, 0..table.plan.columns.len()).len() == row.base.len();
+    let can_move =
+        spelled(table, Side::Target, &row, 0..table.plan.columns.len()).len() == row.base.len();
     drafts.extend(can_move.then(|| draft(ROW_ORDER.name, Side::Target, Fate::Moved)));
     drafts
 }
@@ -35,10 +36,14 @@ fn other_cells(
     index: usize,
     random: &mut fastrand::Rng,
 ) -> Vec<Planted> {
-    let Some(field) = &table.plan.columns[index].fields[side] else { return Vec::new() };
+    let Some(field) = &table.plan.columns[index].fields[side] else {
+        return Vec::new();
+    };
     let values = hard(planted_type(field), random).into_iter();
     let cells = values.filter_map(|value| cell(field, keeps_absent(&table.plan, side), &value));
-    cells.filter(|(_, stored)| !alike(stored, &template.rows[side][field.index])).collect()
+    cells
+        .filter(|(_, stored)| !alike(stored, &template.rows[side][field.index]))
+        .collect()
 }
 
 /// Gives the column another value on one side. It serves a key, and a column that only the source has.
@@ -56,8 +61,19 @@ pub fn changed(
         Draft::new("value-to-null", Some(index), side, template)
     };
     let mut cells = other_cells(table, template, side, index, random);
-    let place = cells.iter().position(|(_, stored)| stored.is_null() != in_key);
-    draft.kind = if place.is_some() || in_key { draft.kind } else { "next-row-value" };
-    draft.set(table, side, index, (!cells.is_empty()).then(|| cells.swap_remove(place.unwrap_or(0)))?);
+    let place = cells
+        .iter()
+        .position(|(_, stored)| stored.is_null() != in_key);
+    draft.kind = if place.is_some() || in_key {
+        draft.kind
+    } else {
+        "next-row-value"
+    };
+    draft.set(
+        table,
+        side,
+        index,
+        (!cells.is_empty()).then(|| cells.swap_remove(place.unwrap_or(0)))?,
+    );
     Some(draft)
 }

@@ -42,15 +42,26 @@ pub fn trials(
         else {
             continue;
         };
-        let mut places =
-            documents::locate(nested, templates.iter().filter_map(|template| Some(template.numbers?[side])).collect())?;
+        let mut places = documents::locate(
+            nested,
+            templates
+                .iter()
+                .filter_map(|template| Some(template.numbers?[side]))
+                .collect(),
+        )?;
         let placed: Vec<_> = templates
             .iter()
-            .filter_map(|template| Some((template.clone(), places.remove(&template.numbers?[side])?)))
+            .filter_map(|template| {
+                Some((template.clone(), places.remove(&template.numbers?[side])?))
+            })
             // The row of a document with no element has nothing to edit.
             .filter(|(_, place)| place.positions.len() == nested.each.levels())
             .collect();
-        plantings.extend(plant(table, side, &nested.each, &placed, random).into_iter().flatten());
+        plantings.extend(
+            plant(table, side, &nested.each, &placed, random)
+                .into_iter()
+                .flatten(),
+        );
     }
     let changes = |planting: &Planting| {
         let change = |(template, path, operation): &(Arc<Template>, String, Operation)| {
@@ -63,7 +74,11 @@ pub fn trials(
         };
         planting.edits.iter().filter_map(change).collect()
     };
-    let effects = documents::effects(group, own, &plantings.iter().map(changes).collect::<Vec<_>>())?;
+    let effects = documents::effects(
+        group,
+        own,
+        &plantings.iter().map(changes).collect::<Vec<_>>(),
+    )?;
     plantings
         .iter()
         .zip(effects)
@@ -80,41 +95,86 @@ fn plant(
 ) -> Option<Vec<Planting>> {
     let (template, place) = placed.first()?;
     let element = each.at(&place.positions).get(&place.document)?.clone();
-    let to_array = Route(each.0[each.to_level(each.levels() - 1).0.len()..each.0.len() - 1].to_vec());
-    let array = if to_array.0.is_empty() { "^".to_owned() } else { format!("^.{to_array}") };
+    let to_array =
+        Route(each.0[each.to_level(each.levels() - 1).0.len()..each.0.len() - 1].to_vec());
+    let array = if to_array.0.is_empty() {
+        "^".to_owned()
+    } else {
+        format!("^.{to_array}")
+    };
     let edit = |path: &str, operation: Operation| (template.clone(), path.to_owned(), operation);
     let mut all = vec![
         (kinds::CHILD_OMITTED.name, vec![edit("@", Operation::Unset)]),
-        (kinds::CHILDREN_OMITTED.name, vec![edit(&array, Operation::Unset)]),
-        (kinds::CHILD_REPEATED.name, vec![edit(&array, Operation::Push(element.clone()))]),
+        (
+            kinds::CHILDREN_OMITTED.name,
+            vec![edit(&array, Operation::Unset)],
+        ),
+        (
+            kinds::CHILD_REPEATED.name,
+            vec![edit(&array, Operation::Push(element.clone()))],
+        ),
     ];
-    let parent = |place: &Whereabouts| (place.ordinal, place.positions[..place.positions.len() - 1].to_vec());
-    if let Some((other, _)) = placed.iter().find(|(_, other)| parent(other) != parent(place)) {
+    let parent = |place: &Whereabouts| {
+        (
+            place.ordinal,
+            place.positions[..place.positions.len() - 1].to_vec(),
+        )
+    };
+    if let Some((other, _)) = placed
+        .iter()
+        .find(|(_, other)| parent(other) != parent(place))
+    {
         all.push((
             kinds::WRONG_PARENT.name,
-            vec![(other.clone(), array.clone(), Operation::Push(element.clone())), edit("@", Operation::Unset)],
+            vec![
+                (
+                    other.clone(),
+                    array.clone(),
+                    Operation::Push(element.clone()),
+                ),
+                edit("@", Operation::Unset),
+            ],
         ));
     }
-    all.extend(
-        rekeyed(table, side, each, &element, random)
-            .map(|stale| (kinds::STALE_CHILD.name, vec![edit(&array, Operation::Push(stale))])),
-    );
-    if let (Some(Step::Member(name)), true) =
-        (to_array.0.last(), each.0.len() > 2 && table.plan.inputs[side].is_documents())
-    {
+    all.extend(rekeyed(table, side, each, &element, random).map(|stale| {
+        (
+            kinds::STALE_CHILD.name,
+            vec![edit(&array, Operation::Push(stale))],
+        )
+    }));
+    if let (Some(Step::Member(name)), true) = (
+        to_array.0.last(),
+        each.0.len() > 2 && table.plan.inputs[side].is_documents(),
+    ) {
         let path = format!("$.{}", Route(vec![Step::Member(name.clone())]));
         all.extend(place.document.member(name).is_none().then(|| {
-            (kinds::ARRAY_AT_ROOT.name, vec![edit(&path, Operation::Set(Value::Array(vec![element.clone()])))])
+            (
+                kinds::ARRAY_AT_ROOT.name,
+                vec![edit(
+                    &path,
+                    Operation::Set(Value::Array(vec![element.clone()])),
+                )],
+            )
         }));
     }
     match element {
-        Value::Object(_) => all.push((kinds::ARRAY_TO_DOCUMENT.name, vec![edit(&array, Operation::Set(element))])),
+        Value::Object(_) => all.push((
+            kinds::ARRAY_TO_DOCUMENT.name,
+            vec![edit(&array, Operation::Set(element))],
+        )),
         _ => all.push((
             kinds::PRIMITIVE_TO_DOCUMENT.name,
-            vec![edit("@", Operation::Set(Value::Object(vec![("value".to_owned(), element)])))],
+            vec![edit(
+                "@",
+                Operation::Set(Value::Object(vec![("value".to_owned(), element)])),
+            )],
         )),
     }
-    Some(all.into_iter().map(|(kind, edits)| Planting { kind, side, edits }).collect())
+    Some(
+        all.into_iter()
+            .map(|(kind, edits)| Planting { kind, side, edits })
+            .collect(),
+    )
 }
 
 /// The element under an identity that is new.
@@ -131,7 +191,9 @@ fn rekeyed(
     let (field, path) = fields
         .filter_map(|field| Some((field, field.origin.path()?)))
         .find(|(_, path)| path.level == each.levels() && !path.position)?;
-    let (_, new) = seeds::hard(planted_type(field), random).iter().find_map(|value| cell(field, false, value))?;
+    let (_, new) = seeds::hard(planted_type(field), random)
+        .iter()
+        .find_map(|value| cell(field, false, value))?;
     let mut stale = element.clone();
     Route(path.members.iter().cloned().map(Step::Member).collect())
         .apply(&mut stale, &Operation::Set(new))
@@ -142,10 +204,20 @@ fn rekeyed(
 /// What the agreement expects of one table, from the real rows that the edited ones pair with.
 fn expectations(table: &StagedTable, agreed: &Observation) -> Result<Vec<Expectation>> {
     let cases = std::slice::from_ref(&agreed.rows);
-    let expectation = |Expected { kind, side, row, column }| Expectation {
+    let expectation = |Expected {
+                           kind,
+                           side,
+                           row,
+                           column,
+                       }| Expectation {
         table: Some(Located::nowhere(table.plan.name.clone())),
         kind,
-        key: Located::nowhere(spelled(table, side, &agreed.rows[side][row], identifying(table, Mode::Agreement))),
+        key: Located::nowhere(spelled(
+            table,
+            side,
+            &agreed.rows[side][row],
+            identifying(table, Mode::Agreement),
+        )),
         column: column.map(|index: usize| Located::nowhere(table.plan.columns[index].name.clone())),
     };
     Ok(Oracle::new(table, cases)?
@@ -155,13 +227,23 @@ fn expectations(table: &StagedTable, agreed: &Observation) -> Result<Vec<Expecta
         .collect())
 }
 
-fn run(group: &[StagedTable], own: usize, planting: &Planting, effects: &Effects) -> Result<Option<Trial>> {
+fn run(
+    group: &[StagedTable],
+    own: usize,
+    planting: &Planting,
+    effects: &Effects,
+) -> Result<Option<Trial>> {
     let (mut expect, mut observations) = (Vec::new(), Vec::new());
     for (table, overlays) in group.iter().zip(&effects.overlays) {
-        let observe = |mode| overlay::observe(table, std::slice::from_ref(overlays), mode).map(|mut all| all.remove(0));
+        let observe = |mode| {
+            overlay::observe(table, std::slice::from_ref(overlays), mode)
+                .map(|mut all| all.remove(0))
+        };
         let (agreed, set) = (observe(Mode::Agreement)?, observe(Mode::Settings)?);
         if [&agreed, &set].iter().any(|each| {
-            !each.before.is_empty() || each.failed.is_some() || each.rows.iter().any(|rows| rows.len() > MOST_ROWS)
+            !each.before.is_empty()
+                || each.failed.is_some()
+                || each.rows.iter().any(|rows| rows.len() > MOST_ROWS)
         }) {
             return Ok(None);
         }
@@ -181,9 +263,17 @@ fn run(group: &[StagedTable], own: usize, planting: &Planting, effects: &Effects
     // No row changes when nothing ties an element to its parent, yet the element is gone from where it belongs.
     if planting.kind == kinds::WRONG_PARENT.name
         && expect.is_empty()
-        && !table.plan.fields(side).any(|field| field.origin.path().is_some_and(|path| path.level + 1 == level))
+        && !table.plan.fields(side).any(|field| {
+            field
+                .origin
+                .path()
+                .is_some_and(|path| path.level + 1 == level)
+        })
     {
-        let key = planting.edits.last().map(|(template, ..)| template.keys[Side::Source].clone());
+        let key = planting
+            .edits
+            .last()
+            .map(|(template, ..)| template.keys[Side::Source].clone());
         expect.extend(key.map(|key| Expectation {
             table: None,
             kind: FindingKind::Missing,
@@ -194,7 +284,10 @@ fn run(group: &[StagedTable], own: usize, planting: &Planting, effects: &Effects
     let edit = |(template, path, operation): &(Arc<Template>, String, Operation)| Edit {
         side,
         key: Located::nowhere(template.keys[side].clone()),
-        action: Action::Document { path: Located::nowhere(path.clone()), operation: operation.clone() },
+        action: Action::Document {
+            path: Located::nowhere(path.clone()),
+            operation: operation.clone(),
+        },
     };
     let case = Case {
         name: Located::nowhere(format!("{}/{}/{side}", table.plan.name, planting.kind)),
@@ -204,6 +297,12 @@ fn run(group: &[StagedTable], own: usize, planting: &Planting, effects: &Effects
         edits: planting.edits.iter().map(edit).collect(),
         expect,
     };
-    let result = Judgement::across(group, own, &case, observations.iter(), &effects.strays)?.result(table, &case)?;
-    Ok(Some(Trial { case: Some(case), topic: None, result, draft: None }))
+    let result = Judgement::across(group, own, &case, observations.iter(), &effects.strays)?
+        .result(table, &case)?;
+    Ok(Some(Trial {
+        case: Some(case),
+        topic: None,
+        result,
+        draft: None,
+    }))
 }

@@ -11,44 +11,91 @@ pub const KINDS: &[Kind] = &[
         "A NOT NULL column, or a language with no NULL, writes zero or false",
         |value, context| value.is_null().then(|| default(context))?,
     ),
-    error(Any, "default-to-null", "A loader takes zero or false for \"no value\"", |value, context| {
-        (Some(value) == default(context).as_ref()).then_some(Value::Null)
-    }),
-    error(Any, "null-to-placeholder", "NULL is written as -1, N/A or the year 9999", |value, context| {
-        value.is_null().then(|| placeholder(context))?
-    }),
-    error(Any, "placeholder-to-null", "A real -1, N/A or year 9999 is cleaned away", |value, context| {
-        (Some(value) == placeholder(context).as_ref()).then_some(Value::Null)
-    }),
-    error(Any, "value-to-null", "A failed cast or an unmapped column leaves NULL", |value, _| {
-        (!value.is_null()).then_some(Value::Null)
-    }),
-    error(Any, "null-to-value", "An update to NULL is not applied, so the old value stays", |value, context| {
-        context.other_rows.iter().find(|other| value.is_null() && !other.is_null()).cloned()
-    }),
+    error(
+        Any,
+        "default-to-null",
+        "A loader takes zero or false for \"no value\"",
+        |value, context| (Some(value) == default(context).as_ref()).then_some(Value::Null),
+    ),
+    error(
+        Any,
+        "null-to-placeholder",
+        "NULL is written as -1, N/A or the year 9999",
+        |value, context| value.is_null().then(|| placeholder(context))?,
+    ),
+    error(
+        Any,
+        "placeholder-to-null",
+        "A real -1, N/A or year 9999 is cleaned away",
+        |value, context| (Some(value) == placeholder(context).as_ref()).then_some(Value::Null),
+    ),
+    error(
+        Any,
+        "value-to-null",
+        "A failed cast or an unmapped column leaves NULL",
+        |value, _| (!value.is_null()).then_some(Value::Null),
+    ),
+    error(
+        Any,
+        "null-to-value",
+        "An update to NULL is not applied, so the old value stays",
+        |value, context| {
+            context
+                .other_rows
+                .iter()
+                .find(|other| value.is_null() && !other.is_null())
+                .cloned()
+        },
+    ),
     error(
         Any,
         "next-row-value",
         "A wrong join or a shifted sort gives a row its neighbour's value",
-        |value, context| context.other_rows.iter().find(|other| *other != value && !other.is_null()).cloned(),
+        |value, context| {
+            context
+                .other_rows
+                .iter()
+                .find(|other| *other != value && !other.is_null())
+                .cloned()
+        },
     ),
-    error(Any, "next-column-value", "Columns are loaded by position, and one is out of place", |_, context| {
-        context.next_column.cloned()
-    }),
+    error(
+        Any,
+        "next-column-value",
+        "Columns are loaded by position, and one is out of place",
+        |_, context| context.next_column.cloned(),
+    ),
     edges(
         Any,
         "distance-edge",
         "Values exactly as far apart as `within` or `tolerance` allows, and one step further",
         |value, context| {
             let distances = context.leeway.within.iter().chain(context.tolerance);
-            let others: Vec<Value> =
-                distances.filter_map(|distance| around(value, distance, context)).flatten().collect();
-            Some(others.into_iter().map(|other| (value.clone(), other)).collect())
+            let others: Vec<Value> = distances
+                .filter_map(|distance| around(value, distance, context))
+                .flatten()
+                .collect();
+            Some(
+                others
+                    .into_iter()
+                    .map(|other| (value.clone(), other))
+                    .collect(),
+            )
         },
     ),
-    edges(Any, "agreed-default", "NULL against the default that `null_is` names", |value, context| {
-        context.leeway.null_is.clone().filter(|_| value.is_null()).map(|default| vec![(Value::Null, default)])
-    }),
+    edges(
+        Any,
+        "agreed-default",
+        "NULL against the default that `null_is` names",
+        |value, context| {
+            context
+                .leeway
+                .null_is
+                .clone()
+                .filter(|_| value.is_null())
+                .map(|default| vec![(Value::Null, default)])
+        },
+    ),
     error(
         Reference,
         "reference-nulled",
@@ -59,7 +106,13 @@ pub const KINDS: &[Kind] = &[
         Reference,
         "reference-to-other-row",
         "An id map is out of date, so a reference finds the wrong row",
-        |value, context| context.referable.iter().find(|other| other.to_string() != value.to_string()).cloned(),
+        |value, context| {
+            context
+                .referable
+                .iter()
+                .find(|other| other.to_string() != value.to_string())
+                .cloned()
+        },
     ),
     error(
         Reference,
@@ -70,24 +123,40 @@ pub const KINDS: &[Kind] = &[
             Value::Number(_) => Some(Value::integer(32_749)),
             Value::ObjectId(_) => Some(Value::ObjectId([0xee; 12])),
             Value::Uuid(bits) => Some(Value::Uuid(!bits)),
-            Value::Text(text) => Some(Value::Text(text.chars().map(|c| if c == 'e' { 'f' } else { 'e' }).collect())),
+            Value::Text(text) => Some(Value::Text(
+                text.chars()
+                    .map(|c| if c == 'e' { 'f' } else { 'e' })
+                    .collect(),
+            )),
             _ => None,
         },
     ),
 ];
 
 fn spelled(text: &str, context: &Context) -> Option<Value> {
-    context.value_type.store(&read(text, &context.value_type.opened(), Spelling::Cell)?)
+    context
+        .value_type
+        .store(&read(text, &context.value_type.opened(), Spelling::Cell)?)
 }
 
 fn default(context: &Context) -> Option<Value> {
-    ["0", "00:00:00", "00000000-0000-0000-0000-000000000000", "\\x", "{}"]
-        .into_iter()
-        .find_map(|text| spelled(text, context))
+    [
+        "0",
+        "00:00:00",
+        "00000000-0000-0000-0000-000000000000",
+        "\\x",
+        "{}",
+    ]
+    .into_iter()
+    .find_map(|text| spelled(text, context))
 }
 
 fn placeholder(context: &Context) -> Option<Value> {
-    let texts = if context.value_type.kind() == ValueKind::Text { &["N/A"][..] } else { &["-1", "9999-12-31"] };
+    let texts = if context.value_type.kind() == ValueKind::Text {
+        &["N/A"][..]
+    } else {
+        &["-1", "9999-12-31"]
+    };
     texts.iter().find_map(|text| spelled(text, context))
 }
 
@@ -102,7 +171,9 @@ fn around(value: &Value, distance: &Distance, context: &Context) -> Option<Vec<V
             .collect();
     }
     let number = value.decimal()?;
-    let inside = distance.around(&number)?.with_scale(context.step.fractional_digit_count());
+    let inside = distance
+        .around(&number)?
+        .with_scale(context.step.fractional_digit_count());
     Some(
         [&inside + &context.step, inside]
             .into_iter()

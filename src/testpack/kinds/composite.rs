@@ -5,76 +5,161 @@ use super::{Kind, error, variant};
 use crate::value::{Value, number};
 
 pub const KINDS: &[Kind] = &[
-    error(Boolean, "boolean-flipped", "The text \"false\" is truthy, or a flag's sense is reversed", |value, _| {
-        match value {
+    error(
+        Boolean,
+        "boolean-flipped",
+        "The text \"false\" is truthy, or a flag's sense is reversed",
+        |value, _| match value {
             Value::Boolean(truth) => Some(Value::Boolean(!truth)),
             _ => None,
-        }
-    }),
-    error(Binary, "bytes-as-hex", "Bytes are exported as hex and loaded as that text", |value, _| {
-        bytes(value, |bytes| hex::encode(bytes).into_bytes())
-    }),
-    error(Binary, "bytes-through-text", "Bytes are decoded as UTF-8", |value, _| {
-        bytes(value, |bytes| String::from_utf8_lossy(bytes).into_owned().into_bytes())
-    }),
-    error(Binary, "bytes-cut-at-zero", "A C string ends at the first zero byte", |value, _| {
-        bytes(value, |bytes| bytes.iter().copied().take_while(|byte| *byte != 0).collect())
-    }),
-    error(Uuid, "uuid-byte-order", "SQL Server and .NET store a UUID's first three groups reversed", |value, _| {
-        match value {
-            Value::Uuid(bits) => Some(Value::Uuid(u128::from_be_bytes(uuid::Uuid::from_u128(*bits).to_bytes_le()))),
+        },
+    ),
+    error(
+        Binary,
+        "bytes-as-hex",
+        "Bytes are exported as hex and loaded as that text",
+        |value, _| bytes(value, |bytes| hex::encode(bytes).into_bytes()),
+    ),
+    error(
+        Binary,
+        "bytes-through-text",
+        "Bytes are decoded as UTF-8",
+        |value, _| {
+            bytes(value, |bytes| {
+                String::from_utf8_lossy(bytes).into_owned().into_bytes()
+            })
+        },
+    ),
+    error(
+        Binary,
+        "bytes-cut-at-zero",
+        "A C string ends at the first zero byte",
+        |value, _| {
+            bytes(value, |bytes| {
+                bytes
+                    .iter()
+                    .copied()
+                    .take_while(|byte| *byte != 0)
+                    .collect()
+            })
+        },
+    ),
+    error(
+        Uuid,
+        "uuid-byte-order",
+        "SQL Server and .NET store a UUID's first three groups reversed",
+        |value, _| match value {
+            Value::Uuid(bits) => Some(Value::Uuid(u128::from_be_bytes(
+                uuid::Uuid::from_u128(*bits).to_bytes_le(),
+            ))),
             _ => None,
-        }
-    }),
+        },
+    ),
     error(
         Uuid,
         "id-regenerated",
         "A default makes a new identifier instead of keeping the old",
         |value, _| match value {
             Value::Uuid(bits) => Some(Value::Uuid(bits ^ 1)),
-            Value::ObjectId(bytes) => {
-                Some(Value::ObjectId(std::array::from_fn(|place| bytes[place] ^ u8::from(place == 11))))
-            }
+            Value::ObjectId(bytes) => Some(Value::ObjectId(std::array::from_fn(|place| {
+                bytes[place] ^ u8::from(place == 11)
+            }))),
             _ => None,
         },
     ),
-    error(Json, "json-long-number", "A JSON parser reads every number as a double", |value, _| {
-        inside(value, &|part| Value::Float(number::nearest_float(&part.decimal()?)?).decimal().map(Value::Number))
-    }),
-    error(Json, "json-null-for-null", "NULL is serialised, and stored as JSON's null", |value, _| {
-        value.is_null().then(|| Value::Json(Box::new(Value::Null)))
-    }),
-    error(Json, "json-null-member-dropped", "A serialiser leaves out members that are null", |value, _| {
-        members(value, |members| members.retain(|(_, member)| !member.is_null()))
-    }),
-    error(Json, "json-string-for-number", "Numbers are quoted to keep their digits", |value, _| {
-        inside(value, &|part| part.decimal().map(|_| Value::text(part.to_string())))
-    }),
-    variant(Json, "member-order", "Members come back in another order", |value, _| {
-        members(value, |members| members.reverse())
-    }),
-    error(Array, "element-dropped", "A child row fails to load", |value, _| elements(value, |items| _ = items.pop())),
-    error(Array, "element-repeated", "A rerun appends an element again", |value, _| {
-        elements(value, |items| items.extend(items.first().cloned()))
-    }),
-    error(Array, "elements-reordered", "Elements are gathered with no ORDER BY", |value, _| {
-        elements(value, |items| items.reverse())
-    }),
-    error(Array, "repeats-removed", "An array passes through a set", |value, _| elements(value, Vec::dedup)),
-    error(Array, "empty-array-to-null", "An aggregate over no rows gives NULL", |value, _| {
-        (value.to_string() == "[]").then_some(Value::Null)
-    }),
-    error(Document, "null-to-absent", "A writer omits null fields", |value, context| {
-        (context.documents && *value == Value::Null).then_some(Value::Absent)
-    }),
-    error(Document, "absent-to-null", "A fixed schema writes null for fields that were not there", |value, context| {
-        (context.documents && *value == Value::Absent).then_some(Value::Null)
-    }),
+    error(
+        Json,
+        "json-long-number",
+        "A JSON parser reads every number as a double",
+        |value, _| {
+            inside(value, &|part| {
+                Value::Float(number::nearest_float(&part.decimal()?)?)
+                    .decimal()
+                    .map(Value::Number)
+            })
+        },
+    ),
+    error(
+        Json,
+        "json-null-for-null",
+        "NULL is serialised, and stored as JSON's null",
+        |value, _| value.is_null().then(|| Value::Json(Box::new(Value::Null))),
+    ),
+    error(
+        Json,
+        "json-null-member-dropped",
+        "A serialiser leaves out members that are null",
+        |value, _| {
+            members(value, |members| {
+                members.retain(|(_, member)| !member.is_null())
+            })
+        },
+    ),
+    error(
+        Json,
+        "json-string-for-number",
+        "Numbers are quoted to keep their digits",
+        |value, _| {
+            inside(value, &|part| {
+                part.decimal().map(|_| Value::text(part.to_string()))
+            })
+        },
+    ),
+    variant(
+        Json,
+        "member-order",
+        "Members come back in another order",
+        |value, _| members(value, |members| members.reverse()),
+    ),
+    error(
+        Array,
+        "element-dropped",
+        "A child row fails to load",
+        |value, _| elements(value, |items| _ = items.pop()),
+    ),
+    error(
+        Array,
+        "element-repeated",
+        "A rerun appends an element again",
+        |value, _| elements(value, |items| items.extend(items.first().cloned())),
+    ),
+    error(
+        Array,
+        "elements-reordered",
+        "Elements are gathered with no ORDER BY",
+        |value, _| elements(value, |items| items.reverse()),
+    ),
+    error(
+        Array,
+        "repeats-removed",
+        "An array passes through a set",
+        |value, _| elements(value, Vec::dedup),
+    ),
+    error(
+        Array,
+        "empty-array-to-null",
+        "An aggregate over no rows gives NULL",
+        |value, _| (value.to_string() == "[]").then_some(Value::Null),
+    ),
+    error(
+        Document,
+        "null-to-absent",
+        "A writer omits null fields",
+        |value, context| (context.documents && *value == Value::Null).then_some(Value::Absent),
+    ),
+    error(
+        Document,
+        "absent-to-null",
+        "A fixed schema writes null for fields that were not there",
+        |value, context| (context.documents && *value == Value::Absent).then_some(Value::Null),
+    ),
     error(
         Document,
         "type-to-string",
         "A number, date or ObjectId passes through plain JSON or CSV",
-        |value, context| (context.documents && !value.is_null()).then(|| Value::Text(value.to_string())),
+        |value, context| {
+            (context.documents && !value.is_null()).then(|| Value::Text(value.to_string()))
+        },
     ),
     error(
         Document,
@@ -85,13 +170,22 @@ pub const KINDS: &[Kind] = &[
             _ => None,
         },
     ),
-    error(Document, "value-wrapped-in-array", "One child is embedded as an array of one", |value, context| {
-        (context.documents && !value.is_null()).then(|| Value::Array(vec![value.clone()]))
-    }),
+    error(
+        Document,
+        "value-wrapped-in-array",
+        "One child is embedded as an array of one",
+        |value, context| {
+            (context.documents && !value.is_null()).then(|| Value::Array(vec![value.clone()]))
+        },
+    ),
 ];
 
 fn bytes(value: &Value, change: impl FnOnce(&[u8]) -> Vec<u8>) -> Option<Value> {
-    if let Value::Binary(bytes) = value { Some(Value::Binary(change(bytes))) } else { None }
+    if let Value::Binary(bytes) = value {
+        Some(Value::Binary(change(bytes)))
+    } else {
+        None
+    }
 }
 
 fn elements(value: &Value, change: impl FnOnce(&mut Vec<Value>)) -> Option<Value> {
@@ -118,13 +212,20 @@ fn members(value: &Value, change: impl FnOnce(&mut Vec<(String, Value)>)) -> Opt
 
 /// A JSON value with `change` made to every part that takes it.
 fn inside(value: &Value, change: &dyn Fn(&Value) -> Option<Value>) -> Option<Value> {
-    let part = |part: &Value| change(part).or_else(|| inside(part, change)).unwrap_or_else(|| part.clone());
+    let part = |part: &Value| {
+        change(part)
+            .or_else(|| inside(part, change))
+            .unwrap_or_else(|| part.clone())
+    };
     match value {
         Value::Json(inner) => Some(Value::Json(Box::new(part(inner)))),
         Value::Array(items) => Some(Value::Array(items.iter().map(part).collect())),
-        Value::Object(members) => {
-            Some(Value::Object(members.iter().map(|(name, member)| (name.clone(), part(member))).collect()))
-        }
+        Value::Object(members) => Some(Value::Object(
+            members
+                .iter()
+                .map(|(name, member)| (name.clone(), part(member)))
+                .collect(),
+        )),
         _ => None,
     }
 }

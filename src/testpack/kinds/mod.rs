@@ -57,9 +57,14 @@ impl Family {
 
     pub fn suits(self, value_type: &Type) -> bool {
         match (self, value_type) {
-            (Family::Any, _) | (Family::Json | Family::Array, Type::Json) | (Family::Array, Type::Array(_)) => true,
+            (Family::Any, _)
+            | (Family::Json | Family::Array, Type::Json)
+            | (Family::Array, Type::Array(_)) => true,
             (Family::Number, _) => ValueKind::NUMBERS.has(value_type.kind()),
-            (Family::Time, Type::Date | Type::Timestamp { .. } | Type::Time { .. } | Type::Interval) => true,
+            (
+                Family::Time,
+                Type::Date | Type::Timestamp { .. } | Type::Time { .. } | Type::Interval,
+            ) => true,
             (Family::Text, Type::Text { .. } | Type::Untyped | Type::Enum(_)) => true,
             (Family::Boolean, Type::Boolean)
             | (Family::Binary, Type::Binary)
@@ -115,7 +120,13 @@ const fn error(
     arises: &'static str,
     change: fn(&Value, &Context) -> Option<Value>,
 ) -> Kind {
-    Kind { name, family, variant: false, arises, make: Make::Change(change) }
+    Kind {
+        name,
+        family,
+        variant: false,
+        arises,
+        make: Make::Change(change),
+    }
 }
 
 const fn variant(
@@ -124,37 +135,91 @@ const fn variant(
     arises: &'static str,
     change: fn(&Value, &Context) -> Option<Value>,
 ) -> Kind {
-    Kind { variant: true, ..error(family, name, arises, change) }
+    Kind {
+        variant: true,
+        ..error(family, name, arises, change)
+    }
 }
 
 const fn edges(family: Family, name: &'static str, arises: &'static str, make: Edges) -> Kind {
-    Kind { name, family, variant: true, arises, make: Make::Edges(make) }
+    Kind {
+        name,
+        family,
+        variant: true,
+        arises,
+        make: Make::Edges(make),
+    }
 }
 
 const fn elsewhere(family: Family, name: &'static str, arises: &'static str) -> Kind {
-    Kind { name, family, variant: false, arises, make: Make::Elsewhere }
+    Kind {
+        name,
+        family,
+        variant: false,
+        arises,
+        make: Make::Elsewhere,
+    }
 }
 
-pub const ROW_MISSING: Kind =
-    elsewhere(Family::Row, "row-missing", "A failed batch or a swallowed duplicate-key error loses a row");
-pub const ROW_EXTRA: Kind =
-    elsewhere(Family::Row, "row-extra", "A row deleted at the source, or left by a test load, stays in the target");
-pub const ROW_DUPLICATED: Kind = elsewhere(Family::Row, "row-duplicated", "A retried batch is loaded twice");
-pub const KEY_CHANGED: Kind = elsewhere(Family::Row, "key-changed", "The target numbers its rows anew");
-pub const ROW_ORDER: Kind =
-    Kind { variant: true, ..elsewhere(Family::Row, "row-order", "Rows arrive in another order") };
-pub const UNCHANGED: Kind =
-    Kind { variant: true, ..elsewhere(Family::Any, "unchanged", "A value, real or hard to carry, arrives as it was") };
-pub const TRANSFORMED: Kind =
-    elsewhere(Family::Setting, "transformed", "The migration did to a value what a transform does to it");
-pub const COLLIDES: Kind =
-    elsewhere(Family::Setting, "collides", "Two values, such as those around a literal in the SQL, give one result");
-pub const FILTERED: Kind =
-    elsewhere(Family::Setting, "filtered-row", "A row at or past the edge of a filter is lost or added");
+pub const ROW_MISSING: Kind = elsewhere(
+    Family::Row,
+    "row-missing",
+    "A failed batch or a swallowed duplicate-key error loses a row",
+);
+pub const ROW_EXTRA: Kind = elsewhere(
+    Family::Row,
+    "row-extra",
+    "A row deleted at the source, or left by a test load, stays in the target",
+);
+pub const ROW_DUPLICATED: Kind = elsewhere(
+    Family::Row,
+    "row-duplicated",
+    "A retried batch is loaded twice",
+);
+pub const KEY_CHANGED: Kind = elsewhere(
+    Family::Row,
+    "key-changed",
+    "The target numbers its rows anew",
+);
+pub const ROW_ORDER: Kind = Kind {
+    variant: true,
+    ..elsewhere(Family::Row, "row-order", "Rows arrive in another order")
+};
+pub const UNCHANGED: Kind = Kind {
+    variant: true,
+    ..elsewhere(
+        Family::Any,
+        "unchanged",
+        "A value, real or hard to carry, arrives as it was",
+    )
+};
+pub const TRANSFORMED: Kind = elsewhere(
+    Family::Setting,
+    "transformed",
+    "The migration did to a value what a transform does to it",
+);
+pub const COLLIDES: Kind = elsewhere(
+    Family::Setting,
+    "collides",
+    "Two values, such as those around a literal in the SQL, give one result",
+);
+pub const FILTERED: Kind = elsewhere(
+    Family::Setting,
+    "filtered-row",
+    "A row at or past the edge of a filter is lost or added",
+);
 
 pub fn catalogue() -> impl Iterator<Item = &'static Kind> + Clone {
-    const MADE_ELSEWHERE: &[Kind] =
-        &[ROW_MISSING, ROW_EXTRA, ROW_DUPLICATED, KEY_CHANGED, ROW_ORDER, TRANSFORMED, COLLIDES, FILTERED];
+    const MADE_ELSEWHERE: &[Kind] = &[
+        ROW_MISSING,
+        ROW_EXTRA,
+        ROW_DUPLICATED,
+        KEY_CHANGED,
+        ROW_ORDER,
+        TRANSFORMED,
+        COLLIDES,
+        FILTERED,
+    ];
     [
         any::KINDS,
         &[UNCHANGED],

@@ -7,58 +7,116 @@ use super::{Kind, edges, error, variant};
 use crate::value::{Value, number};
 
 pub const KINDS: &[Kind] = &[
-    error(Number, "last-place", "One unit in the last place is lost or gained in a conversion", |value, context| {
-        match value {
+    error(
+        Number,
+        "last-place",
+        "One unit in the last place is lost or gained in a conversion",
+        |value, context| match value {
             Value::Real(real) => Some(Value::Real(real.next_up())),
             Value::Float(float) => Some(Value::Float(float.next_up())),
             _ => exact(value, |number| number + &context.step),
-        }
-    }),
-    error(Number, "off-by-one", "A count starts from one instead of zero", |value, _| {
-        exact(value, |number| number + 1)
-    }),
-    error(Number, "scale-cut", "A narrower decimal drops the digits past the second", |value, _| {
-        rounded(value, 2, RoundingMode::Down)
-    }),
-    error(Number, "scale-rounded", "A narrower decimal rounds to two places", |value, _| {
-        rounded(value, 2, RoundingMode::HalfUp)
-    }),
-    error(Number, "fraction-lost", "A decimal is mapped to an integer", |value, _| {
-        rounded(value, 0, RoundingMode::Down)
-    }),
-    error(Number, "through-float32", "The value passes through a 32-bit float", |value, _| {
-        Value::Real(number::nearest_float(&value.decimal()?)?).decimal().map(Value::Number)
-    }),
+        },
+    ),
+    error(
+        Number,
+        "off-by-one",
+        "A count starts from one instead of zero",
+        |value, _| exact(value, |number| number + 1),
+    ),
+    error(
+        Number,
+        "scale-cut",
+        "A narrower decimal drops the digits past the second",
+        |value, _| rounded(value, 2, RoundingMode::Down),
+    ),
+    error(
+        Number,
+        "scale-rounded",
+        "A narrower decimal rounds to two places",
+        |value, _| rounded(value, 2, RoundingMode::HalfUp),
+    ),
+    error(
+        Number,
+        "fraction-lost",
+        "A decimal is mapped to an integer",
+        |value, _| rounded(value, 0, RoundingMode::Down),
+    ),
+    error(
+        Number,
+        "through-float32",
+        "The value passes through a 32-bit float",
+        |value, _| {
+            Value::Real(number::nearest_float(&value.decimal()?)?)
+                .decimal()
+                .map(Value::Number)
+        },
+    ),
     error(
         Number,
         "through-double",
         "The value passes through JSON, JavaScript or a data frame as a double",
-        |value, _| Value::Float(number::nearest_float(&value.decimal()?)?).decimal().map(Value::Number),
+        |value, _| {
+            Value::Float(number::nearest_float(&value.decimal()?)?)
+                .decimal()
+                .map(Value::Number)
+        },
     ),
-    error(Number, "sign-lost", "An unsigned column or a trailing minus loses the sign", |value, _| {
-        exact(value, |number| number.abs())
-    }),
-    error(Number, "times-100", "Cents and whole units are confused, or a decimal comma is dropped", |value, _| {
-        exact(value, |number| number * 100)
-    }),
-    error(Number, "wrap-32-bit", "A large integer is stored in 32 bits", |value, _| {
-        Some(Value::integer(whole(value)? as i32))
-    }),
-    error(Number, "wrap-unsigned", "A negative integer is read as unsigned", |value, _| {
-        Some(Value::integer(i32::try_from(whole(value)?).ok()? as u32))
-    }),
-    error(Number, "clamped", "A server that is not strict stores the largest value that fits", |value, _| {
-        exact(value, |number| number.clamp(i16::MIN.into(), i16::MAX.into()))
-    }),
-    error(Number, "nan-lost", "NaN becomes NULL in a type or format that has none", |value, _| {
-        (value.to_string() == "NaN").then_some(Value::Null)
-    }),
-    error(Number, "infinity-lost", "Infinity becomes a large number", |value, _| {
-        (value.to_string() == "Infinity").then(|| Value::integer(999_999))
-    }),
-    variant(Number, "trailing-zeros", "The same number has another scale", |value, _| {
-        exact(value, |number| number.with_scale(number.fractional_digit_count().max(0) + 2))
-    }),
+    error(
+        Number,
+        "sign-lost",
+        "An unsigned column or a trailing minus loses the sign",
+        |value, _| exact(value, |number| number.abs()),
+    ),
+    error(
+        Number,
+        "times-100",
+        "Cents and whole units are confused, or a decimal comma is dropped",
+        |value, _| exact(value, |number| number * 100),
+    ),
+    error(
+        Number,
+        "wrap-32-bit",
+        "A large integer is stored in 32 bits",
+        |value, _| Some(Value::integer(whole(value)? as i32)),
+    ),
+    error(
+        Number,
+        "wrap-unsigned",
+        "A negative integer is read as unsigned",
+        |value, _| Some(Value::integer(i32::try_from(whole(value)?).ok()? as u32)),
+    ),
+    error(
+        Number,
+        "clamped",
+        "A server that is not strict stores the largest value that fits",
+        |value, _| {
+            exact(value, |number| {
+                number.clamp(i16::MIN.into(), i16::MAX.into())
+            })
+        },
+    ),
+    error(
+        Number,
+        "nan-lost",
+        "NaN becomes NULL in a type or format that has none",
+        |value, _| (value.to_string() == "NaN").then_some(Value::Null),
+    ),
+    error(
+        Number,
+        "infinity-lost",
+        "Infinity becomes a large number",
+        |value, _| (value.to_string() == "Infinity").then(|| Value::integer(999_999)),
+    ),
+    variant(
+        Number,
+        "trailing-zeros",
+        "The same number has another scale",
+        |value, _| {
+            exact(value, |number| {
+                number.with_scale(number.fractional_digit_count().max(0) + 2)
+            })
+        },
+    ),
     edges(
         Number,
         "rounding-edge",
@@ -66,7 +124,11 @@ pub const KINDS: &[Kind] = &[
         |value, context| {
             let digits = context.leeway.scale?.digits;
             let (unit, step) = (number::scaled(1, digits), &context.step);
-            let start = value.decimal().filter(|number| !number.is_zero())?.abs().with_scale(digits);
+            let start = value
+                .decimal()
+                .filter(|number| !number.is_zero())?
+                .abs()
+                .with_scale(digits);
             let mut pairs = Vec::new();
             // Two starts in a row give a tie that rounds to an even digit, and one that does not.
             for (low, sign) in [(start.clone(), 1), (&start + &unit, 1), (start, -1)] {
@@ -80,7 +142,9 @@ pub const KINDS: &[Kind] = &[
                     (&high - step, high.clone()),
                     (high, low),
                 ];
-                pairs.extend(near.map(|(changed, kept)| (Value::Number(kept * sign), Value::Number(changed * sign))));
+                pairs.extend(near.map(|(changed, kept)| {
+                    (Value::Number(kept * sign), Value::Number(changed * sign))
+                }));
             }
             Some(pairs)
         },
@@ -92,7 +156,9 @@ fn exact(value: &Value, change: impl FnOnce(BigDecimal) -> BigDecimal) -> Option
 }
 
 fn rounded(value: &Value, digits: i64, mode: RoundingMode) -> Option<Value> {
-    let number = value.decimal().filter(|number| number::fraction_digits(number) > digits)?;
+    let number = value
+        .decimal()
+        .filter(|number| number::fraction_digits(number) > digits)?;
     Some(Value::Number(number.with_scale_round(digits, mode)))
 }
 

@@ -46,15 +46,29 @@ impl Allowed {
 
 impl Tracer<'_> {
     pub(super) fn trace_choice(&self, node: &Node) -> Result<Flow, Gap> {
-        let unknown = || Gap(format!("No rule shows that {} keeps all values apart.", spoken(node)));
+        let unknown = || {
+            Gap(format!(
+                "No rule shows that {} keeps all values apart.",
+                spoken(node)
+            ))
+        };
         let first = &node.arguments[0];
-        if COALESCE.contains(&node.name()) && self.subject.is_in(first) && !self.ranges.of(first).nullable {
+        if COALESCE.contains(&node.name())
+            && self.subject.is_in(first)
+            && !self.ranges.of(first).nullable
+        {
             let mut flow = self.trace_branch(first, node)?;
             flow.reasons.insert("the value is never NULL");
             return Ok(flow);
         }
-        let mut conditions = node.arguments.iter().step_by(2).take(node.arguments.len() / 2);
-        if matches!(node.name(), "case" | "if") && conditions.all(|condition| !self.subject.is_in(condition)) {
+        let mut conditions = node
+            .arguments
+            .iter()
+            .step_by(2)
+            .take(node.arguments.len() / 2);
+        if matches!(node.name(), "case" | "if")
+            && conditions.all(|condition| !self.subject.is_in(condition))
+        {
             return self.trace_branching(node)?.ok_or_else(unknown);
         }
         let recoding = self.recoding(node).ok_or_else(unknown)?;
@@ -72,7 +86,10 @@ impl Tracer<'_> {
         if arrives_whole(branch, &self.ranges.of(branch).values, whole) {
             Ok(flow)
         } else {
-            Err(Gap(format!("The results of {} have types that may not keep each other's values.", spoken(whole))))
+            Err(Gap(format!(
+                "The results of {} have types that may not keep each other's values.",
+                spoken(whole)
+            )))
         }
     }
 
@@ -95,7 +112,11 @@ impl Tracer<'_> {
         if steps.iter().all(|own| *own == steps[0]) {
             all.steps = steps.swap_remove(0);
         } else {
-            let conditions: Vec<&str> = node.arguments.chunks_exact(2).map(|pair| pair[0].sql.as_str()).collect();
+            let conditions: Vec<&str> = node
+                .arguments
+                .chunks_exact(2)
+                .map(|pair| pair[0].sql.as_str())
+                .collect();
             all.push(Step::Reversible(format!("branch {conditions:?} {steps:?}")));
         }
         all.reasons.insert(BRANCHED);
@@ -105,17 +126,26 @@ impl Tracer<'_> {
     fn recoding<'a>(&self, node: &'a Node) -> Option<Recoding<'a>> {
         let result = |result: &Node| constant_beside(result, node);
         match (node.name(), &node.arguments[..]) {
-            ("nullif", [tested, from]) => {
-                Some(Recoding { tested, pairs: vec![(compared(from, tested)?, Value::Null)], rest: tested })
-            }
-            (name, [tested, to]) if COALESCE.contains(&name) => {
-                Some(Recoding { tested, pairs: vec![(Value::Null, result(to)?)], rest: tested })
-            }
+            ("nullif", [tested, from]) => Some(Recoding {
+                tested,
+                pairs: vec![(compared(from, tested)?, Value::Null)],
+                rest: tested,
+            }),
+            (name, [tested, to]) if COALESCE.contains(&name) => Some(Recoding {
+                tested,
+                pairs: vec![(Value::Null, result(to)?)],
+                rest: tested,
+            }),
             ("case" | "if", [condition, rest, to]) if condition.name() == "is not null" => {
-                Some(Recoding { tested: &condition.arguments[0], pairs: vec![(Value::Null, result(to)?)], rest })
+                Some(Recoding {
+                    tested: &condition.arguments[0],
+                    pairs: vec![(Value::Null, result(to)?)],
+                    rest,
+                })
             }
             ("case" | "if", [branches @ .., rest]) => {
-                let (mut tested, mut pairs): (Option<&Node>, Vec<(Value, Value)>) = (None, Vec::new());
+                let (mut tested, mut pairs): (Option<&Node>, Vec<(Value, Value)>) =
+                    (None, Vec::new());
                 for branch in branches.chunks_exact(2) {
                     for (own, from) in tests(&branch[0])? {
                         if tested.get_or_insert(own).sql != own.sql || pairs.len() > MAX_PAIRS {
@@ -127,7 +157,11 @@ impl Tracer<'_> {
                         }
                     }
                 }
-                Some(Recoding { tested: tested?, pairs, rest })
+                Some(Recoding {
+                    tested: tested?,
+                    pairs,
+                    rest,
+                })
             }
             _ => None,
         }
@@ -137,12 +171,15 @@ impl Tracer<'_> {
     fn recode_in_place(&self, mut flow: Flow, recoding: &Recoding) -> Option<Flow> {
         let domain = self.ranges.of(recoding.tested);
         let changes = |(from, to): &&(Value, Value)| domain.may_hold(from) && !is_same(from, to);
-        let mut pairs: Vec<(Value, Value)> = recoding.pairs.iter().filter(changes).cloned().collect();
+        let mut pairs: Vec<(Value, Value)> =
+            recoding.pairs.iter().filter(changes).cloned().collect();
         if pairs.is_empty() {
             flow.reasons.insert(IDLE);
             return Some(flow);
         }
-        let moves_null = pairs.iter().any(|(from, to)| from.is_null() || to.is_null());
+        let moves_null = pairs
+            .iter()
+            .any(|(from, to)| from.is_null() || to.is_null());
         let is_subject = flow.steps.is_empty() && flow.drift.is_none();
         if is_subject && let Some(allowed) = self.agreed_recoding(&flow, &pairs, &domain) {
             flow.lose(Loss::Agreed)?;
@@ -151,7 +188,11 @@ impl Tracer<'_> {
             flow.reasons.insert(allowed.reason());
         } else {
             let is_vacated = |to: &Value| pairs.iter().any(|(from, _)| is_same(from, to));
-            if !has_distinct_results(&pairs) || pairs.iter().any(|(_, to)| domain.may_hold(to) && !is_vacated(to)) {
+            if !has_distinct_results(&pairs)
+                || pairs
+                    .iter()
+                    .any(|(_, to)| domain.may_hold(to) && !is_vacated(to))
+            {
                 return None;
             }
             pairs.sort_by_key(|(from, _)| from.to_string());
@@ -163,29 +204,51 @@ impl Tracer<'_> {
     }
 
     /// How the agreement allows all of `pairs`, if it does.
-    fn agreed_recoding(&self, flow: &Flow, pairs: &[(Value, Value)], domain: &Domain) -> Option<Allowed> {
-        let Leeway { trim, ignore_case, ref null_is, ref map, .. } = *self.leeway;
-        let either_way = Rule { leeway: self.leeway.among_sources(), ..Rule::default() };
+    fn agreed_recoding(
+        &self,
+        flow: &Flow,
+        pairs: &[(Value, Value)],
+        domain: &Domain,
+    ) -> Option<Allowed> {
+        let Leeway {
+            trim,
+            ignore_case,
+            ref null_is,
+            ref map,
+            ..
+        } = *self.leeway;
+        let either_way = Rule {
+            leeway: self.leeway.among_sources(),
+            ..Rule::default()
+        };
         if pairs.iter().all(|(from, to)| either_way.same(from, to)) {
             return Some(Allowed::Equal);
         } else if self.side == Side::Target {
             return None;
         }
         let is_default = |(from, to): &(Value, Value)| {
-            from.is_null() && !flow.moves_null && null_is.as_ref().is_some_and(|default| is_same(default, to))
+            from.is_null()
+                && !flow.moves_null
+                && null_is.as_ref().is_some_and(|default| is_same(default, to))
         };
         if pairs.iter().all(is_default) {
             return Some(Allowed::NullIs);
         }
         // Under `trim` or `ignore_case`, the map takes more values than the SQL lists.
         let is_listed = |list: &[(Value, Value)], (from, to): &(Value, Value)| {
-            list.iter().find(|(own, _)| is_same(own, from)).is_some_and(|(_, own)| is_same(own, to))
+            list.iter()
+                .find(|(own, _)| is_same(own, from))
+                .is_some_and(|(_, own)| is_same(own, to))
         };
-        let is_applied =
-            |pair: &(Value, Value)| is_listed(pairs, pair) || is_same(&pair.0, &pair.1) || !domain.may_hold(&pair.0);
-        let is_the_map =
-            pairs.iter().all(|pair| is_default(pair) || is_listed(map, pair)) && map.iter().all(is_applied);
-        (is_the_map && !flow.is_altered && !trim && !ignore_case && self.leeway.scale.is_none()).then_some(Allowed::Map)
+        let is_applied = |pair: &(Value, Value)| {
+            is_listed(pairs, pair) || is_same(&pair.0, &pair.1) || !domain.may_hold(&pair.0)
+        };
+        let is_the_map = pairs
+            .iter()
+            .all(|pair| is_default(pair) || is_listed(map, pair))
+            && map.iter().all(is_applied);
+        (is_the_map && !flow.is_altered && !trim && !ignore_case && self.leeway.scale.is_none())
+            .then_some(Allowed::Map)
     }
 
     /// A recoding that tests the subject itself, and passes on something made of it.
@@ -193,7 +256,10 @@ impl Tracer<'_> {
         if !self.subject.is(recoding.tested) || flow.is_mapped {
             return None;
         }
-        let (tested, mut given) = (self.ranges.of(recoding.tested), self.ranges.of(recoding.rest));
+        let (tested, mut given) = (
+            self.ranges.of(recoding.tested),
+            self.ranges.of(recoding.rest),
+        );
         let mut pairs = recoding.pairs.clone();
         if pairs.iter().any(|(from, _)| from.is_null()) && !flow.moves_null {
             // Only NULL gives NULL there, and NULL does not get there.
@@ -203,7 +269,10 @@ impl Tracer<'_> {
         if !has_distinct_results(&pairs) || pairs.iter().any(|(_, to)| given.may_hold(to)) {
             return None;
         }
-        if pairs.iter().any(|(from, to)| !from.is_null() || !to.is_null()) {
+        if pairs
+            .iter()
+            .any(|(from, to)| !from.is_null() || !to.is_null())
+        {
             flow.push(Step::Reversible(format!("recode beside {pairs:?}")));
             flow.moves_null = true;
         }
@@ -217,14 +286,22 @@ fn tests(condition: &Node) -> Option<Vec<(&Node, Value)>> {
     match (condition.name(), &condition.arguments[..]) {
         ("is null", [tested]) => Some(vec![(tested, Value::Null)]),
         ("=", [length, zero])
-            if matches!(length.name(), "length" | "len") && length.arguments[0].value_type == Some(Type::TEXT) =>
+            if matches!(length.name(), "length" | "len")
+                && length.arguments[0].value_type == Some(Type::TEXT) =>
         {
             (whole_number(zero)? == 0).then(|| vec![(&length.arguments[0], Value::text(""))])
         }
-        ("=" | "in", [tested, listed @ ..]) => {
-            listed.iter().map(|from| Some((tested, compared(from, tested)?))).collect()
-        }
-        ("or", choices) => Some(choices.iter().map(tests).collect::<Option<Vec<_>>>()?.concat()),
+        ("=" | "in", [tested, listed @ ..]) => listed
+            .iter()
+            .map(|from| Some((tested, compared(from, tested)?)))
+            .collect(),
+        ("or", choices) => Some(
+            choices
+                .iter()
+                .map(tests)
+                .collect::<Option<Vec<_>>>()?
+                .concat(),
+        ),
         _ => None,
     }
 }
@@ -240,5 +317,9 @@ fn is_same(one: &Value, other: &Value) -> bool {
 }
 
 fn has_distinct_results(pairs: &[(Value, Value)]) -> bool {
-    pairs.iter().enumerate().all(|(place, (_, to))| !pairs[..place].iter().any(|(_, earlier)| is_same(earlier, to)))
+    pairs.iter().enumerate().all(|(place, (_, to))| {
+        !pairs[..place]
+            .iter()
+            .any(|(_, earlier)| is_same(earlier, to))
+    })
 }

@@ -74,7 +74,11 @@ pub enum Form {
 impl Numbers {
     fn of_digits(Digits { precision, scale }: Digits) -> Numbers {
         let most = number::scaled(1, scale - precision) - number::scaled(1, scale);
-        Numbers { least: -most.clone(), most, scale: Some(scale) }
+        Numbers {
+            least: -most.clone(),
+            most,
+            scale: Some(scale),
+        }
     }
 
     /// The narrowest decimal type that holds them.
@@ -107,19 +111,31 @@ impl Numbers {
 impl Texts {
     pub fn of(text: &str) -> Texts {
         let length = text.chars().count() as u64;
-        Texts { prefix: text.to_owned(), suffix: text.to_owned(), ..Texts::spelled_with(text, length, Some(length)) }
+        Texts {
+            prefix: text.to_owned(),
+            suffix: text.to_owned(),
+            ..Texts::spelled_with(text, length, Some(length))
+        }
     }
 
     pub fn spelled_with(alphabet: &str, shortest: u64, longest: Option<u64>) -> Texts {
-        Texts { shortest, longest, alphabet: Some(alphabet.chars().collect()), ..Texts::default() }
+        Texts {
+            shortest,
+            longest,
+            alphabet: Some(alphabet.chars().collect()),
+            ..Texts::default()
+        }
     }
 
     pub fn may_have(&self, character: char) -> bool {
-        self.alphabet.as_ref().is_none_or(|alphabet| alphabet.contains(&character))
+        self.alphabet
+            .as_ref()
+            .is_none_or(|alphabet| alphabet.contains(&character))
     }
 
     pub fn is_at_most(&self, length: i64) -> bool {
-        self.longest.is_some_and(|longest| i128::from(longest) <= length.into())
+        self.longest
+            .is_some_and(|longest| i128::from(longest) <= length.into())
     }
 
     fn may_hold(&self, text: &str) -> bool {
@@ -134,12 +150,23 @@ impl Texts {
     pub fn then(&self, next: &Texts) -> Texts {
         let is_empty = |texts: &Texts| texts.longest == Some(0);
         if is_empty(self) || is_empty(next) {
-            return if is_empty(self) { next.clone() } else { self.clone() };
+            return if is_empty(self) {
+                next.clone()
+            } else {
+                self.clone()
+            };
         }
         Texts {
             shortest: self.shortest.saturating_add(next.shortest),
-            longest: self.longest.zip(next.longest).and_then(|(own, more)| own.checked_add(more)),
-            alphabet: self.alphabet.as_ref().zip(next.alphabet.as_ref()).map(|(own, more)| own | more),
+            longest: self
+                .longest
+                .zip(next.longest)
+                .and_then(|(own, more)| own.checked_add(more)),
+            alphabet: self
+                .alphabet
+                .as_ref()
+                .zip(next.alphabet.as_ref())
+                .map(|(own, more)| own | more),
             prefix: self.prefix.clone(),
             suffix: next.suffix.clone(),
             form: Form::Any,
@@ -148,18 +175,39 @@ impl Texts {
 
     /// What is left of them when any characters are taken out.
     pub fn parts(&self) -> Texts {
-        Texts { longest: self.longest, alphabet: self.alphabet.clone(), ..Texts::default() }
+        Texts {
+            longest: self.longest,
+            alphabet: self.alphabet.clone(),
+            ..Texts::default()
+        }
     }
 
     pub fn union(&self, other: &Texts) -> Texts {
-        let shared = |own: &String, others: &String| if own == others { own.clone() } else { String::new() };
+        let shared = |own: &String, others: &String| {
+            if own == others {
+                own.clone()
+            } else {
+                String::new()
+            }
+        };
         Texts {
             shortest: self.shortest.min(other.shortest),
-            longest: self.longest.zip(other.longest).map(|(own, others)| own.max(others)),
-            alphabet: self.alphabet.as_ref().zip(other.alphabet.as_ref()).map(|(own, others)| own | others),
+            longest: self
+                .longest
+                .zip(other.longest)
+                .map(|(own, others)| own.max(others)),
+            alphabet: self
+                .alphabet
+                .as_ref()
+                .zip(other.alphabet.as_ref())
+                .map(|(own, others)| own | others),
             prefix: shared(&self.prefix, &other.prefix),
             suffix: shared(&self.suffix, &other.suffix),
-            form: if self.form == other.form { self.form } else { Form::Any },
+            form: if self.form == other.form {
+                self.form
+            } else {
+                Form::Any
+            },
         }
     }
 }
@@ -167,20 +215,34 @@ impl Texts {
 impl Values {
     /// Every value of a type.
     pub fn of_type(value_type: Option<&Type>) -> Values {
-        let widest = Numbers::of_digits(Digits { precision: SqlType::MOST_DIGITS.into(), scale: 0 });
+        let widest = Numbers::of_digits(Digits {
+            precision: SqlType::MOST_DIGITS.into(),
+            scale: 0,
+        });
         match value_type {
             // No wider number has a native part for a setting to see.
             Some(whole) if *whole == Type::WHOLE => Values::Exact(widest),
-            Some(Type::Decimal(None)) => Values::Exact(Numbers { scale: None, ..widest }),
-            Some(&Type::Integer { least, most }) => {
-                Values::Exact(Numbers { least: least.into(), most: most.into(), scale: Some(0) })
-            }
+            Some(Type::Decimal(None)) => Values::Exact(Numbers {
+                scale: None,
+                ..widest
+            }),
+            Some(&Type::Integer { least, most }) => Values::Exact(Numbers {
+                least: least.into(),
+                most: most.into(),
+                scale: Some(0),
+            }),
             Some(Type::Decimal(Some(digits))) => Values::Exact(Numbers::of_digits(*digits)),
             Some(&Type::Text { length, padded }) => {
                 let form = if padded { Form::Unpadded } else { Form::Any };
-                Values::Text(Texts { longest: length, form, ..Texts::default() })
+                Values::Text(Texts {
+                    longest: length,
+                    form,
+                    ..Texts::default()
+                })
             }
-            Some(Type::Enum(_) | Type::ServerText | Type::Untyped) => Values::Text(Texts::default()),
+            Some(Type::Enum(_) | Type::ServerText | Type::Untyped) => {
+                Values::Text(Texts::default())
+            }
             Some(Type::ObjectId) => Values::Text(Texts::spelled_with(HEX, 24, Some(24))),
             Some(Type::Real) => Values::Real,
             Some(Type::Float) => Values::Float,
@@ -223,11 +285,19 @@ impl Values {
     }
 
     pub fn numbers(&self) -> Option<&Numbers> {
-        if let Values::Exact(numbers) = self { Some(numbers) } else { None }
+        if let Values::Exact(numbers) = self {
+            Some(numbers)
+        } else {
+            None
+        }
     }
 
     pub fn texts(&self) -> Option<&Texts> {
-        if let Values::Text(texts) = self { Some(texts) } else { None }
+        if let Values::Text(texts) = self {
+            Some(texts)
+        } else {
+            None
+        }
     }
 
     /// The nanoseconds between neighbouring dates or timestamps.
@@ -245,10 +315,15 @@ impl Values {
             (Values::Exact(own), Values::Exact(others)) => Values::Exact(Numbers {
                 least: own.least.clone().min(others.least.clone()),
                 most: own.most.clone().max(others.most.clone()),
-                scale: own.scale.zip(others.scale).map(|(own, others)| own.max(others)),
+                scale: own
+                    .scale
+                    .zip(others.scale)
+                    .map(|(own, others)| own.max(others)),
             }),
             (Values::Text(own), Values::Text(others)) => Values::Text(own.union(others)),
-            (Values::Timestamp(own), Values::Timestamp(others)) => Values::Timestamp(common_tick(*own, *others)),
+            (Values::Timestamp(own), Values::Timestamp(others)) => {
+                Values::Timestamp(common_tick(*own, *others))
+            }
             (Values::Time(own), Values::Time(others)) => Values::Time(common_tick(*own, *others)),
             _ if self == other => self.clone(),
             _ => Values::Unknown,
@@ -258,29 +333,45 @@ impl Values {
 
 /// A setting sees an array through a cast, which could round other elements.
 fn has_plain_elements(array: &Type) -> bool {
-    let Type::Array(element) = array else { return false };
-    matches!(**element, Type::Integer { .. } | Type::Text { .. } | Type::Enum(_) | Type::Uuid | Type::Boolean)
+    let Type::Array(element) = array else {
+        return false;
+    };
+    matches!(
+        **element,
+        Type::Integer { .. } | Type::Text { .. } | Type::Enum(_) | Type::Uuid | Type::Boolean
+    )
 }
 
 pub const HEX: &str = "0123456789abcdef";
 
 /// The largest step of which both are multiples.
 pub fn common_tick(one: i128, other: i128) -> i128 {
-    if other == 0 { one.abs() } else { common_tick(other, one % other) }
+    if other == 0 {
+        one.abs()
+    } else {
+        common_tick(other, one % other)
+    }
 }
 
 impl Domain {
     /// What a setting can see of a field. Any other cell skips the setting, and is compared by the agreement.
     pub fn of_field(field: &Field) -> Domain {
         let values = match (Values::of_type(Some(planted_type(field))), field.layout.sql) {
-            (Values::Timestamp(tick), SqlType::Timestamp) => Values::Timestamp(tick.max(moment::MICROSECOND)),
+            (Values::Timestamp(tick), SqlType::Timestamp) => {
+                Values::Timestamp(tick.max(moment::MICROSECOND))
+            }
             (Values::Time(tick), _) => Values::Time(tick.max(moment::MICROSECOND)),
             // Inside a document's field, a date and the string that spells it would look the same.
-            (Values::Json | Values::Array, _) if field.column.value_type == Type::Any => Values::Unknown,
+            (Values::Json | Values::Array, _) if field.column.value_type == Type::Any => {
+                Values::Unknown
+            }
             (Values::Array, _) if !has_plain_elements(planted_type(field)) => Values::Unknown,
             (values, _) => values,
         };
-        Domain { values, nullable: field.column.nullable }
+        Domain {
+            values,
+            nullable: field.column.nullable,
+        }
     }
 
     pub fn of_constant(value: &Value, value_type: Option<&Type>) -> Domain {
@@ -288,16 +379,26 @@ impl Domain {
             Value::Null => Values::Nothing,
             Value::Number(exact) => {
                 let scale = Some(number::fraction_digits(exact));
-                Values::Exact(Numbers { least: exact.clone(), most: exact.clone(), scale })
+                Values::Exact(Numbers {
+                    least: exact.clone(),
+                    most: exact.clone(),
+                    scale,
+                })
             }
             Value::Text(text) if value_type == Some(&Type::TEXT) => Values::Text(Texts::of(text)),
             _ => Values::of_type(value_type),
         };
-        Domain { values, nullable: value.is_null() }
+        Domain {
+            values,
+            nullable: value.is_null(),
+        }
     }
 
     pub fn union(&self, other: &Domain) -> Domain {
-        Domain { values: self.values.union(&other.values), nullable: self.nullable || other.nullable }
+        Domain {
+            values: self.values.union(&other.values),
+            nullable: self.nullable || other.nullable,
+        }
     }
 
     /// False only if `value` is surely none of them.
@@ -306,7 +407,9 @@ impl Domain {
             (_, Value::Null) => self.nullable,
             (Values::Exact(numbers), Value::Number(exact)) => {
                 (&numbers.least..=&numbers.most).contains(&exact)
-                    && numbers.scale.is_none_or(|scale| exact.with_scale(scale) == *exact)
+                    && numbers
+                        .scale
+                        .is_none_or(|scale| exact.with_scale(scale) == *exact)
             }
             (Values::Text(texts), Value::Text(text)) => texts.may_hold(text),
             _ => true,
@@ -319,17 +422,34 @@ mod tests {
     use super::*;
 
     fn domain(value_type: Type) -> Domain {
-        Domain { values: Values::of_type(Some(&value_type)), nullable: false }
+        Domain {
+            values: Values::of_type(Some(&value_type)),
+            nullable: false,
+        }
     }
 
     #[test]
     fn a_domain_rules_out_only_what_its_type_cannot_hold() {
         let number = |text: &str| Value::Number(text.parse().unwrap());
-        let money = domain(Type::Decimal(Some(Digits { precision: 5, scale: 2 })));
+        let money = domain(Type::Decimal(Some(Digits {
+            precision: 5,
+            scale: 2,
+        })));
         assert!(money.may_hold(&number("-999.99")) && money.may_hold(&number("1.500")));
-        assert!(!money.may_hold(&number("1000")) && !money.may_hold(&number("0.001")) && !money.may_hold(&Value::Null));
-        assert!(money.union(&domain(Type::Decimal(None))).may_hold(&number("0.001")));
-        let code = domain(Type::Text { length: Some(2), padded: false });
+        assert!(
+            !money.may_hold(&number("1000"))
+                && !money.may_hold(&number("0.001"))
+                && !money.may_hold(&Value::Null)
+        );
+        assert!(
+            money
+                .union(&domain(Type::Decimal(None)))
+                .may_hold(&number("0.001"))
+        );
+        let code = domain(Type::Text {
+            length: Some(2),
+            padded: false,
+        });
         assert!(code.may_hold(&Value::text("é🙂")) && !code.may_hold(&Value::text("abc")));
         assert!(money.union(&code).may_hold(&Value::text("abc")));
     }

@@ -29,29 +29,61 @@ const NEVER_FALSE: &str = "it is false for no row that the columns' types allow"
 pub fn prove(table: &StagedTable) -> Result<Reasons, Gap> {
     let mut reasons = Reasons::new();
     for side in Side::BOTH {
-        let (Some(filter), promise) = (table.filter(side), table.promise(side)) else { continue };
-        reasons.insert(if promise.is_some() { AS_AGREED } else { NEVER_FALSE });
+        let (Some(filter), promise) = (table.filter(side), table.promise(side)) else {
+            continue;
+        };
+        reasons.insert(if promise.is_some() {
+            AS_AGREED
+        } else {
+            NEVER_FALSE
+        });
         if promise.is_some_and(|promise| promise.expression.sql == filter.expression.sql) {
             continue;
         }
-        let (filter, promise) =
-            (tree(table, filter, side)?, promise.map(|promise| tree(table, promise, side)).transpose()?);
-        let ranges = ranges(table, side, promise.iter().chain([&filter]).flat_map(|tree| &tree.columns));
+        let (filter, promise) = (
+            tree(table, filter, side)?,
+            promise
+                .map(|promise| tree(table, promise, side))
+                .transpose()?,
+        );
+        let ranges = ranges(
+            table,
+            side,
+            promise
+                .iter()
+                .chain([&filter])
+                .flat_map(|tree| &tree.columns),
+        );
         if !keeps_promised(&ranges, &filter, promise.as_ref()) {
-            return Err(Gap("No rule shows that it keeps every promised row.".to_owned()));
+            return Err(Gap(
+                "No rule shows that it keeps every promised row.".to_owned()
+            ));
         }
     }
     Ok(reasons)
 }
 
 fn keeps_promised(ranges: &Ranges, filter: &Node, promise: Option<&Node>) -> bool {
-    let size = promise.into_iter().chain([filter]).map(|tree| tree.all().len()).sum::<usize>();
-    let mut reader = Reader { ranges, variables: IndexMap::new() };
+    let size = promise
+        .into_iter()
+        .chain([filter])
+        .map(|tree| tree.all().len())
+        .sum::<usize>();
+    let mut reader = Reader {
+        ranges,
+        variables: IndexMap::new(),
+    };
     let filter = reader.formula(filter);
-    let promise = promise.map_or(Formula::Constant(Point::truth(true)), |promise| reader.formula(promise));
+    let promise = promise.map_or(Formula::Constant(Point::truth(true)), |promise| {
+        reader.formula(promise)
+    });
     let choices: Vec<Vec<Point>> = reader.variables.values().map(Variable::points).collect();
-    let work = choices.iter().try_fold(size, |work, points| work.checked_mul(points.len()));
-    let Some(work) = work.filter(|work| (1..=MAX_WORK).contains(work)) else { return false };
+    let work = choices
+        .iter()
+        .try_fold(size, |work, points| work.checked_mul(points.len()));
+    let Some(work) = work.filter(|work| (1..=MAX_WORK).contains(work)) else {
+        return false;
+    };
     for combination in 0..work / size {
         let (mut rest, mut values) = (combination, Vec::new());
         for points in &choices {
@@ -132,10 +164,14 @@ impl Formula {
             },
             Formula::Compare(inner, wanted, constant) => match (inner.value(variables), constant) {
                 (Point::Null, _) | (_, Point::Null) => Point::Null,
-                (Point::Ordered(own), Point::Ordered(constant)) => Point::truth(wanted.contains(&own.cmp(constant))),
-                (own, _) => {
-                    Point::truth(wanted.contains(if own == *constant { &Ordering::Equal } else { &Ordering::Less }))
+                (Point::Ordered(own), Point::Ordered(constant)) => {
+                    Point::truth(wanted.contains(&own.cmp(constant)))
                 }
+                (own, _) => Point::truth(wanted.contains(if own == *constant {
+                    &Ordering::Equal
+                } else {
+                    &Ordering::Less
+                })),
             },
         }
     }
@@ -162,7 +198,9 @@ impl Variable {
         let mut points = Vec::from_iter(self.domain.nullable.then_some(Point::Null));
         let values = &self.domain.values;
         let step = match (values, values.tick()) {
-            (Values::Boolean, _) => return [points, vec![Point::truth(false), Point::truth(true)]].concat(),
+            (Values::Boolean, _) => {
+                return [points, vec![Point::truth(false), Point::truth(true)]].concat();
+            }
             (Values::Exact(numbers), _) => number::scaled(1, numbers.scale.unwrap_or(OPEN_SCALE)),
             (_, Some(tick)) => tick.into(),
             _ => return [points, vec![Point::Other], self.constants.clone()].concat(),
@@ -177,7 +215,11 @@ impl Variable {
                 near.extend([&below - &step, &below + &step, below]);
             }
         }
-        near.retain(|point| values.numbers().is_none_or(|numbers| (&numbers.least..=&numbers.most).contains(&point)));
+        near.retain(|point| {
+            values
+                .numbers()
+                .is_none_or(|numbers| (&numbers.least..=&numbers.most).contains(&point))
+        });
         near.sort();
         near.dedup();
         points.extend(near.into_iter().map(Point::Ordered));
@@ -198,68 +240,107 @@ impl Reader<'_> {
         }
         let entry = self.variables.entry(node.sql.clone());
         let number = entry.index();
-        entry.or_insert_with(|| Variable { domain: self.ranges.of(node), constants: Vec::new() });
+        entry.or_insert_with(|| Variable {
+            domain: self.ranges.of(node),
+            constants: Vec::new(),
+        });
         Formula::Variable(number)
     }
 
     fn known_formula(&mut self, node: &Node) -> Option<Formula> {
         use Ordering::{Equal, Greater, Less};
         let is_logic = node.arguments.iter().all(|argument| {
-            self.ranges.of(argument).values == Values::Boolean || argument.constant == Some(Value::Null)
+            self.ranges.of(argument).values == Values::Boolean
+                || argument.constant == Some(Value::Null)
         });
         let not = |inner: Formula| Formula::Not(Box::new(inner));
         Some(match (node.name(), &node.arguments[..]) {
             _ if let Some(constant) = &node.constant => Formula::Constant(Point::of(constant)?),
-            ("and", parts) if is_logic => Formula::All(parts.iter().map(|part| self.formula(part)).collect()),
-            ("or", parts) if is_logic => Formula::Any(parts.iter().map(|part| self.formula(part)).collect()),
+            ("and", parts) if is_logic => {
+                Formula::All(parts.iter().map(|part| self.formula(part)).collect())
+            }
+            ("or", parts) if is_logic => {
+                Formula::Any(parts.iter().map(|part| self.formula(part)).collect())
+            }
             ("not", [inner]) if is_logic => not(self.formula(inner)),
-            ("cast", [inner]) if is_logic && node.value_type == inner.value_type => self.formula(inner),
+            ("cast", [inner]) if is_logic && node.value_type == inner.value_type => {
+                self.formula(inner)
+            }
             ("is null", [inner]) => Formula::IsNull(Box::new(self.formula(inner))),
             ("is not null", [inner]) => not(Formula::IsNull(Box::new(self.formula(inner)))),
-            (name, [inner, default]) if COALESCE.contains(&name) && node.value_type == inner.value_type => {
+            (name, [inner, default])
+                if COALESCE.contains(&name) && node.value_type == inner.value_type =>
+            {
                 let default = Point::of(&constant_beside(default, node)?)?;
                 Formula::Coalesce(Box::new(self.formula(inner)), default)
             }
-            ("=", [left, right]) if left.sql == right.sql => {
-                Formula::Any(vec![not(Formula::IsNull(Box::new(self.formula(left)))), Formula::Constant(Point::Null)])
-            }
+            ("=", [left, right]) if left.sql == right.sql => Formula::Any(vec![
+                not(Formula::IsNull(Box::new(self.formula(left)))),
+                Formula::Constant(Point::Null),
+            ]),
             ("=", [left, right]) => self.compare(left, &[Equal], right)?,
             ("<>", [left, right]) => self.compare(left, &[Less, Greater], right)?,
-            ("<", [left, right]) => self.order(left, &[Less], right).or_else(|| self.order(right, &[Greater], left))?,
-            (">", [left, right]) => self.order(left, &[Greater], right).or_else(|| self.order(right, &[Less], left))?,
-            ("<=", [left, right]) => {
-                not(self.order(left, &[Greater], right).or_else(|| self.order(right, &[Less], left))?)
-            }
-            (">=", [left, right]) => {
-                not(self.order(left, &[Less], right).or_else(|| self.order(right, &[Greater], left))?)
-            }
-            ("between", [inner, low, high]) => {
-                not(Formula::Any(vec![self.order(inner, &[Less], low)?, self.order(inner, &[Greater], high)?]))
-            }
+            ("<", [left, right]) => self
+                .order(left, &[Less], right)
+                .or_else(|| self.order(right, &[Greater], left))?,
+            (">", [left, right]) => self
+                .order(left, &[Greater], right)
+                .or_else(|| self.order(right, &[Less], left))?,
+            ("<=", [left, right]) => not(self
+                .order(left, &[Greater], right)
+                .or_else(|| self.order(right, &[Less], left))?),
+            (">=", [left, right]) => not(self
+                .order(left, &[Less], right)
+                .or_else(|| self.order(right, &[Greater], left))?),
+            ("between", [inner, low, high]) => not(Formula::Any(vec![
+                self.order(inner, &[Less], low)?,
+                self.order(inner, &[Greater], high)?,
+            ])),
             (name @ ("in" | "not in"), [inner, listed @ ..]) => {
-                let any =
-                    Formula::Any(listed.iter().map(|each| self.compare(inner, &[Equal], each)).collect::<Option<_>>()?);
+                let any = Formula::Any(
+                    listed
+                        .iter()
+                        .map(|each| self.compare(inner, &[Equal], each))
+                        .collect::<Option<_>>()?,
+                );
                 if name == "in" { any } else { not(any) }
             }
             (name @ ("is distinct from" | "is not distinct from"), [left, right])
                 if right.constant != Some(Value::Null) =>
             {
-                let same = Formula::Coalesce(Box::new(self.compare(left, &[Equal], right)?), Point::truth(false));
-                if name == "is distinct from" { not(same) } else { same }
+                let same = Formula::Coalesce(
+                    Box::new(self.compare(left, &[Equal], right)?),
+                    Point::truth(false),
+                );
+                if name == "is distinct from" {
+                    not(same)
+                } else {
+                    same
+                }
             }
             _ => return None,
         })
     }
 
     /// The order of texts depends on the engine, so only their equality is read.
-    fn order(&mut self, value: &Node, wanted: &'static [Ordering], constant: &Node) -> Option<Formula> {
+    fn order(
+        &mut self,
+        value: &Node,
+        wanted: &'static [Ordering],
+        constant: &Node,
+    ) -> Option<Formula> {
         match self.ranges.of(value).values {
             Values::Text(_) => None,
             _ => self.compare(value, wanted, constant),
         }
     }
 
-    fn compare(&mut self, value: &Node, wanted: &'static [Ordering], constant: &Node) -> Option<Formula> {
+    fn compare(
+        &mut self,
+        value: &Node,
+        wanted: &'static [Ordering],
+        constant: &Node,
+    ) -> Option<Formula> {
         let constant = Point::of(&constant_beside(constant, value)?)?;
         let inner = self.formula(value);
         if let Some(number) = inner.variable().filter(|_| constant != Point::Null) {

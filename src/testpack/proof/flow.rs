@@ -32,12 +32,18 @@ pub struct Linear {
 
 impl Linear {
     pub fn identity() -> Linear {
-        Linear { times: BigDecimal::one(), plus: BigDecimal::zero() }
+        Linear {
+            times: BigDecimal::one(),
+            plus: BigDecimal::zero(),
+        }
     }
 
     /// This, and then `next`.
     pub fn then(&self, next: &Linear) -> Linear {
-        Linear { times: &self.times * &next.times, plus: &self.plus * &next.times + &next.plus }
+        Linear {
+            times: &self.times * &next.times,
+            plus: &self.plus * &next.times + &next.plus,
+        }
     }
 
     /// The places by which it moves the point to the right, if it does nothing else.
@@ -130,22 +136,42 @@ mod tests {
     use super::*;
 
     fn linear(times: &str, plus: &str) -> Step {
-        Step::Linear(Linear { times: times.parse().unwrap(), plus: plus.parse().unwrap() })
+        Step::Linear(Linear {
+            times: times.parse().unwrap(),
+            plus: plus.parse().unwrap(),
+        })
     }
 
     #[test]
     fn linear_steps_that_undo_each_other_leave_none() {
         let mut flow = Flow::default();
-        [linear("100", "5"), linear("1", "-5"), linear("0.01", "0")].into_iter().for_each(|step| flow.push(step));
+        [linear("100", "5"), linear("1", "-5"), linear("0.01", "0")]
+            .into_iter()
+            .for_each(|step| flow.push(step));
         assert_eq!(flow.steps, []);
     }
 
     #[test]
     fn drift_is_counted_in_the_units_of_the_subject() {
-        let half = || Loss::Drift(Drift { below: "0.5".parse().unwrap(), above: "0.5".parse().unwrap() });
-        let mut cents = Flow { steps: vec![linear("100", "0")], ..Flow::default() };
+        let half = || {
+            Loss::Drift(Drift {
+                below: "0.5".parse().unwrap(),
+                above: "0.5".parse().unwrap(),
+            })
+        };
+        let mut cents = Flow {
+            steps: vec![linear("100", "0")],
+            ..Flow::default()
+        };
         cents.lose(half()).unwrap();
         assert_eq!(cents.drift.above.normalized().to_string(), "0.005");
-        assert_eq!(Flow { steps: vec![linear("3", "0")], ..Flow::default() }.lose(half()), None);
+        assert_eq!(
+            Flow {
+                steps: vec![linear("3", "0")],
+                ..Flow::default()
+            }
+            .lose(half()),
+            None
+        );
     }
 }

@@ -55,8 +55,18 @@ const FIELDS: [(&str, &str, Part, Width); 21] = [
     ("%p", "a", Part::HalfOfDay, Width::Letters),
     ("%M", "mm", Part::Minute, Width::Digits),
     ("%S", "ss", Part::Second, Width::Digits),
-    ("%g", "SSS", Part::Fraction(moment::MILLISECOND), Width::Digits),
-    ("%f", "SSSSSS", Part::Fraction(moment::MICROSECOND), Width::Digits),
+    (
+        "%g",
+        "SSS",
+        Part::Fraction(moment::MILLISECOND),
+        Width::Digits,
+    ),
+    (
+        "%f",
+        "SSSSSS",
+        Part::Fraction(moment::MICROSECOND),
+        Width::Digits,
+    ),
     ("%n", "SSSSSSSSS", Part::Fraction(1), Width::Digits),
     ("%a", "EEE", Part::Other, Width::Letters),
     ("%A", "EEEE", Part::Other, Width::Word),
@@ -64,8 +74,12 @@ const FIELDS: [(&str, &str, Part, Width); 21] = [
     ("%Z", "Z", Part::Other, Width::Letters),
 ];
 
-const SHORTHANDS: [(&str, &str); 4] =
-    [("%T", "%H:%M:%S"), ("%X", "%H:%M:%S"), ("%x", "%Y-%m-%d"), ("%c", "%Y-%m-%d %H:%M:%S")];
+const SHORTHANDS: [(&str, &str); 4] = [
+    ("%T", "%H:%M:%S"),
+    ("%X", "%H:%M:%S"),
+    ("%x", "%Y-%m-%d"),
+    ("%c", "%Y-%m-%d %H:%M:%S"),
+];
 
 #[derive(Debug)]
 pub struct DateFormat(Vec<Piece>);
@@ -82,13 +96,21 @@ impl DateFormat {
 
     /// The nanoseconds down to which its text gives the moment back. `None` if that does not even give the day.
     pub fn resolution(&self) -> Option<i128> {
-        let has = |part: Part| self.0.iter().any(|piece| matches!(piece, Piece::Field(own, _) if *own == part));
-        let has_day = has(Part::Year) && (has(Part::Month) && has(Part::Day) || has(Part::DayOfYear));
+        let has = |part: Part| {
+            self.0
+                .iter()
+                .any(|piece| matches!(piece, Piece::Field(own, _) if *own == part))
+        };
+        let has_day =
+            has(Part::Year) && (has(Part::Month) && has(Part::Day) || has(Part::DayOfYear));
         if !has_day || !self.is_unambiguous() {
             return None;
         }
         let units = [
-            (has(Part::Hour) || has(Part::HourOf12) && has(Part::HalfOfDay), moment::HOUR),
+            (
+                has(Part::Hour) || has(Part::HourOf12) && has(Part::HalfOfDay),
+                moment::HOUR,
+            ),
             (has(Part::Minute), moment::MINUTE),
             (has(Part::Second), moment::SECOND),
         ];
@@ -100,18 +122,26 @@ impl DateFormat {
             resolution = unit;
         }
         let fractions = [1, moment::MICROSECOND, moment::MILLISECOND];
-        Some(fractions.into_iter().find(|unit| has(Part::Fraction(*unit))).unwrap_or(resolution))
+        Some(
+            fractions
+                .into_iter()
+                .find(|unit| has(Part::Fraction(*unit)))
+                .unwrap_or(resolution),
+        )
     }
 
     /// Whether the text can be cut into its fields in only one way. `%-m%-d` gives 111 for two days.
     fn is_unambiguous(&self) -> bool {
-        let varies = |piece: &Piece| matches!(piece, Piece::Field(_, Width::FewestDigits | Width::Word));
+        let varies =
+            |piece: &Piece| matches!(piece, Piece::Field(_, Width::FewestDigits | Width::Word));
         let is_ended = |place: usize| match self.0.get(place + 1) {
             Some(Piece::Literal(next)) => !next.is_alphanumeric(),
             Some(Piece::Field(..)) => false,
             None => true,
         };
-        let varying: Vec<usize> = (0..self.0.len()).filter(|&place| varies(&self.0[place])).collect();
+        let varying: Vec<usize> = (0..self.0.len())
+            .filter(|&place| varies(&self.0[place]))
+            .collect();
         varying.len() <= 1 || varying.into_iter().all(is_ended)
     }
 
@@ -126,20 +156,32 @@ impl DateFormat {
         }
         let is_fixed_digits = |piece: &Piece| matches!(piece, Piece::Field(_, Width::Digits));
         let form = match &self.0[..] {
-            [Piece::Field(Part::Year, _), rest @ ..] if rest.iter().all(is_fixed_digits) => Form::DateDigits,
+            [Piece::Field(Part::Year, _), rest @ ..] if rest.iter().all(is_fixed_digits) => {
+                Form::DateDigits
+            }
             _ => Form::Any,
         };
-        Texts { shortest: self.0.len() as u64, alphabet: Some(alphabet), form, ..Texts::default() }
+        Texts {
+            shortest: self.0.len() as u64,
+            alphabet: Some(alphabet),
+            form,
+            ..Texts::default()
+        }
     }
 }
 
 fn strftime_pieces(format: &str) -> Option<Vec<Piece>> {
     let (mut pieces, mut rest) = (Vec::new(), format);
     while let Some(next) = rest.chars().next() {
-        if let Some((spelling, _, part, width)) = FIELDS.iter().find(|(spelling, ..)| rest.starts_with(spelling)) {
+        if let Some((spelling, _, part, width)) = FIELDS
+            .iter()
+            .find(|(spelling, ..)| rest.starts_with(spelling))
+        {
             pieces.push(Piece::Field(*part, *width));
             rest = &rest[spelling.len()..];
-        } else if let Some((short, long)) = SHORTHANDS.iter().find(|(short, _)| rest.starts_with(short)) {
+        } else if let Some((short, long)) =
+            SHORTHANDS.iter().find(|(short, _)| rest.starts_with(short))
+        {
             pieces.extend(strftime_pieces(long)?);
             rest = &rest[short.len()..];
         } else if next == '%' {
@@ -156,12 +198,16 @@ fn java_pieces(format: &str) -> Option<Vec<Piece>> {
     let (mut pieces, mut rest) = (Vec::new(), format);
     while let Some(next) = rest.chars().next() {
         if next == '\'' {
-            let (quoted, after) = rest[1..].split_once('\'').filter(|(quoted, _)| !quoted.is_empty())?;
+            let (quoted, after) = rest[1..]
+                .split_once('\'')
+                .filter(|(quoted, _)| !quoted.is_empty())?;
             pieces.extend(quoted.chars().map(Piece::Literal));
             rest = Some(after).filter(|after| !after.starts_with('\''))?;
         } else if next.is_ascii_alphabetic() {
             let (letters, after) = rest.split_at(rest.len() - rest.trim_start_matches(next).len());
-            let (_, _, part, width) = FIELDS.iter().find(|(_, spelling, ..)| *spelling == letters)?;
+            let (_, _, part, width) = FIELDS
+                .iter()
+                .find(|(_, spelling, ..)| *spelling == letters)?;
             pieces.push(Piece::Field(*part, *width));
             rest = after;
         } else if "[]{}#".contains(next) {
@@ -189,7 +235,10 @@ mod tests {
             assert_eq!(kept(lossy), None, "{lossy}");
         }
         let kept = |format: &str| DateFormat::parse(format, Dialect::Spark)?.resolution();
-        assert_eq!(kept("yyyy-MM-dd'T'HH:mm:ss.SSSSSS"), Some(moment::MICROSECOND));
+        assert_eq!(
+            kept("yyyy-MM-dd'T'HH:mm:ss.SSSSSS"),
+            Some(moment::MICROSECOND)
+        );
         assert_eq!(kept("yyyy-mm-dd"), None);
         assert_eq!(kept("'yyyy'-MM-dd"), None);
     }

@@ -55,24 +55,39 @@ pub struct Claim {
 
 /// The reason of each rule for calls, so that tests can show that they try them all.
 pub fn reasons(dialect: Dialect) -> impl Iterator<Item = &'static str> {
-    rules::all().filter(move |rule| rule.dialects.contains(&dialect)).map(|rule| rule.reason)
+    rules::all()
+        .filter(move |rule| rule.dialects.contains(&dialect))
+        .map(|rule| rule.reason)
 }
 
 /// A claim for each setting and `convert` of the table.
 pub fn prove(table: &StagedTable) -> Vec<Claim> {
     let plan = &table.plan;
     let mut attempts = Vec::new();
-    let plain = |result: Result<Reasons, Gap>| result.map(|reasons| Argument { reasons, ..Argument::default() });
+    let plain = |result: Result<Reasons, Gap>| {
+        result.map(|reasons| Argument {
+            reasons,
+            ..Argument::default()
+        })
+    };
     if plan.queries.iter().any(Option::is_some) {
-        attempts
-            .push((Topic::Query, Err(Gap("A query runs on the server, before any error can be planted.".to_owned()))));
+        attempts.push((
+            Topic::Query,
+            Err(Gap(
+                "A query runs on the server, before any error can be planted.".to_owned(),
+            )),
+        ));
     }
     if plan.settings.filters.iter().any(Option::is_some) {
         attempts.push((Topic::Filter, plain(filter::prove(table))));
     }
     if plan.settings.allow_differences.is_some() {
         let lets_rows_pass = Gap("It lets differing rows pass.".to_owned());
-        let result = if plan.settings.allowed() == 0 { Ok(["it allows none"].into()) } else { Err(lets_rows_pass) };
+        let result = if plan.settings.allowed() == 0 {
+            Ok(["it allows none"].into())
+        } else {
+            Err(lets_rows_pass)
+        };
         attempts.push((Topic::Allowance, plain(result)));
     }
     for (index, column) in plan.columns.iter().enumerate() {
@@ -80,25 +95,41 @@ pub fn prove(table: &StagedTable) -> Vec<Claim> {
             attempts.push((Topic::Column(index), prove_column(table, index)));
         }
         if let Some(convert) = table.convert(index).filter(|_| column.is_promised()) {
-            attempts.push((Topic::Convert(index), column::prove_convert(table, index, convert)));
+            attempts.push((
+                Topic::Convert(index),
+                column::prove_convert(table, index, convert),
+            ));
         }
     }
     let pinned = pinned_columns(table, &attempts);
-    attempts.into_iter().map(|(topic, attempt)| claim(table, topic, attempt, &pinned)).collect()
+    attempts
+        .into_iter()
+        .map(|(topic, attempt)| claim(table, topic, attempt, &pinned))
+        .collect()
 }
 
 fn prove_column(table: &StagedTable, index: usize) -> Result<Argument, Gap> {
     let (plan, column) = (&table.plan, &table.plan.columns[index]);
     // An object's own column goes with those of its members.
     let is_promised = match column.is_shell() && column.ignored.is_some() {
-        true => plan.columns.iter().any(|member| column.encloses(member) && !member.is_shell() && member.is_promised()),
+        true => plan
+            .columns
+            .iter()
+            .any(|member| column.encloses(member) && !member.is_shell() && member.is_promised()),
         false => column.is_promised(),
     };
-    let because = |reason: &'static str| Ok(Argument { reasons: [reason].into(), ..Argument::default() });
+    let because = |reason: &'static str| {
+        Ok(Argument {
+            reasons: [reason].into(),
+            ..Argument::default()
+        })
+    };
     if !is_promised && !plan.key.contains(&index) {
         because("the column is not promised")
     } else if column.ignored.is_some() {
-        Err(Gap("The column is promised, and is not compared.".to_owned()))
+        Err(Gap(
+            "The column is promised, and is not compared.".to_owned()
+        ))
     } else if !column.is_paired() {
         because("it never applies, as the column has no partner")
     } else {
@@ -110,10 +141,14 @@ fn prove_column(table: &StagedTable, index: usize) -> Result<Argument, Gap> {
 ///
 /// A column with settings counts once they are proved without itself. So `v + w` and `w + v` prove nothing of each
 /// other.
-fn pinned_columns(table: &StagedTable, attempts: &[(Topic, Result<Argument, Gap>)]) -> BTreeSet<usize> {
+fn pinned_columns(
+    table: &StagedTable,
+    attempts: &[(Topic, Result<Argument, Gap>)],
+) -> BTreeSet<usize> {
     let columns = &table.plan.columns;
-    let mut pinned: BTreeSet<usize> =
-        (0..columns.len()).filter(|&index| is_exact(&columns[index]) && !columns[index].settings.any()).collect();
+    let mut pinned: BTreeSet<usize> = (0..columns.len())
+        .filter(|&index| is_exact(&columns[index]) && !columns[index].settings.any())
+        .collect();
     loop {
         let known = pinned.len();
         for (topic, attempt) in attempts {
@@ -133,7 +168,9 @@ fn pinned_columns(table: &StagedTable, attempts: &[(Topic, Result<Argument, Gap>
 /// Whether cells that keep the column's agreement look the same to any SQL. Equal floats may differ in the sign of
 /// zero, equal JSON in its order, and a local time may stand for two instants.
 fn is_exact(column: &ColumnPlan) -> bool {
-    let Some(Sides { source, target }) = column.fields.each_ref().map(Option::as_ref).both() else { return false };
+    let Some(Sides { source, target }) = column.fields.each_ref().map(Option::as_ref).both() else {
+        return false;
+    };
     let is_plain = column.is_promised()
         && column.ignored.is_none()
         && column.rule.leeway.is_none()
@@ -148,19 +185,46 @@ fn is_exact(column: &ColumnPlan) -> bool {
     is_plain && is_same_type && column.rule.sides.iter().all(|side| side.zone == Tz::UTC)
 }
 
-fn claim(table: &StagedTable, topic: Topic, attempt: Result<Argument, Gap>, pinned: &BTreeSet<usize>) -> Claim {
+fn claim(
+    table: &StagedTable,
+    topic: Topic,
+    attempt: Result<Argument, Gap>,
+    pinned: &BTreeSet<usize>,
+) -> Claim {
     let plan = &table.plan;
     let (terms, voucher) = match topic {
-        Topic::Query => (plan.query_terms(), plan.agreement.as_ref().filter(|own| own.query).map(|own| &own.why)),
-        Topic::Filter => (plan.filter_terms(), plan.agreement.as_ref().filter(|own| own.lossless).map(|own| &own.why)),
+        Topic::Query => (
+            plan.query_terms(),
+            plan.agreement
+                .as_ref()
+                .filter(|own| own.query)
+                .map(|own| &own.why),
+        ),
+        Topic::Filter => (
+            plan.filter_terms(),
+            plan.agreement
+                .as_ref()
+                .filter(|own| own.lossless)
+                .map(|own| &own.why),
+        ),
         Topic::Allowance => (Vec::from_iter(plan.allowance_term()), None),
         Topic::Column(index) => {
             let column = &plan.columns[index];
-            (column.setting_terms(), column.agreement.as_ref().filter(|own| own.lossless).map(|own| &own.why))
+            (
+                column.setting_terms(),
+                column
+                    .agreement
+                    .as_ref()
+                    .filter(|own| own.lossless)
+                    .map(|own| &own.why),
+            )
         }
         Topic::Convert(index) => {
             let column = &plan.columns[index];
-            (Vec::from_iter(column.convert_term()), column.agreement.as_ref().map(|own| &own.why))
+            (
+                Vec::from_iter(column.convert_term()),
+                column.agreement.as_ref().map(|own| &own.why),
+            )
         }
     };
     let result = attempt.and_then(|argument| match argument.context.difference(pinned).next() {
@@ -174,14 +238,31 @@ fn claim(table: &StagedTable, topic: Topic, attempt: Result<Argument, Gap>, pinn
         Ok(reason) => (true, reason),
         Err(Gap(reason)) => (false, reason),
     };
-    Claim { topic, terms, is_proved, reason, voucher: voucher.cloned() }
+    Claim {
+        topic,
+        terms,
+        is_proved,
+        reason,
+        voucher: voucher.cloned(),
+    }
 }
 
 fn sentence(argument: &Argument, table: &StagedTable) -> String {
-    let mut clauses: Vec<String> = argument.reasons.iter().map(|reason| (*reason).to_owned()).collect();
+    let mut clauses: Vec<String> = argument
+        .reasons
+        .iter()
+        .map(|reason| (*reason).to_owned())
+        .collect();
     if !argument.context.is_empty() {
-        let names: Vec<&str> = argument.context.iter().map(|&index| table.plan.columns[index].name.as_str()).collect();
-        clauses.push(format!("what else it reads is compared exactly ({})", names.join(", ")));
+        let names: Vec<&str> = argument
+            .context
+            .iter()
+            .map(|&index| table.plan.columns[index].name.as_str())
+            .collect();
+        clauses.push(format!(
+            "what else it reads is compared exactly ({})",
+            names.join(", ")
+        ));
     }
     if clauses.is_empty() {
         clauses.push("it leaves every value as it is".to_owned());

@@ -9,11 +9,16 @@ use crate::value::{Type, Value, moment, number};
 
 /// These give NULL only if an argument is NULL.
 const NULL_ONLY_FOR_NULL: [&str; 32] = [
-    "cast", "+", "-", "*", "||", "concat", "abs", "round", "lower", "upper", "trim", "ltrim", "rtrim", "left",
-    "replace", "reverse", "length", "hex", "md5", "sha1", "sha256", "strftime", "epoch_us", "not", "and", "or", "=",
-    "<>", "<", "<=", ">", ">=",
+    "cast", "+", "-", "*", "||", "concat", "abs", "round", "lower", "upper", "trim", "ltrim",
+    "rtrim", "left", "replace", "reverse", "length", "hex", "md5", "sha1", "sha256", "strftime",
+    "epoch_us", "not", "and", "or", "=", "<>", "<", "<=", ">", ">=",
 ];
-const NEVER_NULL: [&str; 4] = ["is null", "is not null", "is distinct from", "is not distinct from"];
+const NEVER_NULL: [&str; 4] = [
+    "is null",
+    "is not null",
+    "is distinct from",
+    "is not distinct from",
+];
 pub const COALESCE: [&str; 3] = ["coalesce", "ifnull", "nvl"];
 
 /// The domains of the columns that some SQL reads.
@@ -30,16 +35,29 @@ impl Ranges {
             (_, Some(constant)) => return Domain::of_constant(constant, node.value_type.as_ref()),
             (Operation::Column(index), _) => self.columns.get(index).cloned(),
             (Operation::Call(_), _) => {
-                let arguments: Vec<Domain> = node.arguments.iter().map(|argument| self.of(argument)).collect();
+                let arguments: Vec<Domain> = node
+                    .arguments
+                    .iter()
+                    .map(|argument| self.of(argument))
+                    .collect();
                 let values = self.values(node, &arguments).unwrap_or(by_type.clone());
-                Some(Domain { values, nullable: self.is_nullable(node.name(), &arguments) })
+                Some(Domain {
+                    values,
+                    nullable: self.is_nullable(node.name(), &arguments),
+                })
             }
             (Operation::Opaque, _) => None,
         };
         match known {
             Some(domain) if domain.values.is_like(&by_type) => domain,
-            Some(Domain { nullable, .. }) => Domain { values: by_type, nullable },
-            None => Domain { values: by_type, nullable: true },
+            Some(Domain { nullable, .. }) => Domain {
+                values: by_type,
+                nullable,
+            },
+            None => Domain {
+                values: by_type,
+                nullable: true,
+            },
         }
     }
 
@@ -52,7 +70,11 @@ impl Ranges {
             "concat_ws" => nullable.next().unwrap_or(true),
             "case" | "if" => results(arguments).any(|result| result.nullable),
             // Some casts of JSON's null give NULL.
-            "cast" if arguments.iter().any(|argument| matches!(argument.values, Values::Json | Values::Unknown)) => {
+            "cast"
+                if arguments
+                    .iter()
+                    .any(|argument| matches!(argument.values, Values::Json | Values::Unknown)) =>
+            {
                 true
             }
             _ => !NULL_ONLY_FOR_NULL.contains(&name) || nullable.any(|is_nullable| is_nullable),
@@ -67,7 +89,9 @@ impl Ranges {
             ("nullif", _) => either(node, arguments.iter().take(1)),
             (_, Type::Text { .. }) => self.texts(node, arguments).map(Values::Text),
             ("cast" | "try_cast", _) if is_kept(first, node) => Some(first.clone()),
-            (_, Type::Integer { .. } | Type::Decimal(_)) => numbers(node, arguments).map(Values::Exact),
+            (_, Type::Integer { .. } | Type::Decimal(_)) => {
+                numbers(node, arguments).map(Values::Exact)
+            }
             (_, Type::Timestamp { .. }) => tick(node, arguments).map(Values::Timestamp),
             _ => None,
         }
@@ -81,8 +105,14 @@ impl Ranges {
             "||" | "concat" => {
                 let mut joined = Texts::of("");
                 for (place, argument) in arguments.iter().enumerate() {
-                    let is_skipped = argument.nullable && node.name() == "concat" && self.dialect == Dialect::DuckDb;
-                    joined = joined.then(&if is_skipped { part(place).union(&Texts::of("")) } else { part(place) });
+                    let is_skipped = argument.nullable
+                        && node.name() == "concat"
+                        && self.dialect == Dialect::DuckDb;
+                    joined = joined.then(&if is_skipped {
+                        part(place).union(&Texts::of(""))
+                    } else {
+                        part(place)
+                    });
                 }
                 joined
             }
@@ -97,13 +127,21 @@ impl Ranges {
                 part(0).parts()
             }
             "replace" if arguments.len() == 3 => {
-                let alphabet = part(0).alphabet.zip(part(2).alphabet).map(|(own, added)| &own | &added);
-                Texts { alphabet, ..Texts::default() }
+                let alphabet = part(0)
+                    .alphabet
+                    .zip(part(2).alphabet)
+                    .map(|(own, added)| &own | &added);
+                Texts {
+                    alphabet,
+                    ..Texts::default()
+                }
             }
             "lower" | "lcase" => with_case(&part(0), |character| character.to_ascii_lowercase())?,
             "upper" | "ucase" => with_case(&part(0), |character| character.to_ascii_uppercase())?,
             "strftime" | "date_format" => {
-                let Some(Value::Text(format)) = &node.arguments.get(1)?.constant else { return None };
+                let Some(Value::Text(format)) = &node.arguments.get(1)?.constant else {
+                    return None;
+                };
                 DateFormat::parse(format, self.dialect)?.texts()
             }
             _ => return None,
@@ -120,10 +158,11 @@ pub fn results<T>(arguments: &[T]) -> impl Iterator<Item = &T> {
 pub fn is_kept(values: &Values, node: &Node) -> bool {
     match (values, Values::of_type(node.value_type.as_ref())) {
         (Values::Nothing, _) => true,
-        (Values::Exact(own), Values::Exact(wanted)) => wanted.scale.is_some_and(|scale| own.has_at_most(scale)),
-        (Values::Timestamp(own), Values::Timestamp(wanted)) | (Values::Time(own), Values::Time(wanted)) => {
-            own % wanted == 0
+        (Values::Exact(own), Values::Exact(wanted)) => {
+            wanted.scale.is_some_and(|scale| own.has_at_most(scale))
         }
+        (Values::Timestamp(own), Values::Timestamp(wanted))
+        | (Values::Time(own), Values::Time(wanted)) => own % wanted == 0,
         // The type of the elements may differ.
         (Values::Array, _) => false,
         (_, wanted) => values.is_like(&wanted),
@@ -143,25 +182,46 @@ pub fn constant_beside(constant: &Node, beside: &Node) -> Option<Value> {
     let (value, wanted) = (constant.constant.as_ref()?, beside.value_type.as_ref()?);
     match (value, wanted) {
         (Value::Null, _) | (Value::Boolean(_), Type::Boolean) => Some(value.clone()),
-        (Value::Text(_), Type::Text { .. }) if constant.value_type == Some(Type::TEXT) => Some(value.clone()),
-        (Value::Number(exact), _) => (number::fraction_digits(exact) <= type_scale(beside)?).then(|| value.clone()),
-        (_, Type::Timestamp { digits: Some(9), .. }) => None,
+        (Value::Text(_), Type::Text { .. }) if constant.value_type == Some(Type::TEXT) => {
+            Some(value.clone())
+        }
+        (Value::Number(exact), _) => {
+            (number::fraction_digits(exact) <= type_scale(beside)?).then(|| value.clone())
+        }
+        (
+            _,
+            Type::Timestamp {
+                digits: Some(9), ..
+            },
+        ) => None,
         (Value::Text(text), Type::Date | Type::Timestamp { .. }) => {
             let moment = moment::parse_moment(text)
                 .filter(|moment| *wanted != Type::Date || matches!(moment, Value::Date(_)))?;
-            wanted.store(&moment).filter(|moment| moment.wall_nanos().is_some())
+            wanted
+                .store(&moment)
+                .filter(|moment| moment.wall_nanos().is_some())
         }
-        (Value::Date(_) | Value::Local(_) | Value::Instant(_), Type::Date | Type::Timestamp { .. }) => {
-            wanted.store(value)
-        }
+        (
+            Value::Date(_) | Value::Local(_) | Value::Instant(_),
+            Type::Date | Type::Timestamp { .. },
+        ) => wanted.store(value),
         _ => None,
     }
 }
 
 /// The values of a node that gives one of `choices`.
 fn either<'a>(node: &Node, choices: impl Iterator<Item = &'a Domain>) -> Option<Values> {
-    let all = choices.fold(Domain { values: Values::Nothing, nullable: false }, |all, each| all.union(each));
-    let is_open = all.values.numbers().is_some_and(|numbers| numbers.scale.is_none());
+    let all = choices.fold(
+        Domain {
+            values: Values::Nothing,
+            nullable: false,
+        },
+        |all, each| all.union(each),
+    );
+    let is_open = all
+        .values
+        .numbers()
+        .is_some_and(|numbers| numbers.scale.is_none());
     (is_open || is_kept(&all.values, node)).then_some(all.values)
 }
 
@@ -170,14 +230,23 @@ fn spelled(node: &Node, values: &Values) -> Texts {
     match values {
         Values::Text(texts) => texts.clone(),
         Values::Exact(numbers) if is_integer(node) => {
-            let longest = number::whole_digits(&numbers.largest()).max(1) + i64::from(numbers.least < 0);
-            Texts { form: Form::Integer, ..Texts::spelled_with("-0123456789", 1, Some(longest.unsigned_abs())) }
+            let longest =
+                number::whole_digits(&numbers.largest()).max(1) + i64::from(numbers.least < 0);
+            Texts {
+                form: Form::Integer,
+                ..Texts::spelled_with("-0123456789", 1, Some(longest.unsigned_abs()))
+            }
         }
         Values::Exact(_) => Texts::spelled_with("+-.0123456789E", 1, None),
         Values::Real | Values::Float => Texts::spelled_with("+-.0123456789EeINafinty", 1, None),
         Values::Boolean => Texts::spelled_with("truefals", 4, Some(5)),
-        Values::Date | Values::Timestamp(_) | Values::Time(_) => Texts::spelled_with("+-.0123456789: (BC)", 8, None),
-        Values::Uuid => Texts { form: Form::Uuid, ..Texts::spelled_with(&format!("{HEX}-"), 36, Some(36)) },
+        Values::Date | Values::Timestamp(_) | Values::Time(_) => {
+            Texts::spelled_with("+-.0123456789: (BC)", 8, None)
+        }
+        Values::Uuid => Texts {
+            form: Form::Uuid,
+            ..Texts::spelled_with(&format!("{HEX}-"), 36, Some(36))
+        },
         _ => Texts::default(),
     }
 }
@@ -193,9 +262,17 @@ fn type_scale(node: &Node) -> Option<i64> {
 
 /// Outside ASCII, a change of case may change the length.
 fn with_case(texts: &Texts, change: fn(&char) -> char) -> Option<Texts> {
-    let alphabet = texts.alphabet.as_ref().filter(|alphabet| alphabet.iter().all(char::is_ascii))?;
+    let alphabet = texts
+        .alphabet
+        .as_ref()
+        .filter(|alphabet| alphabet.iter().all(char::is_ascii))?;
     let alphabet = Some(alphabet.iter().map(change).collect());
-    Some(Texts { alphabet, prefix: String::new(), suffix: String::new(), ..texts.clone() })
+    Some(Texts {
+        alphabet,
+        prefix: String::new(),
+        suffix: String::new(),
+        ..texts.clone()
+    })
 }
 
 /// Whether a sum, difference or product is of exact numbers, and its type has room for every digit. Both engines
@@ -203,32 +280,66 @@ fn with_case(texts: &Texts, change: fn(&char) -> char) -> Option<Texts> {
 pub fn is_exact_arithmetic(node: &Node, arguments: &[Domain]) -> bool {
     let mut scales = Vec::new();
     for (argument, domain) in node.arguments.iter().zip(arguments) {
-        let (Some(numbers), Some(of_type)) = (domain.values.numbers(), type_scale(argument)) else { return false };
+        let (Some(numbers), Some(of_type)) = (domain.values.numbers(), type_scale(argument)) else {
+            return false;
+        };
         scales.push(numbers.scale.map_or(of_type, |own| own.min(of_type)));
     }
-    let needed = if node.name() == "*" { scales.iter().sum() } else { scales.into_iter().max().unwrap_or(0) };
+    let needed = if node.name() == "*" {
+        scales.iter().sum()
+    } else {
+        scales.into_iter().max().unwrap_or(0)
+    };
     type_scale(node).is_some_and(|scale| scale >= needed)
 }
 
 fn numbers(node: &Node, arguments: &[Domain]) -> Option<Numbers> {
-    let between = |least: i64, most: i64| Numbers { least: least.into(), most: most.into(), scale: Some(0) };
+    let between = |least: i64, most: i64| Numbers {
+        least: least.into(),
+        most: most.into(),
+        scale: Some(0),
+    };
     let first = match (node.name(), &arguments[0].values) {
         ("cast" | "try_cast", Values::Boolean) => return Some(between(0, 1)),
         ("length" | "len", Values::Text(texts)) => {
-            return Some(between(0, texts.longest.and_then(|longest| longest.try_into().ok()).unwrap_or(i64::MAX)));
+            return Some(between(
+                0,
+                texts
+                    .longest
+                    .and_then(|longest| longest.try_into().ok())
+                    .unwrap_or(i64::MAX),
+            ));
         }
         (_, values) => values.numbers()?,
     };
     match (node.name(), arguments) {
         ("+" | "-" | "*", _) if !is_exact_arithmetic(node, arguments) => None,
         ("+", [_]) => Some(first.clone()),
-        ("-", [_]) => Some(Numbers { least: -first.most.clone(), most: -first.least.clone(), scale: first.scale }),
-        (operator @ ("+" | "-" | "*"), [_, second]) => Some(arithmetic(operator, first, second.values.numbers()?)),
-        ("abs", [_]) => Some(Numbers { least: 0.into(), most: first.largest(), scale: first.scale }),
+        ("-", [_]) => Some(Numbers {
+            least: -first.most.clone(),
+            most: -first.least.clone(),
+            scale: first.scale,
+        }),
+        (operator @ ("+" | "-" | "*"), [_, second]) => {
+            Some(arithmetic(operator, first, second.values.numbers()?))
+        }
+        ("abs", [_]) => Some(Numbers {
+            least: 0.into(),
+            most: first.largest(),
+            scale: first.scale,
+        }),
         ("round" | "trunc" | "bround" | "round_even", _) => {
-            let digits = node.arguments.get(1).map_or(Some(0), whole_number).filter(|digits| *digits >= 0)?;
+            let digits = node
+                .arguments
+                .get(1)
+                .map_or(Some(0), whole_number)
+                .filter(|digits| *digits >= 0)?;
             let scale = Some(first.scale.map_or(digits, |own| own.min(digits)));
-            Some(Numbers { least: &first.least - 1, most: &first.most + 1, scale })
+            Some(Numbers {
+                least: &first.least - 1,
+                most: &first.most + 1,
+                scale,
+            })
         }
         _ => None,
     }
@@ -251,21 +362,33 @@ fn arithmetic(operator: &str, left: &Numbers, right: &Numbers) -> Numbers {
         true => Some(numbers.least.normalized().fractional_digit_count()),
         false => numbers.scale,
     };
-    let scale = scale_of(left)
-        .zip(scale_of(right))
-        .map(|(left, right)| if operator == "*" { left + right } else { left.max(right) });
-    Numbers { least: corners[0].clone(), most: corners[3].clone(), scale }
+    let scale = scale_of(left).zip(scale_of(right)).map(|(left, right)| {
+        if operator == "*" {
+            left + right
+        } else {
+            left.max(right)
+        }
+    });
+    Numbers {
+        least: corners[0].clone(),
+        most: corners[3].clone(),
+        scale,
+    }
 }
 
 /// The value of a constant that is a whole number of a size that a count or a number of digits can have.
 pub fn whole_number(node: &Node) -> Option<i64> {
-    let Some(Value::Number(exact)) = node.constant.as_ref().filter(|_| is_integer(node)) else { return None };
+    let Some(Value::Number(exact)) = node.constant.as_ref().filter(|_| is_integer(node)) else {
+        return None;
+    };
     bigdecimal::ToPrimitive::to_i32(exact).map(i64::from)
 }
 
 /// The nanoseconds of a unit of `date_trunc` that is a day or less.
 pub fn unit(node: &Node) -> Option<i128> {
-    let Some(Value::Text(name)) = &node.constant else { return None };
+    let Some(Value::Text(name)) = &node.constant else {
+        return None;
+    };
     Some(match name.to_lowercase().trim_end_matches('s') {
         "microsecond" => moment::MICROSECOND,
         "millisecond" => moment::MILLISECOND,
@@ -280,7 +403,11 @@ pub fn unit(node: &Node) -> Option<i128> {
 /// The nanoseconds of a constant interval that has no months. In UTC, every day is as long.
 pub fn duration(node: &Node) -> Option<i128> {
     match node.constant {
-        Some(Value::Interval { months: 0, days, nanos }) => Some(i128::from(days) * moment::DAY + nanos),
+        Some(Value::Interval {
+            months: 0,
+            days,
+            nanos,
+        }) => Some(i128::from(days) * moment::DAY + nanos),
         _ => None,
     }
 }

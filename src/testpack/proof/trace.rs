@@ -35,7 +35,10 @@ impl Subject<'_> {
         match &node.arguments[..] {
             _ if self.is(node) => BTreeSet::new(),
             [] => node.columns.clone(),
-            arguments => arguments.iter().flat_map(|argument| self.context(argument)).collect(),
+            arguments => arguments
+                .iter()
+                .flat_map(|argument| self.context(argument))
+                .collect(),
         }
     }
 }
@@ -57,10 +60,13 @@ impl Tracer<'_> {
         if self.subject.is(node) {
             return Ok(Flow::default());
         }
-        let holders: Vec<usize> =
-            (0..node.arguments.len()).filter(|&place| self.subject.is_in(&node.arguments[place])).collect();
+        let holders: Vec<usize> = (0..node.arguments.len())
+            .filter(|&place| self.subject.is_in(&node.arguments[place]))
+            .collect();
         match (node.name(), &holders[..]) {
-            (_, []) => Err(Gap("No rule can follow the column's value through this SQL.".to_owned())),
+            (_, []) => Err(Gap(
+                "No rule can follow the column's value through this SQL.".to_owned(),
+            )),
             ("case" | "if" | "nullif", _) => self.trace_choice(node),
             (name, _) if COALESCE.contains(&name) => self.trace_choice(node),
             (_, &[place]) => self.trace_call(node, place),
@@ -70,7 +76,8 @@ impl Tracer<'_> {
             {
                 let mut flow = self.trace(date)?;
                 flow.push(Step::Reversible(format!("date number {weights:?}")));
-                flow.reasons.insert("the year, the month and the day each have digits of their own");
+                flow.reasons
+                    .insert("the year, the month and the day each have digits of their own");
                 Ok(flow)
             }
             ("+" | "-", [0, 1]) => self.trace_sum(node),
@@ -93,7 +100,11 @@ impl Tracer<'_> {
             node,
             dialect: self.ranges.dialect,
             place,
-            domains: node.arguments.iter().map(|argument| self.ranges.of(argument)).collect(),
+            domains: node
+                .arguments
+                .iter()
+                .map(|argument| self.ranges.of(argument))
+                .collect(),
             leeway: self.leeway_after(&flow),
             days_are_utc: self.days_are_utc,
             partner: flow.steps.is_empty().then_some(self.partner),
@@ -101,17 +112,25 @@ impl Tracer<'_> {
         };
         let no_rule = || {
             let values = call.domains[place].values.name();
-            Gap(format!("No rule shows that {} keeps all these {values} apart.", spoken(node)))
+            Gap(format!(
+                "No rule shows that {} keeps all these {values} apart.",
+                spoken(node)
+            ))
         };
-        let (rule, effect) = rules::all().find_map(|rule| Some((rule, rule.apply(&call)?))).ok_or_else(no_rule)?;
+        let (rule, effect) = rules::all()
+            .find_map(|rule| Some((rule, rule.apply(&call)?)))
+            .ok_or_else(no_rule)?;
         flow.lose(effect.loss).ok_or_else(no_rule)?;
         let is_concat = matches!(node.name(), "concat" | "concat_ws");
-        flow.moves_null |= call.domains[place].nullable && (is_concat || matches!(effect.change, Change::FillsNull));
+        flow.moves_null |= call.domains[place].nullable
+            && (is_concat || matches!(effect.change, Change::FillsNull));
         match effect.change {
             Change::None => {}
             Change::Linear(linear) => flow.push(Step::Linear(linear)),
             Change::Reversible => flow.push(Step::Reversible(signature(&call))),
-            Change::FillsNull => flow.push(Step::Reversible(format!("{} with NULL", signature(&call)))),
+            Change::FillsNull => {
+                flow.push(Step::Reversible(format!("{} with NULL", signature(&call))))
+            }
         }
         flow.reasons.insert(rule.reason);
         Ok(flow)
@@ -119,20 +138,35 @@ impl Tracer<'_> {
 
     /// As in `v + v * 0.2`.
     fn trace_sum(&self, node: &Node) -> Result<Flow, Gap> {
-        let (mut flow, right) = (self.trace(&node.arguments[0])?, self.trace(&node.arguments[1])?);
-        let domains: Vec<_> = node.arguments.iter().map(|argument| self.ranges.of(argument)).collect();
+        let (mut flow, right) = (
+            self.trace(&node.arguments[0])?,
+            self.trace(&node.arguments[1])?,
+        );
+        let domains: Vec<_> = node
+            .arguments
+            .iter()
+            .map(|argument| self.ranges.of(argument))
+            .collect();
         let is_exact = is_exact_arithmetic(node, &domains) && !flow.is_altered && !right.is_altered;
         let (Some(one), Some(other), true) = (flow.linear(), right.linear(), is_exact) else {
             return Err(reads_it_twice(node));
         };
         let sign = if node.name() == "+" { 1 } else { -1 };
-        let sum = Linear { times: one.times + other.times * sign, plus: one.plus + other.plus * sign };
+        let sum = Linear {
+            times: one.times + other.times * sign,
+            plus: one.plus + other.plus * sign,
+        };
         if sum.times == 0 {
             return Err(reads_it_twice(node));
         }
         flow.steps.clear();
         flow.push(Step::Linear(sum));
-        flow.reasons.extend(right.reasons.into_iter().chain(["its terms add up to a multiple of the value"]));
+        flow.reasons.extend(
+            right
+                .reasons
+                .into_iter()
+                .chain(["its terms add up to a multiple of the value"]),
+        );
         Ok(flow)
     }
 
@@ -144,7 +178,10 @@ impl Tracer<'_> {
         // Rounding `v * 100` to whole numbers is rounding `v` to two digits.
         match flow.linear().and_then(|linear| linear.shift()) {
             Some(shift) => Leeway {
-                scale: self.leeway.scale.map(|scale| Scale { digits: scale.digits - shift, ..scale }),
+                scale: self.leeway.scale.map(|scale| Scale {
+                    digits: scale.digits - shift,
+                    ..scale
+                }),
                 within: self.leeway.within.clone(),
                 ..Leeway::default()
             },
@@ -164,12 +201,17 @@ fn date_number(sum: &Node) -> Option<(&Node, [i64; 3])> {
                 waiting.extend([left, right]);
                 continue;
             }
-            ("*", [part, weight] | [weight, part]) if let Some(weight) = whole_number(weight) => (part, weight),
+            ("*", [part, weight] | [weight, part]) if let Some(weight) = whole_number(weight) => {
+                (part, weight)
+            }
             _ => (term, 1),
         };
-        let ([own], Some(place)) =
-            (&part.arguments[..], ["year", "month", "day"].iter().position(|name| *name == part.name()))
-        else {
+        let ([own], Some(place)) = (
+            &part.arguments[..],
+            ["year", "month", "day"]
+                .iter()
+                .position(|name| *name == part.name()),
+        ) else {
             return None;
         };
         if date.get_or_insert(own).sql != own.sql {
@@ -187,7 +229,10 @@ fn signature(call: &Call) -> String {
     for (place, (argument, domain)) in call.node.arguments.iter().zip(&call.domains).enumerate() {
         parts.push(match (&argument.constant, place == call.place) {
             // The width of an integer shows in its bits.
-            (_, true) if domain.values.numbers().is_some() && matches!(call.node.name(), "~" | "xor" | "^") => {
+            (_, true)
+                if domain.values.numbers().is_some()
+                    && matches!(call.node.name(), "~" | "xor" | "^") =>
+            {
                 format!("{:?}", argument.value_type)
             }
             (_, true) => domain.values.name().to_owned(),
@@ -195,12 +240,19 @@ fn signature(call: &Call) -> String {
             (None, _) => argument.sql.clone(),
         });
     }
-    parts.push(Values::of_type(call.node.value_type.as_ref()).name().to_owned());
+    parts.push(
+        Values::of_type(call.node.value_type.as_ref())
+            .name()
+            .to_owned(),
+    );
     format!("{parts:?}")
 }
 
 fn reads_it_twice(node: &Node) -> Gap {
-    Gap(format!("No rule covers {} with the column's value in more than one place.", spoken(node)))
+    Gap(format!(
+        "No rule covers {} with the column's value in more than one place.",
+        spoken(node)
+    ))
 }
 
 /// A node's function or operator, as a sentence calls it.
@@ -208,7 +260,12 @@ pub fn spoken(node: &Node) -> String {
     match node.name() {
         "cast" | "try_cast" => "this cast".to_owned(),
         "case" => "this CASE".to_owned(),
-        name if name.chars().all(|character| character.is_alphanumeric() || character == '_') => format!("{name}()"),
+        name if name
+            .chars()
+            .all(|character| character.is_alphanumeric() || character == '_') =>
+        {
+            format!("{name}()")
+        }
         operator => format!("`{operator}`"),
     }
 }

@@ -28,9 +28,16 @@ pub fn filtered_rows(
     is_proved: bool,
     seed: u64,
 ) -> Result<Vec<Draft>> {
-    let filters: Vec<(Side, &Setting)> =
-        [table.filter(side), table.promise(side)].into_iter().flatten().map(|own| (side, own)).collect();
-    let read = BTreeSet::from_iter(filters.iter().flat_map(|(_, filter)| filter.expression.columns.iter().copied()));
+    let filters: Vec<(Side, &Setting)> = [table.filter(side), table.promise(side)]
+        .into_iter()
+        .flatten()
+        .map(|own| (side, own))
+        .collect();
+    let read = BTreeSet::from_iter(
+        filters
+            .iter()
+            .flat_map(|(_, filter)| filter.expression.columns.iter().copied()),
+    );
     let read: Vec<usize> = read.into_iter().collect();
     if !are_plantable(table, &read) {
         return Ok(Vec::new());
@@ -38,7 +45,11 @@ pub fn filtered_rows(
     let mut space = Space::new(table, template, &filters, seed);
     let (mut choices, mut columns): (Vec<Choice>, Vec<_>) = (Vec::new(), Vec::new());
     for &index in &read {
-        let alone = space.values(side, index).into_iter().take(if is_proved { FEW } else { usize::MAX });
+        let alone =
+            space
+                .values(side, index)
+                .into_iter()
+                .take(if is_proved { FEW } else { usize::MAX });
         choices.extend(alone.map(|value| vec![(index, value)]));
         if read.len() > 1 {
             columns.push((index, space.representatives(side, index)?));
@@ -46,24 +57,41 @@ pub fn filtered_rows(
     }
     choices.extend(space.combinations(&columns, if is_proved { FEW } else { MAX_COMBINATIONS }));
     let planted = |choice: &Choice| {
-        choice.iter().map(|(index, value)| Some((*index, space.cell(side, *index, value)?))).collect()
+        choice
+            .iter()
+            .map(|(index, value)| Some((*index, space.cell(side, *index, value)?)))
+            .collect()
     };
     let rows: Vec<Vec<(usize, Planted)>> = choices.iter().filter_map(planted).collect();
-    let stored: Vec<Vec<(usize, &Value)>> =
-        rows.iter().map(|row| row.iter().map(|(index, (_, cell))| (*index, cell)).collect()).collect();
+    let stored: Vec<Vec<(usize, &Value)>> = rows
+        .iter()
+        .map(|row| {
+            row.iter()
+                .map(|(index, (_, cell))| (*index, cell))
+                .collect()
+        })
+        .collect();
     let samples = space.samples(side, &read, &stored)?;
-    let answers: Vec<_> = filters.iter().map(|(_, filter)| results(&samples, &filter.expression)).collect();
+    let answers: Vec<_> = filters
+        .iter()
+        .map(|(_, filter)| results(&samples, &filter.expression))
+        .collect();
     let mut by_answer: IndexMap<Vec<bool>, Vec<usize>> = IndexMap::new();
     for place in 0..rows.len() {
-        let meets = answers.iter().map(|answers| answers[place] != Some(Value::Boolean(false)));
+        let meets = answers
+            .iter()
+            .map(|answers| answers[place] != Some(Value::Boolean(false)));
         by_answer.entry(meets.collect()).or_default().push(place);
     }
     let mut drafts = Vec::new();
     for places in by_answer.values() {
         // Neighbours may be one value twice, so the choice is spread.
         for &place in places.iter().step_by(places.len().div_ceil(MAX_PER_ANSWER)) {
-            let mut draft = Draft::new(FILTERED.name, None, side, template).with_fate(side.other(), Fate::Deleted);
-            rows[place].iter().for_each(|(index, cell)| draft.set(table, side, *index, cell.clone()));
+            let mut draft = Draft::new(FILTERED.name, None, side, template)
+                .with_fate(side.other(), Fate::Deleted);
+            rows[place]
+                .iter()
+                .for_each(|(index, cell)| draft.set(table, side, *index, cell.clone()));
             drafts.push(draft);
         }
     }

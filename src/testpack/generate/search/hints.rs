@@ -11,7 +11,9 @@ use crate::value::{Value, moment, number};
 const MAX_HINTS: usize = 150;
 const MAX_TEXT_BYTES: usize = 2000;
 /// With a large count, these would fill the memory.
-const GROWING: [&str; 8] = ["repeat", "pad", "range", "series", "resize", "space", "sequence", "bar("];
+const GROWING: [&str; 8] = [
+    "repeat", "pad", "range", "series", "resize", "space", "sequence", "bar(",
+];
 
 /// A constant may play any part, so each is tried as a value, a length, a pattern and a path.
 #[derive(Default)]
@@ -35,8 +37,10 @@ impl Hints {
         for literal in &setting.expression.literals {
             match number::parse(literal) {
                 Some(exact) => {
-                    let character =
-                        exact.to_u32().and_then(char::from_u32).filter(|_| sql.contains("chr") || sql.contains("char"));
+                    let character = exact
+                        .to_u32()
+                        .and_then(char::from_u32)
+                        .filter(|_| sql.contains("chr") || sql.contains("char"));
                     self.add_text(&String::from_iter(character));
                     self.add(&Value::Number(exact));
                 }
@@ -50,8 +54,12 @@ impl Hints {
         match value {
             Value::Text(text) => {
                 self.add_text(text);
-                let typed = number::parse(text).map(Value::Number).or_else(|| moment::parse_moment(text));
-                typed.or_else(|| moment::parse_interval(text)).inspect(|typed| self.add(typed));
+                let typed = number::parse(text)
+                    .map(Value::Number)
+                    .or_else(|| moment::parse_moment(text));
+                typed
+                    .or_else(|| moment::parse_interval(text))
+                    .inspect(|typed| self.add(typed));
             }
             Value::Array(items) => items.iter().for_each(|item| self.add(item)),
             Value::Object(members) => {
@@ -64,16 +72,34 @@ impl Hints {
                 self.add_text(&value.to_string());
                 self.add(inner);
             }
-            &Value::Interval { months, days, nanos } if self.durations.len() < MAX_HINTS => {
-                self.durations.insert((i128::from(months) * 30 + i128::from(days)) * moment::DAY + nanos);
+            &Value::Interval {
+                months,
+                days,
+                nanos,
+            } if self.durations.len() < MAX_HINTS => {
+                self.durations
+                    .insert((i128::from(months) * 30 + i128::from(days)) * moment::DAY + nanos);
             }
-            Value::Time(nanos) if self.durations.len() < MAX_HINTS => _ = self.durations.insert((*nanos).into()),
+            Value::Time(nanos) if self.durations.len() < MAX_HINTS => {
+                _ = self.durations.insert((*nanos).into())
+            }
             Value::Uuid(_) => self.add_text(&value.to_string()),
             _ => {
                 // Arithmetic on a number such as 1e100000 would take long, and no column could hold it.
-                let is_usable = |exact: &BigDecimal| number::significant(exact).1.abs() <= 310 && exact.digits() <= 80;
-                self.numbers.extend(value.decimal().filter(is_usable).filter(|_| self.numbers.len() < MAX_HINTS));
-                self.moments.extend(value.wall_nanos().filter(|_| self.moments.len() < MAX_HINTS));
+                let is_usable = |exact: &BigDecimal| {
+                    number::significant(exact).1.abs() <= 310 && exact.digits() <= 80
+                };
+                self.numbers.extend(
+                    value
+                        .decimal()
+                        .filter(is_usable)
+                        .filter(|_| self.numbers.len() < MAX_HINTS),
+                );
+                self.moments.extend(
+                    value
+                        .wall_nanos()
+                        .filter(|_| self.moments.len() < MAX_HINTS),
+                );
             }
         }
     }
@@ -86,7 +112,14 @@ impl Hints {
 
     /// The numbers that could be a length or a position, up to `most`.
     pub fn counts(&self, most: usize) -> Vec<usize> {
-        let counts = self.numbers.iter().filter(|exact| exact.is_integer()).filter_map(|exact| exact.abs().to_usize());
-        counts.filter(|count| (1..=most).contains(count)).take(8).collect()
+        let counts = self
+            .numbers
+            .iter()
+            .filter(|exact| exact.is_integer())
+            .filter_map(|exact| exact.abs().to_usize());
+        counts
+            .filter(|count| (1..=most).contains(count))
+            .take(8)
+            .collect()
     }
 }

@@ -13,16 +13,33 @@ const SMALL: i32 = 200;
 
 pub fn candidates(value_type: &Type, hints: &Hints) -> Vec<Value> {
     let step = step(value_type);
-    let mut centres: Vec<BigDecimal> =
-        [0, 1, 2, 7].map(BigDecimal::from).into_iter().chain(hints.numbers.iter().cloned()).collect();
+    let mut centres: Vec<BigDecimal> = [0, 1, 2, 7]
+        .map(BigDecimal::from)
+        .into_iter()
+        .chain(hints.numbers.iter().cloned())
+        .collect();
     for one in hints.numbers.iter().take(MAX_PAIRED) {
         centres.extend([one.double(), one.half(), one * 10, one + 7, one * 3 + 7]);
-        for other in hints.numbers.iter().take(MAX_PAIRED).filter(|other| !other.is_zero()) {
-            centres.extend([one + other, one - other, one * other, (one / other).with_prec(18), (one + other).half()]);
+        for other in hints
+            .numbers
+            .iter()
+            .take(MAX_PAIRED)
+            .filter(|other| !other.is_zero())
+        {
+            centres.extend([
+                one + other,
+                one - other,
+                one * other,
+                (one / other).with_prec(18),
+                (one + other).half(),
+            ]);
         }
     }
     centres.extend((-9..=37).map(|power| number::scaled(1, -power)));
-    centres.extend([7, 8, 15, 16, 24, 31, 32, 53, 54, 62, 63, 64].map(|power| BigDecimal::from(1i128 << power)));
+    centres.extend(
+        [7, 8, 15, 16, 24, 31, 32, 53, 54, 62, 63, 64]
+            .map(|power| BigDecimal::from(1i128 << power)),
+    );
     centres.extend(limits(value_type));
     let mut numbers = Vec::new();
     for centre in centres {
@@ -52,7 +69,10 @@ pub fn candidates(value_type: &Type, hints: &Hints) -> Vec<Value> {
     }
     match value_type {
         Type::Real | Type::Float => floats(value_type, &numbers, hints),
-        _ => numbers.into_iter().map(|exact| Value::Number(number::minimal(&exact))).collect(),
+        _ => numbers
+            .into_iter()
+            .map(|exact| Value::Number(number::minimal(&exact)))
+            .collect(),
     }
 }
 
@@ -66,10 +86,26 @@ fn limits(value_type: &Type) -> Vec<BigDecimal> {
 
 /// The nearest float to each number, and then the one after each.
 fn floats(value_type: &Type, numbers: &[BigDecimal], hints: &Hints) -> Vec<Value> {
-    let extremes =
-        [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, f64::MAX.next_down(), 1e300, 1e38, 1e-45, 1e-300, 0.1, 1.005];
-    let extremes = extremes.into_iter().filter(|_| !hints.numbers_must_be_small);
-    let nearest: Vec<f64> = numbers.iter().filter_map(number::nearest_float).chain(extremes).collect();
+    let extremes = [
+        f64::NAN,
+        f64::INFINITY,
+        f64::NEG_INFINITY,
+        f64::MAX.next_down(),
+        1e300,
+        1e38,
+        1e-45,
+        1e-300,
+        0.1,
+        1.005,
+    ];
+    let extremes = extremes
+        .into_iter()
+        .filter(|_| !hints.numbers_must_be_small);
+    let nearest: Vec<f64> = numbers
+        .iter()
+        .filter_map(number::nearest_float)
+        .chain(extremes)
+        .collect();
     let (mut values, mut neighbours) = (Vec::new(), Vec::new());
     for float in nearest {
         if *value_type == Type::Real {

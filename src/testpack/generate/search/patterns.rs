@@ -16,8 +16,9 @@ pub fn matches(pattern: &str, random: &mut fastrand::Rng) -> Vec<String> {
         }
     }
     // Java's lookarounds become plain groups, which at least brings their text near.
-    let plain =
-        ["(?=", "(?!", "(?<=", "(?<!"].iter().fold(pattern.to_owned(), |plain, look| plain.replace(look, "(?:"));
+    let plain = ["(?=", "(?!", "(?<=", "(?<!"]
+        .iter()
+        .fold(pattern.to_owned(), |plain, look| plain.replace(look, "(?:"));
     if regex_syntax::escape(pattern) != pattern
         && let Ok(tree) = regex_syntax::parse(&plain)
     {
@@ -50,9 +51,14 @@ fn write(tree: &Hir, random: &mut fastrand::Rng, text: &mut String) {
         HirKind::Class(class) => text.extend(member(class, random)),
         HirKind::Capture(group) => write(&group.sub, random, text),
         HirKind::Concat(parts) => parts.iter().for_each(|part| write(part, random, text)),
-        HirKind::Alternation(choices) => write(&choices[random.usize(..choices.len())], random, text),
+        HirKind::Alternation(choices) => {
+            write(&choices[random.usize(..choices.len())], random, text)
+        }
         HirKind::Repetition(repeated) => {
-            let most = repeated.max.unwrap_or(u32::MAX).min(repeated.min.saturating_add(2));
+            let most = repeated
+                .max
+                .unwrap_or(u32::MAX)
+                .min(repeated.min.saturating_add(2));
             for _ in 0..random.u32(repeated.min..=most) {
                 let before = text.len();
                 write(&repeated.sub, random, text);
@@ -67,17 +73,33 @@ fn write(tree: &Hir, random: &mut fastrand::Rng, text: &mut String) {
 
 fn member(class: &Class, random: &mut fastrand::Rng) -> Option<char> {
     let ranges: Vec<(char, char)> = match class {
-        Class::Unicode(class) => class.ranges().iter().map(|range| (range.start(), range.end())).collect(),
-        Class::Bytes(class) => class.ranges().iter().map(|range| (range.start().into(), range.end().into())).collect(),
+        Class::Unicode(class) => class
+            .ranges()
+            .iter()
+            .map(|range| (range.start(), range.end()))
+            .collect(),
+        Class::Bytes(class) => class
+            .ranges()
+            .iter()
+            .map(|range| (range.start().into(), range.end().into()))
+            .collect(),
     };
-    let has = |character: &char| ranges.iter().any(|(start, end)| (start..=end).contains(&character));
+    let has = |character: &char| {
+        ranges
+            .iter()
+            .any(|(start, end)| (start..=end).contains(&character))
+    };
     let readable: Vec<char> = READABLE.chars().filter(has).collect();
     // To the engines, `\d` and `\w` have only ASCII, so other members are taken only where there is no choice.
     if !readable.is_empty() {
         return random.choice(readable);
     }
     let (start, end) = *random.choice(&ranges[..ranges.len().min(4)])?;
-    Some(if random.bool() || start == '\0' { end } else { start })
+    Some(if random.bool() || start == '\0' {
+        end
+    } else {
+        start
+    })
 }
 
 #[cfg(test)]
@@ -86,15 +108,26 @@ mod tests {
 
     #[test]
     fn every_sample_matches_its_expression() {
-        for pattern in [r"^(Mr|Mrs|Dr)\.? ", r"\d{12}(\d{4})", r"[\x00-\x1f]", r"[^\x20-\x7e]+$", r"\+[^@]*@"] {
-            let (expression, texts) =
-                (regex::Regex::new(pattern).unwrap(), matches(pattern, &mut fastrand::Rng::with_seed(1)));
+        for pattern in [
+            r"^(Mr|Mrs|Dr)\.? ",
+            r"\d{12}(\d{4})",
+            r"[\x00-\x1f]",
+            r"[^\x20-\x7e]+$",
+            r"\+[^@]*@",
+        ] {
+            let (expression, texts) = (
+                regex::Regex::new(pattern).unwrap(),
+                matches(pattern, &mut fastrand::Rng::with_seed(1)),
+            );
             assert!(
                 texts.len() == SAMPLES && texts.iter().all(|text| expression.is_match(text)),
                 "{pattern}: {texts:?}"
             );
         }
-        assert!(matches("((a{1000}){1000}){1000}", &mut fastrand::Rng::with_seed(1))[0].len() < 2 * MAX_BYTES);
+        assert!(
+            matches("((a{1000}){1000}){1000}", &mut fastrand::Rng::with_seed(1))[0].len()
+                < 2 * MAX_BYTES
+        );
     }
 
     #[test]

@@ -32,7 +32,12 @@ pub struct Space<'a> {
 }
 
 impl<'a> Space<'a> {
-    pub fn new(table: &'a StagedTable, template: &'a Template, settings: &[(Side, &Setting)], seed: u64) -> Space<'a> {
+    pub fn new(
+        table: &'a StagedTable,
+        template: &'a Template,
+        settings: &[(Side, &Setting)],
+        seed: u64,
+    ) -> Space<'a> {
         let (mut hints, mut trees) = (Hints::default(), Vec::new());
         for &(side, setting) in settings {
             // SQL that cannot be taken apart still has its literals.
@@ -40,25 +45,44 @@ impl<'a> Space<'a> {
             hints.add_setting(setting, tree.as_ref());
             trees.extend(tree.map(|tree| (side, tree)));
         }
-        Space { table, template, hints, trees, random: fastrand::Rng::with_seed(seed) }
+        Space {
+            table,
+            template,
+            hints,
+            trees,
+            random: fastrand::Rng::with_seed(seed),
+        }
     }
 
     pub fn cell(&self, side: Side, index: usize, value: &Value) -> Option<Planted> {
         let plan = &self.table.plan;
-        cells::cell(plan.columns[index].fields[side].as_ref()?, cells::keeps_absent(plan, side), value)
+        cells::cell(
+            plan.columns[index].fields[side].as_ref()?,
+            cells::keeps_absent(plan, side),
+            value,
+        )
     }
 
     /// What a stored cell of the column means.
     pub fn value(&self, side: Side, index: usize, stored: &Value) -> Value {
         let field = self.table.plan.columns[index].fields[side].as_ref();
-        field.map_or(Value::Null, |field| field.layout.interpret(stored).into_owned())
+        field.map_or(Value::Null, |field| {
+            field.layout.interpret(stored).into_owned()
+        })
     }
 
     /// Values for a side of the column, the most promising first. It may not be able to hold them all.
     pub fn values(&mut self, side: Side, index: usize) -> Vec<Value> {
-        let Some(field) = &self.table.plan.columns[index].fields[side] else { return Vec::new() };
+        let Some(field) = &self.table.plan.columns[index].fields[side] else {
+            return Vec::new();
+        };
         let mut values = vec![Value::Null, Value::Absent];
-        values.extend(candidates(planted_type(field), &self.hints, field.layout.zone, &mut self.random));
+        values.extend(candidates(
+            planted_type(field),
+            &self.hints,
+            field.layout.zone,
+            &mut self.random,
+        ));
         values
     }
 
@@ -79,37 +103,89 @@ impl<'a> Space<'a> {
     pub fn representatives(&mut self, side: Side, index: usize) -> Result<Vec<Value>> {
         let values = self.values(side, index);
         let cells: Vec<Value> = self.cells(side, index, &values).into_values().collect();
-        let is_condition = |node: &&Node| node.value_type == Some(Type::Boolean) && node.columns.iter().eq([&index]);
-        let nodes = self.trees.iter().filter(|(own, _)| *own == side).flat_map(|(_, tree)| tree.all());
-        let conditions: indexmap::IndexSet<&str> = nodes.filter(is_condition).map(|node| node.sql.as_str()).collect();
-        let samples =
-            self.samples(side, &[index], &cells.iter().map(|cell| vec![(index, cell)]).collect::<Vec<_>>())?;
+        let is_condition = |node: &&Node| {
+            node.value_type == Some(Type::Boolean) && node.columns.iter().eq([&index])
+        };
+        let nodes = self
+            .trees
+            .iter()
+            .filter(|(own, _)| *own == side)
+            .flat_map(|(_, tree)| tree.all());
+        let conditions: indexmap::IndexSet<&str> = nodes
+            .filter(is_condition)
+            .map(|node| node.sql.as_str())
+            .collect();
+        let samples = self.samples(
+            side,
+            &[index],
+            &cells
+                .iter()
+                .map(|cell| vec![(index, cell)])
+                .collect::<Vec<_>>(),
+        )?;
         let mut outcomes = vec![String::new(); cells.len()];
         for sql in conditions.into_iter().take(MAX_CONDITIONS) {
-            for (outcome, answer) in outcomes.iter_mut().zip(samples.results(sql, &[index], &Layout::of(Type::Boolean)))
+            for (outcome, answer) in
+                outcomes
+                    .iter_mut()
+                    .zip(samples.results(sql, &[index], &Layout::of(Type::Boolean)))
             {
                 *outcome += &format!("{answer:?}");
             }
         }
         let mut by_outcome: IndexMap<String, Value> = IndexMap::new();
-        for (outcome, cell) in outcomes.into_iter().zip(&cells).filter(|(_, cell)| !cell.is_null()) {
-            by_outcome.entry(outcome).or_insert_with(|| self.value(side, index, cell));
+        for (outcome, cell) in outcomes
+            .into_iter()
+            .zip(&cells)
+            .filter(|(_, cell)| !cell.is_null())
+        {
+            by_outcome
+                .entry(outcome)
+                .or_insert_with(|| self.value(side, index, cell));
         }
-        let usual =
-            [Value::Null, Value::integer(0), Value::text(""), Value::integer(1), Value::integer(-1), Value::text("a")];
-        let first = cells.iter().take(6).map(|cell| self.value(side, index, cell));
-        let all: Vec<Value> = by_outcome.into_values().take(MAX_OUTCOMES).chain(usual).chain(first).collect();
-        Ok(self.cells(side, index, &all).values().map(|cell| self.value(side, index, cell)).collect())
+        let usual = [
+            Value::Null,
+            Value::integer(0),
+            Value::text(""),
+            Value::integer(1),
+            Value::integer(-1),
+            Value::text("a"),
+        ];
+        let first = cells
+            .iter()
+            .take(6)
+            .map(|cell| self.value(side, index, cell));
+        let all: Vec<Value> = by_outcome
+            .into_values()
+            .take(MAX_OUTCOMES)
+            .chain(usual)
+            .chain(first)
+            .collect();
+        Ok(self
+            .cells(side, index, &all)
+            .values()
+            .map(|cell| self.value(side, index, cell))
+            .collect())
     }
 
     /// Up to `most` choices from the columns' values: each value alone, and then all combinations or random ones.
     pub fn combinations(&mut self, columns: &[(usize, Vec<Value>)], most: usize) -> Vec<Choice> {
-        let columns: Vec<_> = columns.iter().filter(|(_, values)| !values.is_empty()).collect();
-        let longest = columns.iter().map(|(_, values)| values.len()).max().unwrap_or(0);
+        let columns: Vec<_> = columns
+            .iter()
+            .filter(|(_, values)| !values.is_empty())
+            .collect();
+        let longest = columns
+            .iter()
+            .map(|(_, values)| values.len())
+            .max()
+            .unwrap_or(0);
         let mut choices: Vec<Choice> = Vec::new();
         for place in 0..longest {
-            choices
-                .extend(columns.iter().filter_map(|(index, values)| Some(vec![(*index, values.get(place)?.clone())])));
+            choices.extend(
+                columns
+                    .iter()
+                    .filter_map(|(index, values)| Some(vec![(*index, values.get(place)?.clone())])),
+            );
         }
         if columns.len() > 1 {
             choices.truncate(most / 2);
@@ -122,7 +198,11 @@ impl<'a> Space<'a> {
                 for (index, values) in &columns {
                     // The first values are those that drive conditions, so a random choice leans to them.
                     let reach = self.random.usize(1..=values.len());
-                    let place = if all.is_some() { rest % values.len() } else { self.random.usize(..reach) };
+                    let place = if all.is_some() {
+                        rest % values.len()
+                    } else {
+                        self.random.usize(..reach)
+                    };
                     choice.push((*index, values[place].clone()));
                     rest /= values.len();
                 }
@@ -134,19 +214,34 @@ impl<'a> Space<'a> {
     }
 
     /// Stages the template's cells of `columns` once for each row of `changes`, which are stored cells.
-    pub fn samples(&self, side: Side, columns: &[usize], changes: &[Vec<(usize, &Value)>]) -> Result<Samples<'a>> {
-        let field = |index: &usize| Some((*index, self.table.plan.columns[*index].fields[side].as_ref()?));
+    pub fn samples(
+        &self,
+        side: Side,
+        columns: &[usize],
+        changes: &[Vec<(usize, &Value)>],
+    ) -> Result<Samples<'a>> {
+        let field = |index: &usize| {
+            Some((
+                *index,
+                self.table.plan.columns[*index].fields[side].as_ref()?,
+            ))
+        };
         let fields: Vec<_> = columns.iter().filter_map(field).collect();
         let mut rows = Vec::new();
         for changed in changes {
-            let cell =
-                |(index, field): &(usize, &crate::plan::Field)| match changed.iter().find(|(own, _)| own == index) {
-                    Some((_, cell)) => *cell,
-                    None => &self.template.rows[side][field.index],
-                };
+            let cell = |(index, field): &(usize, &crate::plan::Field)| match changed
+                .iter()
+                .find(|(own, _)| own == index)
+            {
+                Some((_, cell)) => *cell,
+                None => &self.template.rows[side][field.index],
+            };
             rows.push(fields.iter().map(cell).collect());
         }
-        let layouts: Vec<(usize, &Layout)> = fields.iter().map(|(index, field)| (*index, &field.layout)).collect();
+        let layouts: Vec<(usize, &Layout)> = fields
+            .iter()
+            .map(|(index, field)| (*index, &field.layout))
+            .collect();
         Samples::new(&self.table.engine, &layouts, &rows)
     }
 }
@@ -158,19 +253,37 @@ pub fn results(samples: &Samples, expression: &Expression) -> Vec<Option<Value>>
 
 /// Whether the SQL sees each of these columns as it is stored, so that a value can be planted for it.
 pub fn are_plantable(table: &StagedTable, columns: &[usize]) -> bool {
-    columns.iter().all(|&index| table.plan.columns[index].lookups.iter().all(Option::is_none))
+    columns.iter().all(|&index| {
+        table.plan.columns[index]
+            .lookups
+            .iter()
+            .all(Option::is_none)
+    })
 }
 
-fn candidates(value_type: &Type, hints: &Hints, zone: Tz, random: &mut fastrand::Rng) -> Vec<Value> {
+fn candidates(
+    value_type: &Type,
+    hints: &Hints,
+    zone: Tz,
+    random: &mut fastrand::Rng,
+) -> Vec<Value> {
     match value_type {
-        Type::Text { .. } | Type::Untyped | Type::Any => {
-            texts::candidates(hints, random).into_iter().map(Value::Text).collect()
-        }
+        Type::Text { .. } | Type::Untyped | Type::Any => texts::candidates(hints, random)
+            .into_iter()
+            .map(Value::Text)
+            .collect(),
         Type::Binary => {
-            let texts = texts::candidates(hints, random).into_iter().map(String::into_bytes);
-            texts.chain([vec![0], vec![b'a', 0], vec![0xfe], vec![0xff]]).map(Value::Binary).collect()
+            let texts = texts::candidates(hints, random)
+                .into_iter()
+                .map(String::into_bytes);
+            texts
+                .chain([vec![0], vec![b'a', 0], vec![0xfe], vec![0xff]])
+                .map(Value::Binary)
+                .collect()
         }
-        Type::Integer { .. } | Type::Decimal(_) | Type::Real | Type::Float => numbers::candidates(value_type, hints),
+        Type::Integer { .. } | Type::Decimal(_) | Type::Real | Type::Float => {
+            numbers::candidates(value_type, hints)
+        }
         Type::Date | Type::Timestamp { .. } | Type::Time { .. } | Type::Interval => {
             moments::candidates(value_type, hints, zone)
         }
@@ -182,13 +295,24 @@ fn candidates(value_type: &Type, hints: &Hints, zone: Tz, random: &mut fastrand:
             } else {
                 "0a1b2c3d4e5f0123456789ab"
             };
-            let all = hints.texts.iter().cloned().chain([usual.to_owned()]).chain(texts::mutations(usual));
+            let all = hints
+                .texts
+                .iter()
+                .cloned()
+                .chain([usual.to_owned()])
+                .chain(texts::mutations(usual));
             all.map(Value::Text).collect()
         }
         Type::Json => nested::json_values(hints),
         Type::Array(element) => {
             let elements = candidates(element, hints, zone, random);
-            nested::arrays(&elements.iter().filter_map(|value| element.store(value)).collect::<Vec<_>>(), hints)
+            nested::arrays(
+                &elements
+                    .iter()
+                    .filter_map(|value| element.store(value))
+                    .collect::<Vec<_>>(),
+                hints,
+            )
         }
         // Only the server knows which texts are values of such a type.
         Type::ServerText => Vec::new(),

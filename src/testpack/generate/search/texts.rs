@@ -23,24 +23,36 @@ const NEAR_TWINS: &[&str] = &[
     "0a1b2c3d-0000-4000-8000-00000000abcd", "0A1B2C3D-0000-4000-8000-00000000ABCD", "0a1b2c3d00004000800000000000abcd",
     "a@x.com", "a@y.com", "b@x.com", "/x/a.pdf", "/y/a.pdf", "/x/b.pdf", "/x/a.txt", "%61", "a+b", "a%20b", "\\x61", "YQ==", "YR==", "0a", "0A",
 ];
-const UNUSUAL: &str =
-    "\t\n\r\u{1}\u{7f}\u{a0}\u{ad}\u{200b}\u{2013}\u{2019}\u{201c}\u{3000}\u{feff}\u{fffd}\u{301}€中🙂";
+const UNUSUAL: &str = "\t\n\r\u{1}\u{7f}\u{a0}\u{ad}\u{200b}\u{2013}\u{2019}\u{201c}\u{3000}\u{feff}\u{fffd}\u{301}€中🙂";
 
 pub fn candidates(hints: &Hints, random: &mut fastrand::Rng) -> Vec<String> {
-    let mut texts: Vec<String> =
-        hints.texts.iter().cloned().chain(hints.numbers.iter().map(ToString::to_string)).collect();
-    let mut shaped: Vec<Vec<String>> = hints.texts.iter().map(|hint| patterns::matches(hint, random)).collect();
+    let mut texts: Vec<String> = hints
+        .texts
+        .iter()
+        .cloned()
+        .chain(hints.numbers.iter().map(ToString::to_string))
+        .collect();
+    let mut shaped: Vec<Vec<String>> = hints
+        .texts
+        .iter()
+        .map(|hint| patterns::matches(hint, random))
+        .collect();
     shaped.extend(hints.texts.iter().map(|hint| dates_in(hint)));
     // One of each pattern comes first, so that every pattern is among the few that are joined and mutated.
     let longest = shaped.iter().map(Vec::len).max().unwrap_or(0);
-    let shaped = (0..longest).flat_map(|place| shaped.iter().filter_map(move |own| own.get(place).cloned()));
+    let shaped =
+        (0..longest).flat_map(|place| shaped.iter().filter_map(move |own| own.get(place).cloned()));
     let shaped: indexmap::IndexSet<String> = shaped.filter(|text| !text.is_empty()).collect();
     texts.extend(shaped.iter().cloned());
     texts.extend(NEAR_TWINS.iter().map(|text| (*text).to_owned()));
     for count in hints.counts(100_000) {
         texts.extend(around_length(count));
     }
-    let tokens: Vec<&String> = hints.texts.iter().chain(shaped.iter().take(hints.texts.len() * 6)).collect();
+    let tokens: Vec<&String> = hints
+        .texts
+        .iter()
+        .chain(shaped.iter().take(hints.texts.len() * 6))
+        .collect();
     for token in &tokens {
         texts.extend(surrounded(token));
     }
@@ -49,7 +61,11 @@ pub fn candidates(hints: &Hints, random: &mut fastrand::Rng) -> Vec<String> {
             texts.extend(["", "a", "b"].map(|between| format!("{one}{between}{other}")));
         }
     }
-    let in_hints = hints.texts.iter().flat_map(|hint| hint.chars()).filter(|character| !character.is_ascii());
+    let in_hints = hints
+        .texts
+        .iter()
+        .flat_map(|hint| hint.chars())
+        .filter(|character| !character.is_ascii());
     for character in (' '..='~').chain(UNUSUAL.chars()).chain(in_hints.take(200)) {
         texts.extend([
             format!("{character}"),
@@ -58,8 +74,16 @@ pub fn candidates(hints: &Hints, random: &mut fastrand::Rng) -> Vec<String> {
             format!("a{character}b"),
         ]);
     }
-    let long = ["abcdefghijklmnopqrstuvwxyz".to_owned(), "1234567890123456".to_owned()];
-    for text in shaped.iter().take(MAX_MUTATED).chain(&long).filter(|text| text.len() <= MAX_MUTATED_LENGTH) {
+    let long = [
+        "abcdefghijklmnopqrstuvwxyz".to_owned(),
+        "1234567890123456".to_owned(),
+    ];
+    for text in shaped
+        .iter()
+        .take(MAX_MUTATED)
+        .chain(&long)
+        .filter(|text| text.len() <= MAX_MUTATED_LENGTH)
+    {
         texts.push(text.clone());
         texts.extend(mutations(text));
     }
@@ -69,10 +93,13 @@ pub fn candidates(hints: &Hints, random: &mut fastrand::Rng) -> Vec<String> {
 /// `token` at the start, the end and the middle of texts that differ in one place, and as a separator.
 fn surrounded(token: &str) -> Vec<String> {
     const FRAMES: [&str; 17] = [
-        "@a", "@b", "a@", "b@", "a@b", "a@c", "c@b", "@1", "1@", "1@2", "@@", "a@@b", "a@b@c", "a@b@d", "a@d@c", " @",
-        "@ ",
+        "@a", "@b", "a@", "b@", "a@b", "a@c", "c@b", "@1", "1@", "1@2", "@@", "a@@b", "a@b@c",
+        "a@b@d", "a@d@c", " @", "@ ",
     ];
-    let mut texts: Vec<String> = FRAMES.iter().map(|frame| frame.replace('@', token)).collect();
+    let mut texts: Vec<String> = FRAMES
+        .iter()
+        .map(|frame| frame.replace('@', token))
+        .collect();
     texts.extend([token.to_uppercase(), token.to_lowercase(), "12".to_owned()]);
     texts.extend(["a", "b"].map(|last| format!("a{token}").repeat(6) + last));
     texts
@@ -83,7 +110,10 @@ fn around_length(length: usize) -> Vec<String> {
     let mut texts = Vec::new();
     for length in [length - 1, length, length + 1, 2 * length + 1] {
         for filler in ["a", "1"] {
-            let (half, rest) = (filler.repeat(length / 2), filler.repeat(length - length / 2));
+            let (half, rest) = (
+                filler.repeat(length / 2),
+                filler.repeat(length - length / 2),
+            );
             for odd in ["2", "3"] {
                 texts.extend([
                     format!("{odd}{half}{rest}"),
@@ -119,8 +149,13 @@ pub fn mutations(text: &str) -> Vec<String> {
 fn dates_in(format: &str) -> Vec<String> {
     let moment = chrono::DateTime::from_timestamp(1_709_802_061, 0).unwrap_or_default();
     let mut text = String::new();
-    let is_written = format.contains('%') && write!(text, "{}", moment.format(&format.replace("%f", "%6f"))).is_ok();
-    if is_written { vec![text.to_uppercase(), text] } else { Vec::new() }
+    let is_written = format.contains('%')
+        && write!(text, "{}", moment.format(&format.replace("%f", "%6f"))).is_ok();
+    if is_written {
+        vec![text.to_uppercase(), text]
+    } else {
+        Vec::new()
+    }
 }
 
 #[cfg(test)]

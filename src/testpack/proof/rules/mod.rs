@@ -50,8 +50,13 @@ impl Rule {
             Place::Second => call.place == 1,
             Place::Any => true,
         };
-        let is_meant = self.names.contains(&call.node.name()) && self.dialects.contains(&call.dialect);
-        if is_meant && is_placed { (self.effect)(call) } else { None }
+        let is_meant =
+            self.names.contains(&call.node.name()) && self.dialects.contains(&call.dialect);
+        if is_meant && is_placed {
+            (self.effect)(call)
+        } else {
+            None
+        }
     }
 }
 
@@ -93,16 +98,26 @@ impl Call<'_> {
     /// Every argument but the subject's, with its domain.
     fn others(&self) -> impl Iterator<Item = (&Node, &Domain)> {
         let all = self.node.arguments.iter().zip(&self.domains).enumerate();
-        all.filter(|(place, _)| *place != self.place).map(|(_, other)| other)
+        all.filter(|(place, _)| *place != self.place)
+            .map(|(_, other)| other)
     }
 
     /// The other argument of a call that has two, if it is a constant.
     fn operand(&self) -> Option<&Value> {
-        self.others().next().filter(|_| self.node.arguments.len() == 2)?.0.constant.as_ref()
+        self.others()
+            .next()
+            .filter(|_| self.node.arguments.len() == 2)?
+            .0
+            .constant
+            .as_ref()
     }
 
     fn text_at(&self, place: usize) -> Option<&str> {
-        if let Some(Value::Text(text)) = &self.node.arguments.get(place)?.constant { Some(text) } else { None }
+        if let Some(Value::Text(text)) = &self.node.arguments.get(place)?.constant {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     fn number_at(&self, place: usize) -> Option<i64> {
@@ -130,9 +145,18 @@ pub enum Change {
     FillsNull,
 }
 
-const UNCHANGED: Effect = Effect { loss: Loss::Nothing, change: Change::None };
-const REVERSIBLE: Effect = Effect { loss: Loss::Nothing, change: Change::Reversible };
-const AGREED: Effect = Effect { loss: Loss::Agreed, change: Change::None };
+const UNCHANGED: Effect = Effect {
+    loss: Loss::Nothing,
+    change: Change::None,
+};
+const REVERSIBLE: Effect = Effect {
+    loss: Loss::Nothing,
+    change: Change::Reversible,
+};
+const AGREED: Effect = Effect {
+    loss: Loss::Agreed,
+    change: Change::None,
+};
 
 /// `Some` if `condition` holds, for use with `?`.
 fn require(condition: bool) -> Option<()> {

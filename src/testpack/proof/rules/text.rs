@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{AGREED, BOTH, CASTS, Call, Change, DUCKDB, Effect, Place, REVERSIBLE, Rule, SPARK, UNCHANGED, require};
+use super::{
+    AGREED, BOTH, CASTS, Call, Change, DUCKDB, Effect, Place, REVERSIBLE, Rule, SPARK, UNCHANGED,
+    require,
+};
 use crate::engine::Dialect;
 use crate::testpack::proof::domain::{Form, Values};
 use crate::testpack::proof::flow::Loss;
@@ -27,7 +30,13 @@ pub const RULES: &[Rule] = &[
             require(call.result().texts().is_some() && has_own_text(call))?;
             // Text equals a whole number or a UUID if it is that value's usual spelling.
             let is_usual = is_integer(call.argument()) || *call.input() == Values::Uuid;
-            Some(if is_usual && matches!(call.partner, Some(Values::Text(_))) { UNCHANGED } else { REVERSIBLE })
+            Some(
+                if is_usual && matches!(call.partner, Some(Values::Text(_))) {
+                    UNCHANGED
+                } else {
+                    REVERSIBLE
+                },
+            )
         },
     },
     Rule {
@@ -45,7 +54,15 @@ pub const RULES: &[Rule] = &[
         effect: formats,
     },
     Rule {
-        names: &["hex", "to_hex", "bin", "base64", "to_base64", "url_encode", "encode"],
+        names: &[
+            "hex",
+            "to_hex",
+            "bin",
+            "base64",
+            "to_base64",
+            "url_encode",
+            "encode",
+        ],
         dialects: BOTH,
         subject: Place::Only,
         reason: ENCODED,
@@ -61,8 +78,10 @@ pub const RULES: &[Rule] = &[
         subject: Place::First,
         reason: ENCODED,
         effect: |call| {
-            let is_utf8 = call.node.name() == "cast" || call.text_at(1)?.eq_ignore_ascii_case("utf-8");
-            (is_utf8 && call.input().texts().is_some() && call.result() == Values::Binary).then_some(REVERSIBLE)
+            let is_utf8 =
+                call.node.name() == "cast" || call.text_at(1)?.eq_ignore_ascii_case("utf-8");
+            (is_utf8 && call.input().texts().is_some() && call.result() == Values::Binary)
+                .then_some(REVERSIBLE)
         },
     },
     Rule {
@@ -84,7 +103,10 @@ pub const RULES: &[Rule] = &[
             } else {
                 call.has_arguments(1)
             };
-            (is_alone && is_kept_inside(call)).then_some(Effect { loss: Loss::Nothing, change: Change::FillsNull })
+            (is_alone && is_kept_inside(call)).then_some(Effect {
+                loss: Loss::Nothing,
+                change: Change::FillsNull,
+            })
         },
     },
     Rule {
@@ -93,7 +115,10 @@ pub const RULES: &[Rule] = &[
         subject: Place::Only,
         reason: "the cast reads back text that was made of such a value",
         effect: |call| {
-            let is_whole = call.result().numbers().is_some_and(|numbers| numbers.scale >= Some(0));
+            let is_whole = call
+                .result()
+                .numbers()
+                .is_some_and(|numbers| numbers.scale >= Some(0));
             let form = call.input().texts()?.form;
             (matches!(form, Form::Integer | Form::DateDigits) && is_whole
                 || form == Form::Uuid && call.result() == Values::Uuid)
@@ -126,7 +151,8 @@ pub const RULES: &[Rule] = &[
         reason: HASHED,
         // Any other length gives NULL.
         effect: |call| {
-            (is_text_or_bytes(call) && [0, 224, 256, 384, 512].contains(&call.number_at(1)?)).then_some(REVERSIBLE)
+            (is_text_or_bytes(call) && [0, 224, 256, 384, 512].contains(&call.number_at(1)?))
+                .then_some(REVERSIBLE)
         },
     },
     Rule {
@@ -148,7 +174,9 @@ pub const RULES: &[Rule] = &[
         dialects: BOTH,
         subject: Place::First,
         reason: "repeating can be undone",
-        effect: |call| (call.input().texts().is_some() && call.number_at(1)? >= 1).then_some(REVERSIBLE),
+        effect: |call| {
+            (call.input().texts().is_some() && call.number_at(1)? >= 1).then_some(REVERSIBLE)
+        },
     },
     Rule {
         names: &["replace"],
@@ -157,7 +185,8 @@ pub const RULES: &[Rule] = &[
         reason: "what it replaces never occurs in this type",
         effect: |call| {
             let (texts, from, to) = (call.input().texts()?, call.text_at(1)?, call.text_at(2)?);
-            (from == to || from.chars().any(|character| !texts.may_have(character))).then_some(UNCHANGED)
+            (from == to || from.chars().any(|character| !texts.may_have(character)))
+                .then_some(UNCHANGED)
         },
     },
     Rule {
@@ -177,7 +206,9 @@ pub const RULES: &[Rule] = &[
             let is_whole = match (call.node.name(), call.node.arguments.len()) {
                 ("left" | "right", 2) => texts.is_at_most(call.number_at(1)?),
                 ("substr" | "substring", 2) => call.number_at(1)? == 1,
-                ("substr" | "substring", 3) => call.number_at(1)? == 1 && texts.is_at_most(call.number_at(2)?),
+                ("substr" | "substring", 3) => {
+                    call.number_at(1)? == 1 && texts.is_at_most(call.number_at(2)?)
+                }
                 _ => false,
             };
             is_whole.then_some(UNCHANGED)
@@ -192,8 +223,11 @@ pub const RULES: &[Rule] = &[
             let texts = call.input().texts()?;
             require(texts.is_at_most(call.number_at(1)?))?;
             let padding = (call.node.name(), texts.form, call.text_at(2)?);
-            matches!(padding, ("lpad", Form::Integer, "0" | " ") | ("rpad", Form::Integer | Form::Unpadded, " "))
-                .then_some(REVERSIBLE)
+            matches!(
+                padding,
+                ("lpad", Form::Integer, "0" | " ") | ("rpad", Form::Integer | Form::Unpadded, " ")
+            )
+            .then_some(REVERSIBLE)
         },
     },
     Rule {
@@ -203,8 +237,10 @@ pub const RULES: &[Rule] = &[
         reason: "no value of this type has what it trims",
         effect: |call| {
             let (texts, trimmed) = (call.input().texts()?, trimmed(call)?);
-            let is_padding = call.node.name() == "rtrim" && trimmed == " " && texts.form == Form::Unpadded;
-            (is_padding || !trimmed.chars().any(|character| texts.may_have(character))).then_some(UNCHANGED)
+            let is_padding =
+                call.node.name() == "rtrim" && trimmed == " " && texts.form == Form::Unpadded;
+            (is_padding || !trimmed.chars().any(|character| texts.may_have(character)))
+                .then_some(UNCHANGED)
         },
     },
     Rule {
@@ -214,7 +250,10 @@ pub const RULES: &[Rule] = &[
         reason: TRIMMED,
         effect: |call| {
             require(call.leeway.trim && call.input().texts().is_some())?;
-            trimmed(call)?.chars().all(char::is_whitespace).then_some(AGREED)
+            trimmed(call)?
+                .chars()
+                .all(char::is_whitespace)
+                .then_some(AGREED)
         },
     },
     Rule {
@@ -223,11 +262,18 @@ pub const RULES: &[Rule] = &[
         subject: Place::First,
         reason: TRIMMED,
         effect: |call| {
-            const ENDS: [&str; 8] = [r"^\s+", r"\s+$", r"^\s*", r"\s*$", "^ +", " +$", "^ *", " *$"];
-            require(call.leeway.trim && call.input().texts().is_some() && call.text_at(2)?.is_empty())?;
+            const ENDS: [&str; 8] = [
+                r"^\s+", r"\s+$", r"^\s*", r"\s*$", "^ +", " +$", "^ *", " *$",
+            ];
+            require(
+                call.leeway.trim && call.input().texts().is_some() && call.text_at(2)?.is_empty(),
+            )?;
             // Other options would let `^` and `$` match at each line.
             require(call.has_arguments(3) || call.text_at(3)? == "g")?;
-            call.text_at(1)?.split('|').all(|choice| ENDS.contains(&choice)).then_some(AGREED)
+            call.text_at(1)?
+                .split('|')
+                .all(|choice| ENDS.contains(&choice))
+                .then_some(AGREED)
         },
     },
     Rule {
@@ -236,10 +282,18 @@ pub const RULES: &[Rule] = &[
         subject: Place::Only,
         reason: "these texts have each letter in one case only",
         effect: |call| {
-            let alphabet =
-                call.input().texts()?.alphabet.as_ref().filter(|alphabet| alphabet.iter().all(char::is_ascii))?;
+            let alphabet = call
+                .input()
+                .texts()?
+                .alphabet
+                .as_ref()
+                .filter(|alphabet| alphabet.iter().all(char::is_ascii))?;
             let lowers = matches!(call.node.name(), "lower" | "lcase");
-            let change = if lowers { char::to_ascii_lowercase } else { char::to_ascii_uppercase };
+            let change = if lowers {
+                char::to_ascii_lowercase
+            } else {
+                char::to_ascii_uppercase
+            };
             let changed: BTreeSet<char> = alphabet.iter().map(change).collect();
             if changed == *alphabet {
                 Some(UNCHANGED)
@@ -254,10 +308,18 @@ pub const RULES: &[Rule] = &[
         dialects: DUCKDB,
         subject: Place::Only,
         reason: "`ignore_case` is agreed",
-        effect: |call| (call.leeway.ignore_case && call.input().texts().is_some()).then_some(AGREED),
+        effect: |call| {
+            (call.leeway.ignore_case && call.input().texts().is_some()).then_some(AGREED)
+        },
     },
     Rule {
-        names: &["list_sort", "array_sort", "list_reverse_sort", "list_reverse", "array_reverse"],
+        names: &[
+            "list_sort",
+            "array_sort",
+            "list_reverse_sort",
+            "list_reverse",
+            "array_reverse",
+        ],
         dialects: DUCKDB,
         subject: Place::Only,
         reason: "it only moves elements, and `unordered` is agreed",
@@ -273,8 +335,10 @@ fn is_text_or_bytes(call: &Call) -> bool {
 
 /// Whether the input stays exact inside JSON or a list.
 fn is_kept_inside(call: &Call) -> bool {
-    matches!(call.input(), Values::Text(_) | Values::Boolean | Values::Date | Values::Uuid)
-        || call.argument().value_type == Some(Type::BIGINT)
+    matches!(
+        call.input(),
+        Values::Text(_) | Values::Boolean | Values::Date | Values::Uuid
+    ) || call.argument().value_type == Some(Type::BIGINT)
 }
 
 /// Whether the engine writes different inputs as different text.
@@ -289,18 +353,36 @@ fn has_own_text(call: &Call) -> bool {
 }
 
 fn joins(call: &Call) -> Option<Effect> {
-    require(call.result().texts().is_some() && has_own_text(call) && *call.input() != Values::Json)?;
-    let adds_nothing =
-        call.input().texts().is_some() && call.others().all(|(other, _)| other.constant == Some(Value::text("")));
+    require(
+        call.result().texts().is_some() && has_own_text(call) && *call.input() != Values::Json,
+    )?;
+    let adds_nothing = call.input().texts().is_some()
+        && call
+            .others()
+            .all(|(other, _)| other.constant == Some(Value::text("")));
     let plain = if adds_nothing { UNCHANGED } else { REVERSIBLE };
-    let fills_null = Effect { loss: Loss::Nothing, change: Change::FillsNull };
-    let may_be_empty =
-        matches!(call.input(), Values::Binary) || call.input().texts().is_some_and(|texts| texts.shortest == 0);
+    let fills_null = Effect {
+        loss: Loss::Nothing,
+        change: Change::FillsNull,
+    };
+    let may_be_empty = matches!(call.input(), Values::Binary)
+        || call
+            .input()
+            .texts()
+            .is_some_and(|texts| texts.shortest == 0);
     match (call.node.name(), call.dialect) {
         // NULL is left out with its separator, which shows as long as some other part is there.
         ("concat_ws", _) => {
-            require(call.place > 0 && call.others().all(|(_, other)| other.values != Values::Array))?;
-            let (separator, has_part) = (call.text_at(0)?, call.others().skip(1).any(|(_, other)| !other.nullable));
+            require(
+                call.place > 0
+                    && call
+                        .others()
+                        .all(|(_, other)| other.values != Values::Array),
+            )?;
+            let (separator, has_part) = (
+                call.text_at(0)?,
+                call.others().skip(1).any(|(_, other)| !other.nullable),
+            );
             if call.is_nullable() {
                 (has_part && !separator.is_empty()).then_some(fills_null)
             } else {
@@ -310,11 +392,21 @@ fn joins(call: &Call) -> Option<Effect> {
         // DuckDB's `concat` takes NULL for empty text.
         ("concat", Dialect::DuckDb) if call.is_nullable() && !may_be_empty => Some(fills_null),
         ("concat", Dialect::DuckDb) if call.is_nullable() => {
-            let change = if adds_nothing { Change::None } else { Change::FillsNull };
-            call.leeway.null_is_empty.then_some(Effect { loss: Loss::Agreed, change })
+            let change = if adds_nothing {
+                Change::None
+            } else {
+                Change::FillsNull
+            };
+            call.leeway.null_is_empty.then_some(Effect {
+                loss: Loss::Agreed,
+                change,
+            })
         }
         ("concat", Dialect::DuckDb) => Some(plain),
-        _ => call.others().all(|(_, other)| !other.nullable).then_some(plain),
+        _ => call
+            .others()
+            .all(|(_, other)| !other.nullable)
+            .then_some(plain),
     }
 }
 
@@ -324,7 +416,9 @@ fn formats(call: &Call) -> Option<Effect> {
             .expect("the pattern is a constant, and tests run it")
     });
     let found = ONE_FIELD.captures(call.text_at(0).filter(|_| call.has_arguments(2))?)?;
-    let field = found.get(if call.node.name() == "printf" { 1 } else { 2 })?.as_str();
+    let field = found
+        .get(if call.node.name() == "printf" { 1 } else { 2 })?
+        .as_str();
     let is_whole = match call.input() {
         Values::Text(_) => field == "s" || field == "{}",
         // The number passes through a double, and is then rounded to these places.
@@ -332,11 +426,16 @@ fn formats(call: &Call) -> Option<Effect> {
             let places: i64 = field[1..field.len() - 1].parse().ok()?;
             numbers.has_at_most(places) && numbers.digits()? <= 14 && call.is_shared
         }
-        Values::Exact(_) => call.argument().value_type == Some(Type::BIGINT) && (field.ends_with('d') || field == "{}"),
+        Values::Exact(_) => {
+            call.argument().value_type == Some(Type::BIGINT)
+                && (field.ends_with('d') || field == "{}")
+        }
         // Seventeen digits tell all doubles apart.
         Values::Float => {
             field == "{}"
-                || field.strip_prefix('.').is_some_and(|digits| !digits.ends_with('f') && digits[..2] >= *"17")
+                || field
+                    .strip_prefix('.')
+                    .is_some_and(|digits| !digits.ends_with('f') && digits[..2] >= *"17")
         }
         _ => false,
     };

@@ -2,7 +2,9 @@
 
 use bigdecimal::{BigDecimal, One, Zero};
 
-use super::{BOTH, Call, Change, DUCKDB, Effect, Place, REVERSIBLE, Rule, SPARK, UNCHANGED, require};
+use super::{
+    BOTH, Call, Change, DUCKDB, Effect, Place, REVERSIBLE, Rule, SPARK, UNCHANGED, require,
+};
 use crate::engine::Node;
 use crate::testpack::proof::domain::Values;
 use crate::testpack::proof::flow::{Drift, Linear, Loss};
@@ -11,7 +13,8 @@ use crate::testpack::proof::ranges::{duration, unit, whole_number};
 use crate::value::{Precision, Value, moment};
 
 const CUT: &str = "it cuts off no more of the time than this type lacks or the agreement allows";
-const COUNTED: &str = "it counts time in units that keep all that this type has or the agreement promises";
+const COUNTED: &str =
+    "it counts time in units that keep all that this type has or the agreement promises";
 const DAYS: &str = "it counts the days from one fixed day";
 const WRITTEN: &str = "the format has every field that this type has or the agreement promises";
 
@@ -22,7 +25,8 @@ pub const RULES: &[Rule] = &[
         subject: Place::Only,
         reason: "a date is its midnight",
         effect: |call| {
-            (*call.input() == Values::Date && matches!(call.result(), Values::Timestamp(_))).then_some(UNCHANGED)
+            (*call.input() == Values::Date && matches!(call.result(), Values::Timestamp(_)))
+                .then_some(UNCHANGED)
         },
     },
     Rule {
@@ -30,7 +34,9 @@ pub const RULES: &[Rule] = &[
         dialects: BOTH,
         subject: Place::Only,
         reason: CUT,
-        effect: |call| cut(call, moment::DAY, Change::None).filter(|_| call.result() == Values::Date),
+        effect: |call| {
+            cut(call, moment::DAY, Change::None).filter(|_| call.result() == Values::Date)
+        },
     },
     Rule {
         names: &["cast"],
@@ -45,8 +51,15 @@ pub const RULES: &[Rule] = &[
             };
             // It rounds to the nearest, but from nanoseconds it may cut.
             let half = BigDecimal::from(unit).half();
-            let below = if call.input().tick()? < moment::MICROSECOND { unit.into() } else { half.clone() };
-            Some(Effect { loss: Loss::Drift(Drift { below, above: half }), change: Change::None })
+            let below = if call.input().tick()? < moment::MICROSECOND {
+                unit.into()
+            } else {
+                half.clone()
+            };
+            Some(Effect {
+                loss: Loss::Drift(Drift { below, above: half }),
+                change: Change::None,
+            })
         },
     },
     Rule {
@@ -69,7 +82,8 @@ pub const RULES: &[Rule] = &[
         subject: Place::Any,
         reason: DAYS,
         effect: |call| {
-            (*call.input() == Values::Date && matches!(call.operand()?, Value::Date(_))).then_some(REVERSIBLE)
+            (*call.input() == Values::Date && matches!(call.operand()?, Value::Date(_)))
+                .then_some(REVERSIBLE)
         },
     },
     Rule {
@@ -78,10 +92,14 @@ pub const RULES: &[Rule] = &[
         subject: Place::Any,
         reason: DAYS,
         effect: |call| {
-            let is_fixed_day = |(other, _): &(&Node, _)| matches!(other.constant, Some(Value::Date(_)));
-            let are_days = call.has_arguments(2) || unit(&call.node.arguments[0]) == Some(moment::DAY);
-            (*call.input() == Values::Date && are_days && call.others().any(|other| is_fixed_day(&other)))
-                .then_some(REVERSIBLE)
+            let is_fixed_day =
+                |(other, _): &(&Node, _)| matches!(other.constant, Some(Value::Date(_)));
+            let are_days =
+                call.has_arguments(2) || unit(&call.node.arguments[0]) == Some(moment::DAY);
+            (*call.input() == Values::Date
+                && are_days
+                && call.others().any(|other| is_fixed_day(&other)))
+            .then_some(REVERSIBLE)
         },
     },
     Rule {
@@ -90,7 +108,9 @@ pub const RULES: &[Rule] = &[
         subject: Place::Second,
         reason: "this zone's clocks never change",
         effect: |call| {
-            require(matches!(call.input(), Values::Timestamp(tick) if tick % moment::MICROSECOND == 0))?;
+            require(
+                matches!(call.input(), Values::Timestamp(tick) if tick % moment::MICROSECOND == 0),
+            )?;
             match call.text_at(0)?.to_uppercase().as_str() {
                 "UTC" | "ETC/UTC" | "GMT" => Some(UNCHANGED),
                 other => other.starts_with("ETC/GMT").then_some(REVERSIBLE),
@@ -128,22 +148,38 @@ pub const RULES: &[Rule] = &[
             cut(call, unit, Change::Reversible)
         },
     },
-    Rule { names: &["strftime"], dialects: DUCKDB, subject: Place::Any, reason: WRITTEN, effect: writes },
-    Rule { names: &["date_format"], dialects: SPARK, subject: Place::First, reason: WRITTEN, effect: writes },
+    Rule {
+        names: &["strftime"],
+        dialects: DUCKDB,
+        subject: Place::Any,
+        reason: WRITTEN,
+        effect: writes,
+    },
+    Rule {
+        names: &["date_format"],
+        dialects: SPARK,
+        subject: Place::First,
+        reason: WRITTEN,
+        effect: writes,
+    },
 ];
 
 /// The effect of a call that keeps only whole multiples of `unit`, and then does `change`.
 fn cut(call: &Call, unit: i128, change: Change) -> Option<Effect> {
     // Another zone's day starts at a whole second, but perhaps not at a whole hour or minute.
     let is_agreed = |precision: Precision| {
-        precision.nanos() % unit == 0 && (precision != Precision::Day || call.days_are_utc || unit <= moment::SECOND)
+        precision.nanos() % unit == 0
+            && (precision != Precision::Day || call.days_are_utc || unit <= moment::SECOND)
     };
     let loss = if call.input().tick()? % unit == 0 {
         Loss::Nothing
     } else if call.leeway.precision.is_some_and(is_agreed) {
         Loss::Agreed
     } else if call.leeway.within.is_some() {
-        Loss::Drift(Drift { below: unit.into(), above: BigDecimal::zero() })
+        Loss::Drift(Drift {
+            below: unit.into(),
+            above: BigDecimal::zero(),
+        })
     } else {
         return None;
     };
@@ -151,18 +187,37 @@ fn cut(call: &Call, unit: i128, change: Change) -> Option<Effect> {
 }
 
 fn shifts(call: &Call) -> Option<Effect> {
-    let (tick, (amount, _)) = (call.input().tick()?, call.others().next().filter(|_| call.has_arguments(2))?);
+    let (tick, (amount, _)) = (
+        call.input().tick()?,
+        call.others().next().filter(|_| call.has_arguments(2))?,
+    );
     let nanos = match whole_number(amount) {
         Some(days) if *call.input() == Values::Date => i128::from(days) * moment::DAY,
         _ => duration(amount)?,
     };
     let kept = call.result().tick()?;
     require(tick % kept == 0 && nanos % kept == 0)?;
-    let plus = BigDecimal::from(if call.node.name() == "-" { -nanos } else { nanos });
-    Some(Effect { loss: Loss::Nothing, change: Change::Linear(Linear { times: BigDecimal::one(), plus }) })
+    let plus = BigDecimal::from(if call.node.name() == "-" {
+        -nanos
+    } else {
+        nanos
+    });
+    Some(Effect {
+        loss: Loss::Nothing,
+        change: Change::Linear(Linear {
+            times: BigDecimal::one(),
+            plus,
+        }),
+    })
 }
 
 fn writes(call: &Call) -> Option<Effect> {
-    let Value::Text(format) = call.operand()? else { return None };
-    cut(call, DateFormat::parse(format, call.dialect)?.resolution()?, Change::Reversible)
+    let Value::Text(format) = call.operand()? else {
+        return None;
+    };
+    cut(
+        call,
+        DateFormat::parse(format, call.dialect)?.resolution()?,
+        Change::Reversible,
+    )
 }
