@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use super::{Gate, GateName};
-use crate::base::{Result, Sentence, Side, Sides, grouped};
+use crate::base::{RedactableText, Result, Side, Sides, grouped};
 use crate::compare::StagedTable;
 use crate::connect::{Content, Input, Reader};
 use crate::engine::{Engine, Staged};
@@ -15,7 +15,7 @@ use crate::value::{Rule, Type, Value};
 
 /// What has been sent through each side's connection, by type, so that 500 tables send it once.
 #[derive(Default)]
-pub struct Probes(Sides<Mutex<HashMap<String, Vec<Sentence>>>>);
+pub struct Probes(Sides<Mutex<HashMap<String, Vec<RedactableText>>>>);
 
 pub fn gate(table: &StagedTable, probes: &Probes) -> Result<Gate> {
     let mut gate = Gate::new(GateName::Connection);
@@ -53,9 +53,9 @@ fn check(
     rows: &Staged,
     fields: &[&Field],
     probes: &Probes,
-) -> Result<Vec<Sentence>> {
+) -> Result<Vec<RedactableText>> {
     let (label, mut reasons) = (&input.table.label, Vec::new());
-    let filled = |field: &&Field| rows.columns[field.index].seen.filled;
+    let filled = |field: &&Field| rows.columns[field.index].stats.filled;
     let (counted, staged_rows, staged): (_, _, Vec<u64>) =
         match (&input.table.content, &input.nested) {
             // The server knows nothing of the rows that are made up for an unpivot, or for documents with no element.
@@ -99,8 +99,9 @@ fn check(
     let Some(counted) = counted else {
         return Ok(reasons);
     };
-    let differ = |what: Sentence, counted: u64, staged: u64| {
-        let start = Sentence::from(format!("The server counts {} ", grouped(counted))).then(what);
+    let differ = |what: RedactableText, counted: u64, staged: u64| {
+        let start =
+            RedactableText::from(format!("The server counts {} ", grouped(counted))).then(what);
         (counted != staged)
             .then(|| start.words(format!(" in {label}, but {} were read.", grouped(staged))))
     };
@@ -110,7 +111,7 @@ fn check(
             for ((field, counted), staged) in fields.iter().zip(counted.filled).zip(staged) {
                 // The name of a document's member may be data.
                 reasons.extend(differ(
-                    Sentence::from("values of ").any_data(&field.column.name),
+                    RedactableText::from("values of ").any_data(&field.column.name),
                     counted,
                     staged,
                 ));
@@ -161,7 +162,7 @@ fn echo(
     Ok(sent.into_iter().zip(back).collect())
 }
 
-fn changed(type_name: &str, side: Side, pairs: Vec<(Value, Value)>) -> Vec<Sentence> {
+fn changed(type_name: &str, side: Side, pairs: Vec<(Value, Value)>) -> Vec<RedactableText> {
     let rule = Rule {
         documents: true,
         json: true,

@@ -58,15 +58,15 @@ pub fn digest(staged: &StagedInput) -> Result<String> {
     } = staged;
     let engine = &table.engine;
     // A path that no table compares has no cells, but that it is there is a fact about the data.
-    let strays = table
+    let uncompared_paths = table
         .plan
-        .strays
+        .uncompared_paths
         .iter()
         .filter(|stray| stray.side == *side && looked_up_by.is_none());
-    let strays: std::collections::BTreeSet<String> = strays
+    let uncompared_paths: std::collections::BTreeSet<String> = uncompared_paths
         .map(|stray| format!("{:?} {}\n", stray.path, stray.values))
         .collect();
-    let more: String = strays.into_iter().collect();
+    let more: String = uncompared_paths.into_iter().collect();
     // By name, since documents list their fields in the order in which they were first met.
     let mut fields = fields.to_vec();
     fields.sort_by_key(|field| {

@@ -3,7 +3,7 @@
 use super::connection::{self, Probes};
 use super::sequences::Sequences;
 use super::{AuditResult, AuditedTable, Gate, GateName, digest, settings, types};
-use crate::base::{Limits, Result, Sentence, Side, count, grouped, parallel};
+use crate::base::{Limits, RedactableText, Result, Side, count, grouped, parallel};
 use crate::compare::{
     self, Coverage, FindingKind, FindingSink, Mode, StagedTable, TableResult, Verdict,
 };
@@ -26,7 +26,7 @@ struct Audit<'a, 'b> {
     sink: &'a mut FindingSink<'b>,
     sequences: Sequences,
     seed: u64,
-    not_checked: Vec<Sentence>,
+    not_checked: Vec<RedactableText>,
 }
 
 /// `sink` takes every finding.
@@ -100,7 +100,7 @@ pub fn audit(
     let mut uncompared = Vec::new();
     for (name, reason) in account.unreported(&entries) {
         gates[GateName::Records as usize]
-            .hold(Sentence::from(format!("{name} is unread. ")).then(reason.clone()));
+            .hold(RedactableText::from(format!("{name} is unread. ")).then(reason.clone()));
         uncompared.push(name.to_owned());
     }
     for reason in audit.sequences.behind_source(config)? {
@@ -116,7 +116,7 @@ pub fn audit(
             .generated
             .notes
             .into_iter()
-            .chain(ALWAYS_UNCHECKED.map(Sentence::from)),
+            .chain(ALWAYS_UNCHECKED.map(RedactableText::from)),
     );
     Ok(AuditResult {
         format: 1,
@@ -209,8 +209,8 @@ fn gather(gates: &mut [Gate], tables: &mut [AuditedTable]) {
     for table in tables {
         table.verdict = Verdict::of_all(table.gates.iter().map(|gate| gate.verdict));
         for (all, own) in gates.iter_mut().zip(&table.gates) {
-            let named = |sentence: &Sentence| {
-                Sentence::from(format!("{}: ", table.name)).then(sentence.clone())
+            let named = |sentence: &RedactableText| {
+                RedactableText::from(format!("{}: ", table.name)).then(sentence.clone())
             };
             all.verdict = all.verdict.max(own.verdict);
             all.reasons.extend(own.reasons.iter().map(named));

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Sentence, Side};
+use crate::base::{RedactableText, Side};
 use crate::compare::{Coverage, Excused, TableResult, Verdict};
 use crate::plan::Term;
 use crate::testpack::{BlindSpot, CaseResult, Status};
@@ -50,8 +50,8 @@ pub struct Gate {
     pub name: GateName,
     pub verdict: Verdict,
     /// Why it does not pass.
-    pub reasons: Vec<Sentence>,
-    pub notes: Vec<Sentence>,
+    pub reasons: Vec<RedactableText>,
+    pub notes: Vec<RedactableText>,
 }
 
 impl Gate {
@@ -64,12 +64,12 @@ impl Gate {
         }
     }
 
-    pub fn hold(&mut self, reason: impl Into<Sentence>) {
+    pub fn hold(&mut self, reason: impl Into<RedactableText>) {
         self.verdict = self.verdict.max(Verdict::Hold);
         self.reasons.push(reason.into());
     }
 
-    pub fn note(&mut self, note: impl Into<Sentence>) {
+    pub fn note(&mut self, note: impl Into<RedactableText>) {
         self.notes.push(note.into());
     }
 }
@@ -93,7 +93,7 @@ pub struct SettingProof {
     #[serde(flatten)]
     pub term: Term,
     pub status: Status,
-    pub reason: Sentence,
+    pub reason: RedactableText,
     pub caught: Option<CaseResult>,
     pub accepted: Option<CaseResult>,
 }
@@ -140,7 +140,7 @@ pub struct AuditResult {
     /// Agreements about whole tables.
     pub unchecked_tables: Vec<Term>,
     pub blind_spots: Vec<BlindSpot>,
-    pub not_checked: Vec<Sentence>,
+    pub not_checked: Vec<RedactableText>,
     /// They are in `cases.jsonl`, since there are hundreds for each table.
     #[serde(skip)]
     pub cases: Vec<CaseResult>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bigdecimal::BigDecimal;
 
-use crate::base::{Result, Sentence, Sides, names};
+use crate::base::{RedactableText, Result, Sides, names};
 use crate::compare::StagedTable;
 use crate::config::Config;
 use crate::connect::{Connection, Position, Sequence};
@@ -51,7 +51,7 @@ fn check(
     position: &Position,
     taker: &str,
     taken: &BigDecimal,
-) -> Option<Sentence> {
+) -> Option<RedactableText> {
     let (verb, next, ending) = match standing(position, taken) {
         Standing::Past => return None,
         Standing::Behind => (
@@ -65,7 +65,7 @@ fn check(
             format!(". {}", position.remedy),
         ),
     };
-    let start = Sentence::from(format!("the sequence {} {verb} ", sequence.name))
+    let start = RedactableText::from(format!("the sequence {} {verb} ", sequence.name))
         .any_data(next.to_string());
     Some(
         start
@@ -84,7 +84,7 @@ fn is_judged_by_columns(source: &Sequence, target: Option<&Sequence>) -> bool {
     }
 }
 
-fn unreadable(sequence: &Sequence) -> Sentence {
+fn unreadable(sequence: &Sequence) -> RedactableText {
     format!(
         "the sequence {} cannot be read, so it may be behind. Grant SELECT on it.",
         sequence.name
@@ -110,7 +110,7 @@ impl Sequences {
     }
 
     /// A reason for each of the table's columns whose sequence may give a number that the column holds.
-    pub fn behind_columns(&self, table: &StagedTable) -> Result<Vec<Sentence>> {
+    pub fn behind_columns(&self, table: &StagedTable) -> Result<Vec<RedactableText>> {
         let (name, mut reasons) = (&table.plan.inputs.target.table.name, Vec::new());
         for sequence in &self.listed.target {
             // A pattern such as `*` speaks of the source, so only the very name excuses a sequence of the target.
@@ -124,7 +124,7 @@ impl Sequences {
             {
                 let reason = self.behind_column(table, sequence, column)?;
                 reasons.extend(reason.map(|reason| {
-                    Sentence::from(format!("{column}: "))
+                    RedactableText::from(format!("{column}: "))
                         .then(reason)
                         .words(EXCUSE)
                 }));
@@ -138,7 +138,7 @@ impl Sequences {
         table: &StagedTable,
         sequence: &Sequence,
         column: &str,
-    ) -> Result<Option<Sentence>> {
+    ) -> Result<Option<RedactableText>> {
         let mut fields = table.plan.fields(crate::base::Side::Target);
         let Some(field) = fields.find(|field| {
             field.column.name == column && Kind::NUMBERS.has(field.layout.value_type.kind())
@@ -173,7 +173,7 @@ impl Sequences {
 
     /// A reason for each sequence that no column vouches for, as when a program calls it itself, and that is not as
     /// far in the target as in the source.
-    pub fn behind_source(&self, config: &Config) -> Result<Vec<Sentence>> {
+    pub fn behind_source(&self, config: &Config) -> Result<Vec<RedactableText>> {
         let mut reasons = Vec::new();
         for source in &self.listed.source {
             let target = self.namesake(source);
@@ -189,7 +189,7 @@ impl Sequences {
             };
             let mut reason = reason.words(EXCUSE);
             reason.redact(|_| config.redacts_anything());
-            reasons.push(Sentence::from(format!("{}: ", source.bare)).then(reason));
+            reasons.push(RedactableText::from(format!("{}: ", source.bare)).then(reason));
         }
         Ok(reasons)
     }
@@ -215,7 +215,7 @@ impl Sequences {
         &self,
         source: &Sequence,
         target: Option<&Sequence>,
-    ) -> Result<Option<Sentence>> {
+    ) -> Result<Option<RedactableText>> {
         let Some(reached) = self.connections.source.position(source)? else {
             return Ok(Some(
                 "the source's sequence cannot be read. Grant SELECT on it.".into(),

@@ -1,7 +1,7 @@
 //! The settings gate: whether the comparison, as it is set up, could miss an error.
 
 use super::{Gate, SettingProof};
-use crate::base::{Result, Sentence};
+use crate::base::{RedactableText, Result};
 use crate::compare::StagedTable;
 use crate::plan::TablePlan;
 use crate::testpack::{self, CaseResult, CheckResult, Outcome, Proof, Status};
@@ -23,7 +23,8 @@ pub fn gate(
     testpack::add_generated(group, own, seed, generated)?;
     for spot in &generated.blind_spots[spots..] {
         let subject = spot.column.as_deref().unwrap_or("whole rows");
-        let reason = Sentence::from(format!("The comparison of {subject} cannot be trusted: "));
+        let reason =
+            RedactableText::from(format!("The comparison of {subject} cannot be trusted: "));
         gate.hold(
             reason
                 .then(spot.gist.as_ref().unwrap_or(&spot.summary).clone())
@@ -46,12 +47,12 @@ pub fn gate(
     Ok(settings)
 }
 
-fn unproved(proof: &Proof) -> Sentence {
+fn unproved(proof: &Proof) -> RedactableText {
     let of_column = proof
         .column
         .as_ref()
         .map_or(String::new(), |column| format!(" of {column}"));
-    let reason = Sentence::from(format!("{}{of_column} is unproved. ", proof.setting))
+    let reason = RedactableText::from(format!("{}{of_column} is unproved. ", proof.setting))
         .then(proof.reason.clone());
     match proof.vouching_terms {
         Some(terms) => reason.words(format!(" To accept that, agree {terms} in its section.")),
@@ -72,7 +73,7 @@ fn with_examples(
         .iter()
         .find(|column| Some(&column.name) == proof.column.as_ref());
     let is_testable = !plan.query_terms().iter().any(|query| proof.is_of(query))
-        && column.is_none_or(|column| column.is_promised() && !column.is_shell());
+        && column.is_none_or(|column| column.is_promised() && !column.is_container());
     let own: Vec<&CaseResult> = cases
         .iter()
         .filter(|case| is_testable && case.column == proof.column)

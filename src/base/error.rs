@@ -6,19 +6,19 @@ use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Sentence, names};
+use super::{RedactableText, names};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug)]
 pub struct Error {
-    pub cause: Sentence,
+    pub cause: RedactableText,
     pub place: Option<Place>,
-    pub help: Option<Sentence>,
+    pub help: Option<RedactableText>,
 }
 
 impl Error {
-    pub fn new(cause: impl Into<Sentence>) -> Self {
+    pub fn new(cause: impl Into<RedactableText>) -> Self {
         Error {
             cause: cause.into(),
             place: None,
@@ -28,13 +28,13 @@ impl Error {
 
     /// `what` names nothing among `valid`.
     pub fn unknown<'a>(
-        what: impl Into<Sentence>,
+        what: impl Into<RedactableText>,
         name: &str,
         valid: impl IntoIterator<Item = &'a str>,
     ) -> Self {
         // A valid name may be data, as when a file's first row was taken for its header.
         let help = names::nearest(name, valid).map(|nearest| {
-            Sentence::from("the nearest valid name is `")
+            RedactableText::from("the nearest valid name is `")
                 .any_data(nearest)
                 .words("`")
         });
@@ -62,13 +62,13 @@ impl Error {
         }
     }
 
-    pub fn help(mut self, help: impl Into<Sentence>) -> Self {
+    pub fn help(mut self, help: impl Into<RedactableText>) -> Self {
         self.help = Some(help.into());
         self
     }
 
     pub fn within(mut self, context: impl fmt::Display) -> Self {
-        self.cause = Sentence::from(format!("{context}: ")).then(self.cause);
+        self.cause = RedactableText::from(format!("{context}: ")).then(self.cause);
         self
     }
 }
@@ -94,7 +94,7 @@ pub struct TextFile {
 
 impl TextFile {
     /// A generated pack for 1,600 columns stays under this.
-    const MOST_BYTES: u64 = 256 << 20;
+    const MAX_BYTES: u64 = 256 << 20;
 
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
         Arc::new(TextFile {
@@ -106,9 +106,9 @@ impl TextFile {
     pub fn read(path: &Path) -> Result<Arc<Self>> {
         let mut bytes = Vec::new();
         std::fs::File::open(path)
-            .and_then(|file| file.take(Self::MOST_BYTES + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(Self::MAX_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|cause| Error::file(path, cause))?;
-        if bytes.len() as u64 > Self::MOST_BYTES {
+        if bytes.len() as u64 > Self::MAX_BYTES {
             return Err(Error::file(
                 path,
                 "the file is larger than the limit of 256 MB",
@@ -179,7 +179,7 @@ impl<T> Located<T> {
         }
     }
 
-    pub fn error(&self, cause: impl Into<Sentence>) -> Error {
+    pub fn error(&self, cause: impl Into<RedactableText>) -> Error {
         self.blame(Error::new(cause))
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 /// Long enough for a server to sort a large view before its first row.
 pub const DEFAULT_TIMEOUT_SECONDS: u64 = 300;
 /// More would be a surprise to whoever runs the server.
-const MOST_DEFAULT_JOBS: usize = 4;
+const MAX_DEFAULT_JOBS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -26,7 +26,7 @@ pub fn cores() -> usize {
 impl Default for Limits {
     fn default() -> Limits {
         Limits {
-            jobs: cores().min(MOST_DEFAULT_JOBS),
+            jobs: cores().min(MAX_DEFAULT_JOBS),
             timeout: Duration::from_secs(DEFAULT_TIMEOUT_SECONDS),
         }
     }

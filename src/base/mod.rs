@@ -7,9 +7,9 @@ pub mod names;
 pub mod parallel;
 mod paths;
 mod progress;
+mod redactable;
 pub mod scratch;
 pub mod secrets;
-mod sentence;
 mod sides;
 mod url;
 
@@ -17,7 +17,7 @@ pub use error::{Error, Located, Place, Result, TextFile};
 pub use limits::{DEFAULT_TIMEOUT_SECONDS, Limits, cores};
 pub use paths::relative_path;
 pub use progress::Progress;
-pub use sentence::{Part, REDACTED, Sentence, count, grouped};
+pub use redactable::{Part, REDACTED, RedactableText, count, grouped};
 pub use sides::{Side, Sides};
 pub use url::UrlParts;
 

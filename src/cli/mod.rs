@@ -16,7 +16,7 @@ use clap::Args;
 
 use crate::base::{DEFAULT_TIMEOUT_SECONDS, Error, Limits, Result};
 use crate::config::Config;
-use crate::engine::BYTES_A_THREAD;
+use crate::engine::BYTES_PER_THREAD;
 use crate::report::{Format, Html};
 
 const EXIT_CODES: &str = "Exit codes: 0 is PASS, 1 is HOLD, 2 is \"could not decide\".";
@@ -109,7 +109,7 @@ impl Common {
     fn apply(&self) {
         // Each job fills a table on each side.
         let affordable = self.memory_limit.map_or(usize::MAX, |size| {
-            (size.as_u64() / (2 * BYTES_A_THREAD)).max(1) as usize
+            (size.as_u64() / (2 * BYTES_PER_THREAD)).max(1) as usize
         });
         let jobs = self
             .jobs

@@ -2,7 +2,7 @@
 
 use super::matching::{Operand, any};
 use super::{Setting, StagedTable};
-use crate::base::{Error, Result, Sentence, Side};
+use crate::base::{Error, RedactableText, Result, Side};
 use crate::engine::{Guarded, Relation, Staged};
 
 pub struct Base<'a> {
@@ -17,7 +17,7 @@ pub struct Base<'a> {
 /// A setting's SQL for each row, and where it has no say.
 pub struct Applied {
     pub sql: String,
-    /// True where a cell that it names is odd, or where it fails.
+    /// True where a cell that it names is unrepresentable, or where it fails.
     pub skipped: Option<String>,
     /// True where it fails in earnest.
     pub fails: Option<String>,
@@ -93,7 +93,7 @@ impl<'a> Base<'a> {
                     stored: Some(format!("lr{index}")),
                     ..lookup.take()
                 };
-                take.seen.kinds.add(crate::value::Kind::Null);
+                take.stats.kinds.add(crate::value::Kind::Null);
                 take
             }
             None => Operand::column(self.rows, field.index),
@@ -126,13 +126,14 @@ impl<'a> Base<'a> {
     /// For real rows, a failure where `in_scope` holds is an error. Cases that fail are for the caller to gather.
     pub fn apply(&self, setting: &Setting, in_scope: &str) -> Result<Applied> {
         let sql = &setting.expression.sql;
-        let odd: Vec<String> = setting
+        let unrepresentable: Vec<String> = setting
             .expression
             .columns
             .iter()
             .flat_map(|&index| {
                 [
-                    self.operand(index).and_then(|operand| operand.is_odd()),
+                    self.operand(index)
+                        .and_then(|operand| operand.is_unrepresentable()),
                     self.lost(index),
                 ]
             })
@@ -142,7 +143,10 @@ impl<'a> Base<'a> {
             sql: guarded,
             raises,
         } = self.guarded(setting)?;
-        let fails = format!("({raises} AND NOT {} AND {in_scope})", any(odd.clone()));
+        let fails = format!(
+            "({raises} AND NOT {} AND {in_scope})",
+            any(unrepresentable.clone())
+        );
         if !self.rows.has_cases {
             let first = |condition: &str| {
                 self.table
@@ -156,7 +160,7 @@ impl<'a> Base<'a> {
             if raises == "false" || first(&raises)?.is_empty() {
                 return Ok(Applied {
                     sql: sql.clone(),
-                    skipped: (!odd.is_empty()).then(|| any(odd)),
+                    skipped: (!unrepresentable.is_empty()).then(|| any(unrepresentable)),
                     fails: None,
                 });
             } else if let Some([row]) = first(&fails)?.pop() {
@@ -165,7 +169,7 @@ impl<'a> Base<'a> {
         }
         Ok(Applied {
             sql: guarded,
-            skipped: Some(any(odd.into_iter().chain([raises]))),
+            skipped: Some(any(unrepresentable.into_iter().chain([raises]))),
             fails: Some(fails),
         })
     }
@@ -173,7 +177,7 @@ impl<'a> Base<'a> {
     /// Why `setting` fails on the row numbered `row`.
     pub fn failure(&self, setting: &Setting, row: u64) -> Error {
         let StagedTable { engine, plan, .. } = self.table;
-        let mut cause = Sentence::from(format!("it fails on a row of the {}", self.side));
+        let mut cause = RedactableText::from(format!("it fails on a row of the {}", self.side));
         let cells = self
             .rows
             .fetch(engine, [row])

@@ -6,17 +6,17 @@ use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{Int32Type, Int64Type};
 
 use super::join::{self, NO_FINDING};
-use super::result::MOST_LISTED;
+use super::result::MAX_LISTED;
 use super::scope::{self, Scope};
 use super::sides::{Extent, Mark, Selection, identifying, select};
-use super::{Counts, FindingKind, Found, Mode, StagedTable};
+use super::{Counts, FindingKind, Mode, RawFinding, StagedTable};
 use crate::base::{Error, Result, Side, Sides};
 use crate::config::Others;
 use crate::engine::{Engine, Relation, Staged};
 use crate::stage::NOT_STORED;
 use crate::value::Value;
 
-const MOST_JOINED_AT_ONCE: u64 = 100_000;
+const MAX_JOINED_AT_ONCE: u64 = 100_000;
 /// What counting takes for each row, if every row differs.
 const COUNTED_ROW_BYTES: u64 = 128;
 
@@ -135,7 +135,7 @@ impl<'a> Diff<'a> {
     }
 
     /// The first of the column's hidden cells, as the finding that it would have been.
-    pub fn first_hidden(&self, column: usize) -> Result<Option<Found>> {
+    pub fn first_hidden(&self, column: usize) -> Result<Option<RawFinding>> {
         if self.hidden(column) == 0 {
             return Ok(None);
         }
@@ -159,7 +159,7 @@ impl<'a> Diff<'a> {
                 .as_ref()
                 .map(|field| rows[side][field.index].clone())
         };
-        Ok(Some(Found {
+        Ok(Some(RawFinding {
             case: 0,
             kind: FindingKind::Value,
             column: Some(column),
@@ -175,7 +175,7 @@ impl<'a> Diff<'a> {
     pub fn each(
         &self,
         most: Option<usize>,
-        visit: impl FnMut(Found) -> Result<bool>,
+        visit: impl FnMut(RawFinding) -> Result<bool>,
     ) -> Result<()> {
         let identity: String = self
             .identity
@@ -213,8 +213,8 @@ impl<'a> Diff<'a> {
             .map(|()| goes_on)
         };
         // Most questions are settled by the first few, which cost little to fetch.
-        let goes_on = read(Some(MOST_LISTED))?;
-        if goes_on && self.differing(column) > MOST_LISTED as u64 {
+        let goes_on = read(Some(MAX_LISTED))?;
+        if goes_on && self.differing(column) > MAX_LISTED as u64 {
             Ok(!self.is_remote() && read(None)?)
         } else {
             Ok(goes_on)
@@ -232,7 +232,7 @@ impl<'a> Diff<'a> {
         key: &[usize],
         columns: &[usize],
         order: &str,
-        mut visit: impl FnMut(Found) -> Result<bool>,
+        mut visit: impl FnMut(RawFinding) -> Result<bool>,
     ) -> Result<()> {
         const FIXED: usize = 8;
         if self.differing_rows == 0 {
@@ -272,7 +272,7 @@ impl<'a> Diff<'a> {
                 rows.from
             );
             // Two large joins and a sort, all at once, would fail where each alone can spill.
-            if most.is_none() && self.differing_rows > MOST_JOINED_AT_ONCE {
+            if most.is_none() && self.differing_rows > MAX_JOINED_AT_ONCE {
                 steps.push(
                     self.table
                         .engine
@@ -304,7 +304,7 @@ impl<'a> Diff<'a> {
                     target: 2,
                 }
                 .map(|column| batch.column(column).is_valid(row));
-                let mut found = Found {
+                let mut found = RawFinding {
                     case: number(6)? as usize,
                     kind: *FindingKind::ALL
                         .get(number(0)? as usize)
@@ -347,7 +347,7 @@ impl<'a> Diff<'a> {
                         continue;
                     };
                     let cells = Some(Sides::try_new(|side| cell(side, key.len() + place))?);
-                    if !visit(Found {
+                    if !visit(RawFinding {
                         column: Some(columns[place]),
                         cells,
                         ..found.clone()

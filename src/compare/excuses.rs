@@ -145,8 +145,8 @@ fn unchecked_cells(diff: &Diff, index: usize) -> u64 {
         // A cluster does not even read a column that it has no exact type for.
         (Some(_), _) if diff.is_remote() => diff.scope.compared,
         (Some(_), Some(_)) => diff.marked(index, Mark::Excused(Excuse::Unchecked)),
-        (Some(own), None) => diff.rows.source.columns[own.index].seen.filled,
-        (None, Some(own)) => diff.rows.target.columns[own.index].seen.filled,
+        (Some(own), None) => diff.rows.source.columns[own.index].stats.filled,
+        (None, Some(own)) => diff.rows.target.columns[own.index].stats.filled,
         (None, None) => 0,
     }
 }

@@ -9,7 +9,7 @@ use crate::value::{Kind, Value};
 
 /// A finding, with its cells as they are stored.
 #[derive(Clone, Debug)]
-pub struct Found {
+pub struct RawFinding {
     pub case: usize,
     pub kind: FindingKind,
     pub column: Option<usize>,
@@ -35,8 +35,8 @@ impl ColumnPlan {
     }
 }
 
-impl Found {
-    /// `key` are the columns of [`Found::key`].
+impl RawFinding {
+    /// `key` are the columns of [`RawFinding::key`].
     pub fn finding(&self, plan: &TablePlan, key: &[usize]) -> Finding {
         let cells = self
             .key

@@ -3,7 +3,7 @@
 use super::matching::{Matcher, Operand, any};
 use super::settings::compile_filter;
 use super::staging::stage;
-use crate::base::{Error, Result, Sentence, Sides};
+use crate::base::{Error, RedactableText, Result, Sides};
 use crate::engine::{Engine, Relation, ScopeColumn, Staged};
 use crate::plan::{Field, LookupPlan};
 use crate::stage::NOT_STORED;
@@ -75,7 +75,7 @@ impl StagedLookup {
             conditions.push(format!(
                 "({} OR {})",
                 filter.expression.sql,
-                any(named.filter_map(|&index| Operand::column(&rows, index).is_odd()))
+                any(named.filter_map(|&index| Operand::column(&rows, index).is_unrepresentable()))
             ));
         }
         let from = format!(
@@ -154,7 +154,7 @@ impl StagedLookup {
             ["match", "take"][index],
             &self.plan.fields[index].column.name,
         );
-        let cause = Sentence::from(format!(
+        let cause = RedactableText::from(format!(
             "the lookup's `{key}` repeats in {}: {name} is ",
             self.plan.input.table.label
         ));

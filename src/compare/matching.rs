@@ -13,7 +13,7 @@ use super::remote::{self, Forms};
 use crate::base::{Error, Result, Side, Sides};
 use crate::engine::{Engine, Expression, Relation, Staged};
 use crate::stage::{ABSENT, Layout, NOT_STORED, SqlType};
-use crate::value::{Canon, Form, Kind, Kinds, Rule, Seen, Type, Use};
+use crate::value::{Canon, ColumnStats, Form, Kind, Kinds, Rule, Type, Use};
 
 /// One side of one comparison of cells.
 #[derive(Clone)]
@@ -21,7 +21,7 @@ pub struct Operand {
     pub native: String,
     pub stored: Option<String>,
     pub layout: Layout,
-    pub seen: Seen,
+    pub stats: ColumnStats,
     /// As [`Staged::is_remote`].
     pub is_remote: bool,
 }
@@ -33,7 +33,7 @@ impl Operand {
             native: format!("v{index}"),
             stored: column.has_stored.then(|| format!("r{index}")),
             layout: column.layout.clone(),
-            seen: column.seen,
+            stats: column.stats,
             is_remote: staged.is_remote,
         }
     }
@@ -46,25 +46,28 @@ impl Operand {
         } else {
             Kinds::default()
         };
-        let seen = Seen {
+        let stats = ColumnStats {
             kinds: Kinds::of(&[Kind::Null, value_type.kind()]),
             nested,
             nested_moment_text: !nested.any_of(Kind::MOMENTS),
             filled: 1,
-            odd: 0,
+            unrepresentable: 0,
         };
         Operand {
             native: sql,
             stored: None,
             layout: expression.result.clone(),
-            seen,
+            stats,
             is_remote: of.is_remote,
         }
     }
 
     /// SQL that is true where the cell has no native part for a setting to see.
-    pub fn is_odd(&self) -> Option<String> {
-        let stored = self.stored.as_ref().filter(|_| self.seen.odd > 0)?;
+    pub fn is_unrepresentable(&self) -> Option<String> {
+        let stored = self
+            .stored
+            .as_ref()
+            .filter(|_| self.stats.unrepresentable > 0)?;
         Some(format!(
             "({} IS NULL AND coalesce({stored} <> {ABSENT}, false))",
             self.native
@@ -82,13 +85,19 @@ impl Operand {
 /// The type in which two native parts are equal exactly when the rule says that the cells are.
 fn common_type(operands: Sides<&Operand>, rule: &Rule) -> Option<SqlType> {
     let Sides { source, target } = operands.map(|operand| &operand.layout);
-    let kinds = operands.source.seen.kinds.union(operands.target.seen.kinds);
+    let kinds = operands
+        .source
+        .stats
+        .kinds
+        .union(operands.target.stats.kinds);
     let on_other_clocks = kinds.any_of(Kinds::of(&[Kind::Local, Kind::Date]))
         && rule.sides.iter().any(|side| side.zone != Tz::UTC);
     let null_or_absent = rule.documents && kinds.has(Kind::Null) && kinds.has(Kind::Absent);
     if !rule.leeway.is_none()
         || null_or_absent
-        || operands.iter().any(|operand| operand.seen.odd > 0)
+        || operands
+            .iter()
+            .any(|operand| operand.stats.unrepresentable > 0)
     {
         return None;
     }
@@ -123,7 +132,7 @@ fn common_type(operands: Sides<&Operand>, rule: &Rule) -> Option<SqlType> {
         (one, other) => {
             let ((whole, scale), (other_whole, other_scale)) = (one.digits()?, other.digits()?);
             let (whole, scale) = (whole.max(other_whole), scale.max(other_scale));
-            (whole + scale <= SqlType::MOST_DIGITS).then_some(SqlType::Decimal {
+            (whole + scale <= SqlType::MAX_DIGITS).then_some(SqlType::Decimal {
                 precision: whole + scale,
                 scale,
             })
@@ -233,8 +242,8 @@ impl Matcher {
                 ..plain
             });
         }
-        let (form, seen) = (self.name(), operands.map(|operand| &operand.seen));
-        let by_rule = match used_as == Use::Key || Canon::can_decide(rule, seen) {
+        let (form, stats) = (self.name(), operands.map(|operand| &operand.stats));
+        let by_rule = match used_as == Use::Key || Canon::can_decide(rule, stats) {
             true => None,
             false => {
                 self.engine
@@ -247,7 +256,7 @@ impl Matcher {
         } else {
             used_as
         };
-        let canons = Sides::new(|side| Canon::new(rule, side, seen, used_as));
+        let canons = Sides::new(|side| Canon::new(rule, side, stats, used_as));
         for side in Side::BOTH {
             self.jobs[side].push(FormJob {
                 name: form.clone(),

@@ -28,7 +28,7 @@ mod table;
 
 pub use coverage::Coverage;
 pub use diff::Diff;
-pub use found::Found;
+pub use found::RawFinding;
 pub use merges::ConvertLoss;
 pub use result::{
     ColumnCount, Counts, Excused, Finding, FindingKind, FindingSink, InputRead, KeyGroup, Recheck,

@@ -6,14 +6,14 @@ use super::Diff;
 use super::excuses::Excuse;
 use super::matching::{Operand, all};
 use super::sides::Mark;
-use crate::base::{Result, Sentence, Side, Sides, count, grouped};
+use crate::base::{RedactableText, Result, Side, Sides, count, grouped};
 use crate::plan::{ColumnPlan, Field};
 use crate::value::{Kind, Reading, Rule, Type, Value, moment, number};
 
 /// Past this many columns with findings, the patterns of the rest would not be read.
-const MOST_COLUMNS: usize = 40;
+const MAX_COLUMNS: usize = 40;
 
-pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
+pub fn patterns(diff: &Diff) -> Result<Vec<RedactableText>> {
     let plan = &diff.table.plan;
     let mut notes = Vec::new();
     for side in Side::BOTH
@@ -49,7 +49,7 @@ pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
         let Some(fields) = column.fields.each_ref().map(Option::as_ref).both() else {
             continue;
         };
-        if diff.differing(index) > 0 && examined < MOST_COLUMNS {
+        if diff.differing(index) > 0 && examined < MAX_COLUMNS {
             examined += 1;
             let note = all_null(diff, column, fields)
                 .map_or_else(|| shared(diff, index, fields), |note| Ok(Some(note)))?;
@@ -59,14 +59,14 @@ pub fn patterns(diff: &Diff) -> Result<Vec<Sentence>> {
             )?);
         }
     }
-    notes.extend(of_elements(diff).map(Sentence::from));
+    notes.extend(of_elements(diff).map(RedactableText::from));
     if diff.counts.missing > 0 && !diff.is_remote() {
         notes.extend(super::swallowed::collisions(diff)?);
     }
     for side in Side::BOTH {
         notes.extend(empty_rows(diff, side)?);
     }
-    notes.extend(no_partners(diff).map(Sentence::from));
+    notes.extend(no_partners(diff).map(RedactableText::from));
     Ok(notes)
 }
 
@@ -138,7 +138,7 @@ fn of_elements(diff: &Diff) -> impl Iterator<Item = String> {
 }
 
 /// A row of bare delimiters cannot be skipped, since that is also how a row of NULLs is written.
-fn empty_rows(diff: &Diff, side: Side) -> Result<Option<Sentence>> {
+fn empty_rows(diff: &Diff, side: Side) -> Result<Option<RedactableText>> {
     let (rows, counts) = (diff.rows[side], diff.counts);
     let unpaired = counts.duplicate
         + Sides {
@@ -151,7 +151,7 @@ fn empty_rows(diff: &Diff, side: Side) -> Result<Option<Sentence>> {
         .columns
         .iter()
         .filter_map(|column| column.fields[side].as_ref());
-    let has_gaps = |field: &Field| rows.columns[field.index].seen.filled < rows.rows;
+    let has_gaps = |field: &Field| rows.columns[field.index].stats.filled < rows.rows;
     if unpaired == 0
         || rows.columns.len() < 2
         || !columns.all(|field| field.column.value_type == Type::Untyped && has_gaps(field))
@@ -168,8 +168,8 @@ fn empty_rows(diff: &Diff, side: Side) -> Result<Option<Sentence>> {
     }))
 }
 
-fn all_null(diff: &Diff, column: &ColumnPlan, fields: Sides<&Field>) -> Option<Sentence> {
-    let filled = Sides::new(|side| diff.rows[side].columns[fields[side].index].seen.filled);
+fn all_null(diff: &Diff, column: &ColumnPlan, fields: Sides<&Field>) -> Option<RedactableText> {
+    let filled = Sides::new(|side| diff.rows[side].columns[fields[side].index].stats.filled);
     let side = Side::BOTH
         .into_iter()
         .find(|side| filled[*side] == 0 && filled[side.other()] > 0)?;
@@ -184,7 +184,7 @@ fn all_null(diff: &Diff, column: &ColumnPlan, fields: Sides<&Field>) -> Option<S
     )
 }
 
-fn references(diff: &Diff, index: usize) -> Result<Option<Sentence>> {
+fn references(diff: &Diff, index: usize) -> Result<Option<RedactableText>> {
     let column = &diff.table.plan.columns[index];
     let (excused, nulled) = (
         diff.marked(index, Mark::Excused(Excuse::DanglingIsNull)),
@@ -231,7 +231,7 @@ enum Offset {
 }
 
 /// What holds for every value finding of a column.
-fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sentence>> {
+fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<RedactableText>> {
     let column = &diff.table.plan.columns[index];
     if column.lookups.iter().any(Option::is_some) || column.convert().is_some() {
         return Ok(None);
@@ -301,7 +301,7 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
         .into_iter()
         .find_map(|side| Some((side, marks[side].first()?)))
     {
-        let note = Sentence::from(format!(
+        let note = RedactableText::from(format!(
             "Every difference in {name} is NULL against the {side}'s text "
         ))
         .data(name, *mark);
@@ -319,7 +319,7 @@ fn shared(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sen
             format!("Every cell of {name} that differs is {what}.").into(),
         ));
     }
-    let start = Sentence::from(format!(
+    let start = RedactableText::from(format!(
         "In all {all} differences in {name}, the target is "
     ));
     const ZONE: &str =

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::result::{FindingSink, KeyGroup, MOST_LISTED, Recheck};
+use super::result::{FindingSink, KeyGroup, MAX_LISTED, Recheck};
 use super::{
-    ColumnCount, Counts, Diff, FindingKind, Found, Mode, Pick, StagedTable, TableResult, Verdict,
+    ColumnCount, Counts, Diff, FindingKind, Mode, Pick, RawFinding, StagedTable, TableResult,
+    Verdict,
 };
 use crate::base::{Error, Result, Side, Sides, count, grouped};
 use crate::connect::{Input, Origin};
@@ -14,7 +15,7 @@ use crate::plan::{ColumnPlan, Field, Locations, TablePlan};
 use crate::value::{Kind, Kinds, Spelling, Type, Value, read};
 
 /// Their rows are held in memory, and their keys go to the server in one query.
-const MOST_KEYS: u64 = 50_000;
+const MAX_KEYS: u64 = 50_000;
 /// A server finds a key of these kinds by its literal, whatever its settings.
 const FINDABLE: Kinds = Kinds::of(&[
     Kind::Number,
@@ -51,7 +52,7 @@ struct Suspect {
     /// As they were first read, which says what the key is.
     first: Rows,
     last: Rows,
-    found: Vec<Found>,
+    found: Vec<RawFinding>,
     /// In the last round.
     changed: bool,
 }
@@ -61,7 +62,7 @@ pub struct Rechecking {
     /// It keeps the rows of a side that is a file, since those are not read again.
     table: StagedTable,
     open: Vec<Suspect>,
-    settled: Vec<Found>,
+    settled: Vec<RawFinding>,
     rounds: u32,
 }
 
@@ -75,8 +76,8 @@ impl Rechecking {
             }
             _ if diff.table.engine.cluster().is_some() => "the engine is a cluster".to_owned(),
             _ if plan.key.is_empty() => "the table has no key".to_owned(),
-            rows if rows > MOST_KEYS => {
-                format!("more than the limit of {} rows differ", grouped(MOST_KEYS))
+            rows if rows > MAX_KEYS => {
+                format!("more than the limit of {} rows differ", grouped(MAX_KEYS))
             }
             _ => return Ok(()),
         };
@@ -84,7 +85,8 @@ impl Rechecking {
     }
 
     pub fn new(diff: &Diff) -> Result<Rechecking> {
-        let mut by_rows: indexmap::IndexMap<Sides<Option<u64>>, Vec<Found>> = Default::default();
+        let mut by_rows: indexmap::IndexMap<Sides<Option<u64>>, Vec<RawFinding>> =
+            Default::default();
         diff.each(None, |found| {
             by_rows.entry(found.rows).or_default().push(found);
             Ok(true)
@@ -96,7 +98,7 @@ impl Rechecking {
                 by_rows.keys().filter_map(|numbers| numbers[side]),
             )
         })?;
-        let suspect = |(numbers, found): (Sides<Option<u64>>, Vec<Found>)| {
+        let suspect = |(numbers, found): (Sides<Option<u64>>, Vec<RawFinding>)| {
             let first: Rows = Sides::new(|side| {
                 numbers[side]
                     .and_then(|row| rows[side].remove(&row))
@@ -159,7 +161,7 @@ impl Rechecking {
         {
             return Err(error);
         }
-        let mut found: Vec<Vec<Found>> = vec![Vec::new(); self.open.len()];
+        let mut found: Vec<Vec<RawFinding>> = vec![Vec::new(); self.open.len()];
         diff.each(None, |each| {
             found[each.case].push(each);
             Ok(true)
@@ -382,15 +384,15 @@ impl Rechecking {
             sink.iter_mut()
                 .try_for_each(|sink| sink.finding(&plan.name, finding))?;
         }
-        result.findings.truncate(MOST_LISTED);
+        result.findings.truncate(MAX_LISTED);
         result
             .columns
             .retain(|column| column.value + column.hidden > 0);
-        let group = |found: Vec<&Found>| KeyGroup {
+        let group = |found: Vec<&RawFinding>| KeyGroup {
             count: found.len() as u64,
             keys: found
                 .iter()
-                .take(MOST_LISTED)
+                .take(MAX_LISTED)
                 .map(|found| found.finding(plan, &plan.key).key)
                 .collect(),
         };

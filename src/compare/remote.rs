@@ -38,7 +38,11 @@ pub fn forms(operands: Sides<&Operand>, rule: &Rule) -> Option<Forms> {
         ..Leeway::default()
     };
     let in_utc = rule.day_zone == Tz::UTC && rule.sides.iter().all(|side| side.zone == Tz::UTC);
-    if rule.leeway != known || operands.iter().any(|operand| operand.seen.odd > 0) {
+    if rule.leeway != known
+        || operands
+            .iter()
+            .any(|operand| operand.stats.unrepresentable > 0)
+    {
         return None;
     }
     let (types, natives) = (
@@ -84,7 +88,7 @@ pub fn forms(operands: Sides<&Operand>, rule: &Rule) -> Option<Forms> {
             }
         };
         // Past 38 digits, Spark's arithmetic rounds without a word.
-        let fits = |more: i64| i64::from(whole + own_scale) + more <= SqlType::MOST_DIGITS.into();
+        let fits = |more: i64| i64::from(whole + own_scale) + more <= SqlType::MAX_DIGITS.into();
         let room = |amount: &BigDecimal| {
             6 + number::whole_digits(amount) + number::fraction_digits(amount)
         };

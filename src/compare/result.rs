@@ -5,11 +5,11 @@ use std::ops::{Index, IndexMut};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::base::{Error, Sentence, Side, Sides};
+use crate::base::{Error, RedactableText, Side, Sides};
 use crate::plan::Term;
 
 /// How many of a table's findings a report lists.
-pub const MOST_LISTED: usize = 1000;
+pub const MAX_LISTED: usize = 1000;
 
 /// In order of severity, so that the worst of several is their maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -201,7 +201,7 @@ pub struct TableResult {
     pub unpromised_rows: Sides<u64>,
     pub counts: Counts,
     pub hidden: u64,
-    pub notes: Vec<Sentence>,
+    pub notes: Vec<RedactableText>,
     pub findings: Vec<Finding>,
     /// The columns that have findings or hidden cells.
     pub columns: Vec<ColumnCount>,

@@ -24,7 +24,7 @@ pub struct Pick {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Evaluated {
     Value(Value),
-    /// A cell is odd, a lookup finds no row, or the SQL fails.
+    /// A cell is unrepresentable, a lookup finds no row, or the SQL fails.
     Nothing,
 }
 

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::recheck::Rechecking;
-use super::result::MOST_LISTED;
+use super::result::MAX_LISTED;
 use super::sides::is_compared;
 use super::{
     ColumnCount, Coverage, Diff, Finding, FindingSink, Mode, RunResult, StagedTable, TableResult,
     Verdict, excuses, notes,
 };
-use crate::base::{Error, Limits, Result, Sentence, Side, count, parallel};
+use crate::base::{Error, Limits, RedactableText, Result, Side, count, parallel};
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::plan::{Account, ColumnPlan, Entry, Locations};
@@ -177,7 +177,7 @@ pub fn without_rows(entry: &Entry) -> Result<TableResult> {
             format!("Nothing in the {} is paired with {label}.", side.other()).into(),
         )),
         Entry::Excused { name, .. } | Entry::Empty { name, .. } => {
-            let notes = entry.note().into_iter().map(Sentence::from).collect();
+            let notes = entry.note().into_iter().map(RedactableText::from).collect();
             Ok(TableResult {
                 notes,
                 ..TableResult::new(name, Verdict::Pass)
@@ -189,7 +189,7 @@ pub fn without_rows(entry: &Entry) -> Result<TableResult> {
 }
 
 /// The result of a table or file that has no partner.
-fn only_in(side: Side, name: &str, note: Sentence) -> TableResult {
+fn only_in(side: Side, name: &str, note: RedactableText) -> TableResult {
     TableResult {
         counts: super::Counts {
             schema: 1,
@@ -237,16 +237,16 @@ fn summarize(diff: &Diff, mode: Mode, mut sink: Option<&mut FindingSink>) -> Res
         sink = None;
     }
     diff.each(
-        (sink.is_none() || diff.is_remote()).then_some(MOST_LISTED),
+        (sink.is_none() || diff.is_remote()).then_some(MAX_LISTED),
         |found| {
             let finding = found.finding(plan, &diff.key);
             sink.iter_mut()
                 .try_for_each(|sink| sink.finding(&plan.name, &finding))?;
-            findings.extend((findings.len() < MOST_LISTED).then_some(finding));
-            Ok(sink.is_some() || findings.len() < MOST_LISTED)
+            findings.extend((findings.len() < MAX_LISTED).then_some(finding));
+            Ok(sink.is_some() || findings.len() < MAX_LISTED)
         },
     )?;
-    findings.truncate(MOST_LISTED);
+    findings.truncate(MAX_LISTED);
     let allowed = if mode == Mode::Settings {
         plan.settings.allowed()
     } else {
@@ -278,7 +278,7 @@ fn summarize(diff: &Diff, mode: Mode, mut sink: Option<&mut FindingSink>) -> Res
     let compared_columns = plan
         .columns
         .iter()
-        .filter(|column| is_compared(column, mode) && !column.is_shell());
+        .filter(|column| is_compared(column, mode) && !column.is_container());
     Ok(TableResult {
         rows_compared: diff.scope.compared,
         cells_compared: diff.scope.compared * compared_columns.count() as u64,
@@ -317,14 +317,14 @@ fn schema_findings(table: &StagedTable, mode: Mode) -> Vec<Finding> {
         let can_be_absent = plan.inputs.iter().any(|input| input.is_documents())
             || column.fields[side].as_ref()?.column.value_type == crate::value::Type::Any;
         let is_empty = table.rows[side].columns[column.fields[side].as_ref()?.index]
-            .seen
+            .stats
             .filled
             == 0;
         let left_out = !column.is_promised() || mode == Mode::Settings && column.ignored.is_some();
         (!(left_out || can_be_absent && is_empty))
             .then(|| Finding::schema(Some(&column.name), side))
     };
-    let strays = plan.strays.iter().map(|stray| Finding {
+    let uncompared_paths = plan.uncompared_paths.iter().map(|stray| Finding {
         detail: Some(format!(
             "no table compares this path, which holds {} in the {}",
             count(stray.values, "value"),
@@ -345,7 +345,7 @@ fn schema_findings(table: &StagedTable, mode: Mode) -> Vec<Finding> {
     plan.columns
         .iter()
         .filter_map(unpaired)
-        .chain(strays)
+        .chain(uncompared_paths)
         .chain(hidden)
         .collect()
 }

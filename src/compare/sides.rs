@@ -232,7 +232,7 @@ fn without_echoes(
         let inside = marks.iter().filter(|(other, mark, _)| {
             *mark == Mark::Differs && columns[*index].encloses(&columns[*other])
         });
-        match *mark == Mark::Differs && columns[*index].is_shell() {
+        match *mark == Mark::Differs && columns[*index].is_container() {
             true => (
                 *index,
                 *mark,
@@ -553,10 +553,10 @@ impl<'a> Builder<'a> {
             let own = [
                 self.bases[side]
                     .operand(index)
-                    .and_then(|operand| operand.is_odd()),
+                    .and_then(|operand| operand.is_unrepresentable()),
                 self.bases[side].lost(index),
             ];
-            // A transform on the other side may be there to make this side's odd cell, such as `n/a`, so it stands.
+            // A transform on the other side may be there to make this side's unrepresentable cell, such as `n/a`, so it stands.
             let own = own
                 .into_iter()
                 .skip(usize::from(table.transform(index, side).is_none()))

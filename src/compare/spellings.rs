@@ -1,11 +1,11 @@
 //! Recognising that one side only spells its values differently. It gives advice, and never changes a verdict.
 
 use super::Diff;
-use crate::base::{Result, Sentence, Side, Sides, grouped};
+use crate::base::{RedactableText, Result, Side, Sides, grouped};
 use crate::plan::Field;
 use crate::value::{Kind, Reading, Type, Value};
 
-const MOST_EXAMINED: usize = 200;
+const MAX_EXAMINED: usize = 200;
 /// What a year of two digits is tried under.
 const FIRST_YEAR: i32 = 1950;
 const NUMBERS: [&str; 5] = ["1.234,56", "1,234.56", "1 234,56", "1 234.56", "1'234.56"];
@@ -58,7 +58,11 @@ fn candidates() -> impl Iterator<Item = (&'static str, String)> {
 }
 
 /// The keys under which most of a column's differences would vanish.
-pub fn other_format(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<Option<Sentence>> {
+pub fn other_format(
+    diff: &Diff,
+    index: usize,
+    fields: Sides<&Field>,
+) -> Result<Option<RedactableText>> {
     let column = &diff.table.plan.columns[index];
     let is_text = |side: &Side| fields[*side].column.value_type.kind() == Kind::Text;
     if !Side::BOTH.iter().any(is_text) || column.lookups.iter().any(Option::is_some) {
@@ -70,7 +74,7 @@ pub fn other_format(diff: &Diff, index: usize, fields: Sides<&Field>) -> Result<
             .iter()
             .all(|cell| !matches!(cell, Value::Text(text) if text.len() > 99));
         pairs.extend(is_short.then_some(cells));
-        pairs.len() < MOST_EXAMINED
+        pairs.len() < MAX_EXAMINED
     })?;
     let mut scores = Vec::new();
     for (side, (name, format)) in Side::BOTH

@@ -2,15 +2,15 @@
 
 use super::matching::{Matcher, Operand, all, same_in};
 use super::{Diff, FindingKind};
-use crate::base::{Result, Sentence, Sides, count, grouped};
+use crate::base::{RedactableText, Result, Sides, count, grouped};
 use crate::connect::UniqueIndex;
 use crate::value::Use;
 
 /// Each column tried for a twin costs a join.
-const MOST_COLUMNS: usize = 40;
+const MAX_COLUMNS: usize = 40;
 
 /// Such rows collide with rows that were kept.
-pub fn collisions(diff: &Diff) -> Result<Option<Sentence>> {
+pub fn collisions(diff: &Diff) -> Result<Option<RedactableText>> {
     let plan = &diff.table.plan;
     let stored_as = |name: &String| {
         plan.columns.iter().position(|column| {
@@ -45,7 +45,7 @@ pub fn collisions(diff: &Diff) -> Result<Option<Sentence>> {
     };
     let candidates: Vec<Vec<usize>> = (0..plan.columns.len())
         .filter(|index| plan.columns[*index].is_paired() && !plan.key.contains(index))
-        .take(MOST_COLUMNS)
+        .take(MAX_COLUMNS)
         .map(|index| vec![index])
         .collect();
     let mut shared: Vec<usize> = Vec::new();

@@ -175,7 +175,7 @@ impl StagedTable {
 
     fn wider_type(&self, side: Side, field: &Field) -> Result<Option<SqlType>> {
         let (rows, layout) = (&self.rows[side], &field.layout);
-        if rows.columns[field.index].seen.odd == 0 {
+        if rows.columns[field.index].stats.unrepresentable == 0 {
             return Ok(None);
         }
         let (mut whole, mut fractions, mut finer, mut in_range) =
@@ -199,19 +199,19 @@ impl StagedTable {
         })?;
         let scale = fractions
             .into_iter()
-            .filter(|digits| whole + digits <= SqlType::MOST_DIGITS.into())
+            .filter(|digits| whole + digits <= SqlType::MAX_DIGITS.into())
             .max()
             .unwrap_or(0) as u8;
         Ok(match layout.sql {
             SqlType::OPEN_DECIMAL if scale > 9 => Some(SqlType::Decimal {
-                precision: SqlType::MOST_DIGITS,
+                precision: SqlType::MAX_DIGITS,
                 scale,
             }),
             SqlType::Integer
                 if layout.value_type == Type::WHOLE && whole > PLANTED_WHOLE_DIGITS =>
             {
                 Some(SqlType::Decimal {
-                    precision: SqlType::MOST_DIGITS,
+                    precision: SqlType::MAX_DIGITS,
                     scale: 0,
                 })
             }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::base::{Sentence, names};
+use crate::base::{RedactableText, names};
 
 /// A table, view, collection or file that can be opened by name.
 #[derive(Clone, Debug)]
@@ -81,14 +81,14 @@ pub struct Object {
 pub enum Holds {
     Rows,
     /// Data that is not listed as rows, or that the location may be hiding. The sentence says what to do about it.
-    Unreadable(Sentence),
+    Unreadable(RedactableText),
     /// No data of its own. The words say what it is, such as "a view".
     Nothing(&'static str),
 }
 
 impl Object {
     /// Something that no table reads.
-    pub fn unreadable(name: impl Into<String>, reason: impl Into<Sentence>) -> Object {
+    pub fn unreadable(name: impl Into<String>, reason: impl Into<RedactableText>) -> Object {
         let name = name.into();
         Object {
             identity: format!("unreadable {name}"),

@@ -18,7 +18,7 @@ pub enum Origin {
     Column(usize),
     Path(Path),
     /// What is at a path, with any object emptied, since its members are columns of their own.
-    Shell(Path),
+    Container(Path),
 }
 
 impl Origin {
@@ -33,7 +33,7 @@ impl Origin {
     pub fn path(&self) -> Option<&Path> {
         match self {
             Origin::Column(_) => None,
-            Origin::Path(path) | Origin::Shell(path) => Some(path),
+            Origin::Path(path) | Origin::Container(path) => Some(path),
         }
     }
 }
@@ -96,8 +96,8 @@ impl Nested {
             .map_or(Cow::Owned(Value::Absent), |path| row.cell(path));
         match (&*cell, origin) {
             (Value::Absent, _) if !self.keeps_absent => Cow::Owned(Value::Null),
-            (Value::Object(_), Origin::Shell(_)) => Cow::Owned(Value::Object(Vec::new())),
-            (Value::Json(inner), Origin::Shell(_)) if matches!(**inner, Value::Object(_)) => {
+            (Value::Object(_), Origin::Container(_)) => Cow::Owned(Value::Object(Vec::new())),
+            (Value::Json(inner), Origin::Container(_)) if matches!(**inner, Value::Object(_)) => {
                 Cow::Owned(Value::Object(Vec::new()))
             }
             _ => cell,

@@ -8,19 +8,19 @@ mod input;
 mod location;
 mod mongodb;
 mod mysql;
-mod patience;
 mod postgres;
 pub mod spark;
+mod timeouts;
 mod tls;
 
 use std::sync::{Arc, OnceLock};
 
 pub use catalog::{Holds, Listed, Object, Position, Role, Sequence};
-pub use file::{FINDINGS_COLUMNS, Stamp, file_identity, open_file, path_sentence};
+pub use file::{FINDINGS_COLUMNS, Stamp, file_identity, open_file, path_text};
 pub use input::{Input, Nested, Origin, read_values};
 pub use location::{cluster, connect};
 
-use crate::base::{Error, Result, Sentence};
+use crate::base::{Error, RedactableText, Result};
 use crate::config::FileFormat;
 use crate::stage::{BatchWriter, InPlace};
 use crate::value::{Type, Value};
@@ -100,7 +100,7 @@ pub struct Table {
     /// What it is, such as "a view", if its rows are stored somewhere else or made by a query.
     pub computed: Option<&'static str>,
     /// Why it may have columns that are not among `columns`.
-    pub hidden_columns: Option<Sentence>,
+    pub hidden_columns: Option<RedactableText>,
     /// The lines that were taken for a title above its header, if it is delimited text.
     pub title: Vec<String>,
     /// The keys of the config that say how its files are read, as `key = value`.
@@ -112,7 +112,7 @@ pub struct Table {
     pub primary_key: Vec<String>,
     pub unique: Vec<UniqueIndex>,
     pub foreign_keys: Vec<ForeignKey>,
-    pub notes: Vec<Sentence>,
+    pub notes: Vec<RedactableText>,
     pub content: Content,
 }
 

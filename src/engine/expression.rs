@@ -4,7 +4,7 @@ use super::{Backend, Engine, Staged, duck, spark};
 use crate::base::{Error, Result};
 use crate::stage::Layout;
 
-const MOST_BYTES: usize = 100_000;
+const MAX_BYTES: usize = 100_000;
 
 /// A column that an expression may name. `layout` is `None` where this side lacks it.
 pub struct ScopeColumn<'a> {
@@ -43,7 +43,7 @@ impl Engine {
     /// `own` is the column that `value` stands for, in an expression that serves a whole type.
     pub fn parse(&self, text: &str, scope: &[ScopeColumn], own: Option<usize>) -> Result<Parsed> {
         match &self.0.backend {
-            _ if text.len() > MOST_BYTES || text.contains('\0') => Err(Error::new(
+            _ if text.len() > MAX_BYTES || text.contains('\0') => Err(Error::new(
                 "the SQL holds a NUL or is longer than the limit of 100,000 bytes",
             )),
             Backend::Duck(duck) => duck.parse(text, scope, own),

@@ -15,7 +15,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 
 pub use dialect::Dialect;
-pub use duck::BYTES_A_THREAD;
+pub use duck::BYTES_PER_THREAD;
 pub use expression::{Expression, Guarded, Parsed, ScopeColumn};
 pub use samples::Samples;
 pub use staged::{Staged, StagedColumn};

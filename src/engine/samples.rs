@@ -45,7 +45,7 @@ impl<'a> Samples<'a> {
                 ", {} AS a{index}",
                 engine.view(layout, &format!("v{place}"))
             );
-            let all_are = staged.columns[place].seen.odd == 0;
+            let all_are = staged.columns[place].stats.unrepresentable == 0;
             visible.push((
                 *index,
                 rows.iter()

@@ -8,7 +8,7 @@ use arrow::datatypes::Int64Type;
 use super::{Engine, Relation, literal};
 use crate::base::{Error, Result};
 use crate::stage::{BatchWriter, InPlace, Layout, NOT_STORED, SqlType};
-use crate::value::{Kind, Kinds, Seen, Value};
+use crate::value::{ColumnStats, Kind, Kinds, Value};
 
 /// Above any number that Spark gives a row, with up to 2²⁷ partitions.
 const PAST_REMOTE_ROWS: u64 = 1 << 60;
@@ -29,21 +29,21 @@ pub struct Staged {
 #[derive(Clone, Debug)]
 pub struct StagedColumn {
     pub layout: Layout,
-    pub seen: Seen,
+    pub stats: ColumnStats,
     pub has_stored: bool,
 }
 
 impl StagedColumn {
     /// One whose cells are all NULL or of its own type, with no stored part.
     pub(super) fn plain(layout: &Layout, filled: u64) -> StagedColumn {
-        let seen = Seen {
+        let stats = ColumnStats {
             kinds: Kinds::of(&[layout.value_type.kind(), Kind::Null]),
             filled,
-            ..Seen::default()
+            ..ColumnStats::default()
         };
         StagedColumn {
             layout: layout.clone(),
-            seen,
+            stats,
             has_stored: false,
         }
     }
@@ -87,9 +87,9 @@ impl Staged {
         let columns = layouts
             .iter()
             .zip(written.columns)
-            .map(|(layout, (seen, has_stored))| StagedColumn {
+            .map(|(layout, (stats, has_stored))| StagedColumn {
                 layout: layout.clone(),
-                seen,
+                stats,
                 has_stored,
             });
         Ok(Staged {
@@ -117,8 +117,8 @@ impl Staged {
             all.has_cases |= part.has_cases;
             all.relations.extend_from_slice(&part.relations);
             for (column, more) in all.columns.iter_mut().zip(&part.columns) {
-                (column.seen, column.has_stored) = (
-                    column.seen.union(&more.seen),
+                (column.stats, column.has_stored) = (
+                    column.stats.union(&more.stats),
                     column.has_stored || more.has_stored,
                 );
             }
@@ -224,7 +224,7 @@ impl Staged {
             .columns
             .iter_mut()
             .zip(&self.columns)
-            .for_each(|(own, base)| own.seen = own.seen.union(&base.seen));
+            .for_each(|(own, base)| own.stats = own.stats.union(&base.stats));
         Ok(staged)
     }
 
@@ -232,12 +232,12 @@ impl Staged {
     pub fn followed_by(&self, cases: &Staged) -> Staged {
         let mut all =
             Staged::concatenated(vec![self.clone(), cases.clone()]).unwrap_or_else(|| self.clone());
-        // No remote row holds an odd cell, so a case with one can only be given more rows than it needs.
+        // No remote row holds an unrepresentable cell, so a case with one can only be given more rows than it needs.
         all.columns
             .iter_mut()
             .zip(&self.columns)
             .filter(|_| self.is_remote)
-            .for_each(|(column, own)| column.seen = own.seen);
+            .for_each(|(column, own)| column.stats = own.stats);
         all
     }
 

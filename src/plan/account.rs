@@ -10,8 +10,8 @@ use serde::Serialize;
 use wildmatch::WildMatch;
 
 use super::{Entry, Locations};
-use crate::base::{Result, Sentence, Side, count};
-use crate::connect::{Holds, Object, path_sentence};
+use crate::base::{RedactableText, Result, Side, count};
+use crate::connect::{Holds, Object, path_text};
 
 /// Only [`Account::take`] makes one, and it gives every object of the inventory a state.
 #[derive(Clone, Debug, Serialize)]
@@ -35,7 +35,7 @@ pub enum State {
     /// It holds no data to migrate. The words say what it is.
     Exempt(&'static str),
     /// It holds the verdict. The sentence says why, and what ends the hold.
-    Unread(Sentence),
+    Unread(RedactableText),
 }
 
 impl Account {
@@ -64,7 +64,7 @@ impl Account {
     }
 
     /// The name of each object that holds the verdict, and why it does.
-    pub fn unread(&self) -> impl Iterator<Item = (&str, &Sentence)> {
+    pub fn unread(&self) -> impl Iterator<Item = (&str, &RedactableText)> {
         self.0.iter().filter_map(|each| match &each.state {
             State::Unread(reason) => Some((each.name.as_str(), reason)),
             State::Compared | State::Excused(_) | State::Exempt(_) => None,
@@ -75,7 +75,7 @@ impl Account {
     pub fn unreported<'a>(
         &'a self,
         entries: &'a [Entry],
-    ) -> impl Iterator<Item = (&'a str, &'a Sentence)> {
+    ) -> impl Iterator<Item = (&'a str, &'a RedactableText)> {
         let reported: HashSet<&str> = entries
             .iter()
             .filter_map(Entry::source_without_rows)
@@ -114,7 +114,7 @@ fn lines(group: &str, members: &[(Object, State)], redacts: bool) -> Vec<Account
     }
     // The name of a partition's folder holds a value.
     let shown = |name: &str| {
-        let mut path = path_sentence(name.as_ref());
+        let mut path = path_text(name.as_ref());
         path.redact(|_| redacts);
         path.to_string()
     };
@@ -178,7 +178,7 @@ impl<'a> Uses<'a> {
         let obstacle = match &object.holds {
             Holds::Nothing(what) => return Ok(State::Exempt(what)),
             Holds::Rows if self.is_read_by_a_query(&names) => return Ok(State::Compared),
-            Holds::Rows => Sentence::from("No section compares it. Give it one"),
+            Holds::Rows => RedactableText::from("No section compares it. Give it one"),
             Holds::Unreadable(reason) => reason.clone(),
         };
         if let Some(why) = self.why_unchecked(object, &names) {

@@ -1,16 +1,16 @@
 //! Pairing a table's columns, and finding its key.
 
 use super::coverage::Claims;
-use super::sheet::{Candidate, Sheet};
+use super::schema::{Candidate, SideSchema};
 use super::{ColumnPlan, Locations, TablePlan, first_rows, lookups, typing};
-use crate::base::{Error, Located, Result, Sentence, Side, Sides, names};
+use crate::base::{Error, Located, RedactableText, Result, Side, Sides, names};
 use crate::config::{ColumnConfig, TableConfig};
 use crate::connect::Origin;
 use crate::connect::documents::Path;
 use crate::value::Type;
 
 /// PostgreSQL's own limit.
-const MOST_COLUMNS: usize = 1600;
+const MAX_COLUMNS: usize = 1600;
 
 /// A column before its types are settled.
 pub(super) struct Pair {
@@ -22,32 +22,32 @@ pub(super) struct Pair {
 pub(super) fn bind(
     locations: &Locations,
     section: &TableConfig,
-    sheets: &Sides<Sheet>,
+    schemas: &Sides<SideSchema>,
     claims: &Claims,
 ) -> Result<TablePlan> {
-    let mut notes: Vec<Sentence> = sheets
+    let mut notes: Vec<RedactableText> = schemas
         .iter()
-        .flat_map(|sheet| sheet.input.table.notes.clone())
+        .flat_map(|schema| schema.input.table.notes.clone())
         .collect();
     let mut pairs = section
         .columns
         .iter()
-        .map(|config| configured(config, section, sheets, &mut notes))
+        .map(|config| configured(config, section, schemas, &mut notes))
         .collect::<Result<Vec<_>>>()?;
     by_name(
         &mut pairs,
-        sheets,
+        schemas,
         claims,
         section.key.as_deref().unwrap_or(&[]),
     );
-    first_rows::check_names(sheets, &pairs[section.columns.len()..])?;
+    first_rows::check_names(schemas, &pairs[section.columns.len()..])?;
     for name in &section.settings.ignore {
-        ignore(&mut pairs, name, sheets, &mut notes)?;
+        ignore(&mut pairs, name, schemas, &mut notes)?;
     }
-    ignore_empty_shells(&mut pairs);
+    ignore_empty_containers(&mut pairs);
     let position = |pair: &Pair, side: Side| {
         let origin = &pair.candidates[side].as_ref()?.origin;
-        sheets[side].candidates.iter().position(|each| {
+        schemas[side].candidates.iter().position(|each| {
             each.origin == *origin
                 || each.origin.path().is_some() && each.origin.path() == origin.path()
         })
@@ -60,11 +60,11 @@ pub(super) fn bind(
             .iter()
             .filter(|pair| pair.candidates[*side].is_some())
             .count()
-            > MOST_COLUMNS
+            > MAX_COLUMNS
     }) {
         return Err(Error::new(format!(
             "{} has more than the limit of 1,600 columns",
-            sheets[side].input.table.label
+            schemas[side].input.table.label
         )));
     }
     let mut indexes = Sides::default();
@@ -75,17 +75,17 @@ pub(super) fn bind(
             locations.config,
             pair,
             lookups,
-            sheets,
+            schemas,
             &mut indexes,
         )?);
     }
-    let key = key(locations, section, sheets, &columns, &mut notes)?;
+    let key = key(locations, section, schemas, &columns, &mut notes)?;
     let is_named = |name: &String| find(&columns, name).is_some();
     let names_a_column = !section.columns.is_empty()
         || section.key.as_ref().is_some_and(|key| !key.is_empty())
         || locations.config.key.iter().any(is_named);
     if !names_a_column {
-        first_rows::check_titles(sheets)?;
+        first_rows::check_titles(schemas)?;
     }
     typing::check_distances(&mut columns, &key, section)?;
     let by_text: Vec<&str> = columns
@@ -104,17 +104,17 @@ pub(super) fn bind(
     }
     Ok(TablePlan {
         name: section.name.value.clone(),
-        inputs: sheets.each_ref().map(|sheet| sheet.input.clone()),
+        inputs: schemas.each_ref().map(|schema| schema.input.clone()),
         columns,
         key,
         agreement: section.agreement.clone(),
         settings: section.settings.clone(),
         queries: section.queries.clone(),
-        strays: Vec::new(),
+        uncompared_paths: Vec::new(),
         covered: Sides::default(),
         notes,
         readings: section.layout_written(),
-        has_known_header: names_a_column && !sheets.iter().any(first_rows::may_be_data),
+        has_known_header: names_a_column && !schemas.iter().any(first_rows::may_be_data),
     })
 }
 
@@ -134,11 +134,11 @@ fn is_server_text(column: &ColumnPlan) -> bool {
 fn configured(
     config: &ColumnConfig,
     section: &TableConfig,
-    sheets: &Sides<Sheet>,
-    notes: &mut Vec<Sentence>,
+    schemas: &Sides<SideSchema>,
+    notes: &mut Vec<RedactableText>,
 ) -> Result<Pair> {
     let stored = |side: Side| config.stored[side].as_ref().unwrap_or(&config.name);
-    let mut candidates = Sides::try_new(|side| sheets[side].find(stored(side)))?;
+    let mut candidates = Sides::try_new(|side| schemas[side].find(stored(side)))?;
     let left_out = config
         .agreement
         .as_ref()
@@ -157,18 +157,18 @@ fn configured(
             _ if left_out && other_has_it && config.stored[side].is_none() => {
                 candidates[side] = None
             }
-            Some(_) => notes.push(no_such_path(&sheets[side], side, stored(side))),
+            Some(_) => notes.push(no_such_path(&schemas[side], side, stored(side))),
             None if other_has_it && config.stored[side].is_none() => {
-                let error = sheets[side].unknown(stored(side));
+                let error = schemas[side].unknown(stored(side));
                 let nearest = error
                     .help
                     .clone()
-                    .map_or(Sentence::default(), |nearest| nearest.words("; "));
+                    .map_or(RedactableText::default(), |nearest| nearest.words("; "));
                 return Err(error.help(nearest.words(format!(
                     "if the column was renamed, set {side} = \"…\" for it"
                 ))));
             }
-            None => return Err(sheets[side].unknown(stored(side))),
+            None => return Err(schemas[side].unknown(stored(side))),
         }
     }
     Ok(Pair {
@@ -178,9 +178,9 @@ fn configured(
     })
 }
 
-fn no_such_path(sheet: &Sheet, side: Side, path: &str) -> Sentence {
-    let note = Sentence::from(format!("No document of the {side} has the path `{path}`."));
-    match names::nearest(path, sheet.names()) {
+fn no_such_path(schema: &SideSchema, side: Side, path: &str) -> RedactableText {
+    let note = RedactableText::from(format!("No document of the {side} has the path `{path}`."));
+    match names::nearest(path, schema.names()) {
         Some(nearest) => note
             .words(" The nearest is `")
             .any_data(nearest)
@@ -190,8 +190,13 @@ fn no_such_path(sheet: &Sheet, side: Side, path: &str) -> Sentence {
 }
 
 /// Adds the columns that have no section.
-fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims, key: &[Located<String>]) {
-    let both_open = sheets.iter().all(|sheet| sheet.is_open);
+fn by_name(
+    pairs: &mut Vec<Pair>,
+    schemas: &Sides<SideSchema>,
+    claims: &Claims,
+    key: &[Located<String>],
+) {
+    let both_open = schemas.iter().all(|schema| schema.is_open);
     let left = Sides::new(|side| {
         let taken = |candidate: &Candidate| {
             pairs
@@ -201,9 +206,9 @@ fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims, key: &
         };
         // An array that has a table of its own is compared there.
         let exploded = |candidate: &Candidate| {
-            (both_open || candidate.splits) && claims.is_exploded(&sheets[side], side, candidate)
+            (both_open || candidate.splits) && claims.is_exploded(&schemas[side], side, candidate)
         };
-        sheets[side]
+        schemas[side]
             .candidates
             .iter()
             .filter(|candidate| !taken(candidate) && !exploded(candidate))
@@ -230,7 +235,7 @@ fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims, key: &
             && source.column.name != "_id";
         found.push(Sides { source, target }.map(|candidate| {
             Some(if shell {
-                as_shell(candidate)
+                as_container(candidate)
             } else {
                 candidate.clone()
             })
@@ -239,7 +244,7 @@ fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims, key: &
     let is_whole = |pair: &Sides<Option<Candidate>>| {
         pair.iter()
             .flatten()
-            .all(|each| each.splits && !matches!(each.origin, Origin::Shell(_)))
+            .all(|each| each.splits && !matches!(each.origin, Origin::Container(_)))
     };
     let whole: Vec<Candidate> = found
         .iter()
@@ -265,7 +270,7 @@ fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims, key: &
         let whole: Vec<Candidate> = found
             .iter()
             .filter_map(|pair| pair[side].clone())
-            .filter(|each| each.splits && !matches!(each.origin, Origin::Shell(_)))
+            .filter(|each| each.splits && !matches!(each.origin, Origin::Container(_)))
             .collect();
         for candidate in left[side]
             .iter()
@@ -274,17 +279,17 @@ fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims, key: &
             .map(|(candidate, _)| *candidate)
         {
             if whole.iter().any(|outer| outer.contains(candidate))
-                || claims.is_used(&sheets[side], side, candidate)
+                || claims.is_used(&schemas[side], side, candidate)
             {
                 continue;
             }
             let mut pair = Sides::default();
             pair[side] = Some(if candidate.splits {
-                as_shell(candidate)
+                as_container(candidate)
             } else {
                 candidate.clone()
             });
-            let other = &sheets[side.other()];
+            let other = &schemas[side.other()];
             match candidate.origin.path() {
                 // Between documents, a field that one side never has is absent there.
                 Some(path) if both_open => {
@@ -296,7 +301,7 @@ fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims, key: &
                         continue;
                     }
                     pair[side.other()] = Some(if candidate.splits {
-                        as_shell(&twin)
+                        as_container(&twin)
                     } else {
                         twin
                     });
@@ -345,11 +350,13 @@ fn by_name(pairs: &mut Vec<Pair>, sheets: &Sides<Sheet>, claims: &Claims, key: &
     }
 }
 
-fn as_shell(candidate: &Candidate) -> Candidate {
+fn as_container(candidate: &Candidate) -> Candidate {
     let origin = candidate
         .origin
         .path()
-        .map_or(candidate.origin.clone(), |path| Origin::Shell(path.clone()));
+        .map_or(candidate.origin.clone(), |path| {
+            Origin::Container(path.clone())
+        });
     Candidate {
         origin,
         ..candidate.clone()
@@ -359,20 +366,20 @@ fn as_shell(candidate: &Candidate) -> Candidate {
 fn ignore(
     pairs: &mut Vec<Pair>,
     name: &Located<String>,
-    sheets: &Sides<Sheet>,
-    notes: &mut Vec<Sentence>,
+    schemas: &Sides<SideSchema>,
+    notes: &mut Vec<RedactableText>,
 ) -> Result<()> {
     let named = pairs
         .iter()
         .position(|pair| pair.config.name.value == name.value);
     let found = match named {
         Some(index) => pairs[index].candidates.clone(),
-        None => Sides::try_new(|side| sheets[side].find(name))?,
+        None => Sides::try_new(|side| schemas[side].find(name))?,
     };
     if found.iter().all(Option::is_none) {
-        let known = sheets
+        let known = schemas
             .iter()
-            .flat_map(Sheet::names)
+            .flat_map(SideSchema::names)
             .chain(pairs.iter().map(|pair| pair.config.name.as_str()));
         return Err(name.blame(Error::unknown(
             format!("neither side has a column `{name}` to ignore"),
@@ -424,7 +431,7 @@ fn ignore(
 }
 
 /// An object that only one side has, and whose members are all ignored, is ignored with them.
-fn ignore_empty_shells(pairs: &mut [Pair]) {
+fn ignore_empty_containers(pairs: &mut [Pair]) {
     for index in (0..pairs.len()).rev() {
         let lacking = |side: &Side| {
             pairs[index].candidates[side.other()]
@@ -481,9 +488,9 @@ fn stored_as(columns: &[ColumnPlan], side: Side, name: &str) -> Option<usize> {
 fn key(
     locations: &Locations,
     section: &TableConfig,
-    sheets: &Sides<Sheet>,
+    schemas: &Sides<SideSchema>,
     columns: &[ColumnPlan],
-    notes: &mut Vec<Sentence>,
+    notes: &mut Vec<RedactableText>,
 ) -> Result<Vec<usize>> {
     let usable = |index: &usize| {
         columns[*index].is_paired()
@@ -524,7 +531,7 @@ fn key(
             }
             // An object is a key through its members.
             let members = (0..columns.len()).filter(|other| {
-                columns[index].is_shell()
+                columns[index].is_container()
                     && columns[index].encloses(&columns[*other])
                     && usable(other)
             });
@@ -539,8 +546,8 @@ fn key(
         return Ok(key);
     }
     let primary = |side: Side| {
-        let names = if sheets[side].each().levels() == 0 {
-            &sheets[side].input.table.primary_key[..]
+        let names = if schemas[side].each().levels() == 0 {
+            &schemas[side].input.table.primary_key[..]
         } else {
             &[]
         };

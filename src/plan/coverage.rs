@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::sheet::{Candidate, Sheet};
-use super::{Stray, TablePlan};
+use super::schema::{Candidate, SideSchema};
+use super::{TablePlan, UncomparedPath};
 use crate::base::{Result, Side, Sides, count};
 use crate::config::TableConfig;
 use crate::connect::Origin;
@@ -14,8 +14,8 @@ use crate::value::Kind;
 /// A side, and the identity of a collection on it.
 type Collection = (Side, String);
 
-fn collection(sheet: &Sheet, side: Side) -> Collection {
-    (side, sheet.input.table.identity.clone())
+fn collection(schema: &SideSchema, side: Side) -> Collection {
+    (side, schema.input.table.identity.clone())
 }
 
 /// What the config says in so many words about each collection.
@@ -27,21 +27,21 @@ pub(super) struct Claims {
 }
 
 impl Claims {
-    pub fn of(opened: &[(&TableConfig, Sides<Sheet>)]) -> Result<Claims> {
+    pub fn of(opened: &[(&TableConfig, Sides<SideSchema>)]) -> Result<Claims> {
         let mut claims = Claims::default();
-        for ((section, sheets), side) in opened
+        for ((section, schemas), side) in opened
             .iter()
             .flat_map(|table| Side::BOTH.map(|side| (table, side)))
         {
-            let (sheet, each) = (&sheets[side], sheets[side].each());
-            let unpivoted = sheet
+            let (schema, each) = (&schemas[side], schemas[side].each());
+            let unpivoted = schema
                 .input
                 .nested
                 .iter()
                 .flat_map(|nested| &nested.unpivoted);
             claims
                 .used
-                .entry(collection(sheet, side))
+                .entry(collection(schema, side))
                 .or_default()
                 .extend(unpivoted.map(|route| (each.clone(), route.clone())));
             if each.levels() == 0 {
@@ -49,7 +49,7 @@ impl Claims {
             }
             claims
                 .exploded
-                .entry(collection(sheet, side))
+                .entry(collection(schema, side))
                 .or_default()
                 .push(each.clone());
             for name in section
@@ -57,12 +57,12 @@ impl Claims {
                 .iter()
                 .filter_map(|column| column.stored[side].as_ref())
             {
-                let route = sheet
+                let route = schema
                     .find(name)?
                     .and_then(|found| Some(found.origin.path()?.route(&each)));
                 claims
                     .used
-                    .entry(collection(sheet, side))
+                    .entry(collection(schema, side))
                     .or_default()
                     .extend(route.map(|route| (each.clone(), route)));
             }
@@ -71,34 +71,34 @@ impl Claims {
     }
 
     /// Whether the candidate is an array that some table explodes, or is on the way to one.
-    pub fn is_exploded(&self, sheet: &Sheet, side: Side, candidate: &Candidate) -> bool {
+    pub fn is_exploded(&self, schema: &SideSchema, side: Side, candidate: &Candidate) -> bool {
         let Some(route) = candidate
             .origin
             .path()
-            .map(|path| path.route(&sheet.each()))
+            .map(|path| path.route(&schema.each()))
         else {
             return false;
         };
         self.exploded
-            .get(&collection(sheet, side))
+            .get(&collection(schema, side))
             .is_some_and(|all| all.iter().any(|each| each.starts_with(&route)))
     }
 
     /// Whether another table compares the candidate, or its elements.
-    pub fn is_used(&self, sheet: &Sheet, side: Side, candidate: &Candidate) -> bool {
+    pub fn is_used(&self, schema: &SideSchema, side: Side, candidate: &Candidate) -> bool {
         let Some(route) = candidate
             .origin
             .path()
-            .map(|path| path.route(&sheet.each()))
+            .map(|path| path.route(&schema.each()))
         else {
             return false;
         };
         let by_another =
-            |(each, used): &(Route, Route)| *each != sheet.each() && route.starts_with(used);
-        self.is_exploded(sheet, side, candidate)
+            |(each, used): &(Route, Route)| *each != schema.each() && route.starts_with(used);
+        self.is_exploded(schema, side, candidate)
             || self
                 .used
-                .get(&collection(sheet, side))
+                .get(&collection(schema, side))
                 .is_some_and(|all| all.iter().any(by_another))
     }
 }
@@ -112,7 +112,7 @@ pub struct Covered {
     tables: Vec<(Route, String)>,
 }
 
-pub(super) fn find_strays(plans: &mut [TablePlan], asked: impl Fn(&str) -> bool) {
+pub(super) fn find_uncompared_paths(plans: &mut [TablePlan], asked: impl Fn(&str) -> bool) {
     let mut collections: HashMap<Collection, Covered> = HashMap::new();
     let of = |plan: &TablePlan, side: Side| (side, plan.inputs[side].table.identity.clone());
     for (plan, side) in plans
@@ -130,7 +130,7 @@ pub(super) fn find_strays(plans: &mut [TablePlan], asked: impl Fn(&str) -> bool)
                 (Origin::Path(path), Some(each)) if !path.position => {
                     covered.whole.insert(path.route(each))
                 }
-                (Origin::Shell(path), Some(each)) => covered.shells.insert(path.route(each)),
+                (Origin::Container(path), Some(each)) => covered.shells.insert(path.route(each)),
                 (Origin::Column(_), _) => covered
                     .whole
                     .insert(Route(vec![Step::Member(field.column.name.clone())])),
@@ -162,8 +162,8 @@ pub(super) fn find_strays(plans: &mut [TablePlan], asked: impl Fn(&str) -> bool)
                 continue;
             };
             plan.covered[side] = Some(covered.clone());
-            plan.strays
-                .extend(plan.strays_in(side, &nested.documents.shape));
+            plan.uncompared_paths
+                .extend(plan.uncompared_paths_in(side, &nested.documents.shape));
             if nested.unpivoted.is_empty() {
                 plan.notes.extend(
                     covered
@@ -243,12 +243,12 @@ fn carrier(plan: &TablePlan, side: Side, route: &Route) -> Option<Vec<Step>> {
 
 impl TablePlan {
     /// The uncompared paths of `shape` that this table reports: those nearer to its elements than to another's.
-    pub fn strays_in(&self, side: Side, shape: &Shape) -> Vec<Stray> {
+    pub fn uncompared_paths_in(&self, side: Side, shape: &Shape) -> Vec<UncomparedPath> {
         let Some(covered) = &self.covered[side] else {
             return Vec::new();
         };
-        let mut strays = Vec::new();
-        covered.walk(shape, &Route::default(), &mut strays);
+        let mut uncompared_paths = Vec::new();
+        covered.walk(shape, &Route::default(), &mut uncompared_paths);
         let own = |(route, values): (Route, u64)| {
             let nearest = covered
                 .tables
@@ -260,19 +260,19 @@ impl TablePlan {
                 Some(rest) => Route(rest.to_vec()).to_string(),
                 None => format!("$.{route}"),
             };
-            Some(Stray {
+            Some(UncomparedPath {
                 side,
                 shown: path.clone(),
                 path,
                 values,
             })
         };
-        strays.into_iter().filter_map(own).collect()
+        uncompared_paths.into_iter().filter_map(own).collect()
     }
 }
 
 impl Covered {
-    fn walk(&self, shape: &Shape, route: &Route, strays: &mut Vec<(Route, u64)>) {
+    fn walk(&self, shape: &Shape, route: &Route, uncompared_paths: &mut Vec<(Route, u64)>) {
         if self.whole.contains(route) {
             return;
         }
@@ -293,13 +293,17 @@ impl Covered {
                 0
             } {
             0 => {}
-            values => strays.push((route.clone(), values)),
+            values => uncompared_paths.push((route.clone(), values)),
         }
         for (name, member) in shape.members.iter().filter(|_| !shape.is_map) {
-            self.walk(member, &route.then(Step::Member(name.clone())), strays);
+            self.walk(
+                member,
+                &route.then(Step::Member(name.clone())),
+                uncompared_paths,
+            );
         }
         if let Some(inner) = shape.elements.as_ref().filter(|_| exploded) {
-            self.walk(inner, &elements, strays);
+            self.walk(inner, &elements, uncompared_paths);
         }
     }
 

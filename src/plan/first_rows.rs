@@ -2,12 +2,12 @@
 //! a table where they may be rows that differ.
 
 use super::columns::Pair;
-use super::sheet::Sheet;
+use super::schema::SideSchema;
 use crate::base::{Error, Result, Sides};
 use crate::value::{Type, number};
 
-fn is_delimited(sheet: &Sheet) -> bool {
-    sheet
+fn is_delimited(schema: &SideSchema) -> bool {
+    schema
         .input
         .table
         .columns
@@ -16,9 +16,9 @@ fn is_delimited(sheet: &Sheet) -> bool {
 }
 
 /// Whether it is delimited text whose header holds a number, as the first row of a file with no header does.
-pub(super) fn may_be_data(sheet: &Sheet) -> bool {
-    is_delimited(sheet)
-        && sheet
+pub(super) fn may_be_data(schema: &SideSchema) -> bool {
+    is_delimited(schema)
+        && schema
             .input
             .table
             .columns
@@ -26,16 +26,16 @@ pub(super) fn may_be_data(sheet: &Sheet) -> bool {
             .any(|column| number::parse(&column.name).is_some())
 }
 
-fn labels(sheets: &Sides<Sheet>) -> String {
+fn labels(schemas: &Sides<SideSchema>) -> String {
     format!(
         "{} and {}",
-        sheets.source.input.table.label, sheets.target.input.table.label
+        schemas.source.input.table.label, schemas.target.input.table.label
     )
 }
 
 /// Names pair without regard to case and spaces, which would let `Ann Lee` pass for `annlee` in a row of data.
 /// `by_name` are the pairs that no section made.
-pub(super) fn check_names(sheets: &Sides<Sheet>, by_name: &[Pair]) -> Result<()> {
+pub(super) fn check_names(schemas: &Sides<SideSchema>, by_name: &[Pair]) -> Result<()> {
     let is_inexact = |pair: &Pair| match &pair.candidates {
         Sides {
             source: Some(source),
@@ -43,21 +43,21 @@ pub(super) fn check_names(sheets: &Sides<Sheet>, by_name: &[Pair]) -> Result<()>
         } => source.column.name != target.column.name,
         _ => false,
     };
-    if !sheets.iter().all(may_be_data) || !by_name.iter().any(is_inexact) {
+    if !schemas.iter().all(may_be_data) || !by_name.iter().any(is_inexact) {
         return Ok(());
     }
     let cause = format!(
         "the first lines of {} differ, and each holds a number, so it may be a row",
-        labels(sheets)
+        labels(schemas)
     );
     Err(Error::new(cause)
         .help("name the columns with `header = […]`, and add `skip = 1` if that line is a header"))
 }
 
 /// A file of one column looks like a title above a table, if its last rows all hold a delimiter, as `Lee, Ann` does.
-pub(super) fn check_titles(sheets: &Sides<Sheet>) -> Result<()> {
-    let tables = sheets.each_ref().map(|sheet| &sheet.input.table);
-    if tables.source.title == tables.target.title || !sheets.iter().all(is_delimited) {
+pub(super) fn check_titles(schemas: &Sides<SideSchema>) -> Result<()> {
+    let tables = schemas.each_ref().map(|schema| &schema.input.table);
+    if tables.source.title == tables.target.title || !schemas.iter().all(is_delimited) {
         return Ok(());
     }
     // Rows of one column seldom all hold two delimiters or more, so a wider table needs more cause for doubt.
@@ -69,7 +69,7 @@ pub(super) fn check_titles(sheets: &Sides<Sheet>) -> Result<()> {
     }
     let cause = format!(
         "{} begin with different one-cell lines, which may be titles or rows",
-        labels(sheets)
+        labels(schemas)
     );
     Err(Error::new(cause)
         .help("if they are titles, name the key or set `skip`; if rows, quote the cells that hold a delimiter"))

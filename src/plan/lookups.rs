@@ -1,6 +1,6 @@
 //! Binding lookups and references to the tables that they read.
 
-use super::sheet::Sheet;
+use super::schema::SideSchema;
 use super::{Locations, LookupPlan, typing};
 use crate::base::{Located, Result, Sides, names};
 use crate::config::section::quoted;
@@ -52,25 +52,25 @@ fn one(
     let table = locations
         .open(*on, frozen_as, from, format)?
         .ok_or_else(|| locations.unknown_table(*on, from))?;
-    let sheet = Sheet::reaching(table, each.as_ref(), [matched].into_iter().chain(take))?;
+    let schema = SideSchema::reaching(table, each.as_ref(), [matched].into_iter().chain(take))?;
     let mut candidates = Vec::new();
     for name in [matched].into_iter().chain(take) {
         // No reference could resolve through a path that nothing has, unless there is nothing to refer to.
-        let is_empty = sheet
+        let is_empty = schema
             .input
             .nested
             .as_ref()
             .is_some_and(|nested| nested.documents.count == 0);
         candidates.push(
-            sheet
+            schema
                 .find(name)?
                 .filter(|found| found.exists || is_empty)
-                .ok_or_else(|| sheet.unknown(name))?,
+                .ok_or_else(|| schema.unknown(name))?,
         );
     }
     if let Some(filter) = filter {
         let text = names::folded(&filter.text);
-        let mentioned = sheet
+        let mentioned = schema
             .candidates
             .iter()
             .filter(|each| text.contains(&names::folded(&each.column.name)));
@@ -99,7 +99,7 @@ fn one(
             .enumerate()
             .map(|(index, candidate)| typing::plain_field(candidate, index))
             .collect(),
-        input: sheet.input,
+        input: schema.input,
         has_take: take.is_some(),
         filter: filter.clone(),
         written: format!("{{ {}, on = \"{on}\" }}", written.join(", ")),

@@ -7,7 +7,7 @@ mod first_rows;
 mod locations;
 mod lookups;
 mod redaction;
-mod sheet;
+mod schema;
 mod tables;
 mod terms;
 mod typing;
@@ -18,7 +18,7 @@ pub use locations::Locations;
 pub use tables::{Pairing, pair_tables, plan};
 pub use terms::Term;
 
-use crate::base::{Error, Located, Place, Sentence, Side, Sides};
+use crate::base::{Error, Located, Place, RedactableText, Side, Sides};
 use crate::config::{Agreement, ColumnSettings, Others, Sql, TableAgreement, TableSettings};
 use crate::connect::{Column, Input, Origin};
 use crate::stage::Layout;
@@ -102,8 +102,8 @@ pub struct TablePlan {
     pub settings: TableSettings,
     pub queries: Sides<Option<Located<String>>>,
     /// Populated paths of documents that no table compares.
-    pub strays: Vec<Stray>,
-    pub notes: Vec<Sentence>,
+    pub uncompared_paths: Vec<UncomparedPath>,
+    pub notes: Vec<RedactableText>,
     /// Each `each` and unpivot, as `key = value`.
     readings: Vec<String>,
     /// The user called some column by a name that no number stands beside, which shows that a file's first row is
@@ -124,7 +124,7 @@ impl TablePlan {
         self.columns.iter().map(|column| column.name.as_str())
     }
 
-    pub fn redact(&self, sentence: &mut Sentence) {
+    pub fn redact(&self, sentence: &mut RedactableText) {
         sentence.redact(|name| {
             self.columns
                 .iter()
@@ -158,7 +158,7 @@ impl TablePlan {
 }
 
 #[derive(Clone, Debug)]
-pub struct Stray {
+pub struct UncomparedPath {
     pub side: Side,
     pub path: String,
     /// The path as reports give it, which redaction may hide.
@@ -231,11 +231,11 @@ impl ColumnPlan {
     }
 
     /// It stands for an object whose members are columns of their own.
-    pub fn is_shell(&self) -> bool {
+    pub fn is_container(&self) -> bool {
         self.fields
             .iter()
             .flatten()
-            .any(|field| matches!(field.origin, Origin::Shell(_)))
+            .any(|field| matches!(field.origin, Origin::Container(_)))
     }
 }
 

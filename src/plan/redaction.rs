@@ -66,7 +66,7 @@ pub(super) fn spread(config: &Config, plans: &mut [TablePlan]) {
                 let (column, places) = (&plan.columns[index], places(plan, &plan.columns[index]));
                 // An object whose members are columns of their own shows none of them.
                 let shows = |own: &Place, other: &Place| {
-                    own.is_inside(other) || !column.is_shell() && other.is_inside(own)
+                    own.is_inside(other) || !column.is_container() && other.is_inside(own)
                 };
                 let is_shown = places
                     .iter()
@@ -206,7 +206,7 @@ pub(super) fn hide_names(config: &Config, plan: &mut TablePlan) {
     let is_schema = |field: &Field| match &field.origin {
         _ if is_declared(field) => true,
         Origin::Column(_) => has_header,
-        Origin::Path(path) | Origin::Shell(path) => {
+        Origin::Path(path) | Origin::Container(path) => {
             path.members.len() <= 1 && is_identifier(&field.column.name)
         }
     };
@@ -222,7 +222,12 @@ pub(super) fn hide_names(config: &Config, plan: &mut TablePlan) {
             column.hidden_name = Some(std::mem::replace(&mut column.name, hidden));
         }
     }
-    for (index, stray) in plan.strays.iter_mut().enumerate().filter(|_| config.redact) {
+    for (index, stray) in plan
+        .uncompared_paths
+        .iter_mut()
+        .enumerate()
+        .filter(|_| config.redact)
+    {
         if !is_identifier(stray.path.trim_start_matches("$.")) {
             stray.shown = hidden_name(
                 stray.path.trim_start_matches("$."),

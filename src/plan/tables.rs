@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::sheet::Sheet;
+use super::schema::SideSchema;
 use super::{Entry, Locations, TablePlan, columns, coverage, redaction};
 use crate::base::{Error, Located, Result, Side, Sides, names};
 use crate::config::TableConfig;
@@ -124,11 +124,11 @@ pub fn plan(locations: &Locations, only: &[Located<String>]) -> Result<Vec<Entry
     }
     // Whether a path is compared depends on every table that its collection feeds.
     for section in sections.iter().filter(|section| !asked(&section.name)) {
-        let shares = |(other, sheets): &(&TableConfig, Sides<Sheet>)| {
+        let shares = |(other, schemas): &(&TableConfig, Sides<SideSchema>)| {
             let same = |side| section.stored_name(side).value == other.stored_name(side).value;
             Side::BOTH
                 .into_iter()
-                .any(|side| sheets[side].input.nested.is_some() && same(side))
+                .any(|side| schemas[side].input.nested.is_some() && same(side))
         };
         if opened.iter().any(shares) {
             open(locations, section, &mut opened, &mut Vec::new())?;
@@ -136,15 +136,15 @@ pub fn plan(locations: &Locations, only: &[Located<String>]) -> Result<Vec<Entry
     }
     let claims = coverage::Claims::of(&opened)?;
     let mut plans = Vec::new();
-    for (section, sheets) in &opened {
-        match columns::bind(locations, section, sheets, &claims) {
+    for (section, schemas) in &opened {
+        match columns::bind(locations, section, schemas, &claims) {
             Ok(plan) => plans.push(plan),
             Err(error) if error.place.is_some() => return Err(error),
             Err(error) => entries.push(unreadable(section, error)),
         }
     }
     check_key_was_found(locations, &plans)?;
-    coverage::find_strays(&mut plans, asked);
+    coverage::find_uncompared_paths(&mut plans, asked);
     coverage::find_parent_values(&mut plans);
     redaction::spread(config, &mut plans);
     plans
@@ -248,7 +248,7 @@ fn unreadable(section: &TableConfig, error: Error) -> Entry {
 fn open<'a>(
     locations: &Locations,
     section: &'a TableConfig,
-    opened: &mut Vec<(&'a TableConfig, Sides<Sheet>)>,
+    opened: &mut Vec<(&'a TableConfig, Sides<SideSchema>)>,
     entries: &mut Vec<Entry>,
 ) -> Result<()> {
     let name = section.name.value.clone();
@@ -276,7 +276,7 @@ fn open<'a>(
     .transpose()?;
     match open_tables(locations, section) {
         Ok(Err(entry)) => entries.push(entry),
-        Ok(Ok(sheets)) => opened.push((section, sheets)),
+        Ok(Ok(schemas)) => opened.push((section, schemas)),
         Err(error) if error.place.is_some() => return Err(error),
         Err(error) => entries.push(unreadable(section, error)),
     }
@@ -286,7 +286,7 @@ fn open<'a>(
 fn open_tables(
     locations: &Locations,
     section: &TableConfig,
-) -> Result<Result<Sides<Sheet>, Entry>> {
+) -> Result<Result<Sides<SideSchema>, Entry>> {
     let found = Sides::try_new(|side| match &section.queries[side] {
         Some(query) if !locations.is_frozen(&section.name, side) => locations
             .connection(side)?
@@ -334,16 +334,17 @@ fn open_tables(
             error.help("a comparison with itself proves nothing: check `source` and `target`"),
         ));
     }
-    let mut sheets =
-        Sides::concurrently(|side| Sheet::open(tables[side].clone(), section, side)).transpose()?;
-    if sheets.iter().all(|sheet| sheet.input.is_documents()) {
+    let mut schemas =
+        Sides::concurrently(|side| SideSchema::open(tables[side].clone(), section, side))
+            .transpose()?;
+    if schemas.iter().all(|schema| schema.input.is_documents()) {
         for side in Side::BOTH {
-            sheets[side]
+            schemas[side]
                 .input
                 .nested
                 .iter_mut()
                 .for_each(|nested| nested.keeps_absent = true);
         }
     }
-    Ok(Ok(sheets))
+    Ok(Ok(schemas))
 }

@@ -4,7 +4,7 @@ use chrono_tz::Tz;
 
 use super::columns::Pair;
 use super::lookups::Lookups;
-use super::sheet::{Candidate, Sheet};
+use super::schema::{Candidate, SideSchema};
 use super::{ColumnPlan, Field};
 use crate::base::{Error, Located, Result, Side, Sides};
 use crate::config::{Agreement, ColumnConfig, Config, TableConfig};
@@ -146,7 +146,7 @@ pub(super) fn settle(
     all: &Config,
     pair: Pair,
     mut lookups: Lookups,
-    sheets: &Sides<Sheet>,
+    schemas: &Sides<SideSchema>,
     indexes: &mut Sides<usize>,
 ) -> Result<ColumnPlan> {
     let Pair {
@@ -229,7 +229,7 @@ pub(super) fn settle(
                 .unwrap_or_default()
         }),
         documents: config.declared.is_none()
-            && sheets.iter().all(|sheet| sheet.input.is_documents()),
+            && schemas.iter().all(|schema| schema.input.is_documents()),
         json: compared.iter().flatten().any(|field| {
             field.column.value_type == Type::Any || field.layout.value_type == Type::Json
         }),

@@ -10,7 +10,7 @@ use crate::compare::Verdict;
 use crate::testpack::Status;
 
 /// The evidence has the rest.
-const MOST_LISTED: usize = 12;
+const MAX_LISTED: usize = 12;
 
 impl AuditResult {
     fn account_facts(&self) -> Block {
@@ -72,13 +72,13 @@ fn gate_facts(gate: &Gate) -> Block {
         facts.extend(
             sentences
                 .iter()
-                .take(MOST_LISTED)
+                .take(MAX_LISTED)
                 .map(|sentence| (label.to_owned(), sentence.to_string())),
         );
-        facts.extend((sentences.len() > MOST_LISTED).then(|| {
+        facts.extend((sentences.len() > MAX_LISTED).then(|| {
             (
                 label.to_owned(),
-                format!("And {} more.", sentences.len() - MOST_LISTED),
+                format!("And {} more.", sentences.len() - MAX_LISTED),
             )
         }));
     }
@@ -94,7 +94,7 @@ impl Report for AuditResult {
         let listed: Vec<&AuditedTable> = self
             .tables
             .iter()
-            .filter(|table| self.tables.len() <= 2 * MOST_LISTED || table.verdict != Verdict::Pass)
+            .filter(|table| self.tables.len() <= 2 * MAX_LISTED || table.verdict != Verdict::Pass)
             .collect();
         let row = |table: &&AuditedTable| {
             [table.name.clone()]
@@ -132,7 +132,7 @@ impl Report for AuditResult {
             .filter(|table| table.comparison.counts.total() > 0);
         blocks.extend(
             differing
-                .take(MOST_LISTED)
+                .take(MAX_LISTED)
                 .flat_map(|table| table_blocks(&table.comparison)),
         );
         let cases: Vec<_> = self
@@ -143,7 +143,7 @@ impl Report for AuditResult {
         blocks.extend(
             self.blind_spots
                 .iter()
-                .take(MOST_LISTED)
+                .take(MAX_LISTED)
                 .flat_map(|spot| spot_blocks(spot, &cases)),
         );
         blocks.push(Block::Paragraph(

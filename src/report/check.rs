@@ -8,7 +8,7 @@ use crate::compare::{Finding, Verdict};
 use crate::testpack::{CaseResult, CheckResult, Outcome, Proof, Status};
 
 /// Beyond this many cases in a table, only those that fail are listed.
-const MOST_LISTED: usize = 60;
+const MAX_LISTED: usize = 60;
 
 /// `Caught 2 of 5 planted errors, and accepted 3 of 3 correct variants.`
 pub fn score<'a>(cases: impl Iterator<Item = &'a CaseResult> + Clone) -> String {
@@ -67,7 +67,7 @@ pub fn failure_facts(case: &CaseResult) -> Vec<(String, String)> {
 pub fn written_blocks(cases: &[&CaseResult]) -> Vec<Block> {
     let listed = cases
         .iter()
-        .filter(|case| cases.len() <= MOST_LISTED || case.outcome.fails());
+        .filter(|case| cases.len() <= MAX_LISTED || case.outcome.fails());
     let rows: Vec<_> = listed
         .map(|case| {
             [

@@ -5,7 +5,7 @@ use crate::compare::{Coverage, TableResult};
 use crate::plan::{State, Term};
 
 /// How many lines of one label a terminal shows. JSON and HTML have them all.
-pub const MOST_ON_A_TERMINAL: usize = 12;
+pub const MAX_ON_A_TERMINAL: usize = 12;
 
 pub type Fact = (String, String);
 
@@ -83,7 +83,7 @@ pub fn reading_lines(tables: &[&TableResult]) -> Vec<String> {
         format!(
             "{}: {}",
             table.name,
-            at_most(terms, MOST_ON_A_TERMINAL).join("; ")
+            at_most(terms, MAX_ON_A_TERMINAL).join("; ")
         )
     };
     tables.iter().map(line).collect()
@@ -119,7 +119,7 @@ pub fn object_facts(coverage: &Coverage, most: usize) -> Vec<Fact> {
 pub fn facts(coverage: &Coverage, tables: &[&TableResult]) -> Vec<Fact> {
     let mut facts = vec![("compared".to_owned(), compared(coverage))];
     facts.extend(
-        object_facts(coverage, MOST_ON_A_TERMINAL)
+        object_facts(coverage, MAX_ON_A_TERMINAL)
             .into_iter()
             .filter(|(label, _)| label != "exempt"),
     );
@@ -130,7 +130,7 @@ pub fn facts(coverage: &Coverage, tables: &[&TableResult]) -> Vec<Fact> {
 /// The agreements with their counts, and the keys that say how data is read.
 pub fn term_facts(tables: &[&TableResult]) -> Vec<Fact> {
     let labelled = |label: &'static str, lines| {
-        at_most(lines, MOST_ON_A_TERMINAL)
+        at_most(lines, MAX_ON_A_TERMINAL)
             .into_iter()
             .map(move |line| (label.to_owned(), line))
     };

@@ -187,7 +187,7 @@ pub fn unproved_blocks(proof: &Proof) -> Vec<Block> {
 
 /// One line for all of a table's columns that fail no case, and whose settings are all proved.
 pub fn sound_fact(cases: &[&CaseResult], proofs: &[&Proof]) -> Option<(String, String)> {
-    const MOST_NAMED: usize = 20;
+    const MAX_NAMED: usize = 20;
     let mut columns: IndexMap<&str, Vec<&CaseResult>> = IndexMap::new();
     cases.iter().for_each(|case| {
         columns
@@ -204,12 +204,12 @@ pub fn sound_fact(cases: &[&CaseResult], proofs: &[&Proof]) -> Option<(String, S
         .flatten()
         .filter(|case| case.outcome == Outcome::Caught)
         .count() as u64;
-    let more = if columns.len() > MOST_NAMED {
-        format!(" and {} more", columns.len() - MOST_NAMED)
+    let more = if columns.len() > MAX_NAMED {
+        format!(" and {} more", columns.len() - MAX_NAMED)
     } else {
         String::new()
     };
-    let named: Vec<&str> = columns.keys().take(MOST_NAMED).copied().collect();
+    let named: Vec<&str> = columns.keys().take(MAX_NAMED).copied().collect();
     (!named.is_empty()).then(|| {
         (
             "sound".to_owned(),

@@ -9,9 +9,9 @@ use crate::compare::{
 };
 use crate::plan::Term;
 
-const MOST_EXAMPLES: usize = 12;
+const MAX_EXAMPLES: usize = 12;
 /// With more tables than this, those that pass with nothing to say take one line each.
-const MOST_IN_FULL: usize = 3;
+const MAX_IN_FULL: usize = 3;
 
 pub fn read_facts(read: &Sides<InputRead>) -> Vec<(String, String)> {
     let fact = |side: Side| {
@@ -70,7 +70,7 @@ fn examples(findings: &[Finding]) -> Vec<&Finding> {
         .map(|(place, finding)| (rank(finding), place))
         .collect();
     ranked.sort_unstable();
-    ranked.truncate(MOST_EXAMPLES);
+    ranked.truncate(MAX_EXAMPLES);
     ranked.sort_unstable_by_key(|(_, place)| *place);
     ranked
         .into_iter()
@@ -149,13 +149,13 @@ pub fn table_blocks(table: &TableResult) -> Vec<Block> {
         table
             .settings
             .iter()
-            .take(MOST_EXAMPLES)
+            .take(MAX_EXAMPLES)
             .map(|term| ("setting".to_owned(), term_text(term))),
     );
-    facts.extend((table.settings.len() > MOST_EXAMPLES).then(|| {
+    facts.extend((table.settings.len() > MAX_EXAMPLES).then(|| {
         (
             "setting".to_owned(),
-            format!("and {} more", table.settings.len() - MOST_EXAMPLES),
+            format!("and {} more", table.settings.len() - MAX_EXAMPLES),
         )
     }));
     if table.hidden > 0 {
@@ -258,7 +258,7 @@ impl RunResult {
 impl Report for RunResult {
     fn page(&self) -> Page {
         let is_quiet = |table: &&TableResult| {
-            self.tables.len() > MOST_IN_FULL
+            self.tables.len() > MAX_IN_FULL
                 && table.verdict == Verdict::Pass
                 && table.hidden == 0
                 && table.recheck.is_none()

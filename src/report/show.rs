@@ -6,7 +6,7 @@ use crate::base::{REDACTED, Sides};
 use crate::compare::Finding;
 
 /// Longer values are shown around their first difference.
-const MOST_SHOWN: usize = 48;
+const MAX_SHOWN: usize = 48;
 
 /// Whether a character moves the cursor, changes direction or cannot be seen.
 fn is_invisible(c: char) -> bool {
@@ -84,13 +84,13 @@ fn excerpt(value: Option<&str>, from: usize) -> String {
         None => "NULL".to_owned(),
         Some(REDACTED) => REDACTED.to_owned(),
         Some(text) => {
-            let from = if text.chars().nth(MOST_SHOWN).is_some() {
+            let from = if text.chars().nth(MAX_SHOWN).is_some() {
                 from
             } else {
                 0
             };
-            let part: String = text.chars().skip(from).take(MOST_SHOWN).collect();
-            let more = text.chars().nth(from + MOST_SHOWN).is_some();
+            let part: String = text.chars().skip(from).take(MAX_SHOWN).collect();
+            let more = text.chars().nth(from + MAX_SHOWN).is_some();
             format!(
                 "{}\"{}\"{}",
                 if from > 0 { "…" } else { "" },
@@ -114,16 +114,16 @@ pub fn pair(values: Sides<Option<&str>>) -> Sides<String> {
             .take_while(|(one, other)| one == other)
             .count()
     });
-    values.map(|value| excerpt(value, alike.saturating_sub(MOST_SHOWN / 3)))
+    values.map(|value| excerpt(value, alike.saturating_sub(MAX_SHOWN / 3)))
 }
 
 /// `order_id=O103`
 pub fn key(finding: &Finding) -> String {
-    const MOST_COLUMNS: usize = 6;
+    const MAX_COLUMNS: usize = 6;
     let plain = |text: &str| {
         !text.is_empty()
             && text != "NULL"
-            && text.len() <= MOST_SHOWN
+            && text.len() <= MAX_SHOWN
             && text
                 .chars()
                 .all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
@@ -136,9 +136,9 @@ pub fn key(finding: &Finding) -> String {
                 .unwrap_or_else(|| value(text.as_deref()))
         )
     };
-    let cells: Vec<String> = finding.key.iter().take(MOST_COLUMNS).map(cell).collect();
+    let cells: Vec<String> = finding.key.iter().take(MAX_COLUMNS).map(cell).collect();
     cells.join(" ")
-        + if finding.key.len() > MOST_COLUMNS {
+        + if finding.key.len() > MAX_COLUMNS {
             " …"
         } else {
             ""

@@ -14,7 +14,7 @@ use crate::plan::{self, ColumnPlan, Entry, Field, Locations, TablePlan};
 use crate::value::{Kind, Spelling, Type, Value, number, read};
 
 /// A folder may hold any number of other files. The audit names them all.
-const MOST_OPEN_POINTS: usize = 40;
+const MAX_OPEN_POINTS: usize = 40;
 
 pub struct Survey<'a> {
     pub engine: &'a Engine,
@@ -89,7 +89,7 @@ impl<'a> Survey<'a> {
                     .push(&column.name),
                 }
             }
-            plan.strays
+            plan.uncompared_paths
                 .iter()
                 .for_each(|stray| alone[stray.side].push(&stray.path));
             let unpaired = Side::BOTH
@@ -111,7 +111,7 @@ impl<'a> Survey<'a> {
         self.plans(draft)?;
         for object in self.connections.source.inventory()? {
             if let Holds::Unreadable(reason) = object.holds
-                && draft.open_points.len() < MOST_OPEN_POINTS
+                && draft.open_points.len() < MAX_OPEN_POINTS
             {
                 draft.open_points.push(format!(
                     "{}: {reason}, or agree it `unchecked`.",
@@ -242,7 +242,7 @@ fn common_type(table: &StagedTable, field: &Field) -> Result<Option<&'static str
     // Where 1.10 stands beside 1.2, the zero may be data, as in a version number.
     let keeps_zeros = padded && scales.len() > 1;
     Ok(types.first().map(|(name, _)| *name).filter(|name| {
-        table.rows.source.columns[field.index].seen.filled > 0
+        table.rows.source.columns[field.index].stats.filled > 0
             && !(*name == "decimal" && keeps_zeros)
     }))
 }
@@ -257,7 +257,7 @@ fn find_key(table: &StagedTable) -> Result<Vec<String>> {
                 .fields
                 .source
                 .as_ref()
-                .is_some_and(|field| rows.columns[field.index].seen.filled == rows.rows)
+                .is_some_and(|field| rows.columns[field.index].stats.filled == rows.rows)
     };
     let columns: Vec<&ColumnPlan> = table.plan.columns.iter().filter(filled).collect();
     let like_a_key = |column: &&&ColumnPlan| {

@@ -9,7 +9,7 @@ use arrow::datatypes::{Field, Schema};
 use super::writer::BATCH_BYTES;
 use super::{ColumnWriter, Layout, SqlType};
 use crate::base::{Error, Result};
-use crate::value::{Seen, Value};
+use crate::value::{ColumnStats, Value};
 
 /// Enough that a batch's own costs vanish, and few enough for the processor's cache.
 const BATCH_CELLS: usize = 1 << 17;
@@ -28,7 +28,7 @@ pub struct BatchWriter<'a> {
 pub struct Written {
     pub rows: u64,
     /// For each column: what it held, and whether any cell has a stored part.
-    pub columns: Vec<(Seen, bool)>,
+    pub columns: Vec<(ColumnStats, bool)>,
 }
 
 impl<'a> BatchWriter<'a> {
@@ -101,7 +101,7 @@ impl<'a> BatchWriter<'a> {
         let columns = self
             .columns
             .iter()
-            .map(|column| (column.seen, column.any_stored))
+            .map(|column| (column.stats, column.any_stored))
             .collect();
         Ok(Written {
             rows: self.rows,

@@ -37,7 +37,7 @@ pub enum SqlType {
 }
 
 impl SqlType {
-    pub const MOST_DIGITS: u8 = 38;
+    pub const MAX_DIGITS: u8 = 38;
     /// For decimals with no declared limit: room for 18 whole and 9 fraction digits, and for arithmetic on them.
     pub const OPEN_DECIMAL: SqlType = SqlType::Decimal {
         precision: 38,
@@ -143,7 +143,7 @@ pub(super) enum Native<'a> {
 }
 
 /// Years 1 to 9999 and far beyond, with room left for a setting's arithmetic.
-pub const MOST_DAYS: i128 = 100_000_000;
+pub const MAX_DAYS: i128 = 100_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -233,7 +233,7 @@ impl Layout {
                     other => other.wall_nanos()?,
                 };
                 let days = Some(nanos / moment::DAY)
-                    .filter(|days| nanos % moment::DAY == 0 && days.abs() < MOST_DAYS)?;
+                    .filter(|days| nanos % moment::DAY == 0 && days.abs() < MAX_DAYS)?;
                 (Native::Whole(days), usual)
             }
             (SqlType::Time, Value::Time(nanos)) => {
@@ -243,7 +243,7 @@ impl Layout {
             (SqlType::Timestamp | SqlType::TimestampNanos, _) => {
                 let nanos = moment::instant(value, self.zone)?;
                 let (unit, most) = match self.sql {
-                    SqlType::Timestamp => (moment::MICROSECOND, MOST_DAYS * moment::DAY),
+                    SqlType::Timestamp => (moment::MICROSECOND, MAX_DAYS * moment::DAY),
                     _ => (1, i128::from(i64::MAX) - moment::DAY),
                 };
                 let fits = nanos % unit == 0 && nanos.abs() < most;

@@ -1,7 +1,7 @@
 //! Values to Arrow and back, losing nothing.
 //!
 //! A staged column has a native part, which SQL can compute with, and a stored part. The stored part is NULL
-//! unless the native one cannot give the cell back exactly. A cell with no native part at all is *odd*.
+//! unless the native one cannot give the cell back exactly. A cell with no native part at all is *unrepresentable*.
 
 mod arrays;
 mod batch;
@@ -12,10 +12,10 @@ use std::path::PathBuf;
 
 pub use arrays::{value_at, value_type};
 pub use batch::{BatchWriter, Written};
-pub use layout::{Layout, MOST_DAYS, SqlType};
+pub use layout::{Layout, MAX_DAYS, SqlType};
 pub use writer::ColumnWriter;
 
-/// The stored part of an absent field, as an SQL literal. It has no native part, yet is not odd.
+/// The stored part of an absent field, as an SQL literal. It has no native part, yet is not unrepresentable.
 pub const ABSENT: &str = "unhex('01')";
 /// The stored part of a column that has none.
 pub const NOT_STORED: &str = "CAST(NULL AS BINARY)";

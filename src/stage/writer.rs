@@ -9,10 +9,10 @@ use arrow::array::*;
 use arrow::datatypes::DataType;
 use chrono_tz::Tz;
 
-use super::layout::{MOST_DAYS, Native};
+use super::layout::{MAX_DAYS, Native};
 use super::{Layout, SqlType};
 use crate::base::{Error, Result};
-use crate::value::{Kind, Seen, Value, moment, number};
+use crate::value::{ColumnStats, Kind, Value, moment, number};
 
 /// Large cells end a batch early.
 pub(super) const BATCH_BYTES: usize = 4 << 20;
@@ -75,7 +75,7 @@ pub struct ColumnWriter {
     stored: LargeBinaryBuilder,
     rows: usize,
     pub(super) bytes: usize,
-    pub(super) seen: Seen,
+    pub(super) stats: ColumnStats,
     pub(super) any_stored: bool,
 }
 
@@ -91,7 +91,7 @@ impl ColumnWriter {
             stored: LargeBinaryBuilder::with_capacity(0, 0),
             rows: 0,
             bytes: 0,
-            seen: Seen::default(),
+            stats: ColumnStats::default(),
             any_stored: false,
         }
     }
@@ -105,9 +105,9 @@ impl ColumnWriter {
             _ => {}
         }
         let value = self.layout.interpret(stored);
-        self.seen.add(&value);
+        self.stats.add(&value);
         let native = self.layout.native(&value);
-        self.seen.odd += u64::from(native.is_none() && !value.is_null());
+        self.stats.unrepresentable += u64::from(native.is_none() && !value.is_null());
         if !native
             .as_ref()
             .is_some_and(|(_, whole)| *whole && value.kind() == stored.kind())
@@ -167,14 +167,14 @@ impl ColumnWriter {
 
     #[inline]
     fn usual(&mut self, kind: Kind, native: Native) {
-        self.seen.kinds.add(kind);
-        self.seen.filled += 1;
+        self.stats.kinds.add(kind);
+        self.stats.filled += 1;
         self.append(Some(native));
     }
 
     #[inline]
     pub fn null(&mut self) {
-        self.seen.kinds.add(Kind::Null);
+        self.stats.kinds.add(Kind::Null);
         self.append(None);
     }
 
@@ -203,7 +203,7 @@ impl ColumnWriter {
     pub fn json(&mut self, text: &str) {
         match Value::json_cell(text) {
             value @ Value::Json(_) if self.usual == Some(Kind::Json) => {
-                self.seen.add(&value);
+                self.stats.add(&value);
                 self.append(Some(Native::Text(text.into())));
             }
             value => self.value(&value),
@@ -257,7 +257,7 @@ impl ColumnWriter {
     #[inline]
     pub fn date(&mut self, days: i64) {
         match self.layout.sql {
-            SqlType::Date if i128::from(days).abs() < MOST_DAYS => {
+            SqlType::Date if i128::from(days).abs() < MAX_DAYS => {
                 self.usual(Kind::Date, Native::Whole(days.into()))
             }
             _ => self.value(&Value::Date(days)),
@@ -271,7 +271,7 @@ impl ColumnWriter {
         let nanos = micros * moment::MICROSECOND;
         if self.layout.sql == SqlType::Timestamp
             && self.usual == Some(kind)
-            && nanos.abs() < MOST_DAYS * moment::DAY
+            && nanos.abs() < MAX_DAYS * moment::DAY
         {
             self.usual(kind, Native::Whole(micros));
         } else {

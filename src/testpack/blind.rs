@@ -7,16 +7,16 @@ use super::generate::{Draft, Trial, meets};
 use super::proof::{Topic, would_be_convert};
 use super::reach::reach;
 use super::real::Hidden;
-use super::ways_out::{narrowest, tighter_setting};
+use super::remedies::{narrowest, tighter_setting};
 use super::{Outcome, overlay};
-use crate::base::{Result, Sentence, Side, Sides};
+use crate::base::{RedactableText, Result, Side, Sides};
 use crate::compare::{Diff, Mode, StagedTable};
 use crate::config::section::{bare, quoted};
 use crate::plan::{ColumnPlan, Term};
 use crate::value::Value;
 
 /// A search takes some twenty queries, so past this many a column is described by its missed kinds alone.
-const MOST_SEARCHED: usize = 12;
+const MAX_SEARCHED: usize = 12;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct BlindSpot {
@@ -27,10 +27,10 @@ pub struct BlindSpot {
     pub topic: Option<Topic>,
     /// What is to blame.
     pub terms: Vec<Term>,
-    pub summary: Sentence,
+    pub summary: RedactableText,
     /// The part of `summary` that needs no knowledge of the catalogue.
     #[serde(skip)]
-    pub gist: Option<Sentence>,
+    pub gist: Option<RedactableText>,
     pub missed: u64,
     pub false_alarms: u64,
     /// The name of one failed case.
@@ -90,13 +90,7 @@ pub fn blind_spots(
                     _ if column.settings.any() => Some(hidden.by_settings()?.hidden(index)),
                     _ => None,
                 };
-                of_column(
-                    table,
-                    index,
-                    &trials,
-                    spots.len() < MOST_SEARCHED,
-                    &mut spot,
-                )?;
+                of_column(table, index, &trials, spots.len() < MAX_SEARCHED, &mut spot)?;
             }
             Some(Topic::Convert(index)) => of_convert(&table.plan.columns[index], &mut spot),
             Some(Topic::Query) | None => {
@@ -193,7 +187,7 @@ fn hidden_by_ignoring(table: &StagedTable, index: usize, agreed: &Diff) -> Optio
             .fields
             .source
             .as_ref()
-            .map(|field| table.rows.source.columns[field.index].seen.filled)
+            .map(|field| table.rows.source.columns[field.index].stats.filled)
     }
 }
 
@@ -245,19 +239,19 @@ fn with<'a>(trials: &[&'a Trial], outcome: Outcome) -> Vec<&'a Trial> {
 }
 
 fn kinds(trials: &[&Trial]) -> String {
-    const MOST_NAMED: usize = 4;
+    const MAX_NAMED: usize = 4;
     let kinds: IndexSet<&str> = trials
         .iter()
         .filter_map(|trial| trial.result.kind.as_deref())
         .collect();
     let named = kinds
         .iter()
-        .take(MOST_NAMED)
+        .take(MAX_NAMED)
         .copied()
         .collect::<Vec<_>>()
         .join(", ");
-    if kinds.len() > MOST_NAMED {
-        format!("{named} and {} more", kinds.len() - MOST_NAMED)
+    if kinds.len() > MAX_NAMED {
+        format!("{named} and {} more", kinds.len() - MAX_NAMED)
     } else {
         named
     }
@@ -366,7 +360,7 @@ fn of_column(
         .unzip();
     pairs.extend(ends);
     if let Some(reach) = &reach {
-        let gist = Sentence::from("changes up to ")
+        let gist = RedactableText::from("changes up to ")
             .data(&column.name, reach.to_string())
             .words(" pass unseen");
         (spot.summary, spot.gist) = (

@@ -1,7 +1,7 @@
 //! Between a pack's text and stored cells.
 
 use super::CellText;
-use crate::base::{Error, Located, Result, Sentence, Side};
+use crate::base::{Error, Located, RedactableText, Result, Side};
 use crate::connect::documents::extended;
 use crate::plan::{ColumnPlan, Field, TablePlan, find_column};
 use crate::value::{Kind, Spelling, Type, Value, moment, read};
@@ -152,7 +152,7 @@ pub fn resolve(
         } else {
             " NOT NULL"
         };
-        let cause = Sentence::from(format!(
+        let cause = RedactableText::from(format!(
             "the {side}'s {name} is {}{not_null}, and cannot hold ",
             field.column.declared
         ));

@@ -34,7 +34,7 @@ pub struct Effects {
     /// For each table.
     pub overlays: Vec<Sides<Overlay>>,
     /// Paths that are now populated and that no table compares: the table that reports each, and the path.
-    pub strays: Vec<(usize, String)>,
+    pub uncompared_paths: Vec<(usize, String)>,
 }
 
 pub fn nested(table: &StagedTable, side: Side) -> Result<&Nested> {
@@ -159,7 +159,7 @@ pub fn effects(group: &[StagedTable], own: usize, cases: &[Vec<Change>]) -> Resu
         .iter()
         .map(|_| Effects {
             overlays: vec![Sides::default(); group.len()],
-            strays: Vec::new(),
+            uncompared_paths: Vec::new(),
         })
         .collect();
     for ((index, table), side) in group
@@ -205,8 +205,8 @@ pub fn effects(group: &[StagedTable], own: usize, cases: &[Vec<Change>]) -> Resu
                     }
                 }
                 overlay.added.extend(added.into_iter().map(Row::new));
-                effects.strays.extend(
-                    new_strays(table, side, after)?
+                effects.uncompared_paths.extend(
+                    new_uncompared_paths(table, side, after)?
                         .into_iter()
                         .map(|path| (index, path)),
                 );
@@ -216,19 +216,19 @@ pub fn effects(group: &[StagedTable], own: usize, cases: &[Vec<Change>]) -> Resu
     Ok(all)
 }
 
-fn new_strays(table: &StagedTable, side: Side, document: &Value) -> Result<Vec<String>> {
+fn new_uncompared_paths(table: &StagedTable, side: Side, document: &Value) -> Result<Vec<String>> {
     let mut shape = Shape::default();
     shape.add(document, &mut 0)?;
-    let strays = table
+    let uncompared_paths = table
         .plan
-        .strays_in(side, &shape)
+        .uncompared_paths_in(side, &shape)
         .into_iter()
         .map(|stray| stray.path);
-    Ok(strays
+    Ok(uncompared_paths
         .filter(|path| {
             !table
                 .plan
-                .strays
+                .uncompared_paths
                 .iter()
                 .any(|known| known.side == side && known.path == *path)
         })

@@ -3,7 +3,7 @@
 use super::overlay::{Observation, check_key};
 use super::{Action, Case, CaseResult, Expectation, Outcome, cells};
 use crate::base::{Error, REDACTED, Result, Side, Sides};
-use crate::compare::{Finding, FindingKind, Found, Mode, StagedTable, identifying};
+use crate::compare::{Finding, FindingKind, Mode, RawFinding, StagedTable, identifying};
 use crate::value::{Rule, SideRule};
 
 #[derive(Default)]
@@ -23,10 +23,10 @@ impl Judgement {
         observation: &Observation,
     ) -> Result<Judgement> {
         let key = identifying(table, Mode::Settings);
-        let finding = |found: &Found| found.finding(&table.plan, &key);
-        let mut left: Vec<&Found> = observation.after.iter().collect();
+        let finding = |found: &RawFinding| found.finding(&table.plan, &key);
+        let mut left: Vec<&RawFinding> = observation.after.iter().collect();
         for before in &observation.before {
-            let same = |after: &&Found| {
+            let same = |after: &&RawFinding| {
                 (after.kind, after.column, &after.key, &after.cells)
                     == (before.kind, before.column, &before.key, &before.cells)
             };
@@ -38,7 +38,7 @@ impl Judgement {
             observed: left.iter().copied().map(finding).collect(),
             ..Judgement::default()
         };
-        let mut caught: Vec<&Found> = Vec::new();
+        let mut caught: Vec<&RawFinding> = Vec::new();
         for expectation in expectations {
             let expected = as_finding(table, expectation)?;
             match left
@@ -61,7 +61,7 @@ impl Judgement {
         own: usize,
         case: &Case,
         observations: impl Iterator<Item = &'a Observation>,
-        strays: &[(usize, String)],
+        uncompared_paths: &[(usize, String)],
     ) -> Result<Judgement> {
         let names = group.iter().map(|table| table.plan.name.as_str());
         if let Some(name) = case
@@ -84,7 +84,7 @@ impl Judgement {
                     .map_or(index == own, |name| name.value == table.plan.name)
             });
             let mut part = Judgement::new(table, expectations, observation)?;
-            for (_, path) in strays.iter().filter(|(each, _)| *each == index) {
+            for (_, path) in uncompared_paths.iter().filter(|(each, _)| *each == index) {
                 let finding =
                     Finding::new(FindingKind::Schema, Default::default(), Some(path.clone()));
                 match part.missed.iter().position(|missed| *missed == finding) {
@@ -145,7 +145,7 @@ impl Judgement {
 
 /// Whether `found` is in a column whose transform reads the wrong cell of `error`. With `v + w` for `v`, an error in
 /// `w` shows in both, and the second finding is no false alarm.
-fn follows_from(table: &StagedTable, found: &Found, error: &Found) -> bool {
+fn follows_from(table: &StagedTable, found: &RawFinding, error: &RawFinding) -> bool {
     let (Some(column), Some(wrong)) = (found.column, error.column) else {
         return false;
     };
@@ -217,7 +217,12 @@ fn as_finding(table: &StagedTable, expectation: &Expectation) -> Result<Finding>
     ))
 }
 
-fn fulfils(table: &StagedTable, key: &[usize], found: &Found, expectation: &Expectation) -> bool {
+fn fulfils(
+    table: &StagedTable,
+    key: &[usize],
+    found: &RawFinding,
+    expectation: &Expectation,
+) -> bool {
     let plan = &table.plan;
     let column = expectation
         .column

@@ -12,9 +12,9 @@ mod pack;
 pub mod proof;
 mod reach;
 mod real;
+mod remedies;
 mod result;
 mod status;
-mod ways_out;
 mod write;
 mod written;
 

@@ -9,8 +9,8 @@ use indexmap::IndexSet;
 
 use super::pack::Cells;
 use super::{Action, Case, CellText, cells};
-use crate::base::{Error, Located, Result, Sentence, Side, Sides};
-use crate::compare::{Diff, Found, Mode, Pick, StagedTable};
+use crate::base::{Error, Located, RedactableText, Result, Side, Sides};
+use crate::compare::{Diff, Mode, Pick, RawFinding, StagedTable};
 use crate::engine::Staged;
 use crate::value::Value;
 
@@ -77,8 +77,8 @@ impl Overlay {
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
     /// With no edit.
-    pub before: Vec<Found>,
-    pub after: Vec<Found>,
+    pub before: Vec<RawFinding>,
+    pub after: Vec<RawFinding>,
     /// The rows that were compared, with the edits.
     pub rows: Sides<Vec<Row>>,
     /// Every real row that took part.
@@ -87,16 +87,17 @@ pub struct Observation {
     pub failed: Option<Option<Error>>,
 }
 
-pub fn describe_key(table: &StagedTable, key: &Cells) -> Sentence {
-    key.iter()
-        .enumerate()
-        .fold(Sentence::default(), |sentence, (position, (name, text))| {
+pub fn describe_key(table: &StagedTable, key: &Cells) -> RedactableText {
+    key.iter().enumerate().fold(
+        RedactableText::default(),
+        |sentence, (position, (name, text))| {
             let column = cells::column(&table.plan, name)
                 .map_or(name.as_str(), |index| &table.plan.columns[index].name);
             sentence
                 .words(format!("{}{name} = ", if position > 0 { ", " } else { "" }))
                 .data(column, text.to_string())
-        })
+        },
+    )
 }
 
 /// The real row that each edit's key picks: its number and cells.
@@ -138,7 +139,7 @@ impl<'a> Picked<'a> {
         let mut numbers = Vec::new();
         for (rows, (case, edit)) in table.pick(&picks)?.into_iter().zip(keys) {
             let cause = || {
-                Sentence::from(format!(
+                RedactableText::from(format!(
                     "case `{}`: no row of the {} has ",
                     case.name, edit.side
                 ))

@@ -11,7 +11,7 @@ use crate::compare::{Mode, StagedTable};
 use crate::value::{Kind, Value, moment, number};
 
 /// More powers of ten than any planted number has digits.
-const MOST_POWERS: u32 = 30;
+const MAX_POWERS: u32 = 30;
 
 pub enum Reach {
     Amount(BigDecimal),
@@ -154,7 +154,7 @@ impl Search<'_> {
                 .count())
         };
         let power = |exponent: usize| number::scaled(1, -(exponent as i64));
-        let mut digits = passing(&(0..MOST_POWERS as usize).map(power).collect::<Vec<_>>())?;
+        let mut digits = passing(&(0..MAX_POWERS as usize).map(power).collect::<Vec<_>>())?;
         let mut found = BigDecimal::zero();
         while digits > 0 {
             let next = digits.saturating_sub(2);

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{BlindSpot, Proof};
-use crate::base::{Result, Sentence, Sides};
+use crate::base::{RedactableText, Result, Sides};
 use crate::compare::{Finding, InputRead, StagedTable, Verdict};
 use crate::engine::Engine;
 use crate::plan::Term;
@@ -133,7 +133,7 @@ pub struct CheckResult {
     pub seed: Option<u64>,
     pub packs: Vec<String>,
     pub tables: Vec<CheckedTable>,
-    pub notes: Vec<Sentence>,
+    pub notes: Vec<RedactableText>,
     /// One for each setting and `convert`. Written packs have none, since they test only their own cases.
     pub proofs: Vec<Proof>,
     pub blind_spots: Vec<BlindSpot>,

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::BlindSpot;
 use super::proof::{Claim, Topic};
-use crate::base::Sentence;
+use crate::base::RedactableText;
 use crate::plan::Term;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -45,7 +45,7 @@ pub struct Proof {
     /// The config's file and line.
     pub place: Option<String>,
     pub status: Status,
-    pub reason: Sentence,
+    pub reason: RedactableText,
     /// Of the agreement that vouches for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
@@ -87,7 +87,7 @@ pub fn proofs(table: &str, claims: &[Claim], spots: &[BlindSpot]) -> Vec<Proof> 
         let (status, reason) = match (spot, &claim.voucher) {
             (Some(spot), _) => (
                 Status::Blind,
-                Sentence::from("An error got through: ")
+                RedactableText::from("An error got through: ")
                     .then(spot.summary.clone())
                     .words("."),
             ),

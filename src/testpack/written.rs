@@ -46,7 +46,7 @@ pub fn run_written(group: &[StagedTable], cases: &[Case]) -> Result<Vec<CaseResu
                 .clone()
                 .try_for_each(|observation| check_ran(case, observation))?;
             results.push(
-                Judgement::across(group, own, case, observations, &effects.strays)?
+                Judgement::across(group, own, case, observations, &effects.uncompared_paths)?
                     .result(table, case)?,
             );
         }

@@ -12,7 +12,7 @@ use chrono_tz::Tz;
 
 use super::equality::span;
 use super::{
-    Kind, Kinds, Leeway, Precision, Rule, Seen, Spelling, Type, Value, moment, number, read,
+    ColumnStats, Kind, Kinds, Leeway, Precision, Rule, Spelling, Type, Value, moment, number, read,
 };
 use crate::base::{Side, Sides};
 
@@ -71,11 +71,11 @@ impl Canon {
     ///
     /// They cannot where a cell's form would have to depend on its partner. The text `2026-01-01` equals a date, and
     /// that date equals the text `2026-01-01T00:00:00Z`, but the two texts differ.
-    pub fn can_decide(rule: &Rule, seen: Sides<&Seen>) -> bool {
+    pub fn can_decide(rule: &Rule, stats: Sides<&ColumnStats>) -> bool {
         let in_utc = rule.sides.iter().all(|side| side.zone == Tz::UTC);
-        let nests_moments = seen.iter().any(|seen| seen.nested.any_of(Kind::MOMENTS));
+        let nests_moments = stats.iter().any(|stats| stats.nested.any_of(Kind::MOMENTS));
         let depends_on_partner = |side: Side| {
-            let (mine, theirs) = (seen[side], seen[side.other()]);
+            let (mine, theirs) = (stats[side], stats[side.other()]);
             let is_read_as = |kind: &Kind| {
                 theirs.kinds.has(*kind) && rule.sides[side].text.spelling(*kind).is_some()
             };
@@ -97,20 +97,21 @@ impl Canon {
                 .any(|kind| theirs.kinds.only(Kinds::of(&[kind, Kind::Forever])));
             readings > 0 && !has_one_reading || mixes_reals || !in_utc && !has_one_clock
         };
-        let mixes_nested_moments = nests_moments && seen.iter().all(|seen| seen.nested_moment_text);
+        let mixes_nested_moments =
+            nests_moments && stats.iter().all(|stats| stats.nested_moment_text);
         // Between documents, no value equals one of another family.
         rule.documents && in_utc
             || !(mixes_nested_moments || Side::BOTH.into_iter().any(depends_on_partner))
     }
-    pub fn new(rule: &Rule, side: Side, seen: Sides<&Seen>, used_as: Use) -> Canon {
-        let (mine, theirs) = (seen[side], seen[side.other()]);
+    pub fn new(rule: &Rule, side: Side, stats: Sides<&ColumnStats>, used_as: Use) -> Canon {
+        let (mine, theirs) = (stats[side], stats[side.other()]);
         let reads = |side: Side, kinds: Kinds| -> Vec<(Type, Spelling)> {
             let typed = Kind::TYPED
                 .into_iter()
                 .filter(|kind| kinds.has(*kind) && !rule.documents);
             let element = Kind::TYPED
                 .into_iter()
-                .find(|kind| *kind != Kind::Array && seen[side.other()].nested.has(*kind));
+                .find(|kind| *kind != Kind::Array && stats[side.other()].nested.has(*kind));
             let as_type = |kind: Kind| match kind {
                 Kind::Array => Type::Array(Box::new(element.unwrap_or(Kind::Text).open_type())),
                 kind => kind.open_type(),
@@ -119,10 +120,10 @@ impl Canon {
                 .filter_map(|kind| Some((as_type(kind), rule.sides[side].text.spelling(kind)?)))
                 .collect()
         };
-        let mixed = seen.iter().all(|seen| seen.kinds.has(Kind::Text))
+        let mixed = stats.iter().all(|stats| stats.kinds.has(Kind::Text))
             && Side::BOTH
                 .into_iter()
-                .any(|side| !reads(side, seen[side.other()].kinds).is_empty());
+                .any(|side| !reads(side, stats[side.other()].kinds).is_empty());
         let usual_only = mixed && used_as != Use::Cell;
         let their_numbers = theirs.kinds.union(theirs.nested);
         let naive = Kinds::of(&[Kind::Local, Kind::Date, Kind::Forever, Kind::Text]);
@@ -143,9 +144,9 @@ impl Canon {
             words: mixed && !usual_only,
             narrows: their_numbers.has(Kind::Real)
                 && !their_numbers.any_of(Kinds::of(&[Kind::Float, Kind::Number])),
-            only_dates: seen
+            only_dates: stats
                 .iter()
-                .all(|seen| seen.kinds.only(Kinds::of(&[Kind::Date, Kind::Forever]))),
+                .all(|stats| stats.kinds.only(Kinds::of(&[Kind::Date, Kind::Forever]))),
             folds: Some(their_zone).filter(|zone| {
                 *zone != Tz::UTC
                     && rule.leeway.within.is_none()
@@ -162,7 +163,7 @@ impl Canon {
             map: HashMap::new(),
         };
         if side == Side::Source {
-            let target = Canon::new(rule, Side::Target, seen, used_as);
+            let target = Canon::new(rule, Side::Target, stats, used_as);
             let entry = |(from, to): &(Value, Value)| Some((canon.map_key(from), target.main(to)?));
             canon.map = rule.leeway.map.iter().filter_map(entry).collect();
         }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{MOST_DEPTH, Value, number};
+use super::{MAX_DEPTH, Value, number};
 
 /// Why text is not JSON that can be compared.
 #[derive(Debug)]
@@ -20,12 +20,12 @@ impl fmt::Display for JsonError {
         match self {
             JsonError::Syntax(cause) => cause.fmt(f),
             JsonError::TooDeep => {
-                write!(f, "nesting is deeper than the limit of {MOST_DEPTH} levels")
+                write!(f, "nesting is deeper than the limit of {MAX_DEPTH} levels")
             }
             JsonError::LongNumber => write!(
                 f,
                 "a number is past the limit of {} digits",
-                number::MOST_DIGITS
+                number::MAX_DIGITS
             ),
         }
     }
@@ -49,7 +49,7 @@ pub fn from_raw(raw: &RawValue) -> Result<Value, JsonError> {
 fn nested(raw: &RawValue, depth: usize) -> Result<Value, JsonError> {
     let text = raw.get();
     Ok(match text.as_bytes().first() {
-        Some(b'[' | b'{') if depth >= MOST_DEPTH => return Err(JsonError::TooDeep),
+        Some(b'[' | b'{') if depth >= MAX_DEPTH => return Err(JsonError::TooDeep),
         Some(b'[') => {
             let items: Vec<&RawValue> = serde_json::from_str(text)?;
             Value::Array(

@@ -140,7 +140,7 @@ impl Kinds {
 
 /// What a whole column holds, never a sample of it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Seen {
+pub struct ColumnStats {
     pub kinds: Kinds,
     /// The kinds inside arrays and documents.
     pub nested: Kinds,
@@ -149,10 +149,10 @@ pub struct Seen {
     /// Cells that are not NULL.
     pub filled: u64,
     /// Cells that the column's SQL type cannot hold.
-    pub odd: u64,
+    pub unrepresentable: u64,
 }
 
-impl Seen {
+impl ColumnStats {
     pub fn add(&mut self, value: &Value) {
         // A decimal column's NaN does not make it a column of floats.
         let unbounded = matches!(value, Value::Float(float) if !float.is_finite());
@@ -185,13 +185,13 @@ impl Seen {
         self.add_inside(value);
     }
 
-    pub fn union(&self, other: &Seen) -> Seen {
-        Seen {
+    pub fn union(&self, other: &ColumnStats) -> ColumnStats {
+        ColumnStats {
             kinds: self.kinds.union(other.kinds),
             nested: self.nested.union(other.nested),
             nested_moment_text: self.nested_moment_text || other.nested_moment_text,
             filled: self.filled + other.filled,
-            odd: self.odd + other.odd,
+            unrepresentable: self.unrepresentable + other.unrepresentable,
         }
     }
 }

@@ -17,13 +17,13 @@ use bigdecimal::BigDecimal;
 use serde::{Deserialize, Serialize};
 
 pub use canon::{Canon, Form, Use};
-pub use kinds::{Kind, Kinds, Seen};
+pub use kinds::{ColumnStats, Kind, Kinds};
 pub use read::{Reading, Spelling, read};
 pub use rule::{Distance, Leeway, Precision, Rounding, Rule, Scale, SideRule, TextRole};
 pub use types::{Digits, Type};
 
 /// The deepest nesting of arrays and documents. MongoDB itself stops at 100 for users' data.
-pub const MOST_DEPTH: usize = 128;
+pub const MAX_DEPTH: usize = 128;
 
 /// One cell, exactly. The derived `==` means "stored alike"; [`Rule::same`] is the equality rule.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

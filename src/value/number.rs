@@ -7,7 +7,7 @@ use bigdecimal::num_bigint::Sign;
 use bigdecimal::{BigDecimal, Zero};
 
 /// Text with more digits, or a larger exponent, is not read as a number. PostgreSQL's own limit is 147,455 digits.
-pub const MOST_DIGITS: usize = 150_000;
+pub const MAX_DIGITS: usize = 150_000;
 
 /// `f32` or `f64`.
 pub trait Float: ryu::Float + FromStr + Into<f64> {
@@ -103,7 +103,7 @@ pub fn minimal(number: &BigDecimal) -> BigDecimal {
 
 /// Writes text that is the same for equal numbers and sorts as they do.
 pub fn write_ordered(number: &BigDecimal, out: &mut String) {
-    // Keeps every exponent within `MOST_DIGITS` positive and seven digits wide.
+    // Keeps every exponent within `MAX_DIGITS` positive and seven digits wide.
     const BIAS: i64 = 5_000_000;
     let (digits, exponent) = significant(number);
     match number.sign() {
@@ -122,7 +122,7 @@ pub fn parse(text: &str) -> Option<BigDecimal> {
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let small = exponent
         .parse::<i64>()
-        .is_ok_and(|exponent| exponent.unsigned_abs() <= MOST_DIGITS as u64);
+        .is_ok_and(|exponent| exponent.unsigned_abs() <= MAX_DIGITS as u64);
     (small && is_plain(mantissa)).then(|| text.parse().ok())?
 }
 
@@ -131,7 +131,7 @@ pub fn is_plain(text: &str) -> bool {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     let digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     let whole = |part: &str| digits(part) && (part == "0" || !part.starts_with('0'));
-    text.len() <= MOST_DIGITS
+    text.len() <= MAX_DIGITS
         && match unsigned.split_once('.') {
             Some((before, after)) => (before.is_empty() || whole(before)) && digits(after),
             None => whole(unsigned),

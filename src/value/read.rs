@@ -106,8 +106,8 @@ fn read_braces<'a>(
     spelling: Spelling,
     depth: usize,
 ) -> Option<(Value, &'a str)> {
-    const MOST_DIMENSIONS: usize = 6;
-    let mut rest = text.strip_prefix('{').filter(|_| depth < MOST_DIMENSIONS)?;
+    const MAX_DIMENSIONS: usize = 6;
+    let mut rest = text.strip_prefix('{').filter(|_| depth < MAX_DIMENSIONS)?;
     let mut items = Vec::new();
     while !rest.starts_with('}') {
         if !items.is_empty() {

@@ -5,7 +5,7 @@ use bytes::Buf;
 use super::{Shape, extended};
 use crate::base::{Error, Result};
 use crate::stage::ColumnWriter;
-use crate::value::{Kind, MOST_DEPTH, Value, moment, number};
+use crate::value::{Kind, MAX_DEPTH, Value, moment, number};
 
 const DOUBLE: u8 = 0x01;
 const STRING: u8 = 0x02;
@@ -34,11 +34,11 @@ fn malformed() -> Error {
 }
 
 fn deeper(depth: usize) -> Result<usize> {
-    if depth < MOST_DEPTH {
+    if depth < MAX_DEPTH {
         Ok(depth + 1)
     } else {
         Err(Error::new(format!(
-            "nesting is deeper than the limit of {MOST_DEPTH} levels"
+            "nesting is deeper than the limit of {MAX_DEPTH} levels"
         )))
     }
 }

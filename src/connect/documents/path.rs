@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::base::{Error, Result};
-use crate::value::MOST_DEPTH;
+use crate::value::MAX_DEPTH;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
@@ -209,9 +209,9 @@ fn steps(text: &str) -> Result<Vec<Step>> {
             });
             rest = after;
         }
-        if steps.len() > MOST_DEPTH {
+        if steps.len() > MAX_DEPTH {
             return Err(Error::new(format!(
-                "a path is deeper than the limit of {MOST_DEPTH} levels"
+                "a path is deeper than the limit of {MAX_DEPTH} levels"
             )));
         } else if rest.is_empty() {
             return Ok(steps);

@@ -3,13 +3,13 @@
 use indexmap::IndexMap;
 
 use super::{Route, Step};
-use crate::base::{Error, Result, Sentence};
+use crate::base::{Error, RedactableText, Result};
 use crate::value::{Kind, Kinds, Type, Value};
 
 /// An object with more distinct members than a table can have columns is a map of data, and is compared whole.
-const MOST_MEMBERS: usize = 1600;
+const MAX_MEMBERS: usize = 1600;
 /// Bounds the memory for documents whose member names are data at several levels.
-const MOST_NODES: usize = 100_000;
+const MAX_NODES: usize = 100_000;
 
 #[derive(Debug, Default)]
 pub struct Shape {
@@ -83,7 +83,7 @@ impl Shape {
             .then_some(guess);
         let index = match guessed.or_else(|| self.members.get_index_of(name)) {
             Some(index) => index,
-            None if self.members.len() >= MOST_MEMBERS || *nodes >= MOST_NODES => {
+            None if self.members.len() >= MAX_MEMBERS || *nodes >= MAX_NODES => {
                 self.is_map = true;
                 return Ok(None);
             }
@@ -98,7 +98,7 @@ impl Shape {
         // A path would see only one of the two.
         if std::mem::replace(&mut member.last_in, self.found) == self.found {
             return Err(Error::new(
-                Sentence::from("the field `")
+                RedactableText::from("the field `")
                     .any_data(name)
                     .words("` is given twice in one object"),
             ));

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use duckdb::{AccessMode, Config, Connection};
 
 use super::Database;
-use crate::base::{Error, Result, Sentence};
+use crate::base::{Error, RedactableText, Result};
 use crate::connect::{Column, Listed, Position, Role, Sequence, quoted};
 use crate::stage::{BatchWriter, value_at, value_type};
 use crate::value::{Spelling, Type, Value, read};
@@ -21,7 +21,7 @@ fn failed(cause: duckdb::Error) -> Error {
         .unwrap_or_default()
         .to_owned();
     // A view's failure may quote a value.
-    Error::new(Sentence::default().any_data(said))
+    Error::new(RedactableText::default().any_data(said))
 }
 
 pub fn open(path: &Path) -> Result<Arc<dyn Database>> {

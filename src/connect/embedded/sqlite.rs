@@ -7,7 +7,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
 use super::Database;
-use crate::base::{Error, Result, Sentence};
+use crate::base::{Error, RedactableText, Result};
 use crate::connect::{Column, Listed, Position, Role, Sequence, quoted};
 use crate::stage::BatchWriter;
 use crate::value::{Type, Value};
@@ -16,7 +16,7 @@ struct Sqlite(Mutex<Connection>);
 
 /// A view or a query can fail on a row in any way, and SQLite then quotes the value.
 fn failed(cause: rusqlite::Error) -> Error {
-    Error::new(Sentence::default().any_data(cause.to_string()))
+    Error::new(RedactableText::default().any_data(cause.to_string()))
 }
 
 pub fn open(path: &Path) -> Result<Arc<dyn Database>> {

@@ -8,9 +8,9 @@ use super::dialect::{Dialect, recognise};
 use super::kind::extension;
 use super::parts::{Part, Position};
 use super::records::{Fault, Marking, Record, Records};
-use super::stamp::path_sentence;
+use super::stamp::path_text;
 use super::text::{ENCODING_HELP, decoded, is_converted, unreadable};
-use crate::base::{Error, Result, Sentence, count};
+use crate::base::{Error, RedactableText, Result, count};
 use crate::config::FileFormat;
 use crate::connect::{Column, Content, Reader};
 use crate::stage::BatchWriter;
@@ -46,8 +46,8 @@ pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
         .iter()
         .find(|file| !file.names.is_empty() && sorted(file) != sorted(&files[0]))
     {
-        let cause = Sentence::from("its header differs from that of ")
-            .then(path_sentence(&files[0].part.path));
+        let cause = RedactableText::from("its header differs from that of ")
+            .then(path_text(&files[0].part.path));
         return Err(other
             .part
             .error(cause)
@@ -58,8 +58,8 @@ pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
         columns.extend((!columns.contains(name)).then(|| name.clone()));
     }
     let title_note = |file: &CsvFile| {
-        let note = Sentence::from("A title above the header of ")
-            .then(path_sentence(&file.part.path))
+        let note = RedactableText::from("A title above the header of ")
+            .then(path_text(&file.part.path))
             .words(" was skipped: ");
         note.any_data(format!("\"{}\"", file.dialect.title.join("\", \"")))
             .words(".")
@@ -117,7 +117,7 @@ impl CsvFile {
         let mut distinct = HashSet::new();
         if let Some(name) = file.names.iter().find(|name| !distinct.insert(*name)) {
             let help = "rename one, or set `header` to a list of distinct names and `skip = 1`";
-            let cause = Sentence::from("the header names the column `")
+            let cause = RedactableText::from("the header names the column `")
                 .any_data(name)
                 .words("` twice");
             return Err(file.part.error(cause).help(help));

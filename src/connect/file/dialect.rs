@@ -6,7 +6,7 @@ use crate::config::FileFormat;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// More one-cell lines than this are a column of data, not a title.
-const MOST_TITLE_LINES: usize = 10;
+const MAX_TITLE_LINES: usize = 10;
 
 #[derive(Clone, Debug)]
 pub struct Dialect {
@@ -131,7 +131,7 @@ fn split(start: &[u8], whole: bool, syntax: Syntax, skip: u64, titles: bool) -> 
     } else {
         0
     };
-    let above = if above > MOST_TITLE_LINES || above == all.len() {
+    let above = if above > MAX_TITLE_LINES || above == all.len() {
         0
     } else {
         above

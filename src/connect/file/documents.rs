@@ -17,7 +17,7 @@ use crate::connect::documents::{Documents, Encoding, Spool};
 use crate::connect::{Collection, Content, DocumentReader};
 
 /// MongoDB's own limit is 16 MB. Files may hold larger documents, but a length past this is damage.
-const MOST_DOCUMENT_BYTES: u64 = 256 << 20;
+const MAX_DOCUMENT_BYTES: u64 = 256 << 20;
 
 struct Files {
     parts: Vec<Part>,
@@ -80,7 +80,7 @@ fn read_bson(part: &Part, spool: &mut Spool) -> Result<()> {
             break;
         }
         let length = document[..].try_into().map_or(4, u32::from_le_bytes).into();
-        if length > MOST_DOCUMENT_BYTES {
+        if length > MAX_DOCUMENT_BYTES {
             return Err(
                 Error::new("it is not BSON, or is larger than the limit of 256 MB").within(place()),
             );
@@ -110,7 +110,7 @@ fn read_json(part: &Part, format: &FileFormat, spool: &mut Spool) -> Result<()> 
             _ if converted && text.contains('\u{fffd}') => {
                 Err(Error::new("it is not valid in the file's encoding"))
             }
-            _ if text.len() as u64 > MOST_DOCUMENT_BYTES => {
+            _ if text.len() as u64 > MAX_DOCUMENT_BYTES => {
                 Err(Error::new("it is larger than the limit of 256 MB"))
             }
             _ => spool.add(text.as_bytes()),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::exempt;
 use super::kind::{FileKind, name_of, table_name};
 use super::lake::lake_format;
-use super::parts::{MOST_FOLDER_DEPTH, all_entries, entries};
+use super::parts::{MAX_FOLDER_DEPTH, all_entries, entries};
 use super::stamp::file_identity;
 use crate::base::Result;
 use crate::connect::{Holds, Listed, Object, Role};
@@ -63,7 +63,7 @@ fn holds_data(path: &Path, depth: usize, visited: &mut HashSet<Option<String>>) 
     if !path.is_dir() {
         return is_data(path);
     }
-    depth < MOST_FOLDER_DEPTH
+    depth < MAX_FOLDER_DEPTH
         && !path.join("pack.toml").exists()
         && visited.insert(file_identity(path))
         && entries(path).is_ok_and(|paths| {
@@ -145,9 +145,9 @@ impl Walk<'_> {
             Holds::Nothing("a link to a folder that is listed")
         } else if let Some(format) = lake_format(folder) {
             Holds::Unreadable(lake_reason(format).into())
-        } else if depth > MOST_FOLDER_DEPTH {
+        } else if depth > MAX_FOLDER_DEPTH {
             Holds::Unreadable(
-                format!("It is nested past the limit of {MOST_FOLDER_DEPTH} folders. Move it up")
+                format!("It is nested past the limit of {MAX_FOLDER_DEPTH} folders. Move it up")
                     .into(),
             )
         } else if let Ok(paths) = all_entries(folder) {

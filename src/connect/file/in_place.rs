@@ -7,7 +7,7 @@ use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::basic::{ConvertedType as Converted, LogicalType, TimeUnit as Unit, Type as Physical};
 use parquet::file::statistics::Statistics;
 
-use crate::stage::MOST_DAYS;
+use crate::stage::MAX_DAYS;
 
 /// How many cells of the column `index` are not NULL, if the engine reads each just as Arrow does.
 pub fn filled(file: &ArrowReaderMetadata, index: usize) -> Option<u64> {
@@ -56,7 +56,7 @@ pub fn filled(file: &ArrowReaderMetadata, index: usize) -> Option<u64> {
         );
         let filled = rows.checked_sub(statistics.null_count_opt()?)?;
         ticks_a_day
-            .is_none_or(|ticks| filled == 0 || is_within(statistics, MOST_DAYS * ticks))
+            .is_none_or(|ticks| filled == 0 || is_within(statistics, MAX_DAYS * ticks))
             .then_some(filled)
     });
     filled.sum()

@@ -21,10 +21,10 @@ use std::sync::{Arc, OnceLock};
 
 pub use exempt::{FINDINGS_COLUMNS, by_name as exempt_by_name};
 pub use lake::{LAKE_MARKS, refusal as lake_refusal};
-pub use stamp::{Stamp, file_identity, path_sentence};
+pub use stamp::{Stamp, file_identity, path_text};
 
 use super::{Column, Connection, Content, Listed, Object, Role, Table};
-use crate::base::{Error, Result, Sentence, count, names};
+use crate::base::{Error, RedactableText, Result, count, names};
 use crate::config::FileFormat;
 use kind::FileKind;
 use parts::{Part, data_files};
@@ -152,7 +152,7 @@ fn shown(path: &Path) -> String {
 /// What a reader makes of a table's files.
 struct Opened {
     columns: Vec<Column>,
-    notes: Vec<Sentence>,
+    notes: Vec<RedactableText>,
     /// As [`Table::title`].
     title: Vec<String>,
     content: Content,
@@ -165,9 +165,9 @@ pub fn open_file(path: &Path, format: &FileFormat) -> Result<Table> {
         .first()
         .ok_or_else(|| Error::file(path, "there is no data file here"))?;
     if let Some(other) = parts.iter().find(|part| part.kind != first.kind) {
-        let both = path_sentence(&first.path)
+        let both = path_text(&first.path)
             .words(" and ")
-            .then(path_sentence(&other.path));
+            .then(path_text(&other.path));
         let cause = both.words(" cannot be parts of one table");
         return Err(Error::new(cause)
             .help("name one kind of file with a pattern, such as \"orders/*.csv\""));

@@ -17,7 +17,7 @@ use parquet::file::metadata::ParquetMetaData;
 use super::Opened;
 use super::calendar::LegacyCalendar;
 use super::parts::{Part, Position};
-use crate::base::{Error, Result, Sentence};
+use crate::base::{Error, RedactableText, Result};
 use crate::connect::{Column, Content, Reader};
 use crate::stage::{BatchWriter, ColumnWriter, InPlace, value_at, value_type};
 use crate::value::{Kind, Type, Value, moment};
@@ -101,7 +101,7 @@ fn counts_agree(metadata: &ParquetMetaData) -> bool {
 /// The Parquet library panics on some damaged files.
 fn guarded<T, E: std::fmt::Display>(part: &Part, work: impl FnOnce() -> Result<T, E>) -> Result<T> {
     let damaged = |cause: String| {
-        part.error(Sentence::from("cannot be read as Parquet: ").any_data(cause))
+        part.error(RedactableText::from("cannot be read as Parquet: ").any_data(cause))
             .help("it may be cut short or damaged: export it again")
     };
     catch_unwind(AssertUnwindSafe(work))

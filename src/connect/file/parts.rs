@@ -12,11 +12,11 @@ use super::exempt::{self, folder_of};
 use super::kind::{FileKind, name_of};
 use super::lake;
 use super::stamp::{Stamp, file_error};
-use crate::base::{Error, Result, Sentence, Sides};
+use crate::base::{Error, RedactableText, Result, Sides};
 use crate::value::{Rule, SideRule, TextRole, Value};
 
 /// Partition folders nest far less than this. A link back to a parent would nest for ever.
-pub const MOST_FOLDER_DEPTH: usize = 16;
+pub const MAX_FOLDER_DEPTH: usize = 16;
 
 /// All of a folder's entries, in order.
 pub fn all_entries(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -88,10 +88,10 @@ fn gather(
             parts.push(Part::new(path, partition.to_vec())?);
         }
         return Ok(());
-    } else if depth >= MOST_FOLDER_DEPTH {
+    } else if depth >= MAX_FOLDER_DEPTH {
         return Err(file_error(
             &path,
-            format!("folders are nested past the limit of {MOST_FOLDER_DEPTH} levels"),
+            format!("folders are nested past the limit of {MAX_FOLDER_DEPTH} levels"),
         ));
     }
     lake::check_not_a_lake_table(&path)?;
@@ -168,7 +168,7 @@ impl Part {
         Ok(part)
     }
 
-    pub fn error(&self, cause: impl Into<Sentence>) -> Error {
+    pub fn error(&self, cause: impl Into<RedactableText>) -> Error {
         file_error(&self.path, cause)
     }
 
@@ -233,7 +233,8 @@ impl Part {
         if is_same_partition(in_folder, cell) {
             return Ok(());
         }
-        let cause = Sentence::from(format!("a row has {column} = ")).any_data(cell.to_string());
+        let cause =
+            RedactableText::from(format!("a row has {column} = ")).any_data(cell.to_string());
         Err(self
             .error(cause.words(", which is not what its folder says"))
             .help("write the partitions again"))

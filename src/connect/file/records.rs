@@ -6,7 +6,7 @@
 use std::io::{self, BufRead};
 
 /// Larger than any real row, so that a stray quote in a large file fails instead of filling the memory.
-const MOST_RECORD_BYTES: usize = 512 << 20;
+const MAX_RECORD_BYTES: usize = 512 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Syntax {
@@ -97,7 +97,7 @@ impl<R: BufRead> Records<R> {
             let (length, byte) = (end.unwrap_or(buffer.len()), end.map(|end| buffer[end]));
             out.extend_from_slice(&buffer[..length]);
             self.input.consume(length + usize::from(byte.is_some()));
-            if out.len() > MOST_RECORD_BYTES {
+            if out.len() > MAX_RECORD_BYTES {
                 return Err(Fault::TooLong);
             } else if byte.is_some() || length == 0 {
                 return Ok(byte);
@@ -138,7 +138,7 @@ impl<R: BufRead> Records<R> {
                 self.bare(&mut record.bytes)?
             };
             record.cells.push((record.bytes.len(), marking));
-            if record.cells.len() > MOST_RECORD_BYTES / 64 {
+            if record.cells.len() > MAX_RECORD_BYTES / 64 {
                 return Err(Fault::TooLong);
             } else if end != Some(self.syntax.delimiter) {
                 return self.end_line(end).map(|()| true);

@@ -4,7 +4,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::base::{Error, Result, Sentence};
+use crate::base::{Error, RedactableText, Result};
 use crate::value::{Value, moment};
 
 /// A file as it was when it was opened.
@@ -26,8 +26,8 @@ fn identity(metadata: &Metadata) -> String {
 }
 
 /// A path as an error or a note shows it. In `region=asia/part-0.csv`, `asia` is a value of a column.
-pub fn path_sentence(path: &Path) -> Sentence {
-    let mut sentence = Sentence::default();
+pub fn path_text(path: &Path) -> RedactableText {
+    let mut sentence = RedactableText::default();
     for part in path.to_string_lossy().split_inclusive('/') {
         sentence = match part
             .strip_suffix('/')
@@ -43,8 +43,8 @@ pub fn path_sentence(path: &Path) -> Sentence {
     sentence
 }
 
-pub fn file_error(path: &Path, cause: impl Into<Sentence>) -> Error {
-    Error::new(path_sentence(path).words(": ").then(cause.into()))
+pub fn file_error(path: &Path, cause: impl Into<RedactableText>) -> Error {
+    Error::new(path_text(path).words(": ").then(cause.into()))
 }
 
 impl Stamp {

@@ -11,7 +11,7 @@ use mongodb::options::{ReadConcern, ReadConcernLevel};
 
 use super::server::answer;
 use crate::base::{Error, Result};
-use crate::connect::patience::CONNECT_TIMEOUT;
+use crate::connect::timeouts::CONNECT_TIMEOUT;
 
 const PAUSE: Duration = Duration::from_millis(100);
 

@@ -14,7 +14,7 @@ use mongodb::results::{CollectionSpecification, CollectionType};
 use mongodb::{Client, IndexModel};
 
 use super::location::Url;
-use super::patience::{CONNECT_TIMEOUT, no_network};
+use super::timeouts::{CONNECT_TIMEOUT, no_network};
 use super::{Collection, Connection, Content, Listed, Object, Role, Table, UniqueIndex};
 use crate::base::{Error, Result, names};
 use crate::config::FileFormat;

@@ -9,7 +9,7 @@ use mongodb::raw_batch_cursor::RawBatch;
 
 use super::checks;
 use super::server::{Server, answer};
-use crate::base::{Error, Result, Sentence, parallel};
+use crate::base::{Error, RedactableText, Result, parallel};
 use crate::connect::documents::{Documents, Encoding, Path, Route, Spool};
 use crate::connect::{Counted, DocumentReader};
 use crate::value::Value;
@@ -44,7 +44,7 @@ fn in_document(mut error: Error, document: &RawDocument) -> Error {
         .flatten()
         .and_then(|id| Bson::try_from(id).ok())
         .map(|id| id.to_string());
-    error.cause = Sentence::from("the document with the _id ")
+    error.cause = RedactableText::from("the document with the _id ")
         .any_data(id.unwrap_or_default())
         .words(": ")
         .then(error.cause);

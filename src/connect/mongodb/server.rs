@@ -1,4 +1,4 @@
-//! Asking a deployment, with patience, and ending what was asked if it fails or is interrupted.
+//! Asking a deployment, with timeouts, and ending what was asked if it fails or is interrupted.
 
 use std::sync::Arc;
 
@@ -8,8 +8,8 @@ use mongodb::{ClientSession, Database};
 use tokio::runtime::Runtime;
 
 use crate::base::interrupt::on_interrupt;
-use crate::base::{Error, Result, Sentence, secrets};
-use crate::connect::patience::{CANCEL_TIMEOUT, patiently};
+use crate::base::{Error, RedactableText, Result, secrets};
+use crate::connect::timeouts::{CANCEL_TIMEOUT, with_stall_timeout};
 
 #[derive(Clone)]
 pub struct Server {
@@ -53,7 +53,9 @@ impl Server {
 }
 
 pub async fn answer<T>(request: impl IntoFuture<Output = mongodb::error::Result<T>>) -> Result<T> {
-    patiently(request.into_future()).await?.map_err(explain)
+    with_stall_timeout(request.into_future())
+        .await?
+        .map_err(explain)
 }
 
 fn explain(error: mongodb::error::Error) -> Error {
@@ -71,7 +73,7 @@ fn explain(error: mongodb::error::Error) -> Error {
         }
         // A view can fail on a document in any way, and the server then quotes the value.
         ErrorKind::Command(failure) => Error::new(
-            Sentence::from(format!("{}: ", failure.code_name)).any_data(&failure.message),
+            RedactableText::from(format!("{}: ", failure.code_name)).any_data(&failure.message),
         ),
         ErrorKind::ServerSelection { message, .. } => {
             // The rest describes each server at length. Only its own error helps.
@@ -83,6 +85,8 @@ fn explain(error: mongodb::error::Error) -> Error {
                 "check the host, the port and the TLS options, and that the server is running",
             )
         }
-        other => Error::new(Sentence::default().any_data(secrets::masked(&other.to_string()))),
+        other => {
+            Error::new(RedactableText::default().any_data(secrets::masked(&other.to_string())))
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! What a database holds: its tables, sequences and history, and whether the user is shown all of it.
 
 use super::session::{Session, quoted};
-use crate::base::{Result, Sentence};
+use crate::base::{RedactableText, Result};
 use crate::connect::{Listed, Object, Position, Sequence};
 
 /// The catalog compares names without case, though two tables may differ by case alone.
@@ -75,7 +75,7 @@ pub fn hidden_tables(session: &Session) -> Object {
 ///
 /// `SELECT *` leaves out invisible columns, so grants on the others satisfy it. Only a user with a right on the
 /// whole table, who is shown them all, may see its definition.
-pub fn hidden_columns(session: &Session, table: &CatalogTable) -> Result<Option<Sentence>> {
+pub fn hidden_columns(session: &Session, table: &CatalogTable) -> Result<Option<RedactableText>> {
     let is_hidden = !table.is_view()
         && session.is_denied(&format!("SHOW CREATE TABLE {}", quoted(&table.name)))?;
     let reason = || {

@@ -9,10 +9,10 @@ use mysql_async::{ClientIdentity, Conn, DriverError, Opts, OptsBuilder, Params, 
 use tokio::runtime::Runtime;
 
 use crate::base::interrupt::on_interrupt;
-use crate::base::{Error, Located, Result, Sentence};
+use crate::base::{Error, Located, RedactableText, Result};
 use crate::config::section::choose;
 use crate::connect::location::Url;
-use crate::connect::patience::{CANCEL_TIMEOUT, CONNECT_TIMEOUT, patiently, try_briefly};
+use crate::connect::timeouts::{CANCEL_TIMEOUT, CONNECT_TIMEOUT, try_briefly, with_stall_timeout};
 
 /// A server-wide `sql_select_limit` would cut every table short without a word.
 const BEGIN: &str = "
@@ -51,7 +51,9 @@ fn explain(error: mysql_async::Error) -> Error {
             Error::new(said.message)
         }
         // A view or a query can fail on a row in any way, and the server then quotes the value.
-        mysql_async::Error::Server(said) => Error::new(Sentence::default().any_data(said.message)),
+        mysql_async::Error::Server(said) => {
+            Error::new(RedactableText::default().any_data(said.message))
+        }
         other => Error::new(other.to_string().replace("Input/output error: ", ""))
             .help("check the host, the port and ssl-mode, and that the server is running"),
     }
@@ -160,7 +162,7 @@ impl Session {
             }
             Ok(connection)
         };
-        let runtime = crate::connect::patience::runtime()?;
+        let runtime = crate::connect::timeouts::runtime()?;
         let begun = runtime.block_on(async { tokio::time::timeout(CONNECT_TIMEOUT, begin).await });
         let begun = begun
             .map_err(|_| {
@@ -209,8 +211,8 @@ impl Session {
         sql: &str,
         parameters: impl Into<Params> + Send,
     ) -> Result<Vec<T>> {
-        let rows: Vec<mysql_async::Row> =
-            self.with(async |connection| patiently(connection.exec(sql, parameters)).await)?;
+        let rows: Vec<mysql_async::Row> = self
+            .with(async |connection| with_stall_timeout(connection.exec(sql, parameters)).await)?;
         rows.into_iter()
             .map(|row| {
                 T::from_row_opt(row)
@@ -222,16 +224,20 @@ impl Session {
     /// Whether the server refuses `sql` for want of a right. A table that does not exist is no refusal.
     pub fn is_denied(&self, sql: &str) -> Result<bool> {
         self.with(async |connection| {
-            Ok(match patiently(connection.query_drop(sql)).await? {
-                Err(mysql_async::Error::Server(said)) if said.code == TABLE_DENIED => Ok(true),
-                Err(mysql_async::Error::Server(said)) if said.code == NO_SUCH_TABLE => Ok(false),
-                other => other.map(|()| false),
-            })
+            Ok(
+                match with_stall_timeout(connection.query_drop(sql)).await? {
+                    Err(mysql_async::Error::Server(said)) if said.code == TABLE_DENIED => Ok(true),
+                    Err(mysql_async::Error::Server(said)) if said.code == NO_SUCH_TABLE => {
+                        Ok(false)
+                    }
+                    other => other.map(|()| false),
+                },
+            )
         })
     }
 
     pub fn columns_of(&self, sql: &str) -> Result<Vec<mysql_async::Column>> {
-        self.with(async |connection| patiently(connection.prep(sql)).await)
+        self.with(async |connection| with_stall_timeout(connection.prep(sql)).await)
             .map(|statement| statement.columns().to_vec())
     }
 
@@ -244,12 +250,12 @@ impl Session {
         let mut refused = Ok(());
         let warnings: Result<Vec<(String, u16, String)>> = self.with(async |connection| {
             let (options, id) = (connection.opts().clone(), connection.id());
-            let mut rows = match patiently(connection.exec_iter(sql, ())).await? {
+            let mut rows = match with_stall_timeout(connection.exec_iter(sql, ())).await? {
                 Ok(rows) => rows,
                 Err(error) => return Ok(Err(error)),
             };
             loop {
-                match patiently(rows.next()).await? {
+                match with_stall_timeout(rows.next()).await? {
                     // What is still on its way is read and dropped, so that the snapshot serves the other tables.
                     Ok(Some(_)) if refused.is_err() => {}
                     Ok(Some(row)) => {
@@ -270,7 +276,7 @@ impl Session {
             if connection.get_warnings() == 0 {
                 Ok(Ok(Vec::new()))
             } else {
-                patiently(connection.query("SHOW WARNINGS")).await
+                with_stall_timeout(connection.query("SHOW WARNINGS")).await
             }
         });
         match refused

@@ -13,8 +13,8 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::buffered::Buffered;
 use super::options::Attempt;
 use crate::base::interrupt::on_interrupt;
-use crate::base::{Error, Result, Sentence};
-use crate::connect::patience::{self, CANCEL_TIMEOUT, patiently, try_briefly};
+use crate::base::{Error, RedactableText, Result};
+use crate::connect::timeouts::{self, CANCEL_TIMEOUT, try_briefly, with_stall_timeout};
 
 /// A rollback that takes longer is waiting behind a query that still runs.
 const PROMPT_ROLLBACK: Duration = Duration::from_millis(250);
@@ -41,7 +41,7 @@ impl Link {
             ))
             .help("check the host and port, or raise connect_timeout in the URL")
         };
-        let runtime = patience::runtime()?;
+        let runtime = timeouts::runtime()?;
         let client = runtime
             .block_on(async { timeout(attempt.timeout, begun).await })
             .map_err(silent)?;
@@ -80,7 +80,7 @@ impl Link {
 pub async fn answer<T>(
     request: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T> {
-    patiently(request).await?.map_err(explain)
+    with_stall_timeout(request).await?.map_err(explain)
 }
 
 pub fn explain(error: tokio_postgres::Error) -> Error {
@@ -105,7 +105,7 @@ pub fn explain(error: tokio_postgres::Error) -> Error {
         .any(|class| said.code().code().starts_with(class))
     {
         true => Error::new(said.message()),
-        false => Error::new(Sentence::default().any_data(said.message())),
+        false => Error::new(RedactableText::default().any_data(said.message())),
     };
     match *said.code() {
         SqlState::INVALID_PASSWORD => error.help(PASSWORD),

@@ -13,7 +13,7 @@ use crate::stage::BatchWriter;
 use crate::value::Value;
 
 /// 64 MB. A smaller range would not pay for its connection.
-const LEAST_RANGE_PAGES: i64 = 8192;
+const MIN_RANGE_PAGES: i64 = 8192;
 
 #[derive(Clone)]
 pub struct Copy {
@@ -58,7 +58,7 @@ impl Reader for Copy {
 
     fn ranges(&self, most: usize) -> Vec<Box<dyn Reader>> {
         let count = if self.conditions.is_empty() {
-            (self.pages / LEAST_RANGE_PAGES).min(most as i64)
+            (self.pages / MIN_RANGE_PAGES).min(most as i64)
         } else {
             0
         };

@@ -9,7 +9,7 @@ use super::{Session, quoted};
 use crate::base::{Error, Result, secrets};
 use crate::config::FileFormat;
 use crate::connect::file::exempt_by_name;
-use crate::connect::{Connection, Holds, Listed, Object, Table, path_sentence};
+use crate::connect::{Connection, Holds, Listed, Object, Table, path_text};
 
 struct Paths {
     session: Arc<Session>,
@@ -88,7 +88,7 @@ impl Paths {
             let folders = &folders[..folders.len().saturating_sub(1)];
             depths.insert(folders.len());
             if depths.len() > 1 || folders.iter().any(|folder| !folder.contains('=')) {
-                let cause = path_sentence(file.as_ref())
+                let cause = path_text(file.as_ref())
                     .words(": Spark would not read every file of this table");
                 return Err(Error::new(cause)
                     .help("keep all its files at one depth, in folders such as year=2026"));

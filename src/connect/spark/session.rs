@@ -17,8 +17,8 @@ use tokio::runtime::Runtime;
 
 use super::Source;
 use crate::base::interrupt::{Guard, on_interrupt};
-use crate::base::{Error, Result, Sentence, secrets};
-use crate::connect::patience::{CANCEL_TIMEOUT, CONNECT_TIMEOUT, no_network, patiently};
+use crate::base::{Error, RedactableText, Result, secrets};
+use crate::connect::timeouts::{CANCEL_TIMEOUT, CONNECT_TIMEOUT, no_network, with_stall_timeout};
 
 /// gRPC's codes for what the server raises while it evaluates a query, and for a refused token.
 const INTERNAL: i32 = 13;
@@ -212,7 +212,7 @@ impl Session {
             {
                 Error::new(said)
             }
-            Some(INTERNAL) => Error::new(Sentence::default().any_data(said)),
+            Some(INTERNAL) => Error::new(RedactableText::default().any_data(said)),
             Some(UNAUTHENTICATED) => {
                 Error::new("the server refused the token").help("add ;token=… to the URL")
             }
@@ -233,7 +233,7 @@ impl Session {
                     .help("run again"),
             );
         }
-        let answer = self.link.runtime.block_on(patiently(answer));
+        let answer = self.link.runtime.block_on(with_stall_timeout(answer));
         answer
             .inspect_err(|_| self.is_lost.store(true, Ordering::Relaxed))?
             .map_err(|error| self.explain(&error))

@@ -19,13 +19,13 @@ pub use tree::tree;
 
 use super::literal;
 use crate::base::scratch::{self, Scratch};
-use crate::base::{Error, Result, Sentence, cores};
+use crate::base::{Error, RedactableText, Result, cores};
 use crate::value::Rule;
 use held::Share;
 use pairwise::Rules;
 
 /// With less for each of its threads, a join fails where it should spill.
-pub const BYTES_A_THREAD: u64 = 96 << 20;
+pub const BYTES_PER_THREAD: u64 = 96 << 20;
 
 pub struct Duck {
     root: Mutex<Connection>,
@@ -65,7 +65,7 @@ fn failed(cause: duckdb::Error) -> Error {
         {
             Error::new(said)
         }
-        _ => Error::new(Sentence::default().any_data(said)),
+        _ => Error::new(RedactableText::default().any_data(said)),
     }
 }
 
@@ -125,7 +125,7 @@ impl Duck {
         let rules = Rules::default();
         root.register_scalar_function_with_state::<Rules>(pairwise::FUNCTION, &rules)
             .map_err(failed)?;
-        let threads = (memory / BYTES_A_THREAD).clamp(1, cores() as u64);
+        let threads = (memory / BYTES_PER_THREAD).clamp(1, cores() as u64);
         let paths: Vec<String> = readable
             .iter()
             .map(|path| literal(&path.to_string_lossy()))
@@ -270,7 +270,7 @@ impl Duck {
 }
 
 /// The appender flushes by a count of rows, which would let large cells fill the memory.
-const MOST_UNFLUSHED_BYTES: usize = 32 << 20;
+const MAX_UNFLUSHED_BYTES: usize = 32 << 20;
 
 struct Filling<'a> {
     connection: &'a Connection,
@@ -306,7 +306,7 @@ impl Filling<'_> {
         };
         self.unflushed += batch.get_array_memory_size();
         appender.append_record_batch(batch)?;
-        if self.unflushed > MOST_UNFLUSHED_BYTES {
+        if self.unflushed > MAX_UNFLUSHED_BYTES {
             self.unflushed = 0;
             appender.flush()?;
         }

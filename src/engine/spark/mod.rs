@@ -17,7 +17,7 @@ use crate::base::{Error, Result};
 use crate::connect::spark::{Session, Source};
 
 /// Half of the largest message that a server takes by default.
-const MOST_UPLOADED_BYTES: usize = 64 << 20;
+const MAX_UPLOADED_BYTES: usize = 64 << 20;
 
 fn unconverted(cause: arrow::error::ArrowError) -> Error {
     Error::new(format!("rows could not pass to or from Spark: {cause}"))
@@ -78,7 +78,7 @@ pub fn upload<T>(
             .sum::<usize>();
         batches.push(batch);
         let help = "let the cluster read it: name it by sc://…, jdbc:postgresql://…, or a path such as file:///… or s3a://…";
-        (bytes <= MOST_UPLOADED_BYTES).then_some(()).ok_or_else(|| {
+        (bytes <= MAX_UPLOADED_BYTES).then_some(()).ok_or_else(|| {
             Error::new("it is larger than the limit of 64 MB that is sent to a cluster").help(help)
         })
     })?;

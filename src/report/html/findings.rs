@@ -7,9 +7,9 @@ use crate::compare::{Finding, FindingKind, TableResult};
 use crate::report::show;
 
 /// A page with more rows than this is slow to open and to filter.
-const MOST_LISTED: usize = 3000;
+const MAX_LISTED: usize = 3000;
 const CONTEXT: usize = 30;
-const MOST_MARKED: usize = 120;
+const MAX_MARKED: usize = 120;
 
 #[derive(Default, Serialize)]
 pub struct Listing {
@@ -31,7 +31,7 @@ struct Row {
 
 impl Listing {
     pub fn new<'a>(tables: impl Iterator<Item = &'a TableResult> + Clone) -> Listing {
-        let share = (MOST_LISTED
+        let share = (MAX_LISTED
             / tables
                 .clone()
                 .filter(|table| !table.findings.is_empty())
@@ -100,7 +100,7 @@ fn marked(values: Sides<Option<&str>>) -> Sides<[String; 3]> {
                 dots(before > CONTEXT),
                 shown(&chars[before.saturating_sub(CONTEXT)..before])
             ),
-            shown(&middle[..middle.len().min(MOST_MARKED)]) + dots(middle.len() > MOST_MARKED),
+            shown(&middle[..middle.len().min(MAX_MARKED)]) + dots(middle.len() > MAX_MARKED),
             format!(
                 "{}\"{}",
                 shown(&end[..after.min(CONTEXT)]),

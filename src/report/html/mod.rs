@@ -13,7 +13,7 @@ use super::run::{read_facts, summary, term_text};
 use super::show::{self, inert};
 use super::{Block, Report, coverage, generated};
 use crate::audit::{AuditResult, GateName, SettingProof};
-use crate::base::{Error, Result, Sentence};
+use crate::base::{Error, RedactableText, Result};
 use crate::compare::{Coverage, RunResult, TableResult, Verdict};
 use crate::plan::{State, Term};
 use crate::testpack::{BlindSpot, CaseResult, CheckResult, Proof, Status};
@@ -72,7 +72,7 @@ struct SettingView {
 }
 
 impl SettingView {
-    fn new(term: &Term, status: Status, reason: &Sentence) -> SettingView {
+    fn new(term: &Term, status: Status, reason: &RedactableText) -> SettingView {
         let reason = term.why.as_ref().map_or(reason.to_string(), |why| {
             format!("{reason} Why it is accepted: {why}")
         });
@@ -131,11 +131,11 @@ impl<'a> View<'a> {
     }
 
     fn add_account(&mut self, account: &Coverage, tables: &[&TableResult]) {
-        const MOST_NAMED: usize = 1000;
+        const MAX_NAMED: usize = 1000;
         self.account
             .push(("compared".to_owned(), coverage::compared(account)));
         self.account
-            .extend(coverage::object_facts(account, MOST_NAMED));
+            .extend(coverage::object_facts(account, MAX_NAMED));
         self.account.extend(
             coverage::agreement_lines(tables)
                 .into_iter()

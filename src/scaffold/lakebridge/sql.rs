@@ -43,7 +43,7 @@ const ALIKE: [&str; 25] = [
 const KEYWORDS: [&str; 10] = [
     "and", "or", "not", "in", "when", "then", "else", "case", "between", "like",
 ];
-const MOST_DEPTH: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 type Translated = Result<String, String>;
 
@@ -152,7 +152,7 @@ impl Translator<'_> {
                 let group = if is_call { rest } else { tokens };
                 let end = outermost(group)
                     .next()
-                    .filter(|_| depth < MOST_DEPTH)
+                    .filter(|_| depth < MAX_DEPTH)
                     .ok_or("a bracket that is not closed, or too many")?;
                 parts.push(if is_call {
                     self.call(&first.to_lowercase(), &group[1..end], depth + 1)?

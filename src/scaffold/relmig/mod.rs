@@ -16,7 +16,7 @@ use crate::connect::documents::{Route, Step};
 use crate::value::Kind;
 use project::{ARRAY, Field, File, Link, Mapping, NEW};
 
-const MOST_DEPTH: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 /// A mapping in its place below a new document.
 #[derive(Clone)]
@@ -115,7 +115,7 @@ impl<'a> Importer<'a> {
         let mapping = content
             .mappings
             .get(id)
-            .filter(|_| above.len() < MOST_DEPTH && self.reached < content.mappings.len());
+            .filter(|_| above.len() < MAX_DEPTH && self.reached < content.mappings.len());
         let mapping = mapping.ok_or_else(|| Error::new("its mappings do not form a tree"))?;
         let collection = &content
             .collections

@@ -19,7 +19,7 @@ use crate::testpack::kinds::{
 use crate::testpack::overlay::alike;
 use crate::value::{Leeway, Rule, Value};
 
-const MOST_AIMED: usize = 4;
+const MAX_AIMED: usize = 4;
 /// How many starting values the edges are planted around: a real one, and small, negative, large and zero ones.
 const EDGE_STARTS: usize = 7;
 
@@ -517,7 +517,7 @@ impl<'a> Column<'a> {
         pairs
             .into_iter()
             .filter(|pair| self.slips(pair))
-            .take(MOST_AIMED)
+            .take(MAX_AIMED)
             .collect()
     }
 

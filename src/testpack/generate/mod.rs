@@ -125,7 +125,7 @@ pub fn generate(
         .filter(|(_, column)| column.is_promised())
     {
         match column.fields.each_ref().map(Option::as_ref).both() {
-            Some(fields) if !column.is_shell() => {
+            Some(fields) if !column.is_container() => {
                 columns.push(Column::new(table, index, fields, &templates, &mut random)?)
             }
             None if column.ignored.is_some() => drafts.extend(rows::changed(

@@ -17,7 +17,7 @@ use crate::testpack::{Action, Case, Edit, Expectation};
 use crate::value::Value;
 
 /// The oracle pairs rows one against another, so a case keeps to a few.
-const MOST_ROWS: usize = 200;
+const MAX_ROWS: usize = 200;
 
 struct Planting {
     kind: &'static str,
@@ -243,7 +243,7 @@ fn run(
         if [&agreed, &set].iter().any(|each| {
             !each.before.is_empty()
                 || each.failed.is_some()
-                || each.rows.iter().any(|rows| rows.len() > MOST_ROWS)
+                || each.rows.iter().any(|rows| rows.len() > MAX_ROWS)
         }) {
             return Ok(None);
         }
@@ -257,7 +257,7 @@ fn run(
         key: Located::nowhere(Default::default()),
         column: Some(Located::nowhere(path.clone())),
     };
-    expect.extend(effects.strays.iter().map(stray));
+    expect.extend(effects.uncompared_paths.iter().map(stray));
     let (table, side) = (&group[own], planting.side);
     let level = documents::nested(table, side)?.each.levels();
     // No row changes when nothing ties an element to its parent, yet the element is gone from where it belongs.
@@ -297,8 +297,14 @@ fn run(
         edits: planting.edits.iter().map(edit).collect(),
         expect,
     };
-    let result = Judgement::across(group, own, &case, observations.iter(), &effects.strays)?
-        .result(table, &case)?;
+    let result = Judgement::across(
+        group,
+        own,
+        &case,
+        observations.iter(),
+        &effects.uncompared_paths,
+    )?
+    .result(table, &case)?;
     Ok(Some(Trial {
         case: Some(case),
         topic: None,

@@ -60,7 +60,7 @@ fn domain(table: &StagedTable, side: Side, index: usize) -> Domain {
     if domain.values == Values::Array
         && (is_looked_up
             || table.rows[side].columns[field.index]
-                .seen
+                .stats
                 .nested
                 .has(Kind::Array))
     {

@@ -216,7 +216,7 @@ impl Values {
     /// Every value of a type.
     pub fn of_type(value_type: Option<&Type>) -> Values {
         let widest = Numbers::of_digits(Digits {
-            precision: SqlType::MOST_DIGITS.into(),
+            precision: SqlType::MAX_DIGITS.into(),
             scale: 0,
         });
         match value_type {

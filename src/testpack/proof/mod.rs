@@ -111,11 +111,10 @@ pub fn prove(table: &StagedTable) -> Vec<Claim> {
 fn prove_column(table: &StagedTable, index: usize) -> Result<Argument, Gap> {
     let (plan, column) = (&table.plan, &table.plan.columns[index]);
     // An object's own column goes with those of its members.
-    let is_promised = match column.is_shell() && column.ignored.is_some() {
-        true => plan
-            .columns
-            .iter()
-            .any(|member| column.encloses(member) && !member.is_shell() && member.is_promised()),
+    let is_promised = match column.is_container() && column.ignored.is_some() {
+        true => plan.columns.iter().any(|member| {
+            column.encloses(member) && !member.is_container() && member.is_promised()
+        }),
         false => column.is_promised(),
     };
     let because = |reason: &'static str| {

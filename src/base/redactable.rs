@@ -17,9 +17,9 @@ pub enum Part {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Sentence(pub Vec<Part>);
+pub struct RedactableText(pub Vec<Part>);
 
-impl Sentence {
+impl RedactableText {
     pub fn words(mut self, words: impl Into<String>) -> Self {
         self.0.push(Part::Words(words.into()));
         self
@@ -51,19 +51,19 @@ impl Sentence {
         }
     }
 
-    pub fn then(mut self, rest: Sentence) -> Self {
+    pub fn then(mut self, rest: RedactableText) -> Self {
         self.0.extend(rest.0);
         self
     }
 }
 
-impl<T: Into<String>> From<T> for Sentence {
+impl<T: Into<String>> From<T> for RedactableText {
     fn from(words: T) -> Self {
-        Sentence::default().words(words)
+        RedactableText::default().words(words)
     }
 }
 
-impl fmt::Display for Sentence {
+impl fmt::Display for RedactableText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0
             .iter()
@@ -71,7 +71,7 @@ impl fmt::Display for Sentence {
     }
 }
 
-impl Serialize for Sentence {
+impl Serialize for RedactableText {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }

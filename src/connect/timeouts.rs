@@ -23,7 +23,7 @@ pub fn no_network(cause: std::io::Error) -> Error {
 }
 
 /// Waits for a server's next answer. The error says that it stalled.
-pub async fn patiently<T>(answer: impl Future<Output = T>) -> Result<T> {
+pub async fn with_stall_timeout<T>(answer: impl Future<Output = T>) -> Result<T> {
     let mut answer = std::pin::pin!(answer);
     // Most rows are there already, and a timer for each would cost more than reading it.
     if let Some(ready) = answer.as_mut().now_or_never() {

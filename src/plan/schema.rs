@@ -9,7 +9,7 @@ use crate::connect::documents::{Path, Route, Shape, Step, spell_name};
 use crate::connect::{Column, Input, Origin, Table};
 use crate::value::Type;
 
-pub struct Sheet {
+pub struct SideSchema {
     pub input: Input,
     pub candidates: Vec<Candidate>,
     /// Its rows are elements of arrays, or documents, so a column that it lacks may just be absent.
@@ -40,10 +40,10 @@ impl Candidate {
     }
 }
 
-impl Sheet {
-    pub fn open(table: Arc<Table>, section: &TableConfig, side: Side) -> Result<Sheet> {
+impl SideSchema {
+    pub fn open(table: Arc<Table>, section: &TableConfig, side: Side) -> Result<SideSchema> {
         if let Some(unpivot) = &section.unpivots[side] {
-            return Ok(Sheet {
+            return Ok(SideSchema {
                 input: Input::unpivoted(table, unpivot)?,
                 candidates: Vec::new(),
                 is_open: true,
@@ -55,7 +55,7 @@ impl Sheet {
             .columns
             .iter()
             .map(|column| column.stored[side].as_ref().unwrap_or(&column.name));
-        Sheet::reaching(
+        SideSchema::reaching(
             table,
             section.each[side].as_ref(),
             written.chain(&section.settings.ignore),
@@ -67,7 +67,7 @@ impl Sheet {
         table: Arc<Table>,
         each: Option<&Located<String>>,
         written: impl Iterator<Item = &'a Located<String>>,
-    ) -> Result<Sheet> {
+    ) -> Result<SideSchema> {
         let route = each
             .map(|each| Route::parse_each(each).map_err(|error| each.blame(error)))
             .transpose()?
@@ -116,7 +116,7 @@ impl Sheet {
             );
         }
         let input = Input::new(table.clone(), route, &json_columns)?;
-        Ok(Sheet {
+        Ok(SideSchema {
             is_open: input.is_documents() || each.is_some(),
             input,
             candidates: Vec::new(),
@@ -125,8 +125,8 @@ impl Sheet {
         .listed())
     }
 
-    fn listed(self) -> Sheet {
-        Sheet {
+    fn listed(self) -> SideSchema {
+        SideSchema {
             candidates: self.list(),
             ..self
         }
