@@ -1,103 +1,129 @@
 //! The equality rule, for two values at a time.
 //!
-//! The comparison joins on the forms of `canon`, and calls this only for a column that no forms can serve. Seeded
-//! cases take their expectations from here, and a property test holds the two against each other.
+//! The comparison joins on the forms that `canon` makes, and calls this rule only for a column
+//! that forms cannot decide. Seeded cases take their expectations from this rule, and a property
+//! test checks that the two agree.
 
 use bigdecimal::BigDecimal;
+use chrono_tz::Tz;
 
-use super::{Distance, Kind, Leeway, Precision, Rule, Spelling, Type, Value, moment, read};
+use super::{Distance, Kind, Kinds, Leeway, Precision, Rule, Spelling, Type, Value, moment, read};
 use crate::base::Side;
 
-/// Where in a cell two values stand.
+/// Where a value lies within its cell. Some parts of the rule apply only near the top: `within`
+/// applies only to a whole cell, and `unordered` only to an array that is in no other array.
 #[derive(Clone, Copy, PartialEq)]
-enum Depth {
+pub(super) enum Depth {
+    /// The value is the whole cell.
     Cell,
+    /// The value is inside an object, and inside no array.
     InObject,
+    /// The value is inside an array, however far down.
     InArray,
+}
+
+impl Depth {
+    /// The depth of the members of an object that lies at this depth.
+    pub(super) fn of_members(self) -> Depth {
+        match self {
+            Depth::Cell | Depth::InObject => Depth::InObject,
+            Depth::InArray => Depth::InArray,
+        }
+    }
 }
 
 impl Rule {
     /// Whether the target's value is right for the source's.
+    ///
+    /// The order of the arguments matters: `null_is`, `map` and a `within` in percent all start
+    /// from the source's value.
     pub fn same(&self, source: &Value, target: &Value) -> bool {
-        if self
-            .leeway
-            .null_is
-            .as_ref()
-            .is_some_and(|default| source.is_null() && self.holds_named(default, target))
+        if let Some(default) = &self.leeway.null_is
+            && source.is_null()
+            && self.same_as_agreed_value(default, target)
         {
             return true;
         }
-        match self.mapped(source) {
-            unmapped if std::ptr::eq(unmapped, source) => self.same_cell(source, target),
-            mapped => self.holds_named(mapped, target),
+        // `mapped` gives back the very reference that it was given if the map does not list it.
+        let mapped = self.mapped(source);
+        if std::ptr::eq(mapped, source) {
+            self.same_cell(source, target)
+        } else {
+            self.same_as_agreed_value(mapped, target)
         }
     }
 
-    /// Whether the target holds a value that `null_is` or `map` names. Such a value is a code, and not a measurement,
-    /// so `within` does not apply to it.
-    fn holds_named(&self, named: &Value, target: &Value) -> bool {
+    /// Whether the target holds a value that `null_is` or `map` names.
+    ///
+    /// Such a value is a code, and not a measurement, so `within` does not apply to it.
+    fn same_as_agreed_value(&self, agreed: &Value, target: &Value) -> bool {
         if self.leeway.within.is_none() {
-            return self.same_cell(named, target);
+            return self.same_cell(agreed, target);
         }
         let mut exact = self.clone();
         exact.leeway.within = None;
-        exact.same_cell(named, target)
+        exact.same_cell(agreed, target)
     }
 
-    /// What the agreed `map` makes of a source's value, which is itself if the map does not list it.
+    /// The value that the agreed `map` gives for `source`, or `source` if the map does not list it.
     pub fn mapped<'a>(&'a self, source: &'a Value) -> &'a Value {
-        let mut exact = Rule {
-            leeway: Leeway::default(),
+        // The map's keys are source values, so both sides of this rule are the source. They are
+        // matched exactly, except for the agreed trimming and case.
+        let mut key_rule = Rule {
+            leeway: Leeway {
+                trim: self.leeway.trim,
+                ignore_case: self.leeway.ignore_case,
+                ..Leeway::default()
+            },
             sides: self.sides.clone(),
             ..*self
         };
-        exact.sides.target = exact.sides.source.clone();
-        (exact.leeway.trim, exact.leeway.ignore_case) = (self.leeway.trim, self.leeway.ignore_case);
-        self.leeway
-            .map
-            .iter()
-            .find(|(from, _)| exact.same_cell(source, from))
-            .map_or(source, |(_, to)| to)
+        key_rule.sides.target = key_rule.sides.source.clone();
+        for (from, to) in &self.leeway.map {
+            if key_rule.same_cell(source, from) {
+                return to;
+            }
+        }
+        source
     }
 
+    /// Compares two whole cells, once `null_is` and `map` have been dealt with.
     fn same_cell(&self, source: &Value, target: &Value) -> bool {
-        let read_source = self.typed(Side::Source, source, target);
-        let read_target = self.typed(Side::Target, target, source);
-        let (source, target) = (
-            read_source.as_ref().unwrap_or(source),
-            read_target.as_ref().unwrap_or(target),
-        );
+        let read_source = self.read_as_type_of(Side::Source, source, target);
+        let read_target = self.read_as_type_of(Side::Target, target, source);
+        let source = read_source.as_ref().unwrap_or(source);
+        let target = read_target.as_ref().unwrap_or(target);
         if self.leeway.counts_as_null(source) && self.leeway.counts_as_null(target) {
             return true;
         }
-        let json_null = |value: &Value| matches!(value, Value::Json(inner) if inner.is_null());
-        json_null(source) == json_null(target) && self.equal(source, target, Depth::Cell)
+        // `equal` looks through a JSON cell, so it would take JSON's null for NULL.
+        is_json_null(source) == is_json_null(target) && self.equal(source, target, Depth::Cell)
     }
 
-    /// `value` read as the type of `other`, where it is text and `other` is not.
-    fn typed(&self, side: Side, value: &Value, other: &Value) -> Option<Value> {
+    /// Reads `value`, a cell of `side`, as the type of `other`.
+    ///
+    /// Gives `None` unless `value` is text, `other` is not, and the text reads as that type.
+    fn read_as_type_of(&self, side: Side, value: &Value, other: &Value) -> Option<Value> {
         let Value::Text(text) = value else {
             return None;
         };
-        let spelling = self.sides[side]
-            .text
-            .spelling(other.kind())
-            .filter(|_| !self.documents)?;
+        if self.documents {
+            return None;
+        }
+        let spelling = self.sides[side].text.spelling(other.kind())?;
         let as_type = match other {
             Value::Array(items) => Type::Array(Box::new(element_kind(items).open_type())),
             other => other.kind().open_type(),
         };
-        read(
-            if self.leeway.trim { text.trim() } else { text },
-            &as_type,
-            spelling,
-        )
+        read(self.leeway.trimmed(text), &as_type, spelling)
     }
 
+    /// Compares two values that lie at `depth` in their cells.
     fn equal(&self, source: &Value, target: &Value, depth: Depth) -> bool {
         match (source, target) {
             (Value::Json(source), target) => self.equal(source, target, depth),
             (source, Value::Json(target)) => self.equal(source, target, depth),
+            // Only between documents does a null field differ from an absent one.
             (Value::Null | Value::Absent, Value::Null | Value::Absent) => {
                 !self.documents || source == target
             }
@@ -105,164 +131,243 @@ impl Rule {
                 self.leeway.text(source) == self.leeway.text(target)
             }
             (Value::Text(_), _) | (_, Value::Text(_)) => {
-                self.equals_its_spelling(source, target, depth)
+                self.equal_text_and_typed(source, target, depth)
             }
             (Value::Boolean(source), Value::Boolean(target)) => source == target,
             (Value::Boolean(_), _) | (_, Value::Boolean(_)) => {
-                let number = |value: &Value| match value {
-                    Value::Boolean(truth) => Value::integer(u8::from(*truth)),
-                    other => other.clone(),
-                };
-                let mixes = !self.documents && (depth == Depth::Cell || !self.json);
-                mixes && self.equal(&number(source), &number(target), depth)
+                self.booleans_are_numbers(depth)
+                    && self.equal(
+                        &boolean_as_number(source),
+                        &boolean_as_number(target),
+                        depth,
+                    )
             }
             (Value::Array(source), Value::Array(target)) => {
                 self.equal_arrays(source, target, depth)
             }
             (Value::Object(source), Value::Object(target)) => {
-                let sorted = |members| {
-                    let mut members: Vec<&(String, Value)> = <[_]>::iter(members).collect();
-                    members.sort_by_key(|(name, _)| name);
-                    members
-                };
-                let depth = if depth == Depth::InArray {
-                    depth
-                } else {
-                    Depth::InObject
-                };
-                source.len() == target.len()
-                    && std::iter::zip(sorted(source), sorted(target))
-                        .all(|(one, other)| one.0 == other.0 && self.equal(&one.1, &other.1, depth))
+                self.equal_objects(source, target, depth)
             }
             _ if both(Kind::NUMBERS, source, target) => self.equal_numbers(source, target, depth),
             _ if both(Kind::MOMENTS, source, target) => self.equal_moments(source, target, depth),
             _ => match (span(source), span(target)) {
-                (Some((calendar, source)), Some((other, target))) => {
-                    calendar == other
-                        && self.near_in_time(self.cut(source), self.cut(target), depth)
+                (Some((source_calendar, source)), Some((target_calendar, target))) => {
+                    source_calendar == target_calendar
+                        && self.near_in_time(self.truncate(source), self.truncate(target), depth)
                 }
                 _ => source == target,
             },
         }
     }
 
-    /// JSON holds dates, identifiers and bytes only as strings.
-    fn equals_its_spelling(&self, source: &Value, target: &Value, depth: Depth) -> bool {
-        let moment =
-            |text: &str| read(text, &Type::Date, Spelling::Exact).filter(|_| depth != Depth::Cell);
+    /// Whether `true` equals 1, and `false` equals 0, at `depth`.
+    pub(super) fn booleans_are_numbers(&self, depth: Depth) -> bool {
+        !self.documents && (depth == Depth::Cell || !self.json)
+    }
+
+    /// Compares text on one side with a value of another type on the other.
+    ///
+    /// JSON holds dates, identifiers and bytes only as strings. So text equals the UUID or
+    /// ObjectId that it spells, and nested text also equals the date or timestamp that it spells.
+    fn equal_text_and_typed(&self, source: &Value, target: &Value, depth: Depth) -> bool {
+        if self.documents {
+            return false;
+        }
         match (source, target) {
-            _ if self.documents => false,
             (Value::Text(text), typed) | (typed, Value::Text(text))
                 if matches!(typed.kind(), Kind::Uuid | Kind::ObjectId) =>
             {
                 self.leeway.text(text) == typed.to_string()
             }
-            (Value::Text(text), typed) => {
-                moment(text).is_some_and(|read| self.equal(&read, typed, depth))
-            }
-            (typed, Value::Text(text)) => {
-                moment(text).is_some_and(|read| self.equal(typed, &read, depth))
-            }
+            // A whole cell has had its chance to be read, in `read_as_type_of`.
+            _ if depth == Depth::Cell => false,
+            (Value::Text(text), typed) => read(text, &Type::Date, Spelling::Exact)
+                .is_some_and(|parsed| self.equal(&parsed, typed, depth)),
+            (typed, Value::Text(text)) => read(text, &Type::Date, Spelling::Exact)
+                .is_some_and(|parsed| self.equal(typed, &parsed, depth)),
             _ => false,
         }
     }
 
+    /// Compares elements in order, or as multisets where `unordered` applies.
     fn equal_arrays(&self, source: &[Value], target: &[Value], depth: Depth) -> bool {
         if source.len() != target.len() {
             return false;
-        } else if !self.leeway.unordered || depth == Depth::InArray {
+        }
+        if !self.leeway.unordered || depth == Depth::InArray {
             return std::iter::zip(source, target)
                 .all(|(one, other)| self.equal(one, other, Depth::InArray));
         }
-        let mut left: Vec<&Value> = target.iter().collect();
-        source.iter().all(|one| {
-            let partner = left
+        let mut unpaired: Vec<&Value> = target.iter().collect();
+        for item in source {
+            let partner = unpaired
                 .iter()
-                .position(|other| self.equal(one, other, Depth::InArray));
-            partner.map(|index| left.swap_remove(index)).is_some()
-        })
+                .position(|other| self.equal(item, other, Depth::InArray));
+            let Some(index) = partner else {
+                return false;
+            };
+            unpaired.swap_remove(index);
+        }
+        true
+    }
+
+    /// Compares members by name, whatever their order.
+    fn equal_objects(
+        &self,
+        source: &[(String, Value)],
+        target: &[(String, Value)],
+        depth: Depth,
+    ) -> bool {
+        if source.len() != target.len() {
+            return false;
+        }
+        let depth = depth.of_members();
+        std::iter::zip(sorted_by_name(source), sorted_by_name(target)).all(
+            |((source_name, source), (target_name, target))| {
+                source_name == target_name && self.equal(source, target, depth)
+            },
+        )
     }
 
     fn equal_numbers(&self, source: &Value, target: &Value, depth: Depth) -> bool {
-        let exact = |value: &Value, other: &Value| match (value, other) {
-            (Value::Float(wide), Value::Real(_)) if f64::from(*wide as f32) == *wide => {
-                Value::Real(*wide as f32).decimal()
-            }
-            _ => value.decimal(),
-        };
-        let rounded = |number: BigDecimal| {
-            self.leeway
-                .scale
-                .map_or(number.clone(), |scale| scale.round(&number))
-        };
-        match (
-            exact(source, target).map(rounded),
-            exact(target, source).map(rounded),
-        ) {
+        let source_number = self.comparable_number(source, target);
+        let target_number = self.comparable_number(target, source);
+        match (source_number, target_number) {
             (Some(source), Some(target)) => {
                 let allowed = self.within(depth).and_then(|within| within.around(&source));
                 source == target
                     || allowed.is_some_and(|allowed| (source - target).abs() <= allowed)
             }
+            // NaN and the infinities have no decimal. Each equals itself, in a float of any width.
             (None, None) => source.to_string() == target.to_string(),
             _ => false,
         }
     }
 
+    /// The decimal that `value` stands for when it is compared with `other`, at the agreed scale.
+    ///
+    /// Against a real, a double that is exactly a widened real stands for that real. So the real
+    /// 0.1 equals the double 0.10000000149011612.
+    fn comparable_number(&self, value: &Value, other: &Value) -> Option<BigDecimal> {
+        let number = match (value, other) {
+            (Value::Float(wide), Value::Real(_)) if f64::from(*wide as f32) == *wide => {
+                Value::Real(*wide as f32).decimal()?
+            }
+            _ => value.decimal()?,
+        };
+        Some(self.leeway.rounded(number))
+    }
+
+    /// Compares two dates or timestamps, each in the zone of its own side.
     fn equal_moments(&self, source: &Value, target: &Value, depth: Depth) -> bool {
-        let zones = self.sides.each_ref().map(|side| side.zone);
-        let days = self.leeway.precision == Some(Precision::Day);
-        let day = |instant: i128| moment::floor(moment::wall(instant, self.day_zone), moment::DAY);
-        let on_line = |value: &Value, zone| match value {
-            Value::Date(_) if days || source.kind() == target.kind() => value.wall_nanos(),
-            _ if days => moment::instant(value, zone).map(day),
-            _ => moment::instant(value, zone).map(|instant| self.cut(instant)),
-        };
-        // When clocks go back, a local time stands for two instants.
-        let on_same_clock = |local: &Value, zone, instant: &Value| match (local, instant) {
-            (Value::Local(_) | Value::Date(_), Value::Instant(instant))
-                if self.leeway.within.is_none() =>
-            {
-                local.wall_nanos().map(|wall| self.cut(wall))
-                    == Some(self.cut(moment::wall(*instant, zone)))
+        let source_zone = self.sides.source.zone;
+        let target_zone = self.sides.target.zone;
+        let source_nanos = self.comparable_nanos(source, source_zone, target);
+        let target_nanos = self.comparable_nanos(target, target_zone, source);
+        match (source_nanos, target_nanos) {
+            (Some(source_nanos), Some(target_nanos)) => {
+                self.near_in_time(source_nanos, target_nanos, depth)
+                    || self.clock_shows(source, source_zone, target)
+                    || self.clock_shows(target, target_zone, source)
             }
-            _ => false,
-        };
-        match (on_line(source, zones.source), on_line(target, zones.target)) {
-            (Some(one), Some(other)) => {
-                self.near_in_time(one, other, depth)
-                    || on_same_clock(source, zones.source, target)
-                    || on_same_clock(target, zones.target, source)
-            }
+            // A local time that never happened equals only the same time in the same zone.
             (None, None) => {
-                zones.source == zones.target && source.wall_nanos() == target.wall_nanos()
+                source_zone == target_zone && source.wall_nanos() == target.wall_nanos()
             }
             _ => false,
         }
     }
 
-    /// Cuts to an agreed fraction of a second. Days depend on a zone, so they are cut elsewhere.
-    pub(super) fn cut(&self, nanos: i128) -> i128 {
+    /// The time that `value` stands for when it is compared with `other`, at the agreed precision.
+    ///
+    /// Gives `None` for a local time that never happened in `zone`. A date needs no zone when it
+    /// is compared with another date, or by the day.
+    fn comparable_nanos(&self, value: &Value, zone: Tz, other: &Value) -> Option<i128> {
+        let by_day = self.leeway.precision == Some(Precision::Day);
+        if value.kind() == Kind::Date && (by_day || other.kind() == Kind::Date) {
+            return value.wall_nanos();
+        }
+        let instant = moment::instant(value, zone)?;
+        if by_day {
+            Some(self.day_of(instant))
+        } else {
+            Some(self.truncate(instant))
+        }
+    }
+
+    /// Whether a clock in `zone` shows `local` at `instant`. It is false where `within` is agreed.
+    ///
+    /// When clocks go back, a local time stands for two instants, and `comparable_nanos` gives
+    /// only the first. This test finds the second as well.
+    fn clock_shows(&self, local: &Value, zone: Tz, instant: &Value) -> bool {
+        let (Value::Local(_) | Value::Date(_), Value::Instant(instant)) = (local, instant) else {
+            return false;
+        };
+        if self.leeway.within.is_some() {
+            return false;
+        }
+        let shown = self.truncate(moment::wall(*instant, zone));
+        local.wall_nanos().map(|wall| self.truncate(wall)) == Some(shown)
+    }
+
+    /// Truncates a time to the agreed second, or fraction of a second.
+    ///
+    /// Days depend on a zone, so a precision of a day is left to [`Rule::day_of`].
+    pub(super) fn truncate(&self, nanos: i128) -> i128 {
         match self.leeway.precision {
             None | Some(Precision::Day) => nanos,
             Some(precision) => moment::floor(nanos, precision.nanos()),
         }
     }
 
-    fn near_in_time(&self, source: i128, target: i128, depth: Depth) -> bool {
-        (source - target).abs() <= self.within(depth).and_then(Distance::nanos).unwrap_or(0)
+    /// The midnight that starts the day of `instant`, as a clock in `day_zone` shows it.
+    pub(super) fn day_of(&self, instant: i128) -> i128 {
+        moment::floor(moment::wall(instant, self.day_zone), moment::DAY)
     }
 
+    /// Whether two times are equal, or no further apart than `within` allows.
+    fn near_in_time(&self, source: i128, target: i128, depth: Depth) -> bool {
+        let allowed = self.within(depth).and_then(Distance::nanos).unwrap_or(0);
+        (source - target).abs() <= allowed
+    }
+
+    /// The agreed `within`, which applies only to a whole cell.
     fn within(&self, depth: Depth) -> Option<&Distance> {
-        self.leeway.within.as_ref().filter(|_| depth == Depth::Cell)
+        if depth == Depth::Cell {
+            self.leeway.within.as_ref()
+        } else {
+            None
+        }
     }
 }
 
-fn both(kinds: super::Kinds, source: &Value, target: &Value) -> bool {
+/// Whether both values are of one of `kinds`.
+fn both(kinds: Kinds, source: &Value, target: &Value) -> bool {
     kinds.has(source.kind()) && kinds.has(target.kind())
 }
 
-/// Months and days, and the time beyond them. A time of day is the interval since midnight.
+fn is_json_null(value: &Value) -> bool {
+    matches!(value, Value::Json(inner) if inner.is_null())
+}
+
+/// Turns a boolean into 1 or 0, and leaves any other value as it is.
+fn boolean_as_number(value: &Value) -> Value {
+    match value {
+        Value::Boolean(truth) => Value::integer(u8::from(*truth)),
+        other => other.clone(),
+    }
+}
+
+/// An object's members in the order of their names. Members of one name keep their order.
+pub(super) fn sorted_by_name(members: &[(String, Value)]) -> Vec<&(String, Value)> {
+    let mut sorted: Vec<_> = members.iter().collect();
+    sorted.sort_by_key(|(name, _)| name);
+    sorted
+}
+
+/// Splits an interval into its months and days, and the nanoseconds beyond them.
+///
+/// A time of day counts as the interval since midnight. Any other value gives `None`.
 pub(super) fn span(value: &Value) -> Option<((i32, i32), i128)> {
     match value {
         Value::Time(nanos) => Some(((0, 0), i128::from(*nanos))),
@@ -275,10 +380,51 @@ pub(super) fn span(value: &Value) -> Option<((i32, i32), i128)> {
     }
 }
 
+/// The kind of an array's first element that is not NULL, looking through nested arrays.
 fn element_kind(items: &[Value]) -> Kind {
     match items.iter().find(|item| !item.is_null()) {
         Some(Value::Array(inner)) => element_kind(inner),
         Some(item) => item.kind(),
         None => Kind::Text,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::value::{Distance, Rule, Value};
+
+    #[test]
+    fn a_text_column_equals_a_number_only_in_its_usual_spelling() {
+        let rule = Rule::default();
+        assert!(rule.same(&Value::text("7"), &Value::integer(7)));
+        assert!(!rule.same(&Value::text("7.0"), &Value::integer(7)));
+        assert!(!rule.same(&Value::text("007"), &Value::integer(7)));
+    }
+
+    #[test]
+    fn null_is_not_the_null_of_json() {
+        let rule = Rule::default();
+        assert!(rule.same(&Value::Null, &Value::Absent));
+        assert!(!rule.same(&Value::Null, &Value::json_cell("null")));
+    }
+
+    #[test]
+    fn unordered_frees_only_the_outer_array() {
+        let mut rule = Rule::default();
+        rule.leeway.unordered = true;
+        let source = Value::json_cell("[[1, 2], 3, 3]");
+        assert!(rule.same(&source, &Value::json_cell("[3, [1, 2], 3]")));
+        assert!(!rule.same(&source, &Value::json_cell("[[2, 1], 3, 3]")));
+        assert!(!rule.same(&source, &Value::json_cell("[[1, 2], [1, 2], 3]")));
+    }
+
+    #[test]
+    fn within_does_not_apply_to_a_mapped_value() {
+        let mut rule = Rule::default();
+        rule.leeway.within = Distance::parse("1");
+        rule.leeway.map = vec![(Value::integer(1), Value::integer(10))];
+        assert!(rule.same(&Value::integer(5), &Value::integer(6)));
+        assert!(rule.same(&Value::integer(1), &Value::integer(10)));
+        assert!(!rule.same(&Value::integer(1), &Value::integer(11)));
     }
 }

@@ -1,7 +1,8 @@
-//! What sorts of value a column was seen to hold.
+//! The kinds of value, and sets of them.
 
-use super::{Spelling, Type, Value, read};
+use super::Value;
 
+/// Which variant of [`Value`] a value is, without its contents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Null,
@@ -28,9 +29,11 @@ pub enum Kind {
 
 impl Kind {
     pub const NUMBERS: Kinds = Kinds::of(&[Kind::Number, Kind::Float, Kind::Real]);
+    /// A "moment" is a date, or a timestamp with or without a zone.
     pub const MOMENTS: Kinds = Kinds::of(&[Kind::Instant, Kind::Local, Kind::Date]);
     pub const NULLS: Kinds = Kinds::of(&[Kind::Null, Kind::Absent]);
-    /// In the order in which text is tried against a column of several kinds.
+    /// The kinds that text can be read as, in the order in which it is tried against a column of
+    /// several kinds.
     pub const TYPED: [Kind; 16] = [
         Kind::Number,
         Kind::Float,
@@ -49,32 +52,6 @@ impl Kind {
         Kind::Object,
         Kind::Json,
     ];
-
-    /// The type that holds values of this kind with no limit.
-    pub fn open_type(self) -> Type {
-        match self {
-            Kind::Number => Type::Decimal(None),
-            Kind::Float => Type::Float,
-            Kind::Real => Type::Real,
-            Kind::Boolean => Type::Boolean,
-            Kind::Instant | Kind::Forever => Type::Timestamp {
-                digits: None,
-                zoned: true,
-            },
-            Kind::Local => Type::Timestamp {
-                digits: None,
-                zoned: false,
-            },
-            Kind::Date => Type::Date,
-            Kind::Time => Type::Time { digits: None },
-            Kind::Interval => Type::Interval,
-            Kind::Uuid => Type::Uuid,
-            Kind::ObjectId => Type::ObjectId,
-            Kind::Binary => Type::Binary,
-            Kind::Array | Kind::Object | Kind::Json => Type::Json,
-            Kind::Null | Kind::Absent | Kind::Text | Kind::Other => Type::TEXT,
-        }
-    }
 }
 
 impl Value {
@@ -104,7 +81,7 @@ impl Value {
     }
 }
 
-/// A set of [`Kind`].
+/// A set of [`Kind`], with one bit for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Kinds(u32);
 
@@ -112,7 +89,7 @@ impl Kinds {
     pub const fn of(kinds: &[Kind]) -> Kinds {
         match kinds {
             [] => Kinds(0),
-            [first, rest @ ..] => Kinds(1 << *first as u32 | Kinds::of(rest).0),
+            [first, rest @ ..] => Kinds((1 << *first as u32) | Kinds::of(rest).0),
         }
     }
 
@@ -121,9 +98,10 @@ impl Kinds {
     }
 
     pub fn has(self, kind: Kind) -> bool {
-        self.0 & 1 << kind as u32 != 0
+        self.0 & (1 << kind as u32) != 0
     }
 
+    /// Whether the set holds at least one of `kinds`.
     pub fn any_of(self, kinds: Kinds) -> bool {
         self.0 & kinds.0 != 0
     }
@@ -132,66 +110,8 @@ impl Kinds {
         Kinds(self.0 | other.0)
     }
 
-    /// Whether there is nothing but `kinds` and NULL.
+    /// Whether the set holds nothing but `kinds`, NULL and absent. An empty set does.
     pub fn only(self, kinds: Kinds) -> bool {
         self.0 & !(kinds.0 | Kind::NULLS.0) == 0
-    }
-}
-
-/// What a whole column holds, never a sample of it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ColumnStats {
-    pub kinds: Kinds,
-    /// The kinds inside arrays and documents.
-    pub nested: Kinds,
-    /// Some text inside an array or document reads as a timestamp.
-    pub nested_moment_text: bool,
-    /// Cells that are not NULL.
-    pub filled: u64,
-    /// Cells that the column's SQL type cannot hold.
-    pub unrepresentable: u64,
-}
-
-impl ColumnStats {
-    pub fn add(&mut self, value: &Value) {
-        // A decimal column's NaN does not make it a column of floats.
-        let unbounded = matches!(value, Value::Float(float) if !float.is_finite());
-        self.kinds.add(if unbounded {
-            Kind::Number
-        } else {
-            value.kind()
-        });
-        self.filled += u64::from(!value.is_null());
-        self.add_inside(value);
-    }
-
-    fn add_inside(&mut self, value: &Value) {
-        match value {
-            Value::Json(inner) => self.add_nested(inner),
-            Value::Array(items) => items.iter().for_each(|item| self.add_nested(item)),
-            Value::Object(members) => members
-                .iter()
-                .for_each(|(_, member)| self.add_nested(member)),
-            _ => {}
-        }
-    }
-
-    fn add_nested(&mut self, value: &Value) {
-        self.nested.add(value.kind());
-        if let Value::Text(text) = value {
-            self.nested_moment_text |=
-                read(text, &Kind::Instant.open_type(), Spelling::Exact).is_some();
-        }
-        self.add_inside(value);
-    }
-
-    pub fn union(&self, other: &ColumnStats) -> ColumnStats {
-        ColumnStats {
-            kinds: self.kinds.union(other.kinds),
-            nested: self.nested.union(other.nested),
-            nested_moment_text: self.nested_moment_text || other.nested_moment_text,
-            filled: self.filled + other.filled,
-            unrepresentable: self.unrepresentable + other.unrepresentable,
-        }
     }
 }

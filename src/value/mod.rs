@@ -1,7 +1,11 @@
 //! The value model and the one equality rule, in plain Rust.
+//!
+//! A [`Value`] is one cell, and a [`Type`] is what a column declares. [`Rule::same`] says whether
+//! two cells are equal. [`Canon`] gives each cell a text form, so that SQL can ask the same thing.
 
 pub mod bytes;
 mod canon;
+mod decidable;
 mod equality;
 pub mod json;
 mod kinds;
@@ -9,23 +13,29 @@ pub mod moment;
 pub mod number;
 mod pattern;
 mod read;
+mod reading;
 mod rule;
 mod spell;
+mod stats;
 mod types;
 
 use bigdecimal::BigDecimal;
 use serde::{Deserialize, Serialize};
 
 pub use canon::{Canon, Form, Use};
-pub use kinds::{ColumnStats, Kind, Kinds};
-pub use read::{Reading, Spelling, read};
+pub use kinds::{Kind, Kinds};
+pub use read::{Spelling, read};
+pub use reading::Reading;
 pub use rule::{Distance, Leeway, Precision, Rounding, Rule, Scale, SideRule, TextRole};
+pub use stats::ColumnStats;
 pub use types::{Digits, Type};
 
 /// The deepest nesting of arrays and documents. MongoDB itself stops at 100 for users' data.
 pub const MAX_DEPTH: usize = 128;
 
-/// One cell, exactly. The derived `==` means "stored alike"; [`Rule::same`] is the equality rule.
+/// One cell, held exactly.
+///
+/// The derived `==` means that two cells are stored alike. [`Rule::same`] is the equality rule.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Value {
     Null,
@@ -34,7 +44,7 @@ pub enum Value {
     Boolean(bool),
     Number(BigDecimal),
     Real(f32),
-    /// Also a decimal's NaN and infinities.
+    /// A double. A decimal column's NaN and infinities are also held as this.
     Float(f64),
     Text(String),
     Binary(Vec<u8>),
@@ -77,7 +87,9 @@ impl Value {
         Value::Number(integer.into())
     }
 
-    /// A JSON cell. One that cannot be parsed, as when it nests too deeply, equals only the same text.
+    /// Parses a JSON cell.
+    ///
+    /// A cell that cannot be parsed, as when it nests too deeply, equals only the same text.
     pub fn json_cell(text: &str) -> Value {
         let unread = |_| Value::Other {
             kind: "json".to_owned(),
@@ -94,7 +106,7 @@ impl Value {
         }
     }
 
-    /// NULL or absent.
+    /// Whether the value is NULL or absent.
     pub fn is_null(&self) -> bool {
         matches!(self, Value::Null | Value::Absent)
     }

@@ -5,6 +5,7 @@ use chrono::{NaiveTime, Timelike};
 
 use super::{Type, Value, moment};
 
+/// A strftime pattern, such as `%d/%m/%Y`, that reads text without guessing or dropping anything.
 #[derive(Clone, Debug)]
 pub struct Pattern {
     items: Vec<Item<'static>>,
@@ -12,38 +13,44 @@ pub struct Pattern {
     first_year: Option<i32>,
 }
 
+/// Whether `item` is one of the `wanted` numeric fields.
 fn is_numeric(item: &Item, wanted: &[Numeric]) -> bool {
     matches!(item, Item::Numeric(numeric, _) if wanted.contains(numeric))
 }
 
 impl Pattern {
-    /// The error says what is wrong with `format`.
+    /// Parses `format`. `first_year` starts the hundred years that a `%y` falls in.
+    ///
+    /// # Errors
+    /// If `format` is no pattern, or leaves a zone or century open. The error says which.
     pub fn new(format: &str, first_year: Option<i32>) -> Result<Pattern, &'static str> {
         // chrono skips a zone's name without reading it, so two zones would look alike.
         let items = match StrftimeItems::new(format).parse_to_owned() {
             Ok(items) if format.contains('%') && !format.contains("%Z") => items,
             _ => {
-                return Err(
-                    "a date or time format is a strftime pattern without %Z, such as \"%d/%m/%Y %H:%M\"",
-                );
+                return Err("a date or time format is a strftime pattern without %Z, \
+                     such as \"%d/%m/%Y %H:%M\"");
             }
         };
         let has = |wanted: &[Numeric]| items.iter().any(|item| is_numeric(item, wanted));
         if has(&[Numeric::IsoYearMod100]) {
             return Err("%g does not give its century: use %G");
-        } else if has(&[Numeric::YearMod100])
+        }
+        if has(&[Numeric::YearMod100])
             && !has(&[Numeric::YearDiv100, Numeric::Year])
             && first_year.is_none()
         {
-            return Err(
-                "%y does not give its century: add first_year = 1950, or whichever year starts its hundred",
-            );
+            return Err("%y does not give its century: add first_year = 1950, \
+                 or whichever year starts its hundred");
         }
         Ok(Pattern { items, first_year })
     }
 
+    /// Reads `text` as a date or timestamp, or as a time of day if `as_type` is a time.
+    ///
+    /// The fields that the text has decide between a date, a local time and an instant.
     pub fn read(&self, text: &str, as_type: &Type) -> Option<Value> {
-        let mut parsed = self.fields(text)?;
+        let mut parsed = self.parse_fields(text)?;
         if let Some(seconds) = parsed.timestamp() {
             let nanos = i128::from(parsed.nanosecond().unwrap_or(0));
             return Some(Value::Instant(i128::from(seconds) * moment::SECOND + nanos));
@@ -57,22 +64,22 @@ impl Pattern {
         } else {
             NaiveTime::MIN
         };
-        let clock = i64::from(time.num_seconds_from_midnight()) * 1_000_000_000
-            + i64::from(time.nanosecond());
-        // A leap second would equal the second after it, and seconds with no hour would be dropped.
-        if time.nanosecond() >= 1_000_000_000
-            || !has_time && parsed.second().or(parsed.nanosecond()).is_some()
-        {
+        // A leap second would equal the second after it.
+        if time.nanosecond() >= 1_000_000_000 {
             return None;
-        } else if let Type::Time { .. } = as_type {
-            let has_date = parsed
-                .day()
-                .or(parsed.month())
-                .or(parsed.ordinal())
-                .is_some()
-                || parsed.year().is_some();
-            return (has_time && !has_date && parsed.offset().is_none())
-                .then_some(Value::Time(clock));
+        }
+        // Seconds with no hour would be dropped.
+        if !has_time && (parsed.second().is_some() || parsed.nanosecond().is_some()) {
+            return None;
+        }
+        if let Type::Time { .. } = as_type {
+            // A time of day has no place for a date or an offset.
+            if !has_time || has_date(&parsed) || parsed.offset().is_some() {
+                return None;
+            }
+            let seconds = i64::from(time.num_seconds_from_midnight());
+            let nanos = seconds * 1_000_000_000 + i64::from(time.nanosecond());
+            return Some(Value::Time(nanos));
         }
         let date = parsed.to_naive_date().ok()?;
         let wall = moment::nanos_of(date.and_time(time));
@@ -83,41 +90,50 @@ impl Pattern {
         })
     }
 
-    fn fields(&self, text: &str) -> Option<Parsed> {
+    /// The fields of `text`, or `None` unless the whole of it fits the pattern.
+    fn parse_fields(&self, text: &str) -> Option<Parsed> {
         // chrono drops fraction digits past the ninth.
-        if text
-            .split(['.', ','])
-            .skip(1)
-            .any(|part| leading_digits(part).len() > 9)
-        {
+        let mut fractions = text.split(['.', ',']).skip(1);
+        if fractions.any(|part| leading_digits(part).len() > 9) {
             return None;
         }
-        let (mut parsed, mut rest) = (Parsed::new(), text);
-        // chrono reads `%f` as a number of nanoseconds, so that `.25` would be 25 of them. It is read here instead.
-        for (index, items) in self
+        // chrono reads `%f` as a number of nanoseconds, so that `.25` would be 25 of them. So it
+        // gets only the runs of items around each `%f`, and the fraction is read here.
+        let runs = self
             .items
-            .split(|item| is_numeric(item, &[Numeric::Nanosecond]))
-            .enumerate()
-        {
+            .split(|item| is_numeric(item, &[Numeric::Nanosecond]));
+        let mut parsed = Parsed::new();
+        let mut rest = text;
+        for (index, items) in runs.enumerate() {
             if index > 0 {
-                let fraction =
-                    Some(leading_digits(rest)).filter(|digits| (1..=9).contains(&digits.len()))?;
-                parsed
-                    .set_nanosecond(format!("{fraction:0<9}").parse().ok()?)
-                    .ok()?;
+                let fraction = leading_digits(rest);
+                if !(1..=9).contains(&fraction.len()) {
+                    return None;
+                }
+                let nanos: i64 = format!("{fraction:0<9}").parse().ok()?;
+                parsed.set_nanosecond(nanos).ok()?;
                 rest = &rest[fraction.len()..];
             }
             rest = parse_and_remainder(&mut parsed, rest, items.iter()).ok()?;
         }
-        if let (Some(first), Some(last_two)) = (self.first_year, parsed.year_mod_100())
-            && parsed.year().or(parsed.year_div_100()).is_none()
+        if let Some(first_year) = self.first_year
+            && let Some(last_two_digits) = parsed.year_mod_100()
+            && parsed.year().is_none()
+            && parsed.year_div_100().is_none()
         {
-            parsed
-                .set_year((first + (last_two - first).rem_euclid(100)).into())
-                .ok()?;
+            let year = first_year + (last_two_digits - first_year).rem_euclid(100);
+            parsed.set_year(i64::from(year)).ok()?;
         }
         rest.is_empty().then_some(parsed)
     }
+}
+
+/// Whether a year, a month or a day was read.
+fn has_date(parsed: &Parsed) -> bool {
+    parsed.year().is_some()
+        || parsed.month().is_some()
+        || parsed.day().is_some()
+        || parsed.ordinal().is_some()
 }
 
 fn leading_digits(text: &str) -> &str {

@@ -9,7 +9,11 @@ use super::{Value, json, moment, number};
 impl Value {
     /// The usual spelling, or `None` for NULL.
     pub fn spelled(&self) -> Option<String> {
-        (!self.is_null()).then(|| self.to_string())
+        if self.is_null() {
+            None
+        } else {
+            Some(self.to_string())
+        }
     }
 }
 
@@ -23,6 +27,7 @@ impl fmt::Display for Value {
             Value::Number(number) if number.is_zero() && number.fractional_digit_count() < 0 => {
                 f.write_str("0")
             }
+            // An exponent above 200 is kept, and not written out as zeros.
             Value::Number(number) if number.fractional_digit_count() < -200 => {
                 number.write_scientific_notation(f)
             }
@@ -34,9 +39,8 @@ impl fmt::Display for Value {
             Value::Date(days) => f.write_str(&moment::spell_date(*days)),
             Value::Local(nanos) => f.write_str(&moment::spell_timestamp(*nanos)),
             Value::Instant(nanos) => write!(f, "{}Z", moment::spell_timestamp(*nanos)),
-            Value::Forever { future } => {
-                f.write_str(if *future { "infinity" } else { "-infinity" })
-            }
+            Value::Forever { future: true } => f.write_str("infinity"),
+            Value::Forever { future: false } => f.write_str("-infinity"),
             Value::Time(nanos) => f.write_str(&moment::spell_time(i128::from(*nanos))),
             Value::Interval {
                 months,
@@ -50,7 +54,8 @@ impl fmt::Display for Value {
     }
 }
 
-/// As PostgreSQL prints floats: shortest digits, and an exponent only at the extremes.
+/// Writes a float as PostgreSQL prints it: the shortest digits, and an exponent only at the
+/// extremes. So 0.0001 has none, and 0.00001 is `1e-05`.
 fn write_float(f: &mut fmt::Formatter<'_>, float: impl number::Float) -> fmt::Result {
     let wide: f64 = float.into();
     let sign = if wide.is_sign_negative() { "-" } else { "" };
@@ -62,22 +67,26 @@ fn write_float(f: &mut fmt::Formatter<'_>, float: impl number::Float) -> fmt::Re
         };
     };
     let (digits, exponent) = number::significant(&exact);
-    match digits
-        .split_at_checked(1)
-        .filter(|_| !(-3..=15).contains(&exponent))
+    if !(-3..=15).contains(&exponent)
+        && let Some((first, rest)) = digits.split_at_checked(1)
     {
-        Some((first, rest)) => {
-            write!(
-                f,
-                "{sign}{first}{}{rest}e{:+03}",
-                if rest.is_empty() { "" } else { "." },
-                exponent - 1
-            )
-        }
-        None => write!(
-            f,
-            "{sign}{}",
-            number::minimal(&exact.abs()).to_plain_string()
-        ),
+        let point = if rest.is_empty() { "" } else { "." };
+        // `exponent` is for a point before the first digit, and this point comes after it.
+        return write!(f, "{sign}{first}{point}{rest}e{:+03}", exponent - 1);
+    }
+    let plain = number::minimal(&exact.abs()).to_plain_string();
+    write!(f, "{sign}{plain}")
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::value::Value;
+
+    #[test]
+    fn a_float_has_an_exponent_only_at_the_extremes() {
+        assert_eq!(Value::Float(0.0001).to_string(), "0.0001");
+        assert_eq!(Value::Float(0.00001).to_string(), "1e-05");
+        assert_eq!(Value::Float(1e14).to_string(), "100000000000000");
+        assert_eq!(Value::Float(-1.5e15).to_string(), "-1.5e+15");
     }
 }

@@ -14,17 +14,19 @@ pub struct Digits {
     pub scale: i64,
 }
 
-/// `None` in a limit means that the type declares none.
+/// A column's type. A limit that is `None` is one that the type does not declare.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
-    /// `padded` is `char(n)`, which cannot keep trailing spaces.
+    /// `length` counts characters. `padded` marks `char(n)`, which cannot keep trailing spaces.
     Text {
         length: Option<u64>,
         padded: bool,
     },
+    /// Text that has to be one of these labels.
     Enum(Arc<[String]>),
     /// A server type with no rule of its own, held as the server's text for it.
     ServerText,
+    /// A whole number from `least` to `most`, inclusive.
     Integer {
         least: i128,
         most: i128,
@@ -34,6 +36,7 @@ pub enum Type {
     Float,
     Boolean,
     Date,
+    /// `digits` is the number of digits kept of a fraction of a second, as it is for `Timestamp`.
     Time {
         digits: Option<u8>,
     },
@@ -59,7 +62,7 @@ impl Type {
         padded: false,
     };
     pub const BIGINT: Type = Type::signed(64);
-    /// `type = "integer"` sets no limit.
+    /// An integer with no declared limit, which is what `type = "integer"` means.
     pub const WHOLE: Type = Type::Integer {
         least: i128::MIN,
         most: i128::MAX,
@@ -95,6 +98,7 @@ impl Type {
         "json",
     ];
 
+    /// The type for one of [`Type::NAMES`], with no limits.
     pub fn named(name: &str) -> Option<Type> {
         Some(match name {
             "text" => Type::TEXT,
@@ -116,6 +120,7 @@ impl Type {
         })
     }
 
+    /// The name of the type's family, without its limits.
     pub fn name(&self) -> &'static str {
         match self {
             Type::Text { .. } | Type::Enum(_) | Type::ServerText | Type::Untyped => "text",
@@ -168,36 +173,32 @@ impl Type {
         }
     }
 
-    /// `value` as a column of this type would store it, if that loses nothing.
+    /// `value` as a column of this type would store it, or `None` if that would lose anything.
+    ///
+    /// For example, an integer column stores the double 2.0 as 2, and cannot store 2.5.
     pub fn store(&self, value: &Value) -> Option<Value> {
-        let kept = |fits: bool| fits.then(|| value.clone());
+        let unchanged_if = |fits: bool| fits.then(|| value.clone());
         match (self, value) {
-            (Type::Any, _) | (_, Value::Null) => kept(true),
-            (Type::Untyped, Value::Text(_)) => kept(true),
-            (Type::Text { length, padded }, Value::Text(text)) => kept(
-                length.is_none_or(|length| text.chars().count() as u64 <= length)
-                    && !(*padded && text.ends_with(' ')),
-            ),
-            (Type::Enum(labels), Value::Text(text)) => kept(labels.contains(text)),
-            (Type::ServerText, Value::Text(_)) => kept(true),
+            (Type::Any, _) | (_, Value::Null) => Some(value.clone()),
+            (Type::Untyped | Type::ServerText, Value::Text(_)) => Some(value.clone()),
+            (Type::Text { length, padded }, Value::Text(text)) => {
+                let fits = length.is_none_or(|length| text.chars().count() as u64 <= length);
+                let loses_spaces = *padded && text.ends_with(' ');
+                unchanged_if(fits && !loses_spaces)
+            }
+            (Type::Enum(labels), Value::Text(text)) => unchanged_if(labels.contains(text)),
             (Type::Integer { least, most }, _) => {
                 let whole = value.decimal().filter(BigDecimal::is_integer)?.to_i128()?;
-                (least..=most)
-                    .contains(&&whole)
-                    .then(|| Value::integer(whole))
+                let fits = (*least..=*most).contains(&whole);
+                fits.then(|| Value::integer(whole))
             }
+            // Any decimal column holds NaN, but only one without limits holds the infinities.
             (Type::Decimal(digits), Value::Float(float)) if !float.is_finite() => {
-                kept(float.is_nan() || digits.is_none())
+                unchanged_if(float.is_nan() || digits.is_none())
             }
             (Type::Decimal(None), _) => value.decimal().map(Value::Number),
-            (Type::Decimal(Some(digits)), _) => {
-                let exact = value.decimal()?;
-                let fits = number::fraction_digits(&exact) <= digits.scale.max(0)
-                    && number::whole_digits(&exact) <= (digits.precision - digits.scale).max(0)
-                    && exact.with_scale(digits.scale) == exact;
-                fits.then(|| Value::Number(exact.with_scale(digits.scale.max(0))))
-            }
-            (Type::Real, Value::Real(_)) | (Type::Float, Value::Float(_)) => kept(true),
+            (Type::Decimal(Some(digits)), _) => store_decimal(&value.decimal()?, *digits),
+            (Type::Real, Value::Real(_)) | (Type::Float, Value::Float(_)) => Some(value.clone()),
             (Type::Real, Value::Float(float)) if !float.is_finite() => {
                 Some(Value::Real(*float as f32))
             }
@@ -206,46 +207,84 @@ impl Type {
             }
             (Type::Real, _) => number::as_float(&value.decimal()?).map(Value::Real),
             (Type::Float, _) => number::as_float(&value.decimal()?).map(Value::Float),
-            (Type::Date | Type::Timestamp { .. }, Value::Forever { .. }) => kept(true),
+            (Type::Date | Type::Timestamp { .. }, Value::Forever { .. }) => Some(value.clone()),
             (Type::Date, _) => {
-                let nanos = value
-                    .wall_nanos()
-                    .filter(|nanos| nanos % moment::DAY == 0)?;
+                let nanos = value.wall_nanos()?;
+                if nanos % moment::DAY != 0 {
+                    return None;
+                }
                 i64::try_from(nanos / moment::DAY).ok().map(Value::Date)
             }
             (Type::Timestamp { digits, zoned }, _) => {
-                let nanos = value
-                    .wall_nanos()
-                    .filter(|nanos| nanos % moment::tick(*digits) == 0)?;
-                Some(if *zoned {
-                    Value::Instant(nanos)
+                let nanos = value.wall_nanos()?;
+                if nanos % moment::tick(*digits) != 0 {
+                    None
+                } else if *zoned {
+                    Some(Value::Instant(nanos))
                 } else {
-                    Value::Local(nanos)
-                })
+                    Some(Value::Local(nanos))
+                }
             }
             (Type::Time { digits }, Value::Time(nanos)) => {
-                kept(i128::from(*nanos) % moment::tick(*digits) == 0)
+                unchanged_if(i128::from(*nanos) % moment::tick(*digits) == 0)
             }
-            (Type::Interval, Value::Interval { nanos, .. }) => kept(nanos % 1000 == 0),
-            (Type::Json, Value::Json(_)) => kept(true),
+            (Type::Interval, Value::Interval { nanos, .. }) => {
+                unchanged_if(nanos % moment::MICROSECOND == 0)
+            }
+            (Type::Json, Value::Json(_)) => Some(value.clone()),
             (Type::Json, Value::Array(_) | Value::Object(_)) => {
                 Some(Value::Json(Box::new(value.clone())))
             }
             (Type::Array(_), Value::Json(inner)) if matches!(**inner, Value::Array(_)) => {
                 self.store(inner)
             }
-            (Type::Array(element), Value::Array(items)) => {
-                let store = |item| element.store(item).or_else(|| self.store(item));
-                items
-                    .iter()
-                    .map(store)
-                    .collect::<Option<_>>()
-                    .map(Value::Array)
-            }
+            // An item is either an element, or an inner array of an array of several dimensions.
+            (Type::Array(element), Value::Array(items)) => items
+                .iter()
+                .map(|item| element.store(item).or_else(|| self.store(item)))
+                .collect::<Option<_>>()
+                .map(Value::Array),
             (Type::Boolean | Type::Uuid | Type::ObjectId | Type::Binary, _) => {
-                kept(self.kind() == value.kind())
+                unchanged_if(self.kind() == value.kind())
             }
             _ => None,
+        }
+    }
+}
+
+/// `exact` as a decimal column with these limits would store it, if it fits.
+fn store_decimal(exact: &BigDecimal, digits: Digits) -> Option<Value> {
+    // The last test is for a negative scale, which rounds to tens, hundreds and so on.
+    let fits = number::fraction_digits(exact) <= digits.scale.max(0)
+        && number::whole_digits(exact) <= (digits.precision - digits.scale).max(0)
+        && exact.with_scale(digits.scale) == *exact;
+    fits.then(|| Value::Number(exact.with_scale(digits.scale.max(0))))
+}
+
+impl Kind {
+    /// The type that holds values of this kind with no limit.
+    pub fn open_type(self) -> Type {
+        match self {
+            Kind::Number => Type::Decimal(None),
+            Kind::Float => Type::Float,
+            Kind::Real => Type::Real,
+            Kind::Boolean => Type::Boolean,
+            Kind::Instant | Kind::Forever => Type::Timestamp {
+                digits: None,
+                zoned: true,
+            },
+            Kind::Local => Type::Timestamp {
+                digits: None,
+                zoned: false,
+            },
+            Kind::Date => Type::Date,
+            Kind::Time => Type::Time { digits: None },
+            Kind::Interval => Type::Interval,
+            Kind::Uuid => Type::Uuid,
+            Kind::ObjectId => Type::ObjectId,
+            Kind::Binary => Type::Binary,
+            Kind::Array | Kind::Object | Kind::Json => Type::Json,
+            Kind::Null | Kind::Absent | Kind::Text | Kind::Other => Type::TEXT,
         }
     }
 }
@@ -264,5 +303,25 @@ impl fmt::Display for Type {
             Type::Array(element) => write!(f, "{element}[]"),
             other => f.write_str(other.name()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Digits, Type};
+    use crate::value::{Value, number};
+
+    #[test]
+    fn a_column_stores_only_what_it_can_hold_exactly() {
+        let price = Type::Decimal(Some(Digits {
+            precision: 4,
+            scale: 2,
+        }));
+        let decimal = |text: &str| Value::Number(number::parse(text).unwrap());
+        assert!(price.store(&decimal("99.990")).is_some());
+        assert!(price.store(&decimal("9.999")).is_none());
+        assert!(price.store(&decimal("100")).is_none());
+        assert!(Type::signed(8).store(&decimal("-128")).is_some());
+        assert!(Type::signed(8).store(&decimal("128")).is_none());
     }
 }
