@@ -1,10 +1,10 @@
-//! Matching names across naming styles.
+//! Matching names across naming styles, so that `first_name` finds `FirstName`.
 
 use std::collections::HashMap;
 
 use unicode_normalization::UnicodeNormalization;
 
-/// A name without its letter case and word separators.
+/// A name without its letter case and word separators: `First_Name` gives `firstname`.
 pub fn folded(name: &str) -> String {
     name.nfc()
         .filter(|c| !matches!(c, '_' | '.') && !c.is_whitespace())
@@ -12,26 +12,31 @@ pub fn folded(name: &str) -> String {
         .collect()
 }
 
-/// The position of `name`: exactly, else folded where that leaves one candidate.
+/// The position of `name` among `names`.
+///
+/// An exact match wins. Failing that, a [`folded`] match counts if it is the only one.
 pub fn find<'a>(name: &str, names: impl IntoIterator<Item = &'a str> + Clone) -> Option<usize> {
-    names
-        .clone()
-        .into_iter()
-        .position(|each| each == name)
-        .or_else(|| {
-            let wanted = folded(name);
-            let mut alike = names
-                .into_iter()
-                .enumerate()
-                .filter(|(_, each)| folded(each) == wanted);
-            alike
-                .next()
-                .filter(|_| alike.next().is_none())
-                .map(|(index, _)| index)
-        })
+    let exact = names.clone().into_iter().position(|other| other == name);
+    if exact.is_some() {
+        return exact;
+    }
+    let wanted = folded(name);
+    let mut found = None;
+    for (index, other) in names.into_iter().enumerate() {
+        if folded(other) == wanted {
+            if found.is_some() {
+                return None;
+            }
+            found = Some(index);
+        }
+    }
+    found
 }
 
-/// For each of `left`, its partner in `right`: exactly, else folded where that leaves one on each side.
+/// For each name in `left`, the position of its partner in `right`.
+///
+/// Exact matches pair first. The rest pair by their [`folded`] names, where that leaves one
+/// candidate on each side.
 pub fn pair(left: &[&str], right: &[&str]) -> Vec<Option<usize>> {
     let mut partners = vec![None; left.len()];
     pair_rest(left, right, &mut partners, str::to_owned);
@@ -39,7 +44,9 @@ pub fn pair(left: &[&str], right: &[&str]) -> Vec<Option<usize>> {
     partners
 }
 
-/// Pairs the names still unpaired whose `form` is the same and is theirs alone.
+/// Adds to `partners` the unpaired names that have the same `form`.
+///
+/// Two names pair only if no other unpaired name, on either side, has that form too.
 pub fn pair_rest(
     left: &[&str],
     right: &[&str],
@@ -47,36 +54,58 @@ pub fn pair_rest(
     form: impl Fn(&str) -> String,
 ) {
     let mut taken = vec![false; right.len()];
-    partners
-        .iter()
-        .flatten()
-        .for_each(|&index| taken[index] = true);
-    let mut groups: HashMap<String, (Vec<usize>, Vec<usize>)> = HashMap::new();
-    for (index, name) in left
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| partners[*index].is_none())
-    {
-        groups.entry(form(name)).or_default().0.push(index);
+    for &index in partners.iter().flatten() {
+        taken[index] = true;
     }
-    for (index, name) in right.iter().enumerate().filter(|(index, _)| !taken[*index]) {
-        groups.entry(form(name)).or_default().1.push(index);
+    // For each form, the positions in `left` and in `right` of the unpaired names that have it.
+    let mut groups: HashMap<String, (Vec<usize>, Vec<usize>)> = HashMap::new();
+    for (index, name) in left.iter().enumerate() {
+        if partners[index].is_none() {
+            groups.entry(form(name)).or_default().0.push(index);
+        }
+    }
+    for (index, name) in right.iter().enumerate() {
+        if !taken[index] {
+            groups.entry(form(name)).or_default().1.push(index);
+        }
     }
     for (lefts, rights) in groups.into_values() {
-        if let (&[one], &[other]) = (&lefts[..], &rights[..]) {
-            partners[one] = Some(other);
+        if let (&[left_index], &[right_index]) = (&lefts[..], &rights[..]) {
+            partners[left_index] = Some(right_index);
         }
     }
 }
 
+/// The name in `valid` that is most like `name`, to suggest in an error. The first wins a tie.
 pub fn nearest<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // The distance takes time in the product of the lengths.
-    let short = |name: &str| name.chars().take(100).collect::<String>().to_lowercase();
-    let name = short(name);
-    let likeness = |each: &str| strsim::normalized_damerau_levenshtein(&name, &short(each));
+    // An edit distance takes time in the product of the two lengths, so long names are cut.
+    let shortened = |name: &str| name.chars().take(100).collect::<String>().to_lowercase();
+    let name = shortened(name);
+    let likeness = |other: &str| strsim::normalized_damerau_levenshtein(&name, &shortened(other));
+    // Of equal items, `min_by` gives the first and `max_by` the last, so the order is reversed.
     valid
         .into_iter()
-        .map(|each| (likeness(each), each))
+        .map(|candidate| (likeness(candidate), candidate))
         .min_by(|a, b| b.0.total_cmp(&a.0))
-        .map(|(_, each)| each)
+        .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{find, pair};
+
+    #[test]
+    fn a_folded_match_has_to_be_the_only_one() {
+        assert_eq!(find("user_id", ["id", "UserId"]), Some(1));
+        assert_eq!(find("user_id", ["userid", "UserId"]), None);
+        assert_eq!(find("user_id", ["UserId", "user_id"]), Some(1));
+    }
+
+    #[test]
+    fn exact_names_pair_before_folded_ones() {
+        assert_eq!(
+            pair(&["a_b", "ab", "c"], &["ab", "AB"]),
+            [Some(1), Some(0), None]
+        );
+    }
 }

@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::UrlParts;
 
+/// What is shown in place of a secret.
 pub const MASK: &str = "***";
 
 /// A parameter holds a secret if its name holds one of these.
@@ -14,28 +15,33 @@ const SECRET_NAMES: &str =
     r"password|passwd|pwd|token|secret|authorization|api[-_]?key|authMechanismProperties|\bsig\b";
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(SECRET_NAMES));
-/// People leave `@`, `/` and quotes unescaped in passwords, so the mask runs to the line's last `@`.
+/// Matches the password in `scheme://user:password@host`. People leave `@`, `/` and quotes
+/// unescaped in passwords, so the match runs to the line's last `@`.
 static IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(:/+[^:/\s]*:)[^\n]*@"));
-/// `user:password@host`, with no scheme before it.
+/// Matches the password in `user:password@host`, with no scheme before it.
 static IN_LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"((?:^|\s)[^:/\s]+:)[^/\s]\S*@"));
-/// Only white space is sure to end a value, since `;` and `&` may be part of a password.
+/// Matches a secret parameter, such as `password=value`. Only white space is sure to end a value
+/// that has no quotes, since `;` and `&` may be part of a password.
 static IN_PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
         r#"((?:{SECRET_NAMES})\s*=\s*)(?:'[^'\n]*'|"[^"\n]*"|\S*[^\s"'])"#
     ))
 });
 
+/// Compiles a pattern that ignores case, and in which `^` matches the start of any line.
 fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?im){text}")).expect("the patterns are constants, and tests run them")
 }
 
+/// Whether a parameter of this name holds a secret. The name may be percent-encoded.
 pub fn is_secret_parameter(name: &str) -> bool {
     SECRET_NAME.is_match(&percent_decode_str(name).decode_utf8_lossy())
 }
 
-/// Free text, such as a comment or a driver's message, with all that could be a password masked.
+/// Masks all that could be a password in free text, such as a comment or a driver's message.
 ///
-/// It cannot tell where a password ends, so it masks too much rather than too little. Lines keep their numbers.
+/// It cannot tell where a password ends, so it masks too much rather than too little. Lines keep
+/// their numbers.
 pub fn masked(text: &str) -> String {
     let text = IN_URL.replace_all(text, format!("${{1}}{MASK}@"));
     let text = IN_LOGIN.replace_all(&text, format!("${{1}}{MASK}@"));
@@ -44,7 +50,7 @@ pub fn masked(text: &str) -> String {
         .into_owned()
 }
 
-/// A `source`, `target` or `engine` in which just what a connection would take for a secret is masked.
+/// Masks exactly what a connection would take for a secret in a `source`, `target` or `engine`.
 ///
 /// `postgres://me@corp:a;b@host/db` gives `postgres://me@corp:***@host/db`.
 pub fn masked_location(location: &str) -> String {
@@ -63,13 +69,13 @@ pub fn masked_location(location: &str) -> String {
     url.to_string()
 }
 
-/// Spark Connect separates its parameters with `;`.
+/// Masks a Spark Connect URL, which separates its parameters with `;`.
 fn masked_spark_url(url: &str) -> String {
-    let part = |part: &str| match part.split_once('=') {
+    let mask_part = |part: &str| match part.split_once('=') {
         Some((name, _)) if is_secret_parameter(name) => format!("{name}={MASK}"),
         _ => masked(part),
     };
-    url.split(';').map(part).collect::<Vec<_>>().join(";")
+    url.split(';').map(mask_part).collect::<Vec<_>>().join(";")
 }
 
 #[cfg(test)]

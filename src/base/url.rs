@@ -1,6 +1,7 @@
-//! Splitting a database URL. These may list several hosts or none, which URL libraries refuse.
+//! Splitting a database URL. Such a URL may list several hosts or none, which URL libraries refuse.
 //!
-//! Connecting and masking both split a URL here, so they cannot disagree on which part is the password.
+//! Connecting and masking both split a URL here, so they cannot disagree on which part is the
+//! password.
 
 use std::fmt;
 
@@ -10,39 +11,36 @@ pub struct UrlParts<'a> {
     pub scheme: &'a str,
     pub user: Option<&'a str>,
     pub password: Option<&'a str>,
-    /// Separated by commas, each with its port if it has one.
+    /// The hosts, separated by commas, each with its port if it has one.
     pub hosts: &'a str,
     pub database: Option<&'a str>,
     pub parameters: Vec<(&'a str, &'a str)>,
 }
 
 impl<'a> UrlParts<'a> {
+    /// Splits `url` into its parts.
+    ///
     /// # Errors
-    /// The error completes "the URL …". It never quotes the URL, since a password with an unescaped `/` or `?`
-    /// could be in any part of it.
+    /// If the URL is malformed. The error completes the sentence "the URL …". It never quotes the
+    /// URL, since a password with an unescaped `/` or `?` could be in any part of it.
     pub fn split(url: &'a str) -> Result<UrlParts<'a>, &'static str> {
         let (scheme, rest) = url.split_once("://").ok_or("has no scheme")?;
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (authority, database) = split_off(rest, '/');
-        let (login, hosts) = match authority.rsplit_once('@') {
-            Some((login, hosts)) => (Some(split_off(login, ':')), hosts),
-            None => (None, authority),
-        };
-        let mut parameters = Vec::new();
-        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            match pair.split_once('=') {
-                Some((name, value)) if !name.contains('@') => parameters.push((name, value)),
-                _ => return Err("has a parameter that is not name=value"),
+        let (user, password, hosts) = match authority.rsplit_once('@') {
+            Some((login, hosts)) => {
+                let (user, password) = split_off(login, ':');
+                (Some(user), password, hosts)
             }
-        }
+            None => (None, None, authority),
+        };
+        let parameters = split_parameters(query)?;
         // In `me:12?a=b@host`, what looks like a port and a parameter is a password.
         let login_may_be_cut =
-            login.is_none() && database.is_none() && hosts.contains(':') && query.contains('@');
+            user.is_none() && database.is_none() && hosts.contains(':') && query.contains('@');
         if login_may_be_cut || database.is_some_and(|database| database.contains('@')) {
             return Err("has an @ after its host");
         }
-        let (user, password) =
-            login.map_or((None, None), |(user, password)| (Some(user), password));
         let parts = UrlParts {
             scheme,
             user,
@@ -60,7 +58,7 @@ impl<'a> UrlParts<'a> {
         Ok(parts)
     }
 
-    /// A port that was left out is empty.
+    /// Each host with its port. A port that was left out is empty.
     pub fn hosts_and_ports(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
         self.hosts
             .split(',')
@@ -73,9 +71,24 @@ impl<'a> UrlParts<'a> {
     }
 }
 
-fn split_off(text: &str, mark: char) -> (&str, Option<&str>) {
-    text.split_once(mark)
-        .map_or((text, None), |(before, after)| (before, Some(after)))
+/// Splits `name=value&…` into names and values.
+fn split_parameters(query: &str) -> Result<Vec<(&str, &str)>, &'static str> {
+    let mut parameters = Vec::new();
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        match pair.split_once('=') {
+            Some((name, value)) if !name.contains('@') => parameters.push((name, value)),
+            _ => return Err("has a parameter that is not name=value"),
+        }
+    }
+    Ok(parameters)
+}
+
+/// The text before the first `separator`, and the text after it if there is one.
+fn split_off(text: &str, separator: char) -> (&str, Option<&str>) {
+    match text.split_once(separator) {
+        Some((before, after)) => (before, Some(after)),
+        None => (text, None),
+    }
 }
 
 impl fmt::Display for UrlParts<'_> {
@@ -91,7 +104,8 @@ impl fmt::Display for UrlParts<'_> {
             write!(f, "/{database}")?;
         }
         for (index, (name, value)) in self.parameters.iter().enumerate() {
-            write!(f, "{}{name}={value}", if index == 0 { '?' } else { '&' })?;
+            let separator = if index == 0 { '?' } else { '&' };
+            write!(f, "{separator}{name}={value}")?;
         }
         Ok(())
     }
