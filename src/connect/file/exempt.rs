@@ -1,7 +1,18 @@
-//! The files of a folder that hold no data to migrate. Whatever is not recognised here has to be accounted for.
+//! Recognising the files of a folder that hold no data to migrate.
+//!
+//! Such a file is exempt: an audit does not ask that it be compared or excused. Every file that is
+//! not recognised here has to be accounted for. There are three tests, and each includes the one
+//! before it:
+//!
+//! - [`by_name`] looks at the name alone, so it also serves for files in a Spark cluster.
+//! - [`beside_data`] adds what export tools leave among the parts of a table.
+//! - [`exemption`] adds Proofload's own files, which are known by their content.
+//!
+//! Each returns the words that the account shows for the file, such as "a checksum".
 
+use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -16,6 +27,7 @@ pub const FINDINGS_COLUMNS: [&str; 7] = [
     "table", "kind", "key", "column", "source", "target", "detail",
 ];
 
+/// Files that export jobs and file managers leave behind.
 const MARKERS: [&str; 5] = [
     "_SUCCESS",
     "_metadata",
@@ -23,9 +35,9 @@ const MARKERS: [&str; 5] = [
     "Thumbs.db",
     "desktop.ini",
 ];
-/// Databricks numbers its markers.
-const MARKER_STARTS: [&str; 2] = ["_started_", "_committed_"];
-const CHECKSUM_ENDINGS: [&str; 7] = [
+/// Databricks numbers its markers, as in `_committed_81`.
+const MARKER_PREFIXES: [&str; 2] = ["_started_", "_committed_"];
+const CHECKSUM_EXTENSIONS: [&str; 7] = [
     "crc",
     "md5",
     "sha1",
@@ -35,7 +47,8 @@ const CHECKSUM_ENDINGS: [&str; 7] = [
     "sha256sum",
 ];
 const CHECKSUM_LISTS: [&str; 4] = ["MD5SUMS", "SHA1SUMS", "SHA256SUMS", "SHA512SUMS"];
-const EVIDENCE: [&str; 5] = [
+/// The files that an audit writes into its folder of evidence, beside `SHA256SUMS`.
+const EVIDENCE_FILES: [&str; 5] = [
     "evidence.json",
     "report.html",
     "findings.jsonl",
@@ -43,190 +56,235 @@ const EVIDENCE: [&str; 5] = [
     "config.toml",
 ];
 
-/// How each report that Proofload prints or writes begins.
+/// How many bytes at the start of a file are read to recognise it.
+const SNIFF_BYTES: u64 = 1024;
+
+/// Matches the start of each report that Proofload prints or writes.
 static REPORT_START: LazyLock<Regex> = LazyLock::new(|| {
     let verdict = "(PASS|HOLD|UNDECIDED)";
+    let json_key = "(tables|gates|tool|audit_verdict)";
+    let html_title = "(Comparison|Migration audit|Check of the settings)";
+    let text_summary =
+        "(finding|five gates|cut over|planted error|could not be read|since the audit)";
+    let junit_counts = r#"tests="\d+" failures="\d+" errors="\d+" skipped="\d+""#;
+    let finding_kind = "(value|missing|extra|duplicate|schema)";
     let starts = [
-        format!(
-            r#"\{{\n  "format": \d+,\n  "verdict": "{verdict}",\n  "(tables|gates|tool|audit_verdict)""#
-        ),
-        format!(
-            r"(?s)<!doctype html>.*<title>{verdict}: (Comparison|Migration audit|Check of the settings)</title>"
-        ),
-        r#"<\?xml [^>]*>\s*<testsuites tests="\d+" failures="\d+" errors="\d+" skipped="\d+">"#
-            .to_owned(),
-        format!(
-            r"{verdict}  .*(finding|five gates|cut over|planted error|could not be read|since the audit)"
-        ),
+        // Reports, as JSON, HTML, JUnit XML and text.
+        format!(r#"\{{\n  "format": \d+,\n  "verdict": "{verdict}",\n  "{json_key}""#),
+        format!(r"(?s)<!doctype html>.*<title>{verdict}: {html_title}</title>"),
+        format!(r"<\?xml [^>]*>\s*<testsuites {junit_counts}>"),
+        format!(r"{verdict}  .*{text_summary}"),
+        // Findings, as CSV and JSON Lines.
         format!(r"{}\n", FINDINGS_COLUMNS.join(",")),
-        r#"\{"table":"[^\n]*","kind":"(value|missing|extra|duplicate|schema)","key":\{"#.to_owned(),
+        format!(r#"\{{"table":"[^\n]*","kind":"{finding_kind}","key":\{{"#),
     ];
     Regex::new(&format!(r"\A\s*(?:({}))", starts.join(")|(")))
         .expect("the patterns are constants, and tests run them")
 });
 
-/// What a file or folder is, if its name alone shows that it holds no data.
+/// Says what a file or folder is, if its name alone shows that it holds no data.
 pub fn by_name(name: &str) -> Option<&'static str> {
-    let ending = extension(Path::new(name)).unwrap_or_default();
-    let is_data = FileKind::of(Path::new(name)).is_some();
     if name.starts_with('.') {
         Some("hidden")
     } else if name.starts_with("~$") {
         Some("a lock file")
-    } else if MARKERS.contains(&name)
-        || !is_data && MARKER_STARTS.iter().any(|start| name.starts_with(start))
-    {
+    } else if is_marker(name) {
         Some("a marker")
-    } else if CHECKSUM_ENDINGS.contains(&ending.as_str()) || CHECKSUM_LISTS.contains(&name) {
+    } else if is_checksum(name) {
         Some("a checksum")
-    // `export.MD` may hold the customers of Maryland.
-    } else if name.ends_with(".md")
-        || ending == "markdown"
-        || name.eq_ignore_ascii_case("readme.md")
-    {
+    } else if is_markdown(name) {
         Some("Markdown")
     } else {
         None
     }
 }
 
-/// What a file is, if it is one that lies among a table's parts without being one.
+/// Says what a file is, if it is one that lies among a table's parts without being a part.
 pub fn beside_data(file: &Path) -> Option<&'static str> {
-    if let Some(what) = by_name(&name_of(file)) {
-        Some(what)
+    if let Some(description) = by_name(&name_of(file)) {
+        Some(description)
     } else if FileKind::of(file).is_none() && is_empty(file) {
         Some("a marker")
+    } else if is_mongodump_metadata(file) {
+        Some("mongodump's metadata")
     } else {
-        describes_a_dump(file).then_some("mongodump's metadata")
+        None
     }
 }
 
-/// What a file is, if it holds no data.
+/// Says what a file is, if it holds no data for any reason.
 pub fn exemption(file: &Path) -> Option<&'static str> {
-    beside_data(file).or_else(|| is_own(file).then_some("Proofload's own"))
+    if let Some(description) = beside_data(file) {
+        Some(description)
+    } else if is_proofload_file(file) {
+        Some("Proofload's own")
+    } else {
+        None
+    }
 }
 
+/// Whether `file` is a regular file of no bytes.
 pub fn is_empty(file: &Path) -> bool {
     file.metadata()
         .is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0)
 }
 
-/// With no `orders.bson` beside it, `orders.metadata.json` is a file of the user's, or the dump has lost its data.
-fn describes_a_dump(file: &Path) -> bool {
-    let (name, folder) = (name_of(file), folder_of(file));
-    let has_bson = |stem: &str| {
-        ["bson", "bson.gz"]
-            .iter()
-            .any(|ending| folder.join(format!("{stem}.{ending}")).is_file())
-    };
-    match uncompressed(&name).strip_suffix(".metadata.json") {
-        Some(stem) => {
-            has_bson(stem)
-                || has_bson(&format!("system.buckets.{stem}"))
-                || mentions(file, "\"viewOn\"")
-        }
-        None => uncompressed(&name) == "prelude.json" && mentions(file, "\"ToolVersion\""),
+/// The folder that `file` is in, which is `.` for a bare name.
+pub fn folder_of(file: &Path) -> &Path {
+    match file.parent() {
+        Some(folder) if folder != Path::new("") => folder,
+        _ => Path::new("."),
     }
 }
 
-/// Whether the file's first bytes, under any gzip, have these words.
-fn mentions(file: &Path, words: &str) -> bool {
-    let (Ok(opened), mut start) = (std::fs::File::open(file), Vec::new()) else {
+fn is_marker(name: &str) -> bool {
+    // `_started_orders.csv` begins like a marker, but its extension shows that it is data.
+    let is_data = FileKind::of(Path::new(name)).is_some();
+    let has_prefix = MARKER_PREFIXES
+        .iter()
+        .any(|prefix| name.starts_with(prefix));
+    MARKERS.contains(&name) || (has_prefix && !is_data)
+}
+
+fn is_checksum(name: &str) -> bool {
+    let ending = extension(Path::new(name)).unwrap_or_default();
+    CHECKSUM_EXTENSIONS.contains(&ending.as_str()) || CHECKSUM_LISTS.contains(&name)
+}
+
+fn is_markdown(name: &str) -> bool {
+    // `.md` has to be in lower case, since `export.MD` may hold the customers of Maryland.
+    name.ends_with(".md")
+        || name.eq_ignore_ascii_case("readme.md")
+        || extension(Path::new(name)).as_deref() == Some("markdown")
+}
+
+/// Whether `mongodump` wrote this file to describe a collection, a view or the whole dump.
+///
+/// The name is not enough. With no `orders.bson` beside it, `orders.metadata.json` is a file of
+/// the user's, or the dump has lost its data.
+fn is_mongodump_metadata(file: &Path) -> bool {
+    let full_name = name_of(file);
+    let name = uncompressed(&full_name);
+    let Some(collection) = name.strip_suffix(".metadata.json") else {
+        return name == "prelude.json" && start_contains(file, "\"ToolVersion\"");
+    };
+    // A time series keeps its data in a collection of buckets, and a view has no data.
+    let folder = folder_of(file);
+    has_bson(folder, collection)
+        || has_bson(folder, &format!("system.buckets.{collection}"))
+        || start_contains(file, "\"viewOn\"")
+}
+
+/// Whether `folder` holds the dumped documents of `collection`.
+fn has_bson(folder: &Path, collection: &str) -> bool {
+    ["bson", "bson.gz"]
+        .iter()
+        .any(|ending| folder.join(format!("{collection}.{ending}")).is_file())
+}
+
+/// Whether `text` occurs in the first bytes of a file, after undoing any gzip.
+fn start_contains(file: &Path, text: &str) -> bool {
+    let Ok(opened) = File::open(file) else {
         return false;
     };
-    let bytes: Box<dyn Read> = if name_of(file).ends_with(".gz") {
-        Box::new(flate2::read::GzDecoder::new(opened))
+    let start = if name_of(file).ends_with(".gz") {
+        read_start(flate2::read::GzDecoder::new(opened))
     } else {
-        Box::new(opened)
+        read_start(opened)
     };
-    bytes.take(1024).read_to_end(&mut start).is_ok()
-        && memchr::memmem::find(&start, words.as_bytes()).is_some()
+    start.is_ok_and(|start| memchr::memmem::find(&start, text.as_bytes()).is_some())
 }
 
-pub fn folder_of(file: &Path) -> &Path {
-    file.parent()
-        .filter(|folder| *folder != Path::new(""))
-        .unwrap_or(Path::new("."))
+fn read_start(reader: impl Read) -> std::io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    reader.take(SNIFF_BYTES).read_to_end(&mut start)?;
+    Ok(start)
 }
 
-/// Whether it is a config, a pack, a report or a part of evidence.
-fn is_own(file: &Path) -> bool {
+/// Whether `file` is a config, a pack, a report or a part of evidence.
+fn is_proofload_file(file: &Path) -> bool {
     // Opening a pipe would wait for ever.
     if !file.is_file() {
         return false;
     }
-    let (name, folder) = (name_of(file), folder_of(file));
-    if EVIDENCE.contains(&&*name)
-        && folder.join("SHA256SUMS").is_file()
-        && is_report(&folder.join("evidence.json"))
-    {
+    if is_evidence(file) {
         return true;
     }
     match extension(file).as_deref() {
-        Some("toml") => is_config(file) || pack(file).is_some(),
-        Some("parquet") if is_findings_parquet(file) => true,
+        Some("toml") => is_config(file) || read_pack(file).is_some(),
+        Some("parquet") => is_findings_parquet(file) || is_report(file),
         _ => is_report(file),
     }
 }
 
+/// Whether `file` is named as a file of evidence is, and lies in a folder that an audit wrote.
+fn is_evidence(file: &Path) -> bool {
+    let name = name_of(file);
+    let folder = folder_of(file);
+    EVIDENCE_FILES.contains(&&*name)
+        && folder.join("SHA256SUMS").is_file()
+        && is_report(&folder.join("evidence.json"))
+}
+
 fn is_report(file: &Path) -> bool {
-    let mut start = Vec::new();
-    std::fs::File::open(file)
-        .and_then(|file| file.take(1024).read_to_end(&mut start))
-        .is_ok()
-        && REPORT_START.is_match(&start)
+    File::open(file)
+        .and_then(read_start)
+        .is_ok_and(|start| REPORT_START.is_match(&start))
 }
 
 fn is_findings_parquet(file: &Path) -> bool {
-    let has_the_columns = || {
-        let reader = SerializedFileReader::new(std::fs::File::open(file).ok()?).ok()?;
-        let columns = reader.metadata().file_metadata().schema_descr().columns();
-        Some(
-            columns
-                .iter()
-                .map(|column| column.name())
-                .eq(FINDINGS_COLUMNS),
-        )
-    };
     // The Parquet library panics on some damaged files.
-    std::panic::catch_unwind(has_the_columns).is_ok_and(|found| found == Some(true))
+    std::panic::catch_unwind(|| has_findings_columns(file)).unwrap_or(false)
 }
 
-/// A config has no room for data, since any unknown key is an error.
+fn has_findings_columns(file: &Path) -> bool {
+    let Ok(opened) = File::open(file) else {
+        return false;
+    };
+    let Ok(reader) = SerializedFileReader::new(opened) else {
+        return false;
+    };
+    let columns = reader.metadata().file_metadata().schema_descr().columns();
+    columns
+        .iter()
+        .map(|column| column.name())
+        .eq(FINDINGS_COLUMNS)
+}
+
+/// Whether `file` parses as a config. Then it has no room for data, since any unknown key is an
+/// error.
 fn is_config(file: &Path) -> bool {
     TextFile::read(file)
         .and_then(|text| Config::parse(text, folder_of(file)))
         .is_ok()
 }
 
-fn pack(file: &Path) -> Option<toml::Table> {
+/// Parses `file` if it is a pack: TOML in which every `[[case]]` has an `expect`.
+fn read_pack(file: &Path) -> Option<toml::Table> {
     let pack: toml::Table = TextFile::read(file).ok()?.text.parse().ok()?;
     let cases = pack.get("case")?.as_array()?;
-    cases
-        .iter()
-        .all(|case| case.get("expect").is_some())
-        .then_some(pack)
+    let is_pack = cases.iter().all(|case| case.get("expect").is_some());
+    is_pack.then_some(pack)
 }
 
 /// The files and folders inside `folder` that a pack there reads in place of connections.
-pub fn frozen_in(folder: &Path) -> Vec<std::path::PathBuf> {
-    let Some(pack) = pack(&folder.join("pack.toml")) else {
+pub fn frozen_in(folder: &Path) -> Vec<PathBuf> {
+    let Some(pack) = read_pack(&folder.join("pack.toml")) else {
         return Vec::new();
     };
-    let tables = pack
-        .get("frozen")
-        .and_then(toml::Value::as_table)
-        .into_iter()
-        .flat_map(|tables| tables.values());
-    let paths = tables
-        .filter_map(toml::Value::as_table)
-        .flat_map(|sides| sides.values());
-    // `../orders.csv` is the location's own data, which the pack only borrows.
-    paths
-        .filter_map(toml::Value::as_str)
-        .filter(|path| !path.contains(".."))
-        .map(|path| folder.join(path))
-        .collect()
+    let Some(tables) = pack.get("frozen").and_then(toml::Value::as_table) else {
+        return Vec::new();
+    };
+    let mut frozen = Vec::new();
+    for sides in tables.values().filter_map(toml::Value::as_table) {
+        for path in sides.values().filter_map(toml::Value::as_str) {
+            // `../orders.csv` is the location's own data, which the pack only borrows.
+            if !path.contains("..") {
+                frozen.push(folder.join(path));
+            }
+        }
+    }
+    frozen
 }
 
 #[cfg(test)]

@@ -1,83 +1,112 @@
-//! Parquet's INTERVAL columns, read apart because Arrow's reader drops their months.
+//! Parquet's INTERVAL columns, which are read separately because Arrow's reader drops their months.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use arrow::datatypes::DataType;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::column::reader::get_typed_column_reader;
 use parquet::data_type::FixedLenByteArrayType;
 use parquet::errors::{ParquetError, Result};
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 
 use super::parts::Part;
 use crate::value::{Value, moment};
 
+/// Reads the interval columns of one file, in step with Arrow's reader of the other columns.
 pub struct Intervals {
+    /// `None` if the file has no interval column.
     file: Option<SerializedFileReader<std::fs::File>>,
-    /// For each interval column: its root, its leaf, and the values read ahead.
-    columns: Vec<(usize, usize, std::collections::VecDeque<Value>)>,
+    columns: Vec<IntervalColumn>,
     next_group: usize,
+}
+
+struct IntervalColumn {
+    /// The column's position among the file's top-level fields, as Arrow numbers them.
+    root: usize,
+    /// The column's position among the leaves of the schema, as Parquet stores them.
+    leaf: usize,
+    /// Values that were read with their row group, and have not been asked for yet.
+    buffered: VecDeque<Value>,
 }
 
 impl Intervals {
     pub fn open(part: &Part, metadata: &ArrowReaderMetadata) -> crate::base::Result<Intervals> {
         let schema = metadata.parquet_schema();
-        let is_interval = |root: usize| {
-            matches!(
-                metadata.schema().field(root).data_type(),
-                DataType::Interval(_)
-            )
+        let mut columns = Vec::new();
+        for leaf in 0..schema.num_columns() {
+            let root = schema.get_column_root_idx(leaf);
+            if let DataType::Interval(_) = metadata.schema().field(root).data_type() {
+                columns.push(IntervalColumn {
+                    root,
+                    leaf,
+                    buffered: VecDeque::new(),
+                });
+            }
+        }
+        let file = if columns.is_empty() {
+            None
+        } else {
+            let reader = SerializedFileReader::new(part.file()?);
+            Some(reader.map_err(|cause| part.error(cause.to_string()))?)
         };
-        let leaves = (0..schema.num_columns())
-            .map(|leaf| (schema.get_column_root_idx(leaf), leaf, Default::default()));
-        let columns: Vec<_> = leaves.filter(|(root, ..)| is_interval(*root)).collect();
-        let file = (!columns.is_empty()).then(|| {
-            SerializedFileReader::new(part.file()?).map_err(|cause| part.error(cause.to_string()))
-        });
         Ok(Intervals {
-            file: file.transpose()?,
+            file,
             columns,
             next_group: 0,
         })
     }
 
-    /// The next `rows` values of each interval column, by its root.
+    /// Returns the next `rows` values of each interval column, by the column's top-level position.
     pub fn next(&mut self, rows: usize) -> Result<HashMap<usize, Vec<Value>>> {
         let Some(file) = &self.file else {
             return Ok(HashMap::new());
         };
-        while self.columns.iter().any(|(.., ahead)| ahead.len() < rows) {
+        while self
+            .columns
+            .iter()
+            .any(|column| column.buffered.len() < rows)
+        {
             let group = file.get_row_group(self.next_group)?;
             self.next_group += 1;
-            for (_, leaf, ahead) in &mut self.columns {
-                let (mut levels, mut values) = (Vec::new(), Vec::new());
-                let mut reader = get_typed_column_reader::<FixedLenByteArrayType>(
-                    group.get_column_reader(*leaf)?,
-                );
-                let (count, ..) =
-                    reader.read_records(usize::MAX, Some(&mut levels), None, &mut values)?;
-                let mut values = values.iter();
-                for row in 0..count {
-                    let value = if levels.get(row) == Some(&0) {
-                        Some(Value::Null)
-                    } else {
-                        values.next().and_then(|bytes| interval(bytes.data()))
-                    };
-                    ahead.push_back(value.ok_or_else(|| {
-                        ParquetError::General("an interval is malformed".to_owned())
-                    })?);
-                }
+            for column in &mut self.columns {
+                column.read_group(&*group)?;
             }
         }
         Ok(self
             .columns
             .iter_mut()
-            .map(|(root, _, ahead)| (*root, ahead.drain(..rows).collect()))
+            .map(|column| (column.root, column.buffered.drain(..rows).collect()))
             .collect())
     }
 }
 
-fn interval(bytes: &[u8]) -> Option<Value> {
+impl IntervalColumn {
+    /// Buffers all of this column's values in one row group.
+    fn read_group(&mut self, group: &dyn RowGroupReader) -> Result<()> {
+        let mut reader =
+            get_typed_column_reader::<FixedLenByteArrayType>(group.get_column_reader(self.leaf)?);
+        let mut levels = Vec::new();
+        let mut values = Vec::new();
+        let (rows, ..) = reader.read_records(usize::MAX, Some(&mut levels), None, &mut values)?;
+        let mut values = values.iter();
+        for row in 0..rows {
+            // A definition level of 0 marks a NULL, which has no entry in `values`.
+            let value = if levels.get(row) == Some(&0) {
+                Value::Null
+            } else {
+                values
+                    .next()
+                    .and_then(|bytes| decode_interval(bytes.data()))
+                    .ok_or_else(|| ParquetError::General("an interval is malformed".to_owned()))?
+            };
+            self.buffered.push_back(value);
+        }
+        Ok(())
+    }
+}
+
+/// Decodes months, days and milliseconds, each of four bytes with the lowest first.
+fn decode_interval(bytes: &[u8]) -> Option<Value> {
     let &[months, days, millis] = bytes.as_chunks().0 else {
         return None;
     };

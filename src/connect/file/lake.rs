@@ -1,11 +1,14 @@
-//! Recognising the files of a lake table. Its log says which of them are live, so they cannot be read as they lie.
+//! Recognising the files of a lake table, such as one of Delta or Iceberg.
+//!
+//! The table's log says which of its files are live, so they cannot be read as plain Parquet.
 
 use std::path::Path;
 
 use super::stamp::file_error;
 use crate::base::{Error, Result};
 
-/// A format, the folder that marks one of its tables, and a pattern that some file in that folder matches.
+/// For each format: its name, the folder that marks one of its tables, and a pattern that some file
+/// in that folder matches.
 pub const LAKE_MARKS: [(&str, &str, &str); 5] = [
     ("Delta", "_delta_log", "*"),
     ("Iceberg", "metadata", "*.metadata.json*"),
@@ -16,23 +19,31 @@ pub const LAKE_MARKS: [(&str, &str, &str); 5] = [
 
 /// The format of the lake table whose top is `folder`, if there is one.
 pub fn lake_format(folder: &Path) -> Option<&'static str> {
-    let is_marked = |(_, mark, pattern): &&(&str, &str, &str)| {
-        let (mark, wanted) = (folder.join(mark), wildmatch::WildMatch::new(pattern));
-        let matches =
-            |entry: std::fs::DirEntry| wanted.matches(&entry.file_name().to_string_lossy());
-        // A folder that cannot be listed may hold such a file.
-        mark.is_dir()
-            && (*pattern == "*"
-                || mark
-                    .read_dir()
-                    .map_or(true, |entries| entries.flatten().any(matches)))
-    };
     LAKE_MARKS
         .iter()
-        .find(is_marked)
+        .find(|(_, mark, pattern)| is_lake_mark(&folder.join(mark), pattern))
         .map(|(format, ..)| *format)
 }
 
+/// Whether `mark` is a folder with a file that matches `pattern`. For `*`, an empty one counts too.
+fn is_lake_mark(mark: &Path, pattern: &str) -> bool {
+    if !mark.is_dir() {
+        return false;
+    }
+    if pattern == "*" {
+        return true;
+    }
+    let Ok(entries) = mark.read_dir() else {
+        // A folder that cannot be listed may hold such a file.
+        return true;
+    };
+    let pattern = wildmatch::WildMatch::new(pattern);
+    entries
+        .flatten()
+        .any(|entry| pattern.matches(&entry.file_name().to_string_lossy()))
+}
+
+/// The error for an attempt to read the lake table at `table`.
 pub fn refusal(format: &str, table: &Path) -> Error {
     file_error(
         table,
@@ -41,8 +52,12 @@ pub fn refusal(format: &str, table: &Path) -> Error {
     .help("export the table first")
 }
 
+/// Fails if `folder` is the top of a lake table.
 pub fn check_not_a_lake_table(folder: &Path) -> Result<()> {
-    lake_format(folder).map_or(Ok(()), |format| Err(refusal(format, folder)))
+    match lake_format(folder) {
+        Some(format) => Err(refusal(format, folder)),
+        None => Ok(()),
+    }
 }
 
 /// Fails if `folder` is anywhere inside a lake table, by its own path or through a link.

@@ -35,45 +35,56 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// The parts of a file, a folder or a pattern. A file that is passed over here is still in the source's inventory.
+/// Finds the parts of the table at `path`, which is a file, a folder or a pattern.
+///
+/// A file that is passed over here is still in the source's inventory.
 pub fn data_files(path: &Path) -> Result<Vec<Part>> {
     let mut parts = Vec::new();
     if name_of(path).contains('*') && !path.exists() {
         let pattern = WildMatch::new(&name_of(path));
-        lake::check_not_a_lake_table(folder_of(path))?;
-        for path in entries(folder_of(path))?
-            .into_iter()
-            .filter(|path| pattern.matches(&name_of(path)))
-        {
-            gather(path, 0, &[], &mut parts)?;
+        let folder = folder_of(path);
+        lake::check_not_a_lake_table(folder)?;
+        for entry in entries(folder)? {
+            if pattern.matches(&name_of(&entry)) {
+                gather(entry, 0, &[], &mut parts)?;
+            }
         }
     } else if path.is_dir() {
         lake::check_not_a_lake_table(path)?;
-        entries(path)?
-            .into_iter()
-            .try_for_each(|path| gather(path, 0, &[], &mut parts))?;
+        for entry in entries(path)? {
+            gather(entry, 0, &[], &mut parts)?;
+        }
     } else {
         parts.push(Part::new(path.to_owned(), Vec::new())?);
     }
-    // Lake tables keep their rows in Parquet, so an export of another kind may lie inside one.
+    check_parquet_outside_lake_tables(&parts)?;
+    Ok(parts)
+}
+
+/// Fails if a Parquet part, or the file that it links to, is inside a lake table.
+///
+/// Lake tables keep their rows in Parquet, so an export of another kind may lie inside one.
+fn check_parquet_outside_lake_tables(parts: &[Part]) -> Result<()> {
     let mut folders = BTreeSet::new();
     for part in parts.iter().filter(|part| part.kind == FileKind::Parquet) {
         let real = part
             .path
             .canonicalize()
             .map_err(|cause| part.error(cause.to_string()))?;
-        folders.extend([
-            folder_of(&part.path).to_owned(),
-            folder_of(&real).to_owned(),
-        ]);
+        folders.insert(folder_of(&part.path).to_owned());
+        folders.insert(folder_of(&real).to_owned());
     }
-    folders
-        .iter()
-        .try_for_each(|folder| lake::check_outside_lake_tables(folder))?;
-    Ok(parts)
+    for folder in &folders {
+        lake::check_outside_lake_tables(folder)?;
+    }
+    Ok(())
 }
 
-/// Every file counts, whatever its name ends in, except for what Spark would pass over too, and what is exempt.
+/// Adds the file at `path`, or the files below it, to `parts`. `partition` has the columns that
+/// the folders above it stand for.
+///
+/// Every file counts, whatever its name ends in. The exceptions are exempt files, and names such
+/// as `_temporary` that Spark would pass over too.
 fn gather(
     path: PathBuf,
     depth: usize,
@@ -83,12 +94,14 @@ fn gather(
     let name = name_of(&path).into_owned();
     if name.starts_with('_') && !name.contains('=') && FileKind::of(&path).is_none() {
         return Ok(());
-    } else if !path.is_dir() {
+    }
+    if !path.is_dir() {
         if exempt::beside_data(&path).is_none() {
             parts.push(Part::new(path, partition.to_vec())?);
         }
         return Ok(());
-    } else if depth >= MAX_FOLDER_DEPTH {
+    }
+    if depth >= MAX_FOLDER_DEPTH {
         return Err(file_error(
             &path,
             format!("folders are nested past the limit of {MAX_FOLDER_DEPTH} levels"),
@@ -96,22 +109,11 @@ fn gather(
     }
     lake::check_not_a_lake_table(&path)?;
     let mut partition = partition.to_vec();
-    if let Some((column, value)) = name.split_once('=') {
-        let decoded = |text| {
-            percent_decode_str(text)
-                .decode_utf8()
-                .map_err(|cause| file_error(&path, cause.to_string()))
-        };
-        let value = if value == "__HIVE_DEFAULT_PARTITION__" {
-            Value::Null
-        } else {
-            Value::text(decoded(value)?)
-        };
-        let column = decoded(column)?.into_owned();
-        if partition
+    if let Some((column, value)) = partition_column(&path)? {
+        let contradicts_outer_folder = partition
             .iter()
-            .any(|(above, own)| *above == column && *own != value)
-        {
+            .any(|(outer_column, outer_value)| *outer_column == column && *outer_value != value);
+        if contradicts_outer_folder {
             return Err(file_error(
                 folder_of(&path),
                 format!("a folder in it gives {column} a second value"),
@@ -119,11 +121,31 @@ fn gather(
         }
         partition.push((column, value));
     }
-    entries(&path)?
-        .into_iter()
-        .try_for_each(|path| gather(path, depth + 1, &partition, parts))
+    for entry in entries(&path)? {
+        gather(entry, depth + 1, &partition, parts)?;
+    }
+    Ok(())
 }
 
+/// The column and value that a folder such as `year=2026` stands for. `None` for any other folder.
+fn partition_column(folder: &Path) -> Result<Option<(String, Value)>> {
+    let name = name_of(folder);
+    let Some((column, value)) = name.split_once('=') else {
+        return Ok(None);
+    };
+    let decode = |text: &str| match percent_decode_str(text).decode_utf8() {
+        Ok(decoded) => Ok(decoded.into_owned()),
+        Err(cause) => Err(file_error(folder, cause.to_string())),
+    };
+    let value = if value == "__HIVE_DEFAULT_PARTITION__" {
+        Value::Null
+    } else {
+        Value::Text(decode(value)?)
+    };
+    Ok(Some((decode(column)?, value)))
+}
+
+/// One of the files that make up a table.
 pub struct Part {
     pub path: PathBuf,
     pub kind: FileKind,
@@ -139,35 +161,16 @@ impl Part {
             return Err(file_error(&path, "this is not a regular file")
                 .help("save the data to a file first"));
         }
-        let mut part = Part {
-            kind: FileKind::Delimited,
+        let kind = detect_kind(&path)?;
+        Ok(Part {
             path,
+            kind,
             partition,
             stamp,
-        };
-        let mut start = Vec::new();
-        part.file()?
-            .take(8)
-            .read_to_end(&mut start)
-            .map_err(|cause| part.error(cause.to_string()))?;
-        part.kind = match (FileKind::of(&part.path), start.as_slice()) {
-            (_, [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..]) => {
-                return Err(part
-                    .error("this is a spreadsheet or a zip archive")
-                    .help("save or extract it as CSV"));
-            }
-            (_, b"SQLite f") => {
-                return Err(part
-                    .error("this is a database")
-                    .help("name it as the `source` or `target` itself"));
-            }
-            (Some(kind), _) => kind,
-            (None, [b'P', b'A', b'R', b'1', ..]) => FileKind::Parquet,
-            (None, _) => FileKind::Delimited,
-        };
-        Ok(part)
+        })
     }
 
+    /// An error that names this file.
     pub fn error(&self, cause: impl Into<RedactableText>) -> Error {
         file_error(&self.path, cause)
     }
@@ -176,55 +179,87 @@ impl Part {
         File::open(&self.path).map_err(|cause| self.error(cause.to_string()))
     }
 
-    /// The bytes under any compression. A compressed file that was cut short is an error on reading.
+    /// Opens the file's bytes, undoing any compression. A compressed file that was cut short gives
+    /// an error when it is read.
     pub fn bytes(&self) -> Result<Box<dyn Read + Send>> {
         let file = BufReader::new(self.file()?);
-        Ok(
-            match self.path.extension().map(|last| last.to_ascii_lowercase()) {
-                Some(last) if last == "gz" => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-                Some(last) if last == "zst" || last == "zstd" => Box::new(
-                    zstd::Decoder::with_buffer(file)
-                        .map_err(|cause| self.error(cause.to_string()))?,
-                ),
-                _ => Box::new(file),
-            },
-        )
+        let ending = self
+            .path
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        if ending == "gz" {
+            Ok(Box::new(flate2::bufread::MultiGzDecoder::new(file)))
+        } else if ending == "zst" || ending == "zstd" {
+            let decoder =
+                zstd::Decoder::with_buffer(file).map_err(|cause| self.error(cause.to_string()))?;
+            Ok(Box::new(decoder))
+        } else {
+            Ok(Box::new(file))
+        }
     }
 }
 
-/// Where each of a table's columns is in one part.
+/// Tells a file's format by its name, or else by its first bytes.
+///
+/// Spreadsheets, archives and databases are refused, whatever they are called.
+fn detect_kind(path: &Path) -> Result<FileKind> {
+    let mut start = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(8).read_to_end(&mut start))
+        .map_err(|cause| file_error(path, cause.to_string()))?;
+    match (FileKind::of(path), start.as_slice()) {
+        // These begin a zip archive, such as `.xlsx`, and an older Office file, such as `.xls`.
+        (_, [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..]) => {
+            Err(file_error(path, "this is a spreadsheet or a zip archive")
+                .help("save or extract it as CSV"))
+        }
+        (_, b"SQLite f") => Err(file_error(path, "this is a database")
+            .help("name it as the `source` or `target` itself")),
+        (Some(kind), _) => Ok(kind),
+        (None, [b'P', b'A', b'R', b'1', ..]) => Ok(FileKind::Parquet),
+        (None, _) => Ok(FileKind::Delimited),
+    }
+}
+
+/// Where one part has the cells of one of the table's columns.
 #[derive(Clone, Copy)]
 pub enum Position<'a> {
+    /// In the file's own column at this position.
     Column(usize),
+    /// In a folder's name, which gives every row this value.
     Partition(&'a Value),
     Missing,
 }
 
 impl Part {
-    /// `names` are the part's own columns.
+    /// Finds `column` in this part, whose own columns are `names`. They come before the folders.
     pub fn position<'a>(&'a self, column: &str, names: &[String]) -> Position<'a> {
-        let in_folder = self
-            .partition
-            .iter()
-            .find(|(name, _)| name == column)
-            .map(|(_, value)| Position::Partition(value));
-        names
-            .iter()
-            .position(|name| name == column)
-            .map(Position::Column)
-            .or(in_folder)
-            .unwrap_or(Position::Missing)
+        if let Some(index) = names.iter().position(|name| name == column) {
+            return Position::Column(index);
+        }
+        match self.partition.iter().find(|(name, _)| name == column) {
+            Some((_, value)) => Position::Partition(value),
+            None => Position::Missing,
+        }
     }
 
-    /// Each of the part's own columns that a folder names too, by its position among `names`.
+    /// Finds the columns that are both in the file and in a folder's name. Each comes with its
+    /// position among `names`, the part's own columns.
     pub fn doubled(&self, names: &[String]) -> Vec<(usize, &(String, Value))> {
-        self.partition
-            .iter()
-            .filter_map(|folder| Some((names.iter().position(|name| *name == folder.0)?, folder)))
-            .collect()
+        let mut doubled = Vec::new();
+        for folder in &self.partition {
+            let (column, _) = folder;
+            if let Some(index) = names.iter().position(|name| name == column) {
+                doubled.push((index, folder));
+            }
+        }
+        doubled
     }
 
-    /// Most readers go by the folder and some by the cell, so a row in which they differ has no one value.
+    /// Fails if a row's cell differs from the value that its folder gives the same column.
+    ///
+    /// Most readers go by the folder and some by the cell, so such a row has no one value.
     pub fn check_in_right_folder(
         &self,
         (column, in_folder): &(String, Value),
@@ -241,6 +276,7 @@ impl Part {
     }
 }
 
+/// Whether `cell` belongs in the folder whose name gives the value `in_folder`.
 fn is_same_partition(in_folder: &Value, cell: &Value) -> bool {
     let rule = Rule {
         sides: Sides::new(|_| SideRule {
@@ -249,9 +285,31 @@ fn is_same_partition(in_folder: &Value, cell: &Value) -> bool {
         }),
         ..Rule::default()
     };
-    // Folders are often padded, as in `month=03`, and Hive files empty text under NULL.
-    let whole = |value: &Value| value.to_string().parse::<i128>().ok();
-    rule.same(in_folder, cell)
-        || whole(in_folder).is_some_and(|number| whole(cell) == Some(number))
-        || in_folder.is_null() && *cell == Value::text("")
+    if rule.same(in_folder, cell) {
+        return true;
+    }
+    // Numbers in folders' names are often padded, as in `month=03`.
+    let as_integer = |value: &Value| value.to_string().parse::<i128>().ok();
+    if as_integer(in_folder).is_some_and(|number| as_integer(cell) == Some(number)) {
+        return true;
+    }
+    // Hive files empty text under NULL.
+    in_folder.is_null() && *cell == Value::text("")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_name_gives_a_column_and_its_value() {
+        let column = |folder: &str| partition_column(Path::new(folder)).unwrap();
+        let city = |value| Some(("city".to_owned(), value));
+        assert_eq!(column("t/city=New%20York"), city(Value::text("New York")));
+        assert_eq!(
+            column("t/city=__HIVE_DEFAULT_PARTITION__"),
+            city(Value::Null)
+        );
+        assert_eq!(column("t/2026"), None);
+    }
 }

@@ -12,11 +12,12 @@ use crate::value::{Value, moment};
 pub struct Stamp {
     path: PathBuf,
     metadata: Metadata,
-    /// A database is read in a transaction, so only its replacement matters.
+    /// Whether writes to the file are allowed. A database is read in a transaction, so only its
+    /// replacement matters.
     may_be_written: bool,
 }
 
-/// The same for one file, by whatever path or link it is reached.
+/// Returns text that is the same for one file, by whatever path or link it is reached.
 pub fn file_identity(path: &Path) -> Option<String> {
     path.metadata().ok().as_ref().map(identity)
 }
@@ -25,24 +26,24 @@ fn identity(metadata: &Metadata) -> String {
     format!("file {}:{}", metadata.dev(), metadata.ino())
 }
 
-/// A path as an error or a note shows it. In `region=asia/part-0.csv`, `asia` is a value of a column.
+/// A path as an error or a note shows it.
+///
+/// In `region=asia/part-0.csv`, `asia` is the value of a column, so it can be redacted.
 pub fn path_text(path: &Path) -> RedactableText {
-    let mut sentence = RedactableText::default();
+    let mut text = RedactableText::default();
     for part in path.to_string_lossy().split_inclusive('/') {
-        sentence = match part
-            .strip_suffix('/')
-            .and_then(|folder| folder.split_once('='))
+        if let Some(folder) = part.strip_suffix('/')
+            && let Some((column, value)) = folder.split_once('=')
         {
-            Some((column, value)) => sentence
-                .words(format!("{column}="))
-                .any_data(value)
-                .words("/"),
-            None => sentence.words(part),
-        };
+            text = text.words(format!("{column}=")).any_data(value).words("/");
+        } else {
+            text = text.words(part);
+        }
     }
-    sentence
+    text
 }
 
+/// An error that begins with the path of the file that it is about.
 pub fn file_error(path: &Path, cause: impl Into<RedactableText>) -> Error {
     Error::new(path_text(path).words(": ").then(cause.into()))
 }
@@ -59,6 +60,7 @@ impl Stamp {
         })
     }
 
+    /// Stamps a database's file, which may be written to while it is read, but not replaced.
     pub fn of_database(path: &Path) -> Result<Stamp> {
         Ok(Stamp {
             may_be_written: true,
@@ -74,28 +76,31 @@ impl Stamp {
         identity(&self.metadata)
     }
 
+    /// The time of the last write, to the second, as reports show it.
     pub fn modified(&self) -> String {
         Value::Instant(i128::from(self.metadata.mtime()) * moment::SECOND).to_string()
     }
 
+    /// Fails if the file was removed, replaced or written to since it was stamped.
     pub fn check_unchanged(&self) -> Result<()> {
-        let written = |each: &Metadata| {
-            (
-                each.len(),
-                each.mtime(),
-                each.mtime_nsec(),
-                each.ctime(),
-                each.ctime_nsec(),
-            )
-        };
-        let is_same = |now: Metadata| {
-            now.ino() == self.metadata.ino()
-                && (self.may_be_written || written(&now) == written(&self.metadata))
-        };
-        if self.path.metadata().is_ok_and(is_same) {
+        if let Ok(now) = self.path.metadata()
+            && now.ino() == self.metadata.ino()
+            && (self.may_be_written || size_and_times(&now) == size_and_times(&self.metadata))
+        {
             return Ok(());
         }
         let error = file_error(&self.path, "the file changed while it was being read");
         Err(error.help("run again once nothing writes to it"))
     }
+}
+
+/// The parts of a file's metadata that a write changes.
+fn size_and_times(metadata: &Metadata) -> (u64, i64, i64, i64, i64) {
+    (
+        metadata.len(),
+        metadata.mtime(),
+        metadata.mtime_nsec(),
+        metadata.ctime(),
+        metadata.ctime_nsec(),
+    )
 }

@@ -11,13 +11,14 @@ use crate::config::FileFormat;
 pub const ENCODING_HELP: &str =
     "set `encoding` for this side, such as source_encoding = \"windows-1252\"";
 
-/// The file as UTF-8, or as whatever bytes it holds if no mark or `encoding` says otherwise.
+/// Opens the file as UTF-8, converting it if a byte order mark or `encoding` names another
+/// encoding. Otherwise its bytes pass through unchecked.
 pub fn decoded(part: &Part, format: &FileFormat) -> Result<impl BufRead + use<>> {
-    let other = format
+    let convert_from = format
         .encoding
         .filter(|encoding| *encoding != encoding_rs::UTF_8);
     let decoder = DecodeReaderBytesBuilder::new()
-        .encoding(other)
+        .encoding(convert_from)
         .bom_override(true)
         .utf8_passthru(true)
         .strip_bom(true)
@@ -27,17 +28,18 @@ pub fn decoded(part: &Part, format: &FileFormat) -> Result<impl BufRead + use<>>
 
 /// Whether [`decoded`] converts the file. If so, it writes U+FFFD for what it cannot convert.
 pub fn is_converted(part: &Part, format: &FileFormat) -> Result<bool> {
-    let mut mark = Vec::new();
+    let mut start = Vec::new();
     part.bytes()?
         .take(3)
-        .read_to_end(&mut mark)
+        .read_to_end(&mut start)
         .map_err(|cause| part.error(cause.to_string()))?;
-    let encoding = encoding_rs::Encoding::for_bom(&mark)
+    let encoding = encoding_rs::Encoding::for_bom(&start)
         .map(|(encoding, _)| encoding)
         .or(format.encoding);
     Ok(encoding.is_some_and(|encoding| encoding != encoding_rs::UTF_8))
 }
 
+/// The error for a file whose bytes could not all be read.
 pub fn unreadable(part: &Part, cause: std::io::Error) -> Error {
     part.error(format!("cannot be read to its end: {cause}"))
         .help("it may be cut short or damaged: export it again")
