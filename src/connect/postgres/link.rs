@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 use tokio_postgres::Client;
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::{DbError, SqlState};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::buffered::Buffered;
@@ -16,115 +16,141 @@ use crate::base::interrupt::on_interrupt;
 use crate::base::{Error, RedactableText, Result};
 use crate::connect::timeouts::{self, CANCEL_TIMEOUT, try_briefly, with_stall_timeout};
 
+const PASSWORD_HELP: &str = "give the password in the URL, in PGPASSWORD or in ~/.pgpass";
+const CONNECTION_LOST_HELP: &str = "the connection was lost; run again";
+
+/// The starts of the SQLSTATE codes that are about connections, access and resources. Any other
+/// error may quote a value, as a function can raise what it likes.
+const CODES_WITHOUT_DATA: [&str; 8] = ["08", "25", "28", "3D", "42501", "53", "55P03", "57"];
+
 /// A rollback that takes longer is waiting behind a query that still runs.
 const PROMPT_ROLLBACK: Duration = Duration::from_millis(250);
 
+/// A connection with an open transaction, and the runtime that drives it.
 pub struct Link {
     runtime: Runtime,
     client: Client,
     tls: MakeRustlsConnect,
+    /// Whether a failed query could not be undone, which leaves the connection unusable.
     pub is_lost: bool,
 }
 
 impl Link {
-    /// `begin` has to end with the savepoint `step`.
+    /// Connects and runs the statements `begin`, which have to end by setting the savepoint `step`.
     pub fn open(attempt: &Attempt, tls: &MakeRustlsConnect, begin: &str) -> Result<Link> {
-        let begun = async {
-            let (client, connection) = attempt.config.connect(Buffered(tls.clone())).await?;
-            tokio::spawn(connection);
-            client.batch_execute(begin).await.map(|()| client)
-        };
-        let silent = |_| {
-            Error::new(format!(
-                "no answer in {} seconds",
-                attempt.timeout.as_secs()
-            ))
-            .help("check the host and port, or raise connect_timeout in the URL")
-        };
         let runtime = timeouts::runtime()?;
-        let client = runtime
-            .block_on(async { timeout(attempt.timeout, begun).await })
-            .map_err(silent)?;
+        let connecting = connect_and_begin(attempt, tls, begin);
+        let Ok(connected) = runtime.block_on(async { timeout(attempt.timeout, connecting).await })
+        else {
+            let seconds = attempt.timeout.as_secs();
+            return Err(Error::new(format!("no answer in {seconds} seconds"))
+                .help("check the host and port, or raise connect_timeout in the URL"));
+        };
         Ok(Link {
-            client: client.map_err(explain)?,
+            client: connected.map_err(explain)?,
             runtime,
             tls: tls.clone(),
             is_lost: false,
         })
     }
 
-    /// If `work` fails, its query is cancelled and undone, so that the snapshot stays open for other tables.
+    /// Runs `work` on the connection. If it fails, its query is cancelled and undone, so that the
+    /// snapshot stays open for other tables.
     pub fn run<T>(&mut self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
-        let (token, tls) = (self.client.cancel_token(), self.tls.clone());
+        let token = self.client.cancel_token();
+        let tls = self.tls.clone();
         let _running = on_interrupt(move || try_briefly(token.cancel_query(tls.clone())));
-        self.runtime.block_on(async {
-            let result = work(&self.client).await;
-            if result.is_err() {
-                let mut undo = pin!(self.client.batch_execute("ROLLBACK TO step"));
-                let mut undone = timeout(PROMPT_ROLLBACK, &mut undo).await;
-                if undone.is_err() {
-                    _ = timeout(
-                        CANCEL_TIMEOUT,
-                        self.client.cancel_token().cancel_query(self.tls.clone()),
-                    )
-                    .await;
-                    undone = timeout(CANCEL_TIMEOUT, undo).await;
-                }
-                self.is_lost = !matches!(undone, Ok(Ok(())));
-            }
-            result
-        })
+        let result = self.runtime.block_on(work(&self.client));
+        if result.is_err() {
+            let is_undone = self.runtime.block_on(self.roll_back());
+            self.is_lost = !is_undone;
+        }
+        result
+    }
+
+    /// Goes back to the savepoint, cancelling any query that still runs. Returns whether it worked.
+    async fn roll_back(&self) -> bool {
+        let mut rollback = pin!(self.client.batch_execute("ROLLBACK TO step"));
+        let mut outcome = timeout(PROMPT_ROLLBACK, &mut rollback).await;
+        if outcome.is_err() {
+            let token = self.client.cancel_token();
+            _ = timeout(CANCEL_TIMEOUT, token.cancel_query(self.tls.clone())).await;
+            outcome = timeout(CANCEL_TIMEOUT, rollback).await;
+        }
+        matches!(outcome, Ok(Ok(())))
     }
 }
 
+async fn connect_and_begin(
+    attempt: &Attempt,
+    tls: &MakeRustlsConnect,
+    begin: &str,
+) -> Result<Client, tokio_postgres::Error> {
+    let (client, connection) = attempt.config.connect(Buffered(tls.clone())).await?;
+    tokio::spawn(connection);
+    client.batch_execute(begin).await?;
+    Ok(client)
+}
+
+/// Waits for the answer to a request, unless the server stalls, and explains any failure.
 pub async fn answer<T>(
     request: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T> {
     with_stall_timeout(request).await?.map_err(explain)
 }
 
+/// Turns the driver's error into one for the user, with advice where there is some.
 pub fn explain(error: tokio_postgres::Error) -> Error {
-    const PASSWORD: &str = "give the password in the URL, in PGPASSWORD or in ~/.pgpass";
-    let Some(said) = error.as_db_error() else {
-        let cause = error
-            .source()
-            .map_or_else(|| error.to_string(), |source| format!("{error}: {source}"));
-        let help = match &cause {
-            _ if error.is_closed() => "the connection was lost; run again",
-            cause if cause.contains("password") => PASSWORD,
-            cause if cause.contains("TLS") => "check sslmode, sslrootcert and the host's name",
-            _ => "check the host and port, and that the server is running",
-        };
-        return Error::new(cause).help(help);
+    match error.as_db_error() {
+        Some(server_error) => explain_server_error(server_error),
+        None => explain_client_error(&error),
+    }
+}
+
+/// Explains an error that the server did not send, such as a failure to reach it.
+fn explain_client_error(error: &tokio_postgres::Error) -> Error {
+    let cause = match error.source() {
+        Some(source) => format!("{error}: {source}"),
+        None => error.to_string(),
     };
-    // These are about connections, access and resources. Any other error may quote a value, as a function can
-    // raise what it likes.
-    const QUOTE_NO_VALUE: [&str; 8] = ["08", "25", "28", "3D", "42501", "53", "55P03", "57"];
-    let error = match QUOTE_NO_VALUE
+    let help = if error.is_closed() {
+        CONNECTION_LOST_HELP
+    } else if cause.contains("password") {
+        PASSWORD_HELP
+    } else if cause.contains("TLS") {
+        "check sslmode, sslrootcert and the host's name"
+    } else {
+        "check the host and port, and that the server is running"
+    };
+    Error::new(cause).help(help)
+}
+
+fn explain_server_error(server_error: &DbError) -> Error {
+    let code = server_error.code().code();
+    let message = server_error.message();
+    let error = if CODES_WITHOUT_DATA
         .iter()
-        .any(|class| said.code().code().starts_with(class))
+        .any(|start| code.starts_with(start))
     {
-        true => Error::new(said.message()),
-        false => Error::new(RedactableText::default().any_data(said.message())),
+        Error::new(message)
+    } else {
+        Error::new(RedactableText::default().any_data(message))
     };
-    match *said.code() {
-        SqlState::INVALID_PASSWORD => error.help(PASSWORD),
-        SqlState::INVALID_CATALOG_NAME => {
-            error.help("check the database's name at the end of the URL")
+    let help = match *server_error.code() {
+        SqlState::INVALID_PASSWORD => PASSWORD_HELP,
+        SqlState::INVALID_CATALOG_NAME => "check the database's name at the end of the URL",
+        SqlState::INSUFFICIENT_PRIVILEGE if message.contains("row-level") => {
+            "rows would be hidden: connect as the table's owner, or as a role with BYPASSRLS"
         }
-        SqlState::INSUFFICIENT_PRIVILEGE if said.message().contains("row-level") => error.help(
-            "rows would be hidden: connect as the table's owner, or as a role with BYPASSRLS",
-        ),
-        SqlState::INSUFFICIENT_PRIVILEGE if said.message().contains("large object") => {
-            error.help("grant SELECT on each large object, or give the user pg_read_all_data")
+        SqlState::INSUFFICIENT_PRIVILEGE if message.contains("large object") => {
+            "grant SELECT on each large object, or give the user pg_read_all_data"
         }
         SqlState::INSUFFICIENT_PRIVILEGE => {
-            error.help("the user needs SELECT on every table, as pg_read_all_data gives")
+            "the user needs SELECT on every table, as pg_read_all_data gives"
         }
-        SqlState::ADMIN_SHUTDOWN => error.help("the connection was lost; run again"),
-        SqlState::LOCK_NOT_AVAILABLE => {
-            error.help("another session has held the table locked for 30 seconds")
-        }
-        _ => error,
-    }
+        SqlState::ADMIN_SHUTDOWN => CONNECTION_LOST_HELP,
+        SqlState::LOCK_NOT_AVAILABLE => "another session has held the table locked for 30 seconds",
+        _ => return error,
+    };
+    error.help(help)
 }

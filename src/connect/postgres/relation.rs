@@ -6,13 +6,14 @@ use super::session::{Session, get};
 use crate::base::{Error, Result, names};
 use crate::connect::{Role, quoted};
 
+/// A table or a view, as the server's catalog describes it.
 #[derive(Clone)]
 pub struct Relation {
     pub oid: u32,
     pub schema: String,
     pub name: String,
     pub role: Role,
-    /// Other tables' rows are read through it, as through a view or a partitioned table.
+    /// Whether other tables' rows are read through it, as through a view or a partitioned table.
     has_tables_below: bool,
     /// The `WHERE …` by which an extension tells its users' rows from those that it installs.
     pub dump_condition: Option<String>,
@@ -20,12 +21,14 @@ pub struct Relation {
 
 /// What was learned of a relation as it was locked.
 pub struct Locked {
-    /// Its size, if a range of its pages can be read alone, as from version 14. Otherwise 0.
+    /// The relation's size in pages, if a range of them can be read alone, as it can from
+    /// PostgreSQL 14 on. Otherwise 0.
     pub pages: i64,
-    /// It is a foreign table, or one of its partitions is.
+    /// Whether the relation, or one of its partitions, is a foreign table.
     pub is_foreign: bool,
 }
 
+/// Lists the tables and views of every schema but the server's own.
 pub fn list(session: &Session) -> Result<Vec<Relation>> {
     const RELATIONS: &str = "
         SELECT c.oid, n.nspname::text, c.relname::text, c.relkind IN ('v', 'm'), c.relispartition,
@@ -35,107 +38,150 @@ pub fn list(session: &Session) -> Result<Vec<Relation>> {
             (SELECT nullif(e.extcondition[pg_catalog.array_position(e.extconfig, c.oid)], '')
              FROM pg_catalog.pg_extension e WHERE c.oid = ANY (e.extconfig) LIMIT 1)
         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-        WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+        WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^pg_' \
+            AND n.nspname <> 'information_schema'
         ORDER BY 2, 3";
-    let relation = |row: &Row| {
-        let (is_view, is_partition, of_extension) = (get(row, 3)?, get(row, 4)?, get(row, 5)?);
-        let role = match (is_view, is_partition, of_extension) {
-            (true, ..) => Role::View,
-            (_, true, _) => Role::Part,
-            (.., true) => Role::Auxiliary,
-            _ => Role::Table,
-        };
-        Ok(Relation {
-            oid: get(row, 0)?,
-            schema: get(row, 1)?,
-            name: get(row, 2)?,
-            role,
-            has_tables_below: get(row, 6)?,
-            dump_condition: get(row, 7)?,
-        })
-    };
     session
         .query(RELATIONS, &[])?
         .iter()
-        .map(relation)
+        .map(read_relation)
         .collect()
 }
 
-/// A name with no schema is looked for along the search path only, as the server itself would.
+/// Decodes a row of the query in [`list`].
+fn read_relation(row: &Row) -> Result<Relation> {
+    let is_view: bool = get(row, 3)?;
+    let is_partition: bool = get(row, 4)?;
+    let belongs_to_extension: bool = get(row, 5)?;
+    let role = if is_view {
+        Role::View
+    } else if is_partition {
+        Role::Part
+    } else if belongs_to_extension {
+        Role::Auxiliary
+    } else {
+        Role::Table
+    };
+    Ok(Relation {
+        oid: get(row, 0)?,
+        schema: get(row, 1)?,
+        name: get(row, 2)?,
+        role,
+        has_tables_below: get(row, 6)?,
+        dump_condition: get(row, 7)?,
+    })
+}
+
+/// Finds the relation that a config means by `name`.
+///
+/// Exact spellings come before folded ones, which ignore case and separators. A name with no
+/// schema is looked for along the search path only, as the server itself would.
 pub fn find<'a>(
     relations: &'a [Relation],
     search_path: &[String],
     name: &str,
 ) -> Option<&'a Relation> {
-    let spellings = |each: &Relation| {
-        [
-            each.qualified(),
-            each.sql(),
-            format!("{}.{}", each.schema, quoted(&each.name)),
-        ]
-    };
-    let on_path: Vec<&Relation> = search_path
+    if let Some(found) = relations
         .iter()
-        .flat_map(|schema| relations.iter().filter(move |each| each.schema == *schema))
-        .collect();
-    let exact = relations
-        .iter()
-        .find(|each| spellings(each).iter().any(|spelling| spelling == name));
-    let exact = exact.or(on_path
+        .find(|relation| relation.has_full_name(name))
+    {
+        return Some(found);
+    }
+    let mut on_path: Vec<&Relation> = Vec::new();
+    for schema in search_path {
+        on_path.extend(
+            relations
+                .iter()
+                .filter(|relation| relation.schema == *schema),
+        );
+    }
+    if let Some(found) = on_path
         .iter()
         .copied()
-        .find(|each| each.name == name || quoted(&each.name) == name));
-    exact.or_else(|| {
-        let (candidates, name) = match name.split_once('.') {
-            Some((schema, name)) => (
-                relations
-                    .iter()
-                    .filter(|each| each.schema.eq_ignore_ascii_case(schema))
-                    .collect(),
-                name,
-            ),
-            None => (on_path, name),
-        };
-        names::find(name, candidates.iter().map(|each| each.name.as_str()))
-            .map(|index| candidates[index])
-    })
+        .find(|relation| relation.has_bare_name(name))
+    {
+        return Some(found);
+    }
+    let Some((schema, bare_name)) = name.split_once('.') else {
+        return find_folded(&on_path, name);
+    };
+    let in_schema: Vec<&Relation> = relations
+        .iter()
+        .filter(|relation| relation.schema.eq_ignore_ascii_case(schema))
+        .collect();
+    find_folded(&in_schema, bare_name)
 }
 
-/// SQL that is true if any of the relations `oids`, an array, has other files than the snapshot's catalog says.
+fn find_folded<'a>(candidates: &[&'a Relation], name: &str) -> Option<&'a Relation> {
+    let index = names::find(
+        name,
+        candidates.iter().map(|relation| relation.name.as_str()),
+    )?;
+    Some(candidates[index])
+}
+
+/// SQL that is true if any relation in the array `oids` has other files than the snapshot's
+/// catalog says.
 ///
-/// No snapshot protects from TRUNCATE or a rewriting ALTER: the table would read as empty. A lock keeps those away
-/// from now on, and a new file shows one that came before it.
+/// No snapshot protects from TRUNCATE or a rewriting ALTER: the table would read as empty. A lock
+/// keeps those away from now on, and a new file shows one that came before the lock.
 fn any_rewritten(oids: &str) -> String {
     format!(
-        "EXISTS (SELECT FROM pg_catalog.pg_class r WHERE r.oid = ANY ({oids}) AND r.relkind IN ('r', 'm')
+        "EXISTS (SELECT FROM pg_catalog.pg_class r WHERE r.oid = ANY ({oids}) \
+         AND r.relkind IN ('r', 'm')
                  AND r.relfilenode NOT IN (0, pg_catalog.pg_relation_filenode(r.oid)))"
     )
 }
 
+/// SQL for the array of every relation that this connection has locked.
 const ALL_LOCKED: &str =
     "ARRAY(SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid())";
 
-fn rewritten() -> Error {
+fn rewritten_error() -> Error {
     Error::new("it was replaced, emptied or rewritten after the snapshot was taken")
         .help("run again")
 }
 
-/// Locks the tables that a query reads to the end. Only its plan shows which partitions those are.
+/// Locks the tables that a query reads, until the snapshot ends. The query is planned, since only
+/// its plan shows which partitions it reads.
 pub fn lock_query(session: &Session, from: &str) -> Result<()> {
     let query = format!(
         "SELECT {}, (SELECT 1 FROM {from} LIMIT 0)",
         any_rewritten(ALL_LOCKED)
     );
     session.locking(None, &query, &[], |row| {
-        if get(row, 0)? {
-            Err(rewritten())
-        } else {
-            Ok(())
+        let is_rewritten: bool = get(row, 0)?;
+        if is_rewritten {
+            return Err(rewritten_error());
         }
+        Ok(())
     })
 }
 
 impl Relation {
+    /// Whether `text` is the schema and name, as in `app.orders`, `app."orders"` or
+    /// `"app"."orders"`.
+    fn has_full_name(&self, text: &str) -> bool {
+        self.may_be_named_by(text)
+            && (text == self.qualified()
+                || text == self.sql()
+                || text == format!("{}.{}", self.schema, quoted(&self.name)))
+    }
+
+    /// Whether `text` is the name with no schema, as in `orders` or `"orders"`.
+    fn has_bare_name(&self, text: &str) -> bool {
+        self.may_be_named_by(text) && (text == self.name || text == quoted(&self.name))
+    }
+
+    /// Rules out most texts without building any spelling, which is slow among thousands of tables.
+    ///
+    /// Every spelling ends in the name and perhaps a closing quote, unless the name holds a quote
+    /// itself, which quoting doubles.
+    fn may_be_named_by(&self, text: &str) -> bool {
+        text.trim_end_matches('"').ends_with(self.name.as_str()) || self.name.contains('"')
+    }
+
+    /// The schema and name as reports show them. A part is quoted only if it holds a dot.
     pub fn qualified(&self) -> String {
         let part = |name: &str| {
             if name.contains('.') {
@@ -147,11 +193,12 @@ impl Relation {
         format!("{}.{}", part(&self.schema), part(&self.name))
     }
 
+    /// The schema and name as SQL needs them, both quoted.
     pub fn sql(&self) -> String {
         format!("{}.{}", quoted(&self.schema), quoted(&self.name))
     }
 
-    /// What stands after FROM to read its users' rows.
+    /// SQL to put after FROM to read the relation, without any rows that an extension installed.
     pub fn from(&self) -> String {
         match &self.dump_condition {
             Some(condition) => format!(
@@ -163,28 +210,41 @@ impl Relation {
         }
     }
 
-    /// Locks it and the tables below it to the end, but not their indexes: those would fill the server's table of
-    /// locks, which all clients share. A query's plan locks every index, so the WITH here is parsed and never used.
+    /// Locks the relation and the tables below it until the snapshot ends, and fails if one was
+    /// replaced or rewritten since the snapshot was taken.
+    ///
+    /// Indexes are not locked: they would fill the server's table of locks, which all clients
+    /// share. A query's plan locks every index, so the `locked` of the WITH here is parsed and
+    /// never used.
     pub fn lock(&self, session: &Session) -> Result<Locked> {
         let sql = self.sql();
+        let oids_to_check = if self.has_tables_below {
+            ALL_LOCKED
+        } else {
+            "ARRAY[c.oid]"
+        };
         let query = format!(
             "WITH RECURSIVE locked AS (SELECT FROM {sql}),
                  family (oid) AS (SELECT $2::pg_catalog.oid
-                     UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = family.oid)
+                     UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family \
+                         ON inhparent = family.oid)
              SELECT $1::text::pg_catalog.regclass::oid <> c.oid OR {},
                  CASE WHEN c.relkind IN ('r', 'm') AND NOT c.relhassubclass
                      AND pg_catalog.current_setting('server_version_num')::int >= 140000
-                 THEN pg_catalog.pg_relation_size(c.oid) / pg_catalog.current_setting('block_size')::int ELSE 0 END,
-                 EXISTS (SELECT FROM pg_catalog.pg_foreign_table JOIN family ON ftrelid = family.oid)
+                 THEN pg_catalog.pg_relation_size(c.oid) / \
+                     pg_catalog.current_setting('block_size')::int ELSE 0 END,
+                 EXISTS (SELECT FROM pg_catalog.pg_foreign_table JOIN family \
+                     ON ftrelid = family.oid)
              FROM pg_catalog.pg_class c WHERE c.oid = $2",
-            any_rewritten(if self.has_tables_below { ALL_LOCKED } else { "ARRAY[c.oid]" }),
+            any_rewritten(oids_to_check),
         );
-        let below = self
+        let lock_below = self
             .has_tables_below
             .then(|| format!("LOCK TABLE {sql} IN ACCESS SHARE MODE"));
-        session.locking(below.as_deref(), &query, &[&sql, &self.oid], |row| {
-            if get(row, 0)? {
-                return Err(rewritten());
+        session.locking(lock_below.as_deref(), &query, &[&sql, &self.oid], |row| {
+            let is_rewritten: bool = get(row, 0)?;
+            if is_rewritten {
+                return Err(rewritten_error());
             }
             let pages = if self.dump_condition.is_some() {
                 0
@@ -196,5 +256,41 @@ impl Relation {
                 is_foreign: get(row, 2)?,
             })
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn table(oid: u32, schema: &str, name: &str) -> Relation {
+        Relation {
+            oid,
+            schema: schema.to_owned(),
+            name: name.to_owned(),
+            role: Role::Table,
+            has_tables_below: false,
+            dump_condition: None,
+        }
+    }
+
+    #[test]
+    fn a_relation_is_found_by_each_of_its_spellings() {
+        let relations = [
+            table(1, "app", "orders"),
+            table(2, "public", "orders"),
+            table(3, "public", "a\"b"),
+            table(4, "app", "line_items"),
+        ];
+        let search_path = ["public".to_owned()];
+        let oid = |name: &str| find(&relations, &search_path, name).map(|found| found.oid);
+        assert_eq!(oid("app.orders"), Some(1));
+        assert_eq!(oid(r#"app."orders""#), Some(1));
+        assert_eq!(oid(r#""app"."orders""#), Some(1));
+        assert_eq!(oid("orders"), Some(2));
+        assert_eq!(oid(r#""orders""#), Some(2));
+        assert_eq!(oid(r#""a""b""#), Some(3));
+        assert_eq!(oid("APP.LineItems"), Some(4));
+        assert_eq!(oid("line_items"), None);
     }
 }

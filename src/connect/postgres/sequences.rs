@@ -1,5 +1,7 @@
 //! Sequences, the columns that they number, and where each stands.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
 use super::relation::Relation;
@@ -10,12 +12,15 @@ use crate::connect::{Position, Sequence};
 /// A standby learns of a sequence only at every 32nd number, and shows that one ahead of time.
 const LOGGED_AHEAD: i128 = 32;
 
+/// Lists every sequence, with the numeric columns of `relations` that it serves.
 pub fn list(session: &Session, relations: &[Relation]) -> Result<Vec<Sequence>> {
-    // A column may own a sequence, as `serial` and identity columns do, or draw from one in its default or its domain's.
+    // A column may own a sequence, as `serial` and identity columns do. It may also draw from one
+    // in its own default, or in that of its domain.
     const SEQUENCES: &str = "
         WITH ties (sequence, relation, number, owns) AS (
             SELECT objid, refobjid, refobjsubid, true FROM pg_catalog.pg_depend
-            WHERE classid = 'pg_catalog.pg_class'::pg_catalog.regclass AND refclassid = classid AND deptype IN ('a', 'i')
+            WHERE classid = 'pg_catalog.pg_class'::pg_catalog.regclass AND refclassid = classid \
+                AND deptype IN ('a', 'i')
             UNION ALL
             SELECT d.refobjid, f.adrelid, f.adnum, false
             FROM pg_catalog.pg_attrdef f JOIN pg_catalog.pg_depend d ON d.objid = f.oid
@@ -26,19 +31,28 @@ pub fn list(session: &Session, relations: &[Relation]) -> Result<Vec<Sequence>> 
             FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_depend d ON d.objid = a.atttypid
             WHERE d.classid = 'pg_catalog.pg_type'::pg_catalog.regclass AND NOT a.atthasdef
                 AND d.refclassid = 'pg_catalog.pg_class'::pg_catalog.regclass)
-        SELECT c.oid::pg_catalog.regclass::text, c.relname::text, a.attrelid, a.attname::text, t.typcategory = 'N',
-            coalesce(bool_or(bool_or(owns)) OVER own AND bool_and(t.typcategory = 'N') OVER own, false)
+        SELECT c.oid::pg_catalog.regclass::text, c.relname::text, a.attrelid, a.attname::text, \
+            t.typcategory = 'N',
+            coalesce(bool_or(bool_or(owns)) OVER own AND bool_and(t.typcategory = 'N') \
+                OVER own, false)
         FROM pg_catalog.pg_class c LEFT JOIN (
             ties JOIN pg_catalog.pg_attribute a ON a.attrelid = relation AND a.attnum = number
                  JOIN pg_catalog.pg_type t ON t.oid = a.atttypid) ON sequence = c.oid
         WHERE c.relkind = 'S' AND c.relpersistence <> 't'
         GROUP BY c.oid, c.relname, a.attrelid, a.attname, t.typcategory
         WINDOW own AS (PARTITION BY c.oid) ORDER BY 1, 3, 4";
+    let relations_by_oid: HashMap<u32, &Relation> = relations
+        .iter()
+        .map(|relation| (relation.oid, relation))
+        .collect();
     let mut sequences: IndexMap<String, Sequence> = IndexMap::new();
     for row in session.query(SEQUENCES, &[])? {
-        let (name, bare, table): (String, String, Option<u32>) =
-            (get(&row, 0)?, get(&row, 1)?, get(&row, 2)?);
-        let (holds_numbers, is_private): (Option<bool>, bool) = (get(&row, 4)?, get(&row, 5)?);
+        let name: String = get(&row, 0)?;
+        let bare: String = get(&row, 1)?;
+        // These two are NULL for a sequence that serves no column.
+        let table_oid: Option<u32> = get(&row, 2)?;
+        let holds_numbers: Option<bool> = get(&row, 4)?;
+        let is_private: bool = get(&row, 5)?;
         let sequence = sequences.entry(name.clone()).or_insert(Sequence {
             name,
             bare,
@@ -46,9 +60,8 @@ pub fn list(session: &Session, relations: &[Relation]) -> Result<Vec<Sequence>> 
             is_private,
         });
         if holds_numbers == Some(true)
-            && let Some(table) = relations
-                .iter()
-                .find(|relation| Some(relation.oid) == table)
+            && let Some(oid) = table_oid
+            && let Some(table) = relations_by_oid.get(&oid)
         {
             sequence.columns.push((table.qualified(), get(&row, 3)?));
         }
@@ -56,24 +69,24 @@ pub fn list(session: &Session, relations: &[Relation]) -> Result<Vec<Sequence>> 
     Ok(sequences.into_values().collect())
 }
 
+/// Asks what a sequence gives next. Returns `None` if the user may not read it.
 pub fn position(session: &Session, sequence: &Sequence) -> Result<Option<Position>> {
-    const ABOUT: &str = "
+    const DEFINITION: &str = "
         SELECT seqincrement, seqcache, seqstart, pg_catalog.pg_is_in_recovery()
         FROM pg_catalog.pg_sequence JOIN pg_catalog.pg_class c ON c.oid = seqrelid
-        WHERE seqrelid::pg_catalog.regclass::text = $1 AND pg_catalog.has_schema_privilege(c.relnamespace, 'USAGE')
+        WHERE seqrelid::pg_catalog.regclass::text = $1 \
+            AND pg_catalog.has_schema_privilege(c.relnamespace, 'USAGE')
             AND pg_catalog.has_table_privilege(seqrelid, 'SELECT')";
-    let Some(about) = session.query(ABOUT, &[&sequence.name])?.pop() else {
+    let Some(definition) = session.query(DEFINITION, &[&sequence.name])?.pop() else {
         return Ok(None);
     };
     let state = session.totals("last_value, is_called", &sequence.name)?;
-    let number = |row, index| get::<i64>(row, index).map(i128::from);
-    let (step, cache, start, last) = (
-        number(&about, 0)?,
-        number(&about, 1)?,
-        number(&about, 2)?,
-        number(&state, 0)?,
-    );
-    let (is_standby, is_called): (bool, bool) = (get(&about, 3)?, get(&state, 1)?);
+    let step = i128::from(get::<i64>(&definition, 0)?);
+    let cache = i128::from(get::<i64>(&definition, 1)?);
+    let start = i128::from(get::<i64>(&definition, 2)?);
+    let is_standby: bool = get(&definition, 3)?;
+    let last = i128::from(get::<i64>(&state, 0)?);
+    let is_called: bool = get(&state, 1)?;
     let next = if is_called { last + step } else { last };
     let mut position = Position::exactly(next, step, next != start);
     if is_standby && is_called {

@@ -15,8 +15,11 @@ use super::options::{Attempt, Options};
 use crate::base::{Error, Limits, Result};
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
-/// `row_security = off` turns rows that a policy would hide into an error. The other settings fix the text of
-/// types that are compared by it. All are local to the transaction, so a pooled connection keeps none.
+/// The settings of every connection. All are local to the transaction, so a pooled connection keeps
+/// none.
+///
+/// `row_security = off` turns rows that a policy would hide into an error. The settings of zone and
+/// style fix the text of the types that are compared by their text.
 const SETTINGS: &str = "
     SET LOCAL row_security = off;
     SET LOCAL statement_timeout = 0;
@@ -28,85 +31,79 @@ const SETTINGS: &str = "
     SET LOCAL extra_float_digits = 3;
     SET LOCAL bytea_output = 'hex'";
 
+/// A snapshot of one database, and the connections that read it.
 pub struct Session {
+    /// The server that accepted the first connection.
     attempt: Attempt,
     tls: MakeRustlsConnect,
-    /// By which further connections join the snapshot. `None` if there are to be none.
-    exported: Option<String>,
+    /// The name by which further connections join the snapshot. `None` if there are to be none.
+    snapshot_name: Option<String>,
     pool: Mutex<Pool>,
+    /// Wakes the threads that wait for a connection.
     freed: Condvar,
+    /// Whether the first connection was lost.
     is_lost: AtomicBool,
 }
 
+/// The connections that are not in use.
 struct Pool {
-    /// It holds every table's lock, and the snapshot itself. `None` while it is in use.
+    /// The connection that holds the snapshot itself, and every table's lock. `None` while it is
+    /// in use.
     first: Option<Link>,
     further: Vec<Link>,
+    /// How many more connections may be opened.
     may_open: usize,
 }
 
 impl Session {
+    /// Takes a snapshot on the first server of `options` that accepts a connection.
     pub fn open(options: &Options) -> Result<Session> {
         let mut tls = options.tls()?.client_config()?;
         tls.alpn_protocols = vec![b"postgresql".to_vec()];
-        let (tls, mut failure) = (
-            MakeRustlsConnect::new(tls),
-            Error::new("the URL names no server"),
-        );
+        let tls = MakeRustlsConnect::new(tls);
+        let begin = format!("{BEGIN}; {SETTINGS}; SAVEPOINT step");
+        let mut failure = Error::new("the URL names no server");
         for attempt in options.attempts()? {
-            match Link::open(
-                &attempt,
-                &tls,
-                &format!("{BEGIN}; {SETTINGS}; SAVEPOINT step"),
-            ) {
+            match Link::open(&attempt, &tls, &begin) {
                 Ok(first) => return Session::share(first, attempt, tls),
                 Err(error) => {
-                    failure =
-                        error.within(format!("cannot connect to PostgreSQL at {}", attempt.label))
+                    let label = &attempt.label;
+                    failure = error.within(format!("cannot connect to PostgreSQL at {label}"));
                 }
             }
         }
-        Err(
-            match options
-                .open_password_file()
-                .filter(|_| failure.to_string().contains("password"))
-            {
-                Some(path) => failure.help(format!(
-                    "{} is not used while others can read it: run chmod 600 on it",
-                    path.display()
-                )),
-                None => failure,
-            },
-        )
+        if let Some(path) = options.exposed_password_file()
+            && failure.to_string().contains("password")
+        {
+            return Err(failure.help(format!(
+                "{} is not used while others can read it: run chmod 600 on it",
+                path.display()
+            )));
+        }
+        Err(failure)
     }
 
+    /// Makes a session of the first connection, and shares its snapshot if there are several jobs.
     fn share(mut first: Link, attempt: Attempt, tls: MakeRustlsConnect) -> Result<Session> {
-        const MAY_EXPORT: &str = "SELECT pg_catalog.has_function_privilege('pg_catalog.pg_export_snapshot()', 'EXECUTE')";
-        let may_open = Limits::get().jobs - 1;
-        let exported = first.run(async |client| {
-            if may_open == 0 || !get::<bool>(&answer(client.query_one(MAY_EXPORT, &[])).await?, 0)?
-            {
-                return Ok(None);
-            }
-            // No snapshot can be exported under a savepoint.
-            answer(client.batch_execute("RELEASE step")).await?;
-            let name = get(
-                &answer(client.query_one("SELECT pg_catalog.pg_export_snapshot()", &[])).await?,
-                0,
-            )?;
-            answer(client.batch_execute("SAVEPOINT step"))
-                .await
-                .map(|()| Some(name))
-        })?;
+        let other_jobs = Limits::get().jobs - 1;
+        let snapshot_name = if other_jobs == 0 {
+            None
+        } else {
+            first.run(export_snapshot)?
+        };
         let pool = Pool {
             first: Some(first),
             further: Vec::new(),
-            may_open: exported.as_ref().map_or(0, |_| may_open),
+            may_open: if snapshot_name.is_some() {
+                other_jobs
+            } else {
+                0
+            },
         };
         Ok(Session {
             attempt,
             tls,
-            exported,
+            snapshot_name,
             pool: Mutex::new(pool),
             freed: Condvar::new(),
             is_lost: false.into(),
@@ -122,34 +119,36 @@ impl Session {
         self.pool.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Waits until the pool is `ready`, and locks it.
     fn pool_when(&self, ready: impl Fn(&Pool) -> bool) -> MutexGuard<'_, Pool> {
         self.freed
             .wait_while(self.pool(), |pool| !ready(pool))
             .unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Once the first connection is lost, so are its locks, and no later read could be trusted.
+    /// Fails if the first connection was lost. Its locks went with it, so no later read could be
+    /// trusted.
     fn check_not_lost(&self) -> Result<()> {
-        match self.is_lost.load(Ordering::Relaxed) {
-            true => Err(Error::new("the connection was lost earlier").help("run again")),
-            false => Ok(()),
+        if self.is_lost.load(Ordering::Relaxed) {
+            return Err(Error::new("the connection was lost earlier").help("run again"));
         }
+        Ok(())
     }
 
+    /// Runs `work` on the first connection, once that is free.
     fn on_first<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
         let first = self.pool_when(|pool| pool.first.is_some()).first.take();
-        self.run_first(
-            first.ok_or_else(|| Error::new("the connection is gone"))?,
-            work,
-        )
+        let first = first.ok_or_else(|| Error::new("the connection is gone"))?;
+        self.run_first(first, work)
     }
 
+    /// Runs `work` on the first connection, which the caller took from the pool, and puts it back.
     fn run_first<T>(
         &self,
         mut first: Link,
         work: impl AsyncFnOnce(&Client) -> Result<T>,
     ) -> Result<T> {
-        // Even after a panic it goes back, or other threads would wait for it for ever.
+        // The connection goes back even after a panic, or other threads would wait for it for ever.
         let result = catch_unwind(AssertUnwindSafe(|| {
             self.check_not_lost().and_then(|()| first.run(work))
         }));
@@ -162,7 +161,8 @@ impl Session {
 
     /// Runs `work`, which reads the table `from`, on any connection that is free.
     fn on_any<T>(&self, from: &str, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
-        // A query locks every index of its table, and would keep those locks to the end of the snapshot.
+        // A query locks every index of its table, and would keep those locks to the end of the
+        // snapshot. Rolling back releases them.
         let work = async |client: &Client| {
             let result = work(client).await?;
             answer(client.batch_execute("ROLLBACK TO step"))
@@ -178,31 +178,39 @@ impl Session {
             return self.run_first(first, work);
         }
         let idle = pool.further.pop();
-        pool.may_open -= usize::from(idle.is_none());
+        if idle.is_none() {
+            pool.may_open -= 1;
+        }
         drop(pool);
         // A server that allows no more connections is read through the first.
-        let Some(mut link) = idle.or_else(|| self.join().ok()) else {
+        let Some(mut link) = idle.or_else(|| self.join_snapshot().ok()) else {
             return self.on_first(work);
         };
-        // An ALTER that waits for the first connection's lock would keep this one waiting behind it for ever.
+        // An ALTER that waits for the first connection's lock would keep this connection waiting
+        // behind it for ever. So this one tries briefly to lock the table, and otherwise leaves the
+        // work to the first.
         let lock = format!("SELECT FROM {from} LIMIT 0");
         let result = match link.run(async |client| answer(client.batch_execute(&lock)).await) {
             Ok(()) => link.run(work),
             Err(_) => self.on_first(work),
         };
-        self.pool().further.extend((!link.is_lost).then_some(link));
+        if !link.is_lost {
+            self.pool().further.push(link);
+        }
         self.freed.notify_all();
         result
     }
 
-    fn join(&self) -> Result<Link> {
+    /// Opens a further connection that sees the same snapshot.
+    fn join_snapshot(&self) -> Result<Link> {
         let snapshot = self
-            .exported
+            .snapshot_name
             .as_deref()
             .unwrap_or_default()
             .replace('\'', "''");
         let begin = format!(
-            "{BEGIN}; SET TRANSACTION SNAPSHOT '{snapshot}'; {SETTINGS}; SET LOCAL lock_timeout = '1s'; SAVEPOINT step"
+            "{BEGIN}; SET TRANSACTION SNAPSHOT '{snapshot}'; {SETTINGS}; \
+             SET LOCAL lock_timeout = '1s'; SAVEPOINT step"
         );
         Link::open(&self.attempt, &self.tls, &begin)
     }
@@ -211,26 +219,30 @@ impl Session {
         self.on_first(async |client| answer(client.query(sql, parameters)).await)
     }
 
+    /// Runs a query that returns exactly one row.
     pub fn one(&self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Row> {
         self.on_first(async |client| answer(client.query_one(sql, parameters)).await)
     }
 
-    /// As [`Session::one`], after the statement `first`. If `accept` takes the row, the locks of both last to the end.
+    /// Runs the statement `before`, if there is one, and then a query of one row.
+    ///
+    /// If `accept` takes the row, the locks of both last until the snapshot ends.
     pub fn locking<T>(
         &self,
-        first: Option<&str>,
+        before: Option<&str>,
         sql: &str,
         parameters: &[&(dyn ToSql + Sync)],
         accept: impl Fn(&Row) -> Result<T>,
     ) -> Result<T> {
         self.on_first(async |client| {
-            if let Some(first) = first {
-                answer(client.batch_execute(first)).await?;
+            if let Some(statement) = before {
+                answer(client.batch_execute(statement)).await?;
             }
-            let accepted = accept(&answer(client.query_one(sql, parameters)).await?)?;
-            answer(client.batch_execute("RELEASE step; SAVEPOINT step"))
-                .await
-                .map(|()| accepted)
+            let row = answer(client.query_one(sql, parameters)).await?;
+            let accepted = accept(&row)?;
+            // Moving the savepoint past the locks keeps later rollbacks from releasing them.
+            answer(client.batch_execute("RELEASE step; SAVEPOINT step")).await?;
+            Ok(accepted)
         })
     }
 
@@ -238,13 +250,14 @@ impl Session {
         self.on_first(async |client| answer(client.prepare(sql)).await)
     }
 
-    /// One row of totals over the whole of `from`.
+    /// Returns the one row of totals that `selected` computes over the whole of `from`.
     pub fn totals(&self, selected: &str, from: &str) -> Result<Row> {
         self.on_any(from, async |client| {
             answer(client.query_one(&format!("SELECT {selected} FROM {from}"), &[])).await
         })
     }
 
+    /// Whether `from` has at least one row.
     pub fn any_row(&self, from: &str) -> Result<bool> {
         let query = format!("SELECT FROM {from} LIMIT 1");
         self.on_any(from, async |client| {
@@ -252,24 +265,42 @@ impl Session {
         })
     }
 
-    /// Gives `each` every message of a binary COPY. The server sends one for each row.
+    /// Gives `visit` every message of a binary COPY. The server sends one for each row.
     pub fn copy(
         &self,
         selected: &str,
         from: &str,
-        mut each: impl FnMut(&[u8]) -> Result<()>,
+        mut visit: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         self.on_any(from, async |client| {
             let copy = format!("COPY (SELECT {selected} FROM {from}) TO STDOUT (FORMAT binary)");
             let mut messages = pin!(answer(client.copy_out(&copy)).await?);
             while let Some(message) = answer(messages.try_next()).await? {
-                each(&message)?;
+                visit(&message)?;
             }
             Ok(())
         })
     }
 }
 
+/// Exports the connection's snapshot and returns its name, or `None` if the user may not do that.
+async fn export_snapshot(client: &Client) -> Result<Option<String>> {
+    const MAY_EXPORT: &str =
+        "SELECT pg_catalog.has_function_privilege('pg_catalog.pg_export_snapshot()', 'EXECUTE')";
+    let row = answer(client.query_one(MAY_EXPORT, &[])).await?;
+    let may_export: bool = get(&row, 0)?;
+    if !may_export {
+        return Ok(None);
+    }
+    // No snapshot can be exported under a savepoint.
+    answer(client.batch_execute("RELEASE step")).await?;
+    let row = answer(client.query_one("SELECT pg_catalog.pg_export_snapshot()", &[])).await?;
+    let name: String = get(&row, 0)?;
+    answer(client.batch_execute("SAVEPOINT step")).await?;
+    Ok(Some(name))
+}
+
+/// Reads one cell of a row, and fails where the driver's own `get` would panic.
 pub fn get<T: FromSqlOwned>(row: &Row, index: usize) -> Result<T> {
     row.try_get(index).map_err(explain)
 }

@@ -19,9 +19,10 @@ pub enum Wire {
     Double,
     Numeric,
     Text,
+    /// Text of a `char(n)`, which the server pads with spaces.
     Padded,
     Bytes,
-    /// As [`Access::cell`] sends it.
+    /// A cell as [`Access::cell`] sends it.
     LargeObject,
     Date,
     Time,
@@ -35,37 +36,58 @@ pub enum Wire {
     Array(Box<Wire>),
 }
 
+/// How a query selects a column, so that it arrives in a form that `decode` reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fetch {
     AsStored,
+    /// Cast to the built-in type of this name, or to an array of that type.
     Cast(&'static str),
-    /// By the type's output function. A cast to text can differ from it, as `inet`'s does.
+    /// As text from the type's output function. A cast to text can differ from that, as `inet`'s
+    /// does.
     Printed,
     LargeObject(Access),
 }
 
+/// A type of the server's: what its values are compared as, and how they are fetched.
 #[derive(Clone, Debug)]
 pub struct ServerType {
     pub value_type: Type,
     pub wire: Wire,
     fetch: Fetch,
-    /// Its name under any domain, whose constraints could refuse a test value.
+    /// The type's name in SQL. For a domain it is that of the base type, since the domain's
+    /// constraints could refuse a test value.
     pub base_name: String,
     resolution: Option<Resolution>,
 }
 
 impl ServerType {
+    /// The type of an `oid` column whose cells are read as the large objects that they refer to.
     pub fn large_object(access: Access) -> ServerType {
-        let (fetch, base_name) = (Fetch::LargeObject(access), "bytea".to_owned());
         ServerType {
             value_type: Type::Binary,
             wire: Wire::LargeObject,
-            fetch,
-            base_name,
+            fetch: Fetch::LargeObject(access),
+            base_name: "bytea".to_owned(),
             resolution: None,
         }
     }
 
+    fn array_of(element: ServerType) -> ServerType {
+        // Printing would give the whole array as one text, so its elements are cast instead.
+        let fetch = match element.fetch {
+            Fetch::Printed => Fetch::Cast("text"),
+            other => other,
+        };
+        ServerType {
+            base_name: format!("{}[]", element.base_name),
+            value_type: Type::Array(Box::new(element.value_type)),
+            wire: Wire::Array(Box::new(element.wire)),
+            fetch,
+            resolution: element.resolution,
+        }
+    }
+
+    /// Describes a column of this type. `declared` is the type as the server shows it.
     pub fn column(&self, name: String, declared: String) -> Column {
         Column {
             declared,
@@ -74,7 +96,7 @@ impl ServerType {
         }
     }
 
-    /// As [`ServerType::select`], for a value of `base_name` that no table holds.
+    /// Like [`ServerType::select`], but for a test value of type `base_name` that no table holds.
     pub fn select_made_up(&self, value: &str) -> String {
         match self.fetch {
             Fetch::LargeObject(_) => {
@@ -83,6 +105,7 @@ impl ServerType {
             _ => self.select(value),
         }
     }
+
     /// The expression that sends `column` in the form of `wire`.
     pub fn select(&self, column: &str) -> String {
         match (self.fetch, &self.wire) {
@@ -93,17 +116,23 @@ impl ServerType {
             // `IS NULL` is also true of a composite whose fields are all NULL.
             (Fetch::Printed, _) => {
                 format!(
-                    "CASE WHEN pg_catalog.num_nulls({column}) = 0 THEN pg_catalog.format('%s', {column}) END"
+                    "CASE WHEN pg_catalog.num_nulls({column}) = 0 \
+                     THEN pg_catalog.format('%s', {column}) END"
                 )
             }
         }
     }
 }
 
+/// How a built-in type is compared and sent. Returns `None` if there is no rule for it.
+///
+/// `modifier` encodes what the declaration has in brackets, as in `varchar(20)`. It is -1 if there
+/// are none.
 fn built_in(name: &str, modifier: i32) -> Option<(Type, Wire)> {
     let digits = Some(u8::try_from(modifier).unwrap_or(6));
+    // The modifiers of text types and `numeric` are offset by 4, the size of a value's header.
     let length = u64::try_from(modifier - 4).ok();
-    // The low 11 bits are a signed scale.
+    // A `numeric` has its precision in the high half, and a signed scale in the low 11 bits.
     let numeric = length.map(|bits| Digits {
         precision: (bits >> 16) as i64,
         scale: ((bits as i64 & 0x7ff) ^ 1024) - 1024,
@@ -171,9 +200,10 @@ fn built_in(name: &str, modifier: i32) -> Option<(Type, Wire)> {
     })
 }
 
-/// What an interval or a `timetz` rounds to.
+/// What an interval or a `timetz` rounds to. Returns `None` for any other type.
 fn resolution(name: &str, modifier: i32) -> Option<Resolution> {
-    // An interval's modifier has a bit for each of its fields in the high half, and its fraction digits in the low.
+    // An interval's modifier has a bit for each of its fields in the high half, and its fraction
+    // digits in the low. The fields are listed here from the smallest up.
     const FIELDS: [(i32, &str); 6] = [
         (12, "second"),
         (11, "minute"),
@@ -186,51 +216,48 @@ fn resolution(name: &str, modifier: i32) -> Option<Resolution> {
     match name {
         "timetz" => Some(fraction),
         "interval" => {
+            let field_bits = modifier >> 16;
             let smallest = FIELDS
                 .into_iter()
-                .find(|(bit, _)| modifier >> 16 & 1 << bit != 0);
-            Some(
-                smallest
-                    .and_then(|(_, field)| Resolution::of_interval_field(field))
-                    .unwrap_or(fraction),
-            )
+                .find(|(bit, _)| field_bits & (1 << bit) != 0);
+            let by_field = smallest.and_then(|(_, field)| Resolution::of_interval_field(field));
+            Some(by_field.unwrap_or(fraction))
         }
         _ => None,
     }
 }
 
+/// The types that were looked up so far, by their oid and modifier.
 #[derive(Default)]
 pub struct Types(Mutex<HashMap<(u32, i32), ServerType>>);
 
 impl Types {
+    /// Returns a type, asking the server only the first time.
     pub fn get(&self, session: &Session, oid: u32, modifier: i32) -> Result<ServerType> {
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(found) = known().get(&(oid, modifier)) {
+        let cache = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(found) = cache().get(&(oid, modifier)) {
             return Ok(found.clone());
         }
         let found = self.look_up(session, oid, modifier)?;
-        known().insert((oid, modifier), found.clone());
+        cache().insert((oid, modifier), found.clone());
         Ok(found)
     }
 
     fn look_up(&self, session: &Session, oid: u32, modifier: i32) -> Result<ServerType> {
         const TYPE: &str = "
-            SELECT CASE WHEN typnamespace = 'pg_catalog'::pg_catalog.regnamespace THEN typname::text ELSE '' END,
+            SELECT CASE WHEN typnamespace = 'pg_catalog'::pg_catalog.regnamespace \
+                THEN typname::text ELSE '' END,
                    typcategory::text, typbasetype, typtypmod,
                    (SELECT e.oid FROM pg_catalog.pg_type e WHERE e.typarray = t.oid),
-                   ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
+                   ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = t.oid \
+                       ORDER BY enumsortorder),
                    pg_catalog.format_type(t.oid, CASE WHEN typname = 'interval' THEN -1 ELSE $2 END)
             FROM pg_catalog.pg_type t WHERE t.oid = $1";
         let row = session.one(TYPE, &[&oid, &modifier])?;
-        let (name, base_name): (String, String) = (get(&row, 0)?, get(&row, 6)?);
+        // The name is empty unless the type is built in.
+        let name: String = get(&row, 0)?;
+        let base_name: String = get(&row, 6)?;
         let resolution = resolution(&name, modifier);
-        let text = |value_type, fetch| ServerType {
-            value_type,
-            wire: Wire::Text,
-            fetch,
-            base_name: base_name.clone(),
-            resolution,
-        };
         if let Some((value_type, wire)) = built_in(&name, modifier) {
             let fetch = if name == "money" {
                 Fetch::Cast("numeric")
@@ -245,38 +272,37 @@ impl Types {
                 resolution,
             });
         }
-        Ok(
-            match (
-                get::<String>(&row, 1)?.as_str(),
-                get::<u32>(&row, 2)?,
-                get::<Option<u32>>(&row, 4)?,
-            ) {
-                (_, base @ 1.., _) => self.get(session, base, get(&row, 3)?)?,
-                (_, _, Some(element)) => match self.get(session, element, modifier)? {
-                    ServerType {
-                        wire: Wire::Array(_),
-                        fetch: Fetch::Cast(_),
-                        ..
-                    } => text(Type::ServerText, Fetch::Printed),
-                    element => ServerType {
-                        base_name: format!("{}[]", element.base_name),
-                        value_type: Type::Array(Box::new(element.value_type)),
-                        wire: Wire::Array(Box::new(element.wire)),
-                        fetch: if element.fetch == Fetch::Printed {
-                            Fetch::Cast("text")
-                        } else {
-                            element.fetch
-                        },
-                        resolution: element.resolution,
-                    },
-                },
-                ("E", ..) => text(
-                    Type::Enum(get::<Vec<String>>(&row, 5)?.into()),
-                    Fetch::AsStored,
-                ),
-                ("S", ..) => text(Type::TEXT, Fetch::Printed),
-                _ => text(Type::ServerText, Fetch::Printed),
-            },
-        )
+
+        let category: String = get(&row, 1)?;
+        let domain_base_oid: u32 = get(&row, 2)?;
+        let element_oid: Option<u32> = get(&row, 4)?;
+        if domain_base_oid != 0 {
+            let base_modifier: i32 = get(&row, 3)?;
+            return self.get(session, domain_base_oid, base_modifier);
+        }
+        let sent_as_text = |value_type, fetch| ServerType {
+            value_type,
+            wire: Wire::Text,
+            fetch,
+            base_name: base_name.clone(),
+            resolution,
+        };
+        if let Some(element_oid) = element_oid {
+            let element = self.get(session, element_oid, modifier)?;
+            // One cast cannot reach the elements of arrays inside an array.
+            if matches!(element.wire, Wire::Array(_)) && matches!(element.fetch, Fetch::Cast(_)) {
+                return Ok(sent_as_text(Type::ServerText, Fetch::Printed));
+            }
+            return Ok(ServerType::array_of(element));
+        }
+        // The category is `E` for an enum, and `S` for a string type such as `citext`.
+        Ok(match category.as_str() {
+            "E" => {
+                let labels: Vec<String> = get(&row, 5)?;
+                sent_as_text(Type::Enum(labels.into()), Fetch::AsStored)
+            }
+            "S" => sent_as_text(Type::TEXT, Fetch::Printed),
+            _ => sent_as_text(Type::ServerText, Fetch::Printed),
+        })
     }
 }
