@@ -1,7 +1,8 @@
 //! Making sure that a read sees every write that the primary had taken when Proofload connected.
 //!
-//! A majority read shows the data as of the last write that most members have. With a primary, a secondary that is
-//! down and an arbiter, that point stands still while the primary goes on taking writes.
+//! A majority read shows the data as of the last write that most members have. With a primary, a
+//! secondary that is down and an arbiter, that point stands still while the primary goes on taking
+//! writes.
 
 use std::time::{Duration, Instant};
 
@@ -13,9 +14,12 @@ use super::server::answer;
 use crate::base::{Error, Result};
 use crate::connect::timeouts::CONNECT_TIMEOUT;
 
-const PAUSE: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// The time that reads have to wait for. `hello` is the primary's answer. `None` for a server that stands alone.
+/// Returns the time of the latest write, which reads have to wait for. `hello` is the primary's
+/// answer to `isMaster`.
+///
+/// Returns `None` for a server that stands alone.
 pub async fn latest_write(
     client: &Client,
     hello: &Document,
@@ -29,23 +33,22 @@ pub async fn latest_write(
             }
         }
         None | Some(ReadConcernLevel::Local) => {}
-        // The other levels take no time to wait for.
+        // The other levels do not accept a time to wait for.
         Some(_) => return Ok(None),
     }
     // A router gives only the time of the whole cluster.
     Ok(written.or(hello.get_timestamp("operationTime").ok()))
 }
 
+/// The time of the write that `hello` lists as `name` under `lastWrite`.
 fn write_time(hello: &Document, name: &str) -> Option<Timestamp> {
-    hello
-        .get_document("lastWrite")
-        .ok()?
-        .get_document(name)
-        .ok()?
-        .get_timestamp("ts")
-        .ok()
+    let last_write = hello.get_document("lastWrite").ok()?;
+    last_write.get_document(name).ok()?.get_timestamp("ts").ok()
 }
 
+/// Waits until a majority has the writes up to `written`, and says what is wrong if that takes
+/// long.
+///
 /// A read would wait for this too, but in silence and until `--timeout`.
 async fn await_majority(client: &Client, written: Timestamp) -> Result<()> {
     let started = Instant::now();
@@ -55,8 +58,14 @@ async fn await_majority(client: &Client, written: Timestamp) -> Result<()> {
         {
             return Ok(());
         }
-        tokio::time::sleep(PAUSE).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
-    Err(Error::new("a majority of the replica set lacks the primary's latest writes, so a read would miss them")
-        .help("bring the secondaries back, or add readConcernLevel=local to the URL to read what the primary has"))
+    Err(Error::new(
+        "a majority of the replica set lacks the primary's latest writes, \
+         so a read would miss them",
+    )
+    .help(
+        "bring the secondaries back, \
+         or add readConcernLevel=local to the URL to read what the primary has",
+    ))
 }

@@ -1,8 +1,9 @@
-//! Asking a deployment, with timeouts, and ending what was asked if it fails or is interrupted.
+//! Sending requests to a deployment, with timeouts, and ending a request that fails or is
+//! interrupted.
 
 use std::sync::Arc;
 
-use mongodb::bson::{Timestamp, doc};
+use mongodb::bson::{Document, Timestamp, doc};
 use mongodb::error::ErrorKind;
 use mongodb::{ClientSession, Database};
 use tokio::runtime::Runtime;
@@ -11,6 +12,7 @@ use crate::base::interrupt::on_interrupt;
 use crate::base::{Error, RedactableText, Result, secrets};
 use crate::connect::timeouts::{CANCEL_TIMEOUT, with_stall_timeout};
 
+/// One database of a deployment, and the runtime that drives its connections.
 #[derive(Clone)]
 pub struct Server {
     pub database: Database,
@@ -31,33 +33,34 @@ impl Server {
         if let Some(time) = self.not_before {
             session.advance_operation_time(time);
         }
-        let (server, command) = (self.clone(), doc! { "killSessions": [session.id()] });
-        let end = move || {
-            let kill = async {
-                server
-                    .database
-                    .client()
-                    .database("admin")
-                    .run_command(command.clone())
-                    .await
-            };
-            _ = server
-                .runtime
-                .block_on(async { tokio::time::timeout(CANCEL_TIMEOUT, kill).await });
-        };
-        let _running = on_interrupt(end.clone());
-        self.runtime
-            .block_on(work(&mut session))
-            .inspect_err(|_| end())
+        let server = self.clone();
+        let kill_command = doc! { "killSessions": [session.id()] };
+        let kill_session = move || server.try_admin_command(kill_command.clone());
+        let _running = on_interrupt(kill_session.clone());
+        let result = self.runtime.block_on(work(&mut session));
+        if result.is_err() {
+            kill_session();
+        }
+        result
+    }
+
+    /// Sends a command that cleans up, waits for it only briefly, and ignores a failure.
+    fn try_admin_command(&self, command: Document) {
+        let admin = self.database.client().database("admin");
+        _ = self.runtime.block_on(async {
+            tokio::time::timeout(CANCEL_TIMEOUT, admin.run_command(command).into_future()).await
+        });
     }
 }
 
+/// Waits for the answer to a request, unless the server stalls, and explains any failure.
 pub async fn answer<T>(request: impl IntoFuture<Output = mongodb::error::Result<T>>) -> Result<T> {
     with_stall_timeout(request.into_future())
         .await?
         .map_err(explain)
 }
 
+/// Turns the driver's error into one for the user, with advice where there is some.
 fn explain(error: mongodb::error::Error) -> Error {
     match &*error.kind {
         ErrorKind::Authentication { .. } => Error::new("authentication failed")
@@ -76,7 +79,7 @@ fn explain(error: mongodb::error::Error) -> Error {
             RedactableText::from(format!("{}: ", failure.code_name)).any_data(&failure.message),
         ),
         ErrorKind::ServerSelection { message, .. } => {
-            // The rest describes each server at length. Only its own error helps.
+            // The message describes each server at length. Only the server's own error helps.
             let cause = message
                 .split_once("Error: Kind: ")
                 .and_then(|(_, cause)| cause.split(", labels:").next())

@@ -1,15 +1,21 @@
-//! What a database holds: its tables, sequences and history, and whether the user is shown all of it.
+//! What a database holds: its tables, sequences and history, and whether the user is shown all of
+//! it.
 
 use super::session::{Session, quoted};
 use crate::base::{RedactableText, Result};
 use crate::connect::{Listed, Object, Position, Sequence};
 
+/// A condition that selects one table in `information_schema`. It takes the table's name twice.
+///
 /// The catalog compares names without case, though two tables may differ by case alone.
-pub const OF_TABLE: &str = "table_schema = DATABASE() AND table_name = ? AND CAST(table_name AS BINARY) = CAST(? AS BINARY)";
+pub const OF_TABLE: &str = "table_schema = DATABASE() AND table_name = ? \
+     AND CAST(table_name AS BINARY) = CAST(? AS BINARY)";
 /// These engines store nothing, and read other tables.
 const FOREIGN_ENGINES: [&str; 5] = ["FEDERATED", "CONNECT", "SPIDER", "MRG_MYISAM", "SPHINX"];
+/// A table's counter is listed as a sequence whose name is this, followed by the table's name.
 const AUTO_INCREMENT: &str = "AUTO_INCREMENT of ";
 
+/// A table or a view, as `information_schema.tables` describes it.
 pub struct CatalogTable {
     pub name: String,
     /// Such as `BASE TABLE` or `VIEW`.
@@ -22,15 +28,15 @@ impl CatalogTable {
         self.kind.ends_with("VIEW")
     }
 
-    /// As [`crate::connect::Table::computed`].
+    /// What the table is, if its rows come from elsewhere. See [`crate::connect::Table::computed`].
     pub fn computed(&self) -> Option<&'static str> {
         let engine = self.engine.as_deref().unwrap_or_default().to_uppercase();
         if self.is_view() {
             Some("a view")
+        } else if FOREIGN_ENGINES.contains(&engine.as_str()) {
+            Some("a foreign table")
         } else {
-            FOREIGN_ENGINES
-                .contains(&engine.as_str())
-                .then_some("a foreign table")
+            None
         }
     }
 }
@@ -45,50 +51,52 @@ pub fn tables(session: &Session) -> Result<Vec<CatalogTable>> {
         .collect())
 }
 
-/// Whether the user may read the whole database. If not, the catalog leaves out what the user has no right on.
+/// Whether the user may read the whole database. If not, the catalog leaves out what the user has
+/// no right on.
 ///
-/// Grants come through roles, patterns and partial revokes, so the server is asked: it says that a table does not
-/// exist only to a user who could read it.
+/// Grants come through roles, patterns and partial revokes, so the server is asked for a table that
+/// does not exist. It says so only to a user who could have read that table.
 pub fn shows_everything(session: &Session) -> Result<bool> {
-    Ok(!session.is_denied(&format!(
-        "SELECT 1 FROM {} LIMIT 0",
-        quoted("proofload: is there such a table?")
-    ))?)
+    let absent_table = quoted("proofload: is there such a table?");
+    let is_denied = session.is_denied(&format!("SELECT 1 FROM {absent_table} LIMIT 0"))?;
+    Ok(!is_denied)
 }
 
-fn grant(session: &Session) -> String {
+fn grant_advice(session: &Session) -> String {
     format!(
         "GRANT SELECT ON {}.* to this user",
         quoted(&session.database)
     )
 }
 
+/// The inventory's entry for the tables that the server may be hiding from this user.
 pub fn hidden_tables(session: &Session) -> Object {
     let reason = format!(
         "The server lists only the tables that this user has a grant on. {}",
-        grant(session)
+        grant_advice(session)
     );
     Object::unreadable("(hidden tables)", reason)
 }
 
-/// For a user who is not shown everything: why the table may have more columns than are listed.
+/// Says why a table may have more columns than are listed, for a user who is not shown everything.
+/// Returns `None` if no column can be hidden.
 ///
-/// `SELECT *` leaves out invisible columns, so grants on the others satisfy it. Only a user with a right on the
-/// whole table, who is shown them all, may see its definition.
+/// `SELECT *` leaves out invisible columns, so grants on the others satisfy it. But only a user
+/// with a right on the whole table, who is shown every column, may see its definition.
 pub fn hidden_columns(session: &Session, table: &CatalogTable) -> Result<Option<RedactableText>> {
-    let is_hidden = !table.is_view()
-        && session.is_denied(&format!("SHOW CREATE TABLE {}", quoted(&table.name)))?;
-    let reason = || {
-        format!(
-            "This user has grants on columns of {} only, so others may be hidden. {}.",
-            table.name,
-            grant(session)
-        )
-    };
-    Ok(is_hidden.then(|| reason().into()))
+    let show_definition = format!("SHOW CREATE TABLE {}", quoted(&table.name));
+    if table.is_view() || !session.is_denied(&show_definition)? {
+        return Ok(None);
+    }
+    let reason = format!(
+        "This user has grants on columns of {} only, so others may be hidden. {}.",
+        table.name,
+        grant_advice(session)
+    );
+    Ok(Some(reason.into()))
 }
 
-/// The old versions of a MariaDB table's rows, if it has any.
+/// The inventory's entry for the old versions of a MariaDB table's rows, if it has any.
 pub fn history(session: &Session, table: &CatalogTable, listed: &Listed) -> Result<Option<Object>> {
     if table.kind != "SYSTEM VERSIONED" {
         return Ok(None);
@@ -100,54 +108,56 @@ pub fn history(session: &Session, table: &CatalogTable, listed: &Listed) -> Resu
     if session.query::<bool>(&query, ())? == [false] {
         return Ok(None);
     }
-    let reason = "The table is system-versioned, and the old versions of its rows cannot be compared. Drop them";
+    let reason = "The table is system-versioned, \
+         and the old versions of its rows cannot be compared. Drop them";
     Ok(Some(Object {
         table: Some(listed.clone()),
         ..Object::unreadable(format!("{}@history", table.name), reason)
     }))
 }
 
-/// Each AUTO_INCREMENT, and MariaDB's sequences.
+/// Lists MariaDB's sequences, and the counter of each AUTO_INCREMENT column.
 pub fn sequences(session: &Session) -> Result<Vec<Sequence>> {
-    const COLUMNS: &str = "SELECT table_name, column_name, IF(extra LIKE '%auto_increment%', NULL, column_default)
-        FROM information_schema.columns WHERE table_schema = DATABASE() AND numeric_precision IS NOT NULL
+    const COLUMNS: &str =
+        "SELECT table_name, column_name, IF(extra LIKE '%auto_increment%', NULL, column_default)
+        FROM information_schema.columns WHERE table_schema = DATABASE() \
+            AND numeric_precision IS NOT NULL
             AND (extra LIKE '%auto_increment%' OR column_default LIKE '%nextval(%') ORDER BY 1, 2";
     const SEQUENCES: &str = "SELECT table_name FROM information_schema.tables
         WHERE table_schema = DATABASE() AND table_type = 'SEQUENCE' ORDER BY 1";
-    let sequence = |name: String, columns| {
-        let is_private = name.starts_with(AUTO_INCREMENT);
-        Sequence {
-            bare: name.clone(),
-            name,
-            columns,
-            is_private,
-        }
-    };
     let mut sequences: Vec<Sequence> = session
         .query(SEQUENCES, ())?
         .into_iter()
-        .map(|name| sequence(name, Vec::new()))
+        .map(|name| new_sequence(name, Vec::new()))
         .collect();
-    for (table, column, default) in
-        session.query::<(String, String, Option<String>)>(COLUMNS, ())?
-    {
+    let columns: Vec<(String, String, Option<String>)> = session.query(COLUMNS, ())?;
+    for (table, column, default) in columns {
+        // The query gives no default for an AUTO_INCREMENT column.
         let Some(default) = default else {
-            sequences.push(sequence(
-                format!("{AUTO_INCREMENT}{table}"),
-                vec![(table, column)],
-            ));
+            let name = format!("{AUTO_INCREMENT}{table}");
+            sequences.push(new_sequence(name, vec![(table, column)]));
             continue;
         };
-        for drawn in sequences
-            .iter_mut()
-            .filter(|each| default.contains(&format!("{})", quoted(&each.name))))
-        {
-            drawn.columns.push((table.clone(), column.clone()));
+        // Any other default calls a sequence, as in nextval(`shop`.`ids`).
+        for sequence in &mut sequences {
+            if default.contains(&format!("{})", quoted(&sequence.name))) {
+                sequence.columns.push((table.clone(), column.clone()));
+            }
         }
     }
     Ok(sequences)
 }
 
+fn new_sequence(name: String, columns: Vec<(String, String)>) -> Sequence {
+    Sequence {
+        is_private: name.starts_with(AUTO_INCREMENT),
+        bare: name.clone(),
+        name,
+        columns,
+    }
+}
+
+/// Asks what a sequence or an AUTO_INCREMENT gives next. Returns `None` if the server does not say.
 pub fn position(session: &Session, sequence: &Sequence) -> Result<Option<Position>> {
     if let Some(table) = sequence.name.strip_prefix(AUTO_INCREMENT) {
         let query =

@@ -14,106 +14,150 @@ use crate::config::section::choose;
 use crate::connect::location::Url;
 use crate::connect::timeouts::{CANCEL_TIMEOUT, CONNECT_TIMEOUT, try_briefly, with_stall_timeout};
 
-/// A server-wide `sql_select_limit` would cut every table short without a word.
+/// The statements that set up a connection and take its snapshot.
+///
+/// `sql_select_limit` is lifted because a server-wide one would cut every table short without a
+/// word.
 const BEGIN: &str = "
     SET NAMES utf8mb4;
-    SET time_zone = '+00:00', sql_select_limit = 18446744073709551615, sql_big_selects = 1, lock_wait_timeout = 30,
+    SET time_zone = '+00:00', sql_select_limit = 18446744073709551615, sql_big_selects = 1, \
+        lock_wait_timeout = 30,
         net_write_timeout = 86400, wait_timeout = 86400;
     SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
     START TRANSACTION WITH CONSISTENT SNAPSHOT";
-/// Not every server knows each of these.
-const WHERE_KNOWN: [&str; 3] = [
+/// Not every server knows each of these settings, so their errors are ignored.
+const OPTIONAL_SETTINGS: [&str; 3] = [
     "SET max_execution_time = 0",
     "SET information_schema_stats_expiry = 0",
     "SET max_statement_time = 0",
 ];
 /// Warnings that the server sent NULL in place of a large value, or cut one short.
 const VALUE_WAS_LOST: [u16; 2] = [1260, 1301];
+const LOGIN_DENIED: u16 = 1045;
 const TABLE_DENIED: u16 = 1142;
 const NO_SUCH_TABLE: u16 = 1146;
 /// Errors that quote only the names of users, databases, tables and columns.
 const ABOUT_ACCESS: [u16; 6] = [1044, 1049, 1054, TABLE_DENIED, 1143, NO_SUCH_TABLE];
 
+/// One connection, which holds the snapshot and runs one query at a time.
 pub struct Session {
     /// `host:port/database`
     pub label: String,
     pub database: String,
+    /// `None` once the connection has stalled and was given up.
     connection: Mutex<Option<Conn>>,
     runtime: Runtime,
 }
 
+/// Turns the driver's error into one for the user, with advice where there is some.
 fn explain(error: mysql_async::Error) -> Error {
     match error {
-        mysql_async::Error::Server(said) if said.code == 1045 => {
-            Error::new(said.message).help("give the password in the URL or in MYSQL_PWD")
+        mysql_async::Error::Server(failure) if failure.code == LOGIN_DENIED => {
+            Error::new(failure.message).help("give the password in the URL or in MYSQL_PWD")
         }
-        mysql_async::Error::Server(said) if ABOUT_ACCESS.contains(&said.code) => {
-            Error::new(said.message)
+        mysql_async::Error::Server(failure) if ABOUT_ACCESS.contains(&failure.code) => {
+            Error::new(failure.message)
         }
         // A view or a query can fail on a row in any way, and the server then quotes the value.
-        mysql_async::Error::Server(said) => {
-            Error::new(RedactableText::default().any_data(said.message))
+        mysql_async::Error::Server(failure) => {
+            Error::new(RedactableText::default().any_data(failure.message))
         }
         other => Error::new(other.to_string().replace("Input/output error: ", ""))
             .help("check the host, the port and ssl-mode, and that the server is running"),
     }
 }
 
+/// Quotes a name for MySQL's SQL.
 pub fn quoted(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
-/// The TLS options, and whether a server with no TLS will do.
-fn tls(url: &Url) -> Result<(Option<SslOpts>, bool)> {
+/// How a connection uses TLS.
+struct TlsChoice {
+    /// `None` if the connection is not to be encrypted.
+    options: Option<SslOpts>,
+    /// Whether to connect without TLS if the server has none.
+    allows_plain: bool,
+}
+
+fn check_parameters(url: &Url) -> Result<()> {
     const KNOWN: [&str; 5] = ["ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket"];
-    if let Some((name, _)) = url
-        .parameters
-        .iter()
-        .find(|(name, _)| !KNOWN.contains(&name.as_str()))
-    {
-        return Err(url.unsupported(name, KNOWN));
+    for (name, _) in &url.parameters {
+        if !KNOWN.contains(&name.as_str()) {
+            return Err(url.unsupported(name, KNOWN));
+        }
     }
-    let file = |name: &str| url.parameter(name).map(PathBuf::from);
-    let default = if file("ssl-ca").is_some() {
-        "VERIFY_CA"
-    } else {
-        "PREFERRED"
-    };
-    let modes = [
+    Ok(())
+}
+
+fn choose_tls(url: &Url) -> Result<TlsChoice> {
+    const MODES: [&str; 5] = [
         "DISABLED",
         "PREFERRED",
         "REQUIRED",
         "VERIFY_CA",
         "VERIFY_IDENTITY",
-    ]
-    .map(|mode| (mode, mode));
-    let mode = choose(
-        &Located::nowhere(url.parameter("ssl-mode").unwrap_or(default).to_uppercase()),
-        "ssl-mode",
-        &modes,
-    )?;
-    if mode == "VERIFY_CA" && file("ssl-ca").is_none() {
+    ];
+    let file = |name: &str| url.parameter(name).map(PathBuf::from);
+    let authority = file("ssl-ca");
+    let has_authority = authority.is_some();
+    let default_mode = if has_authority {
+        "VERIFY_CA"
+    } else {
+        "PREFERRED"
+    };
+    let written_mode = url
+        .parameter("ssl-mode")
+        .unwrap_or(default_mode)
+        .to_uppercase();
+    let choices = MODES.map(|mode| (mode, mode));
+    let mode = choose(&Located::nowhere(written_mode), "ssl-mode", &choices)?;
+    if mode == "VERIFY_CA" && !has_authority {
         return Err(
             Error::new("VERIFY_CA needs a certificate authority").help("set ssl-ca to its file")
         );
     }
+    let identity = file("ssl-cert")
+        .zip(file("ssl-key"))
+        .map(|(certificate, key)| ClientIdentity::new(certificate.into(), key.into()));
     let options = SslOpts::default()
-        .with_root_certs(file("ssl-ca").into_iter().map(Into::into).collect())
-        .with_disable_built_in_roots(file("ssl-ca").is_some())
-        .with_client_identity(
-            file("ssl-cert")
-                .zip(file("ssl-key"))
-                .map(|(certificate, key)| ClientIdentity::new(certificate.into(), key.into())),
-        )
+        .with_root_certs(authority.into_iter().map(Into::into).collect())
+        .with_disable_built_in_roots(has_authority)
+        .with_client_identity(identity)
         // The driver cannot check an authority without the host's name, so VERIFY_CA checks both.
         .with_danger_accept_invalid_certs(!mode.starts_with("VERIFY"));
-    Ok((
-        (mode != "DISABLED" && file("socket").is_none()).then_some(options),
-        mode == "PREFERRED",
-    ))
+    let is_encrypted = mode != "DISABLED" && url.parameter("socket").is_none();
+    Ok(TlsChoice {
+        options: is_encrypted.then_some(options),
+        allows_plain: mode == "PREFERRED",
+    })
 }
 
-/// `what` is QUERY or CONNECTION. Any user may end their own.
+/// Connects, and takes the snapshot.
+async fn connect_and_begin(
+    options: OptsBuilder,
+    tls: TlsChoice,
+) -> Result<Conn, mysql_async::Error> {
+    let mut connection = match Conn::new(options.clone().ssl_opts(tls.options)).await {
+        Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer))
+            if tls.allows_plain =>
+        {
+            Conn::new(options).await?
+        }
+        other => other?,
+    };
+    for setting in OPTIONAL_SETTINGS {
+        _ = connection.query_drop(setting).await;
+    }
+    for statement in BEGIN.split(';') {
+        connection.query_drop(statement).await?;
+    }
+    Ok(connection)
+}
+
+/// Ends the connection `id`, or its query, from a second connection. Any user may end their own.
+///
+/// `what` is `CONNECTION` or `QUERY`.
 async fn kill(options: Opts, what: &str, id: u32) -> Result<(), mysql_async::Error> {
     let mut other = Conn::new(options).await?;
     other.query_drop(format!("KILL {what} {id}")).await?;
@@ -130,7 +174,9 @@ impl Session {
             [(host, port)] => (host.as_str(), port.parse().unwrap_or(3306)),
             _ => return Err(Error::new("a MySQL URL names one host")),
         };
-        let ((tls, plain_will_do), label) = (tls(url)?, format!("{host}:{port}/{database}"));
+        check_parameters(url)?;
+        let tls = choose_tls(url)?;
+        let label = format!("{host}:{port}/{database}");
         let options = OptsBuilder::default()
             .ip_or_hostname(host)
             .tcp_port(port)
@@ -145,33 +191,17 @@ impl Session {
             .db_name(Some(&database))
             .max_allowed_packet(Some(1 << 30))
             .tcp_keepalive(Some(Duration::from_secs(30)));
-        let begin = async {
-            let mut connection = match Conn::new(options.clone().ssl_opts(tls)).await {
-                Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer))
-                    if plain_will_do =>
-                {
-                    Conn::new(options).await?
-                }
-                other => other?,
-            };
-            for setting in WHERE_KNOWN {
-                _ = connection.query_drop(setting).await;
-            }
-            for statement in BEGIN.split(';') {
-                connection.query_drop(statement).await?;
-            }
-            Ok(connection)
-        };
         let runtime = crate::connect::timeouts::runtime()?;
-        let begun = runtime.block_on(async { tokio::time::timeout(CONNECT_TIMEOUT, begin).await });
-        let begun = begun
-            .map_err(|_| {
-                Error::new(format!(
-                    "no answer in {} seconds",
-                    CONNECT_TIMEOUT.as_secs()
-                ))
-            })
-            .and_then(|begun| begun.map_err(explain));
+        let begin = connect_and_begin(options, tls);
+        let outcome =
+            runtime.block_on(async { tokio::time::timeout(CONNECT_TIMEOUT, begin).await });
+        let begun = match outcome {
+            Ok(answer) => answer.map_err(explain),
+            Err(_) => Err(Error::new(format!(
+                "no answer in {} seconds",
+                CONNECT_TIMEOUT.as_secs()
+            ))),
+        };
         let connection =
             begun.map_err(|error| error.within(format!("cannot connect to MySQL at {label}")))?;
         Ok(Session {
@@ -182,8 +212,12 @@ impl Session {
         })
     }
 
-    /// A connection that stalled is given up, since its late answer could be taken for the next query's.
-    fn with<T>(
+    /// Runs `work` on the connection. The outer error of `work` is a stall, and the inner one is
+    /// the driver's.
+    ///
+    /// A connection that stalled is given up, since its late answer could be taken for the next
+    /// query's.
+    fn with_connection<T>(
         &self,
         work: impl AsyncFnOnce(&mut Conn) -> Result<Result<T, mysql_async::Error>>,
     ) -> Result<T> {
@@ -194,25 +228,28 @@ impl Session {
         let connection = slot
             .as_mut()
             .ok_or_else(|| Error::new("the connection was lost earlier").help("run again"))?;
-        let (options, id) = (connection.opts().clone(), connection.id());
-        let end = move || try_briefly(kill(options.clone(), "CONNECTION", id));
-        let _running = on_interrupt(end.clone());
+        let options = connection.opts().clone();
+        let id = connection.id();
+        let kill_connection = move || try_briefly(kill(options.clone(), "CONNECTION", id));
+        let _running = on_interrupt(kill_connection.clone());
         let result = self.runtime.block_on(work(connection));
-        let give_up = |_: &Error| {
-            end();
-            // Dropping it would wait for that answer.
+        if result.is_err() {
+            kill_connection();
+            // Dropping the connection would wait for the late answer.
             std::mem::forget(slot.take());
-        };
-        result.inspect_err(give_up)?.map_err(explain)
+        }
+        result?.map_err(explain)
     }
 
+    /// Runs a query whose result is small, such as one of the catalog, and returns all its rows.
     pub fn query<T: FromRow + Send + 'static>(
         &self,
         sql: &str,
         parameters: impl Into<Params> + Send,
     ) -> Result<Vec<T>> {
-        let rows: Vec<mysql_async::Row> = self
-            .with(async |connection| with_stall_timeout(connection.exec(sql, parameters)).await)?;
+        let rows: Vec<mysql_async::Row> = self.with_connection(async |connection| {
+            with_stall_timeout(connection.exec(sql, parameters)).await
+        })?;
         rows.into_iter()
             .map(|row| {
                 T::from_row_opt(row)
@@ -221,83 +258,87 @@ impl Session {
             .collect()
     }
 
-    /// Whether the server refuses `sql` for want of a right. A table that does not exist is no refusal.
+    /// Whether the server refuses `sql` for want of a right. A table that does not exist is no
+    /// refusal.
     pub fn is_denied(&self, sql: &str) -> Result<bool> {
-        self.with(async |connection| {
-            Ok(
-                match with_stall_timeout(connection.query_drop(sql)).await? {
-                    Err(mysql_async::Error::Server(said)) if said.code == TABLE_DENIED => Ok(true),
-                    Err(mysql_async::Error::Server(said)) if said.code == NO_SUCH_TABLE => {
-                        Ok(false)
-                    }
-                    other => other.map(|()| false),
-                },
-            )
+        self.with_connection(async |connection| {
+            let outcome = with_stall_timeout(connection.query_drop(sql)).await?;
+            Ok(match outcome {
+                Err(mysql_async::Error::Server(failure)) if failure.code == TABLE_DENIED => {
+                    Ok(true)
+                }
+                Err(mysql_async::Error::Server(failure)) if failure.code == NO_SUCH_TABLE => {
+                    Ok(false)
+                }
+                other => other.map(|()| false),
+            })
         })
     }
 
+    /// The columns that a query would return. The query is prepared, and not run.
     pub fn columns_of(&self, sql: &str) -> Result<Vec<mysql_async::Column>> {
-        self.with(async |connection| with_stall_timeout(connection.prep(sql)).await)
+        self.with_connection(async |connection| with_stall_timeout(connection.prep(sql)).await)
             .map(|statement| statement.columns().to_vec())
     }
 
-    /// By the binary protocol, since the text one rounds a FLOAT to six digits.
+    /// Gives `visit` each row of a query, and fails if the server warns that it lost a value.
+    ///
+    /// The rows come by the binary protocol, since the text one rounds a FLOAT to six digits.
     pub fn stream(
         &self,
         sql: &str,
-        mut each: impl FnMut(Vec<mysql_async::Value>) -> Result<()>,
+        mut visit: impl FnMut(Vec<mysql_async::Value>) -> Result<()>,
     ) -> Result<()> {
-        let mut refused = Ok(());
-        let warnings: Result<Vec<(String, u16, String)>> = self.with(async |connection| {
-            let (options, id) = (connection.opts().clone(), connection.id());
-            let mut rows = match with_stall_timeout(connection.exec_iter(sql, ())).await? {
-                Ok(rows) => rows,
-                Err(error) => return Ok(Err(error)),
-            };
-            loop {
-                match with_stall_timeout(rows.next()).await? {
-                    // What is still on its way is read and dropped, so that the snapshot serves the other tables.
-                    Ok(Some(_)) if refused.is_err() => {}
-                    Ok(Some(row)) => {
-                        refused = each(row.unwrap());
-                        if refused.is_err() {
-                            _ = tokio::time::timeout(
-                                CANCEL_TIMEOUT,
-                                kill(options.clone(), "QUERY", id),
-                            )
-                            .await;
-                        }
-                    }
-                    Ok(None) => break,
+        let mut visit_result: Result<()> = Ok(());
+        let warnings: Result<Vec<(String, u16, String)>> =
+            self.with_connection(async |connection| {
+                let options = connection.opts().clone();
+                let id = connection.id();
+                let mut rows = match with_stall_timeout(connection.exec_iter(sql, ())).await? {
+                    Ok(rows) => rows,
                     Err(error) => return Ok(Err(error)),
+                };
+                loop {
+                    match with_stall_timeout(rows.next()).await? {
+                        // After `visit` fails, the rows that are still on their way are read and
+                        // dropped, so that the snapshot can serve the other tables.
+                        Ok(Some(_)) if visit_result.is_err() => {}
+                        Ok(Some(row)) => {
+                            visit_result = visit(row.unwrap());
+                            if visit_result.is_err() {
+                                let cancel = kill(options.clone(), "QUERY", id);
+                                _ = tokio::time::timeout(CANCEL_TIMEOUT, cancel).await;
+                            }
+                        }
+                        Ok(None) => break,
+                        Err(error) => return Ok(Err(error)),
+                    }
                 }
+                drop(rows);
+                if connection.get_warnings() == 0 {
+                    Ok(Ok(Vec::new()))
+                } else {
+                    with_stall_timeout(connection.query("SHOW WARNINGS")).await
+                }
+            });
+        // The error of `visit` comes first, since cancelling the query causes another.
+        visit_result?;
+        for (_level, code, message) in warnings? {
+            if VALUE_WAS_LOST.contains(&code) {
+                return Err(Error::new(message));
             }
-            drop(rows);
-            if connection.get_warnings() == 0 {
-                Ok(Ok(Vec::new()))
-            } else {
-                with_stall_timeout(connection.query("SHOW WARNINGS")).await
-            }
-        });
-        match refused
-            .and(warnings)?
-            .into_iter()
-            .find(|(_, code, _)| VALUE_WAS_LOST.contains(code))
-        {
-            Some((.., said)) => Err(Error::new(said)),
-            None => Ok(()),
         }
+        Ok(())
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if let Some(connection) = self
+        let slot = self
             .connection
             .get_mut()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
-        {
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Some(connection) = slot.take() {
             _ = self.runtime.block_on(async {
                 tokio::time::timeout(Duration::from_secs(1), connection.disconnect()).await
             });

@@ -1,4 +1,4 @@
-//! What stands for a session in a build without the `spark` feature. None can be made.
+//! The stand-in for `session.rs` in a build without the `spark` feature.
 
 use std::convert::Infallible;
 
@@ -7,6 +7,7 @@ use arrow::array::RecordBatch;
 use super::Source;
 use crate::base::{Error, Result};
 
+/// A session that cannot exist: [`Session::open`] always fails, so no other method is ever called.
 pub struct Session {
     pub label: String,
     pub version: String,
@@ -15,8 +16,10 @@ pub struct Session {
 
 impl Session {
     pub fn open(_: &str) -> Result<Session> {
-        Err(Error::new("this build of Proofload has no Spark")
-            .help("install protoc, and build with `make build FEATURES=spark` or `cargo install --features spark`"))
+        Err(Error::new("this build of Proofload has no Spark").help(
+            "install protoc, and build with `make build FEATURES=spark` \
+             or `cargo install --features spark`",
+        ))
     }
 
     pub fn apart(&self) -> Result<Session> {

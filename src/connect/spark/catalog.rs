@@ -1,5 +1,6 @@
 //! The tables of a cluster's current catalog.
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use super::rows::{Select, SparkColumn};
@@ -8,73 +9,87 @@ use crate::base::Result;
 use crate::config::FileFormat;
 use crate::connect::{Connection, Listed, Object, Role, Table};
 
+/// A cluster's catalog as a location.
 struct Catalog {
     session: Arc<Session>,
-    /// Which a name with no schema, or no catalog, is in.
-    current: [String; 2],
-    /// A large catalog takes long to list, and a config's own sections need no list.
+    /// The catalog that a table is in if its name gives none.
+    current_catalog: String,
+    /// The schema that a table is in if its name gives none.
+    current_schema: String,
+    /// The tables are listed only when needed. A large catalog takes long to list, and a config's
+    /// own sections need no list.
     tables: OnceLock<Result<Vec<Listed>>>,
 }
 
 pub fn connect(session: Arc<Session>) -> Result<Arc<dyn Connection>> {
-    let mut current = session
+    let current = session
         .texts("SELECT current_catalog(), current_schema()")?
-        .concat()
-        .into_iter();
-    let current = std::array::from_fn(|_| current.next().unwrap_or_default());
+        .concat();
     Ok(Arc::new(Catalog {
         session,
-        current,
+        current_catalog: current.first().cloned().unwrap_or_default(),
+        current_schema: current.get(1).cloned().unwrap_or_default(),
         tables: OnceLock::new(),
     }))
 }
 
 impl Catalog {
+    /// Lists the tables and views of every schema.
     fn list(&self) -> Result<Vec<Listed>> {
         let mut tables = Vec::new();
-        for schema in self
-            .session
-            .texts("SHOW SCHEMAS")?
-            .concat()
-            .iter()
-            .filter(|name| *name != "information_schema")
-        {
-            let names = |what: &str| -> Result<Vec<String>> {
-                let rows = self.session.texts(&format!("SHOW {what} IN {schema}"))?;
-                Ok(rows
-                    .into_iter()
-                    .filter(|row| row.get(2).is_some_and(|temporary| temporary == "false"))
-                    .map(|mut row| row.swap_remove(1))
-                    .collect())
-            };
-            // A catalog that cannot list its views has them taken for tables, which asks for more and not less.
-            let (views, schema) = (names("VIEWS").unwrap_or_default(), schema.trim_matches('`'));
-            tables.extend(names("TABLES")?.into_iter().map(|bare| {
-                let name = format!("{schema}.{bare}");
-                let short = if schema == self.current[1] {
-                    bare.clone()
-                } else {
-                    name.clone()
-                };
+        for schema in self.session.texts("SHOW SCHEMAS")?.concat() {
+            if schema == "information_schema" {
+                continue;
+            }
+            // If a catalog cannot list its views, they are taken for tables. The audit then asks
+            // for more and not less.
+            let views: HashSet<String> = self
+                .show("VIEWS", &schema)
+                .unwrap_or_default()
+                .into_iter()
+                .collect();
+            for bare in self.show("TABLES", &schema)? {
                 let role = if views.contains(&bare) {
                     Role::View
                 } else {
                     Role::Table
                 };
-                let identity =
-                    self.identity(&[&self.current[0], schema, &bare].map(quoted).join("."));
-                Listed {
-                    name,
-                    short,
-                    role,
-                    ..Listed::named(&bare, identity)
-                }
-            }));
+                tables.push(self.listed(schema.trim_matches('`'), &bare, role));
+            }
         }
         Ok(tables)
     }
 
-    /// `from` has all three parts of a table's name.
+    /// The names of a schema's `TABLES` or `VIEWS`, as `what` says, without the temporary ones.
+    fn show(&self, what: &str, schema: &str) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for row in self.session.texts(&format!("SHOW {what} IN {schema}"))? {
+            if let [_schema, name, is_temporary, ..] = &row[..]
+                && is_temporary == "false"
+            {
+                names.push(name.clone());
+            }
+        }
+        Ok(names)
+    }
+
+    fn listed(&self, schema: &str, bare: &str, role: Role) -> Listed {
+        let name = format!("{schema}.{bare}");
+        let short = if schema == self.current_schema {
+            bare.to_owned()
+        } else {
+            name.clone()
+        };
+        let from = sql_name(&[self.current_catalog.as_str(), schema, bare]);
+        Listed {
+            name,
+            short,
+            role,
+            ..Listed::named(bare, self.identity(&from))
+        }
+    }
+
+    /// The identity of a table. `from` has all three parts of its name, quoted.
     fn identity(&self, from: &str) -> String {
         format!(
             "spark {} {}",
@@ -83,72 +98,95 @@ impl Catalog {
         )
     }
 
-    /// `None` if there is no such table.
-    fn named(&self, name: &str) -> Result<Option<Arc<Table>>> {
-        let parts: Vec<&str> = name.split('.').collect();
-        let whole: Vec<&str> = self
-            .current
-            .iter()
-            .map(String::as_str)
-            .take(3usize.saturating_sub(parts.len()))
-            .chain(parts)
-            .collect();
-        let from = whole
-            .iter()
-            .map(|part| quoted(part))
-            .collect::<Vec<_>>()
-            .join(".");
-        let mut described = match self.session.describe(&format!("SELECT * FROM {from}")) {
+    /// Splits a table's name at its dots, and fills in the catalog and schema if it lacks them.
+    fn name_parts<'a>(&'a self, name: &'a str) -> Vec<&'a str> {
+        let given: Vec<&str> = name.split('.').collect();
+        let mut parts = match given.len() {
+            1 => vec![self.current_catalog.as_str(), self.current_schema.as_str()],
+            2 => vec![self.current_catalog.as_str()],
+            _ => Vec::new(),
+        };
+        parts.extend(given);
+        parts
+    }
+
+    /// Opens the table that Spark itself knows by `name`. Returns `None` if there is none.
+    fn open_named(&self, name: &str) -> Result<Option<Arc<Table>>> {
+        let parts = self.name_parts(name);
+        let from = sql_name(&parts);
+        let mut columns = match self.session.describe(&format!("SELECT * FROM {from}")) {
             Err(error) if error.cause.to_string().contains("TABLE_OR_VIEW_NOT_FOUND") => {
                 return Ok(None);
             }
             other => other?,
         };
-        // A query calls char(n) a string, though it comes padded.
-        let declared = self
+        let description = self
             .session
             .texts(&format!("DESCRIBE TABLE EXTENDED {from}"))?;
-        for ((name, spark_type), row) in described.iter_mut().zip(&declared) {
-            if let [own, declared, ..] = &row[..]
-                && own == name
-                && declared.contains("char(")
-                && !declared.contains('<')
-            {
-                spark_type.clone_from(declared);
-            }
-        }
-        let name = whole[usize::from(whole[0] == self.current[0])..]
-            .join(".")
-            .to_lowercase();
+        restore_char_types(&mut columns, &description);
+
         // The rows after the columns say what kind of table it is.
-        let detail = |name: &str| {
-            let row = declared
-                .iter()
-                .skip(described.len())
-                .rfind(|row| row.first().is_some_and(|own| own == name));
-            row.and_then(|row| row.get(1)).map_or("", String::as_str)
-        };
-        let provider = detail("Provider").to_lowercase();
-        if provider == "parquet" && !detail("Location").is_empty() {
-            files::check_outside_lake_tables(&self.session, detail("Location"))?;
+        let details = description.get(columns.len()..).unwrap_or_default();
+        let provider = detail(details, "Provider").to_lowercase();
+        let location = detail(details, "Location");
+        let table_type = detail(details, "Type");
+        if provider == "parquet" && !location.is_empty() {
+            files::check_outside_lake_tables(&self.session, location)?;
         }
-        let is_foreign = provider.contains("jdbc") || detail("Type") == "FOREIGN";
-        let computed = if detail("Type").contains("VIEW") {
+        let computed = if table_type.contains("VIEW") {
             Some("a view")
+        } else if provider.contains("jdbc") || table_type == "FOREIGN" {
+            Some("a foreign table")
         } else {
-            is_foreign.then_some("a foreign table")
+            None
         };
+
+        let shown_parts = if parts[0] == self.current_catalog {
+            &parts[1..]
+        } else {
+            &parts[..]
+        };
+        let shown_name = shown_parts.join(".").to_lowercase();
         let identity = self.identity(&from);
         let select = Select {
             session: self.session.clone(),
             from,
-            columns: SparkColumn::all(&described),
+            columns: SparkColumn::all(&columns),
         };
         Ok(Some(Arc::new(Table {
             computed,
-            ..select.table(Some(&name), &self.session.label, identity)
+            ..select.table(Some(&shown_name), &self.session.label, identity)
         })))
     }
+}
+
+/// Quotes each part of a table's name, and joins them with dots.
+fn sql_name(parts: &[&str]) -> String {
+    let quoted_parts: Vec<String> = parts.iter().map(|part| quoted(part)).collect();
+    quoted_parts.join(".")
+}
+
+/// Gives each `char(n)` and `varchar(n)` column the type that the table's `description` declares.
+///
+/// A query calls a `char(n)` a string, though its values come padded.
+fn restore_char_types(columns: &mut [(String, String)], description: &[Vec<String>]) {
+    for ((name, spark_type), row) in columns.iter_mut().zip(description) {
+        if let [declared_name, declared_type, ..] = &row[..]
+            && declared_name == name
+            && declared_type.contains("char(")
+            && !declared_type.contains('<')
+        {
+            spark_type.clone_from(declared_type);
+        }
+    }
+}
+
+/// The value in the last row of `details` that begins with `label`, or empty text if none does.
+fn detail<'a>(details: &'a [Vec<String>], label: &str) -> &'a str {
+    let row = details
+        .iter()
+        .rfind(|row| row.first().is_some_and(|first| first == label));
+    row.and_then(|row| row.get(1)).map_or("", String::as_str)
 }
 
 impl Connection for Catalog {
@@ -169,26 +207,29 @@ impl Connection for Catalog {
     }
 
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
-        if let Some(table) = self.named(name)? {
+        if let Some(table) = self.open_named(name)? {
             return Ok(Some(table));
         }
         let tables = self.tables()?;
-        Listed::find(name, tables.iter()).map_or(Ok(None), |index| self.named(&tables[index].name))
+        match Listed::find(name, tables.iter()) {
+            Some(index) => self.open_named(&tables[index].name),
+            None => Ok(None),
+        }
     }
 
     fn open_query(&self, query: &str) -> Result<Arc<Table>> {
         let query = query.trim_end().trim_end_matches(';');
-        // Only a whole query can be described, so it neither writes nor closes the brackets around it.
+        // Only a whole query can be described. So this one neither writes, nor closes the brackets
+        // that are put around it.
         let columns = SparkColumn::all(&self.session.describe(query)?);
-        let (from, label) = (format!("({query}\n)"), &self.session.label);
+        let from = format!("({query}\n)");
+        let label = &self.session.label;
         let identity = format!("spark {label} {from}");
-        Ok(Arc::new(
-            Select {
-                session: self.session.clone(),
-                from,
-                columns,
-            }
-            .table(None, label, identity),
-        ))
+        let select = Select {
+            session: self.session.clone(),
+            from,
+            columns,
+        };
+        Ok(Arc::new(select.table(None, label, identity)))
     }
 }

@@ -1,6 +1,6 @@
 //! Parquet at a path that the cluster reads: one table, or a folder in which each entry is one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::files::{self, read};
@@ -11,53 +11,64 @@ use crate::config::FileFormat;
 use crate::connect::file::exempt_by_name;
 use crate::connect::{Connection, Holds, Listed, Object, Table, path_text};
 
+/// A path as a location that the cluster reads.
 struct Paths {
     session: Arc<Session>,
     /// The folder that holds the tables.
     folder: String,
-    /// The paths of the files below it, from there.
+    /// The paths of the files below `folder`, relative to it.
     files: Vec<String>,
+    /// Those of `files` that are not exempt, by the name of the table that each belongs to.
+    data_files: BTreeMap<String, Vec<String>>,
     tables: Vec<Listed>,
     is_one_table: bool,
 }
 
+/// Lists what is at `path`. One that ends in `.parquet` is a table, and any other holds tables.
 pub fn connect(session: Arc<Session>, path: &str) -> Result<Arc<dyn Connection>> {
     let path = path.trim_end_matches('/');
     let mut files = files::list(&session, path)?;
-    let one_table = path
-        .rsplit_once('/')
-        .filter(|(_, last)| last.ends_with(".parquet"));
-    let names: BTreeSet<String> = match one_table {
-        Some((_, name)) => {
-            files
-                .iter_mut()
-                .for_each(|file| *file = format!("{name}/{file}").trim_end_matches('/').to_owned());
-            BTreeSet::from([name.to_owned()])
+    let (folder, only_table) = match path.rsplit_once('/') {
+        Some((parent, name)) if name.ends_with(".parquet") => (parent, Some(name)),
+        _ => (path, None),
+    };
+    if let Some(name) = only_table {
+        // The files were listed from the table, so a table of one file has an empty path for it.
+        for file in &mut files {
+            *file = format!("{name}/{file}").trim_end_matches('/').to_owned();
         }
-        None => files
-            .iter()
-            .filter(|file| exemption(file).is_none())
-            .map(|file| top(file).to_owned())
-            .collect(),
+    }
+    let mut data_files: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for file in &files {
+        if exemption(file).is_none() {
+            let table = first_component(file).to_owned();
+            data_files.entry(table).or_default().push(file.clone());
+        }
+    }
+    let tables = match only_table {
+        Some(name) => vec![listed(folder, name)],
+        None => data_files.keys().map(|name| listed(folder, name)).collect(),
     };
-    let folder = one_table.map_or(path, |(folder, _)| folder).to_owned();
-    let listed = |name: String| {
-        let table = Listed::named(
-            name.strip_suffix(".parquet").unwrap_or(&name),
-            identity(&folder, &name),
-        );
-        Listed { name, ..table }
-    };
-    let tables = names.into_iter().map(listed).collect();
     Ok(Arc::new(Paths {
         session,
-        folder,
+        folder: folder.to_owned(),
         files,
+        data_files,
         tables,
-        is_one_table: one_table.is_some(),
+        is_one_table: only_table.is_some(),
     }))
 }
 
+/// Describes the entry `name` of `folder` as a table.
+fn listed(folder: &str, name: &str) -> Listed {
+    let short = name.strip_suffix(".parquet").unwrap_or(name);
+    Listed {
+        name: name.to_owned(),
+        ..Listed::named(short, identity(folder, name))
+    }
+}
+
+/// The identity of the entry `name` of `folder`. A doubled `/` or a `./` makes no difference to it.
 fn identity(folder: &str, name: &str) -> String {
     let parts: Vec<&str> = folder
         .split('/')
@@ -67,25 +78,29 @@ fn identity(folder: &str, name: &str) -> String {
     format!("path {}", parts.join("/"))
 }
 
-fn top(file: &str) -> &str {
+fn first_component(file: &str) -> &str {
     file.split('/').next().unwrap_or(file)
 }
 
+/// Says what the file at a relative path is, if its name shows that it holds no data.
 fn exemption(file: &str) -> Option<&'static str> {
     exempt_by_name(file.rsplit('/').next().unwrap_or(file))
 }
 
 impl Paths {
-    /// Spark reads a table's own files and those of folders such as `year=2026`, and passes over any other folder.
+    /// Fails if Spark would pass over some file of `table`.
+    ///
+    /// Spark reads a table's own files and those of folders such as `year=2026`, and passes over
+    /// any other folder.
     fn check_all_read(&self, table: &str) -> Result<()> {
-        let own = self
-            .files
-            .iter()
-            .filter(|file| top(file) == table && exemption(file).is_none());
+        let Some(files) = self.data_files.get(table) else {
+            return Ok(());
+        };
         let mut depths = BTreeSet::new();
-        for file in own {
-            let folders: Vec<&str> = file.split('/').skip(1).collect();
-            let folders = &folders[..folders.len().saturating_sub(1)];
+        for file in files {
+            // Only the folders between the table and the file's own name matter.
+            let mut folders: Vec<&str> = file.split('/').skip(1).collect();
+            folders.pop();
             depths.insert(folders.len());
             if depths.len() > 1 || folders.iter().any(|folder| !folder.contains('=')) {
                 let cause = path_text(file.as_ref())
@@ -96,40 +111,66 @@ impl Paths {
         }
         Ok(())
     }
-    /// Spark cuts an INT96 timestamp to microseconds without a word, so such columns are read as bytes too.
+
+    /// Marks as unreadable each of `columns` that may hold nanoseconds in INT96 timestamps.
+    ///
+    /// Spark cuts such a timestamp to microseconds without a word, so these columns are read as
+    /// bytes too.
     fn refuse_cut_nanoseconds(&self, path: &str, columns: &mut [SparkColumn]) -> Result<()> {
-        let mut suspects = columns
+        let suspects: Vec<&mut SparkColumn> = columns
             .iter_mut()
-            .filter(|each| each.column.declared.contains("timestamp"))
-            .peekable();
-        if suspects.peek().is_none() {
+            .filter(|candidate| candidate.column.declared.contains("timestamp"))
+            .collect();
+        if suspects.is_empty() {
             return Ok(());
         }
-        let apart = self.session.apart()?;
+        let raw_session = self.session.apart()?;
         for name in ["int96AsTimestamp", "enableVectorizedReader"] {
-            apart.set(&format!("spark.sql.parquet.{name}"), "false")?;
+            raw_session.set(&format!("spark.sql.parquet.{name}"), "false")?;
         }
         // Under those settings, only files with no INT96 have a schema.
-        if read(&apart, "parquet", path, None, &[("mergeSchema", "true")]).is_ok() {
+        if read(
+            &raw_session,
+            "parquet",
+            path,
+            None,
+            &[("mergeSchema", "true")],
+        )
+        .is_ok()
+        {
             return Ok(());
         }
-        for suspect in suspects.filter(|each| each.column.declared != "timestamp_ntz") {
-            let name = quoted(&suspect.column.name);
-            // The first eight bytes are the nanoseconds of the day, lowest first.
-            let nanos = (1..=6)
-                .rev()
-                .map(|place| format!("hex(substr({name}, {place}, 1))"))
-                .collect::<Vec<_>>()
-                .join(" || ");
-            let cut = read(&apart, "parquet", path, Some(&format!("{name} BINARY")), &[]).and_then(|bytes| {
-                apart.texts(&format!("SELECT 1 FROM {bytes} WHERE length({name}) <> 12 OR CAST(conv({nanos}, 16, 10) AS BIGINT) % 1000 <> 0 LIMIT 1"))
-            });
-            if !cut.is_ok_and(|rows| rows.is_empty()) {
+        for suspect in suspects {
+            if suspect.column.declared == "timestamp_ntz" {
+                continue;
+            }
+            // A column that cannot be checked is refused too.
+            if !has_whole_microseconds(&raw_session, path, &suspect.column.name).unwrap_or(false) {
                 suspect.sql = Err("it may hold INT96 nanoseconds, which Spark cuts".to_owned());
             }
         }
         Ok(())
     }
+}
+
+/// Whether each value of `column` is an INT96 timestamp with nothing below the microsecond.
+///
+/// `session` has to be set up to read INT96 as bytes.
+fn has_whole_microseconds(session: &Session, path: &str, column: &str) -> Result<bool> {
+    let name = quoted(column);
+    // The first eight bytes are the nanoseconds of the day, lowest first. A day fits in six.
+    let nanos = (1..=6)
+        .rev()
+        .map(|place| format!("hex(substr({name}, {place}, 1))"))
+        .collect::<Vec<_>>()
+        .join(" || ");
+    let schema = format!("{name} BINARY");
+    let bytes = read(session, "parquet", path, Some(&schema), &[])?;
+    let query = format!(
+        "SELECT 1 FROM {bytes} \
+         WHERE length({name}) <> 12 OR CAST(conv({nanos}, 16, 10) AS BIGINT) % 1000 <> 0 LIMIT 1"
+    );
+    Ok(session.texts(&query)?.is_empty())
 }
 
 impl Connection for Paths {
@@ -154,13 +195,14 @@ impl Connection for Paths {
     fn inventory(&self) -> Result<Vec<Object>> {
         let mut objects: Vec<Object> = self.tables()?.into_iter().map(Object::from).collect();
         for file in self.files.iter().filter(|file| !file.contains('/')) {
-            let identity = identity(&self.folder, file);
-            objects.extend(exemption(file).map(|what| Object {
-                name: file.clone(),
-                table: None,
-                identity,
-                holds: Holds::Nothing(what),
-            }));
+            if let Some(description) = exemption(file) {
+                objects.push(Object {
+                    name: file.clone(),
+                    table: None,
+                    identity: identity(&self.folder, file),
+                    holds: Holds::Nothing(description),
+                });
+            }
         }
         Ok(objects)
     }
@@ -171,9 +213,10 @@ impl Connection for Paths {
         } else {
             Listed::find(name, self.tables.iter())
         };
-        let Some(Listed { name, identity, .. }) = found.map(|index| &self.tables[index]) else {
+        let Some(index) = found else {
             return Ok(None);
         };
+        let Listed { name, identity, .. } = &self.tables[index];
         let path = format!("{}/{name}", self.folder);
         files::check_outside_lake_tables(&self.session, &path)?;
         self.check_all_read(name)?;

@@ -1,7 +1,7 @@
 //! A session of Spark Connect.
 //!
-//! It uses the transport of the official client. The DataFrame layer above that would hold whole results in memory,
-//! and retry a dead server for minutes.
+//! It uses only the transport of the official client. The DataFrame layer above that would hold
+//! whole results in memory, and retry a dead server for minutes.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,33 +20,36 @@ use crate::base::interrupt::{Guard, on_interrupt};
 use crate::base::{Error, RedactableText, Result, secrets};
 use crate::connect::timeouts::{CANCEL_TIMEOUT, CONNECT_TIMEOUT, no_network, with_stall_timeout};
 
-/// gRPC's codes for what the server raises while it evaluates a query, and for a refused token.
+/// gRPC's code for an error that the server raises while it evaluates a query.
 const INTERNAL: i32 = 13;
+/// gRPC's code for a refused token.
 const UNAUTHENTICATED: i32 = 16;
 
+/// A session on a cluster, with its own settings and views. Dropping it ends it on the server.
 pub struct Session {
     /// `sc://host:port`
     pub label: String,
     pub version: String,
     link: Arc<Link>,
     is_lost: AtomicBool,
-    _open: Guard,
+    /// Closes the session if the run is interrupted.
+    _close_on_interrupt: Guard,
 }
 
+/// The client of one session, which the session shares with its handler of interrupts.
 struct Link {
     client: SparkConnectClient,
     runtime: Arc<Runtime>,
+    /// The URL's token, kept so that it can be masked in the server's messages.
     token: Option<String>,
 }
 
 impl Link {
-    /// Its jobs, views and checkpoints end with it.
+    /// Ends the session on the server, and with it its jobs, views and checkpoints.
     fn close(&self) {
         let close = async {
-            (
-                self.client.interrupt_all().await,
-                self.client.release_session().await,
-            )
+            _ = self.client.interrupt_all().await;
+            _ = self.client.release_session().await;
         };
         _ = self
             .runtime
@@ -67,32 +70,54 @@ fn relation(rel_type: RelType) -> proto::Relation {
     }
 }
 
-fn sql(query: &str) -> proto::Relation {
+fn sql_relation(query: &str) -> proto::Relation {
     relation(RelType::Sql(proto::Sql {
         query: query.to_owned(),
         ..Default::default()
     }))
 }
 
-fn unreadable(cause: arrow::error::ArrowError) -> Error {
+fn transfer_error(cause: arrow::error::ArrowError) -> Error {
     Error::new(format!("rows could not pass to or from Spark: {cause}"))
 }
 
+/// Encodes a batch as an Arrow IPC stream.
+fn encode_batch(batch: &RecordBatch) -> Result<Vec<u8>, arrow::error::ArrowError> {
+    let mut writer = arrow_ipc::writer::StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
+    writer.write(batch)?;
+    writer.into_inner()
+}
+
+/// Cuts a server's message down to its cause. What follows that is the query's plan, or the
+/// server's stack.
+fn cause_of(message: &str) -> &str {
+    let line = message
+        .lines()
+        .find(|line| !line.trim().is_empty())
+        .unwrap_or_default();
+    let cause = line.split(" SQLSTATE").next().unwrap_or_default();
+    cause.strip_prefix("[Internal error] ").unwrap_or(cause)
+}
+
 impl Session {
+    /// Connects to the server at an `sc://` URL, and begins a session there.
     pub fn open(url: &str) -> Result<Session> {
         crate::connect::tls::choose_provider();
-        // The client's own message would quote the part that it cannot parse, which may be the token.
+        // The client's own message would quote the part that it cannot parse, which may be the
+        // token.
         let malformed = |_| {
             Error::new("the URL is not sc://host:port/;name=value;…")
                 .help("in a value, write = as %3D")
         };
         let channel = ChannelBuilder::parse(url.trim_end_matches(';')).map_err(malformed)?;
-        let (label, token) = (format!("sc://{}", channel.endpoint()), channel.token());
+        let label = format!("sc://{}", channel.endpoint());
+        let token = channel.token();
         if channel.get("session_id").is_some() {
             return Err(Error::new(
                 "session_id is refused, since Proofload sets up and ends a session of its own",
             ));
-        } else if token.is_some() && !channel.use_ssl() && !channel.is_loopback() {
+        }
+        if token.is_some() && !channel.use_ssl() && !channel.is_loopback() {
             return Err(Error::new("a token is sent to another host only over TLS")
                 .help("add ;use_ssl=true to the URL"));
         }
@@ -105,17 +130,15 @@ impl Session {
         let mut client =
             connected.map_err(|_| Error::new(format!("cannot set up a connection to {label}")))?;
         client.set_retry_policy(RetryPolicy::no_retries());
-        Session::begin(
-            Link {
-                client,
-                runtime,
-                token,
-            },
-            label,
-        )
+        let link = Link {
+            client,
+            runtime,
+            token,
+        };
+        Session::begin(link, label)
     }
 
-    /// Another session on the same connection, with settings of its own.
+    /// Begins another session on the same connection, with settings of its own.
     pub fn apart(&self) -> Result<Session> {
         let Link {
             client,
@@ -130,93 +153,79 @@ impl Session {
         Session::begin(link, self.label.clone())
     }
 
+    /// Makes a session of `link`. Asking for the server's version shows that it answers.
     fn begin(link: Link, label: String) -> Result<Session> {
         let link = Arc::new(link);
         let closing = link.clone();
-        let _open = on_interrupt(move || closing.close());
+        let _close_on_interrupt = on_interrupt(move || closing.close());
         let mut session = Session {
             label,
             version: String::new(),
             link,
             is_lost: false.into(),
-            _open,
+            _close_on_interrupt,
         };
+        session.version = session.ask_version()?;
+        Ok(session)
+    }
+
+    fn ask_version(&self) -> Result<String> {
         let request = proto::AnalyzePlanRequest {
-            session_id: session.link.client.session_id().to_owned(),
-            user_context: Some(session.user()),
+            session_id: self.link.client.session_id().to_owned(),
+            user_context: Some(self.user_context()),
             analyze: Some(proto::analyze_plan_request::Analyze::SparkVersion(
                 Default::default(),
             )),
             ..Default::default()
         };
         let ask = async {
-            tokio::time::timeout(CONNECT_TIMEOUT, session.link.client.analyze_plan(request)).await
+            tokio::time::timeout(CONNECT_TIMEOUT, self.link.client.analyze_plan(request)).await
         };
-        let silent = |_| {
-            Error::new(format!(
+        let answer = match self.link.runtime.block_on(ask) {
+            Ok(answer) => answer.map_err(|error| self.explain(&error)),
+            Err(_) => Err(Error::new(format!(
                 "no answer in {} seconds",
                 CONNECT_TIMEOUT.as_secs()
-            ))
+            ))),
         };
-        let answer = session.link.runtime.block_on(ask).map_err(silent);
-        let answer = answer.and_then(|answer| answer.map_err(|error| session.explain(&error)));
-        match answer
-            .map_err(|error| error.within(format!("cannot connect to {}", session.label)))?
-            .result
-        {
-            Some(proto::analyze_plan_response::Result::SparkVersion(said)) => {
-                session.version = said.version
-            }
-            _ => {
-                return Err(Error::new(format!(
-                    "{} did not give its version",
-                    session.label
-                )));
-            }
+        let label = &self.label;
+        let answer = answer.map_err(|error| error.within(format!("cannot connect to {label}")))?;
+        match answer.result {
+            Some(proto::analyze_plan_response::Result::SparkVersion(spark)) => Ok(spark.version),
+            _ => Err(Error::new(format!("{label} did not give its version"))),
         }
-        Ok(session)
     }
 
-    fn user(&self) -> proto::UserContext {
+    fn user_context(&self) -> proto::UserContext {
         proto::UserContext {
             user_id: self.link.client.user_id().unwrap_or_default().to_owned(),
             ..Default::default()
         }
     }
 
+    /// Turns the client's error into one for the user. Unless only a query failed, it also marks
+    /// the session as lost.
     fn explain(&self, error: &SparkError) -> Error {
-        let said = secrets::masked(&error.message);
-        let said = self
-            .link
-            .token
-            .iter()
-            .fold(said, |said, token| said.replace(token, "***"));
-        // What follows is the query's plan, or the server's stack.
-        let said = said
-            .lines()
-            .find(|line| !line.trim().is_empty())
-            .unwrap_or_default()
-            .split(" SQLSTATE")
-            .next()
-            .unwrap_or_default();
-        let said = said.strip_prefix("[Internal error] ").unwrap_or(said);
-        self.is_lost
-            .fetch_or(error.grpc_code != Some(INTERNAL), Ordering::Relaxed);
+        let mut message = secrets::masked(&error.message);
+        if let Some(token) = &self.link.token {
+            message = message.replace(token.as_str(), "***");
+        }
+        let cause = cause_of(&message);
+        if error.grpc_code != Some(INTERNAL) {
+            self.is_lost.store(true, Ordering::Relaxed);
+        }
+        // Class 42 of SQLSTATE is about the query's text. Any other error may quote a value.
+        let is_about_query = error
+            .sql_state
+            .as_ref()
+            .is_some_and(|state| state.starts_with("42"));
         match error.grpc_code {
-            // Class 42 is about the query. Any other may quote a value.
-            Some(INTERNAL)
-                if error
-                    .sql_state
-                    .as_ref()
-                    .is_some_and(|state| state.starts_with("42")) =>
-            {
-                Error::new(said)
-            }
-            Some(INTERNAL) => Error::new(RedactableText::default().any_data(said)),
+            Some(INTERNAL) if is_about_query => Error::new(cause),
+            Some(INTERNAL) => Error::new(RedactableText::default().any_data(cause)),
             Some(UNAUTHENTICATED) => {
                 Error::new("the server refused the token").help("add ;token=… to the URL")
             }
-            _ => Error::new(format!("the connection failed: {said}"))
+            _ => Error::new(format!("the connection failed: {cause}"))
                 .help("check the host, the port and use_ssl, and that Spark Connect is running"),
         }
     }
@@ -226,6 +235,7 @@ impl Session {
         self.is_lost.load(Ordering::Relaxed)
     }
 
+    /// Waits for the server's answer. If the server stalls, the session is lost.
     fn wait<T>(&self, answer: impl Future<Output = Result<T, SparkError>>) -> Result<T> {
         if self.is_lost() {
             return Err(
@@ -234,30 +244,38 @@ impl Session {
             );
         }
         let answer = self.link.runtime.block_on(with_stall_timeout(answer));
-        answer
-            .inspect_err(|_| self.is_lost.store(true, Ordering::Relaxed))?
-            .map_err(|error| self.explain(&error))
+        if answer.is_err() {
+            self.is_lost.store(true, Ordering::Relaxed);
+        }
+        answer?.map_err(|error| self.explain(&error))
     }
 
-    /// Gives each answer to `visit`, until that gives false. It succeeds only if the server says that it is complete.
+    /// Runs a plan, and gives each answer to `visit` until that returns false.
+    ///
+    /// Unless `visit` stops it, it succeeds only if the server says that the result is complete.
     fn run(&self, plan: OpType, mut visit: impl FnMut(ResponseType) -> Result<bool>) -> Result<()> {
-        let (client, id) = (&self.link.client, uuid::Uuid::new_v4().to_string());
+        let client = &self.link.client;
+        let id = uuid::Uuid::new_v4().to_string();
         let request = proto::ExecutePlanRequest {
             session_id: client.session_id().to_owned(),
-            user_context: Some(self.user()),
+            user_context: Some(self.user_context()),
             operation_id: Some(id.clone()),
             plan: Some(proto::Plan {
                 op_type: Some(plan),
             }),
             ..Default::default()
         };
-        let (mut answers, mut is_complete) =
-            (self.wait(client.execute_plan_reattachable(request))?, false);
+        let mut answers = self.wait(client.execute_plan_reattachable(request))?;
+        let mut is_complete = false;
         while let Some(answer) = self.wait(answers.message())? {
-            is_complete |= matches!(answer.response_type, Some(ResponseType::ResultComplete(_)));
-            if let stop @ (Ok(false) | Err(_)) = answer.response_type.map_or(Ok(true), &mut visit) {
+            let Some(response) = answer.response_type else {
+                continue;
+            };
+            is_complete |= matches!(response, ResponseType::ResultComplete(_));
+            let wants_more = visit(response);
+            if !matches!(wants_more, Ok(true)) {
                 _ = self.wait(client.interrupt_operation(&id));
-                return stop.map(drop);
+                return wants_more.map(drop);
             }
         }
         if is_complete {
@@ -280,33 +298,33 @@ impl Session {
         )
     }
 
-    /// Some managed clusters let nothing be set, so what is right already is left alone.
+    /// Sets one of the session's settings. Some managed clusters let nothing be set, so a setting
+    /// that is right already is left alone.
     pub fn set(&self, name: &str, value: &str) -> Result<()> {
-        match self
-            .wait(self.link.client.get_configs(&[name]))
-            .ok()
-            .and_then(|mut values| values.pop()?)
+        if let Ok(mut values) = self.wait(self.link.client.get_configs(&[name]))
+            && let Some(Some(current)) = values.pop()
+            && current == value
         {
-            Some(now) if now == value => Ok(()),
-            _ => self.wait(self.link.client.set_config(name, value)),
+            return Ok(());
         }
+        self.wait(self.link.client.set_config(name, value))
     }
 
-    /// Gives each batch of the result to `visit`, until that gives false.
+    /// Runs a query, and gives each batch of its result to `visit` until that returns false.
     pub fn stream(
         &self,
         query: &str,
         visit: &mut dyn FnMut(RecordBatch) -> Result<bool>,
     ) -> Result<()> {
-        self.run(OpType::Root(sql(query)), |answer| {
+        self.run(OpType::Root(sql_relation(query)), |answer| {
             let ResponseType::ArrowBatch(sent) = answer else {
                 return Ok(true);
             };
             let mut rows = 0;
-            for batch in arrow_ipc::reader::StreamReader::try_new(&sent.data[..], None)
-                .map_err(unreadable)?
-            {
-                let batch = batch.map_err(unreadable)?;
+            let batches = arrow_ipc::reader::StreamReader::try_new(&sent.data[..], None)
+                .map_err(transfer_error)?;
+            for batch in batches {
+                let batch = batch.map_err(transfer_error)?;
                 rows += batch.num_rows() as i64;
                 if !visit(batch)? {
                     return Ok(false);
@@ -320,39 +338,21 @@ impl Session {
         })
     }
 
-    /// Makes a view that only this session sees. For a checkpoint, it gives what [`Session::forget`] takes.
+    /// Makes a view that only this session sees.
+    ///
+    /// For a checkpoint, it returns the id that [`Session::forget`] needs to free the rows.
     pub fn view(&self, name: &str, source: Source) -> Result<Option<String>> {
-        let mut kept = None;
+        let mut checkpoint_id = None;
         let input = match source {
             Source::Checkpoint(query) => {
-                let command = proto::CheckpointCommand {
-                    relation: Some(sql(query)),
-                    local: true,
-                    eager: true,
-                    storage_level: None,
-                };
-                self.command(CommandType::CheckpointCommand(command), |answer| {
-                    if let ResponseType::CheckpointCommandResult(result) = answer {
-                        kept = result.relation;
-                    }
-                    Ok(true)
-                })?;
-                RelType::CachedRemoteRelation(
-                    kept.clone()
-                        .ok_or_else(|| Error::new("the server kept no result"))?,
-                )
+                let cached = self.checkpoint(query)?;
+                checkpoint_id = Some(cached.relation_id.clone());
+                RelType::CachedRemoteRelation(cached)
             }
-            Source::Upload(batch) => {
-                let write = || {
-                    let mut writer =
-                        arrow_ipc::writer::StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
-                    writer.write(batch).and_then(|()| writer.into_inner())
-                };
-                RelType::LocalRelation(proto::LocalRelation {
-                    data: Some(write().map_err(unreadable)?.into()),
-                    schema: None,
-                })
-            }
+            Source::Upload(batch) => RelType::LocalRelation(proto::LocalRelation {
+                data: Some(encode_batch(batch).map_err(transfer_error)?.into()),
+                schema: None,
+            }),
             Source::Read {
                 format,
                 path,
@@ -382,19 +382,36 @@ impl Session {
             replace: true,
         };
         self.command(CommandType::CreateDataframeView(view), |_| Ok(true))?;
-        Ok(kept.map(|kept| kept.relation_id))
+        Ok(checkpoint_id)
     }
 
+    /// Computes a query's rows now, and has the executors keep them.
+    fn checkpoint(&self, query: &str) -> Result<proto::CachedRemoteRelation> {
+        let command = proto::CheckpointCommand {
+            relation: Some(sql_relation(query)),
+            local: true,
+            eager: true,
+            storage_level: None,
+        };
+        let mut cached = None;
+        self.command(CommandType::CheckpointCommand(command), |answer| {
+            if let ResponseType::CheckpointCommandResult(result) = answer {
+                cached = result.relation;
+            }
+            Ok(true)
+        })?;
+        cached.ok_or_else(|| Error::new("the server kept no result"))
+    }
+
+    /// Drops a view, and frees the rows of its checkpoint if it has one.
     pub fn forget(&self, name: &str, checkpoint: Option<String>) -> Result<()> {
         let drop_view = proto::catalog::CatType::DropTempView(proto::DropTempView {
             view_name: name.to_owned(),
         });
-        self.run(
-            OpType::Root(relation(RelType::Catalog(proto::Catalog {
-                cat_type: Some(drop_view),
-            }))),
-            |_| Ok(true),
-        )?;
+        let plan = relation(RelType::Catalog(proto::Catalog {
+            cat_type: Some(drop_view),
+        }));
+        self.run(OpType::Root(plan), |_| Ok(true))?;
         let Some(relation_id) = checkpoint else {
             return Ok(());
         };
@@ -410,16 +427,16 @@ impl Session {
     /// Has the cluster write a query's rows into a folder, which must be new unless `appends`.
     pub fn write(&self, query: &str, format: &str, path: &str, appends: bool) -> Result<()> {
         use proto::write_operation::{SaveMode, SaveType};
+        let mode = if appends {
+            SaveMode::Append
+        } else {
+            SaveMode::ErrorIfExists
+        };
         let write = proto::WriteOperation {
-            input: Some(sql(query)),
+            input: Some(sql_relation(query)),
             source: Some(format.to_owned()),
             save_type: Some(SaveType::Path(path.to_owned())),
-            mode: if appends {
-                SaveMode::Append
-            } else {
-                SaveMode::ErrorIfExists
-            }
-            .into(),
+            mode: mode.into(),
             options: [("ignoreNullFields".to_owned(), "false".to_owned())].into(),
             ..Default::default()
         };
