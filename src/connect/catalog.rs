@@ -1,4 +1,5 @@
-//! What a location says that it holds: the tables that can be opened, and an inventory of everything.
+//! What a location says that it holds: the tables that can be opened, an inventory of everything in
+//! it, and its sequences.
 
 use std::path::PathBuf;
 
@@ -7,24 +8,26 @@ use crate::base::{RedactableText, names};
 /// A table, view, collection or file that can be opened by name.
 #[derive(Clone, Debug)]
 pub struct Listed {
-    /// What a config writes to read it.
+    /// The name that a config writes to read the table, such as `public.orders` or `orders.csv`.
     pub name: String,
-    /// What it is called in reports and paired by: no file extension, and no default schema.
+    /// The name that reports show and that tables are paired by. It has no file extension and no
+    /// default schema.
     pub short: String,
-    /// With no schema at all.
+    /// The name with no schema at all, default or not.
     pub bare: String,
     pub role: Role,
-    /// As [`super::Table::identity`].
+    /// The same as [`super::Table::identity`] of the opened table.
     pub identity: String,
-    /// Where it is, if it is a local file or folder.
+    /// The table's path, if it is a local file or folder.
     pub path: Option<PathBuf>,
 }
 
+/// Whether a listed table holds data of its own, and so whether it needs a partner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// It holds data, and needs a partner on either side.
     Table,
-    /// It holds data, but is no surprise in a target alone, as an extension's table is not.
+    /// It holds data, but is no surprise when only the target has it. An extension's table is one.
     Auxiliary,
     /// Its rows are computed from other tables.
     View,
@@ -46,22 +49,24 @@ impl Listed {
         }
     }
 
+    /// Every name by which a config may refer to the table.
     pub fn spellings(&self) -> [&str; 3] {
         [&self.name, &self.short, &self.bare]
     }
 
-    /// The position of the table that `name` means. Any exact spelling comes before a folded one, or
-    /// `main.category` would find `main_category`.
+    /// Returns the position of the table that `name` means.
+    ///
+    /// Every exact spelling is tried before a folded one, which ignores case and separators.
+    /// Otherwise `main.category` would find `main_category`.
     pub fn find<'a>(name: &str, tables: impl Iterator<Item = &'a Listed> + Clone) -> Option<usize> {
-        let whole = tables.clone().map(|table| table.name.as_str());
-        let short = tables.map(|table| table.short.as_str());
-        let exact = whole
+        let full_names = tables.clone().map(|table| table.name.as_str());
+        let short_names = tables.map(|table| table.short.as_str());
+        full_names
             .clone()
-            .position(|each| each == name)
-            .or(short.clone().position(|each| each == name));
-        exact
-            .or_else(|| names::find(name, short))
-            .or_else(|| names::find(name, whole))
+            .position(|full| full == name)
+            .or_else(|| short_names.clone().position(|short| short == name))
+            .or_else(|| names::find(name, short_names))
+            .or_else(|| names::find(name, full_names))
     }
 }
 
@@ -70,24 +75,27 @@ impl Listed {
 pub struct Object {
     /// A table's name, or a file's path from the location.
     pub name: String,
-    /// The table that it is, or belongs to.
+    /// The table that this entry is, or belongs to.
     pub table: Option<Listed>,
-    /// A table that reads it has this among its [`super::Table::objects`].
+    /// A table that reads this entry has this identity among its [`super::Table::objects`].
     pub identity: String,
     pub holds: Holds,
 }
 
+/// What kind of data an entry of the inventory holds.
 #[derive(Clone, Debug)]
 pub enum Holds {
+    /// Rows that a table can read.
     Rows,
-    /// Data that is not listed as rows, or that the location may be hiding. The sentence says what to do about it.
+    /// Data that is not listed as rows, or that the location may be hiding. The text tells the user
+    /// what to do about it.
     Unreadable(RedactableText),
-    /// No data of its own. The words say what it is, such as "a view".
+    /// No data of its own. The text says what the entry is, such as "a view".
     Nothing(&'static str),
 }
 
 impl Object {
-    /// Something that no table reads.
+    /// An entry for data that no table reads.
     pub fn unreadable(name: impl Into<String>, reason: impl Into<RedactableText>) -> Object {
         let name = name.into();
         Object {
@@ -119,11 +127,13 @@ impl From<Listed> for Object {
 #[derive(Clone, Debug)]
 pub struct Sequence {
     pub name: String,
-    /// With no schema.
+    /// The name with no schema.
     pub bare: String,
-    /// Each table and column of numbers that draws from it or owns it. Tables are named as in [`Listed::name`].
+    /// The table and name of each numeric column that draws from the sequence or owns it. Tables
+    /// are named as in [`Listed::name`].
     pub columns: Vec<(String, String)>,
-    /// It belongs to a column, as a `serial` does, and serves no text. Any other may be called from anywhere.
+    /// Whether the sequence belongs to a column, as that of a `serial` does, and serves no text
+    /// column. Any other sequence may be called from anywhere.
     pub is_private: bool,
 }
 
@@ -134,13 +144,14 @@ pub struct Position {
     pub earliest: i128,
     pub latest: i128,
     pub step: i128,
-    /// It has moved from its start.
+    /// Whether the sequence has moved from its start.
     pub is_used: bool,
     /// How to learn the exact number, where `earliest` is not `latest`.
     pub remedy: &'static str,
 }
 
 impl Position {
+    /// The position of a sequence whose next number is known exactly.
     pub fn exactly(next: i128, step: i128, is_used: bool) -> Position {
         Position {
             earliest: next,

@@ -7,10 +7,13 @@ use tokio::runtime::Runtime;
 
 use crate::base::{Error, Limits, Result};
 
+/// How long a server may take to accept a connection.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// For cancelling a query. A server that takes longer is left to notice the closed connection.
+/// How long a server may take to cancel a query. One that takes longer is left to notice the closed
+/// connection.
 pub const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Builds a runtime that runs a driver on the calling thread.
 pub fn runtime() -> Result<Runtime> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -18,31 +21,33 @@ pub fn runtime() -> Result<Runtime> {
         .map_err(no_network)
 }
 
+/// The error for a runtime that could not be built.
 pub fn no_network(cause: std::io::Error) -> Error {
     Error::new(format!("cannot start networking: {cause}"))
 }
 
-/// Waits for a server's next answer. The error says that it stalled.
+/// Waits for a server's next answer, and fails if none comes within `--timeout`.
 pub async fn with_stall_timeout<T>(answer: impl Future<Output = T>) -> Result<T> {
     let mut answer = std::pin::pin!(answer);
-    // Most rows are there already, and a timer for each would cost more than reading it.
+    // Most rows have arrived already, and a timer for each would cost more than reading it.
     if let Some(ready) = answer.as_mut().now_or_never() {
         return Ok(ready);
     }
     let timeout = Limits::get().timeout;
-    let stalled = |_| {
+    tokio::time::timeout(timeout, answer).await.map_err(|_| {
+        let seconds = timeout.as_secs();
         Error::new(format!(
-            "the server stalled: it sent nothing for {} seconds",
-            timeout.as_secs()
+            "the server stalled: it sent nothing for {seconds} seconds"
         ))
         .help("if it is only slow, raise --timeout")
-    };
-    tokio::time::timeout(timeout, answer).await.map_err(stalled)
+    })
 }
 
-/// Runs a request to cancel, on a thread that has no runtime. Nothing more can be done if it fails.
+/// Runs a request to cancel a query, on a thread that has no runtime.
+///
+/// A failure is ignored, since nothing more can be done about it.
 pub fn try_briefly(cancel: impl Future) {
-    _ = runtime().map(|runtime| {
-        runtime.block_on(async { tokio::time::timeout(CANCEL_TIMEOUT, cancel).await })
-    });
+    if let Ok(runtime) = runtime() {
+        _ = runtime.block_on(async { tokio::time::timeout(CANCEL_TIMEOUT, cancel).await });
+    }
 }

@@ -1,4 +1,5 @@
-//! TLS with the three levels of checking that libpq's `sslmode` offers.
+//! TLS with the three levels of checking that libpq's `sslmode` offers: none, the certificate's
+//! authority, or its authority and the host's name.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,41 +16,50 @@ use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme
 
 use crate::base::{Error, Result};
 
-/// Call it before any driver starts TLS. A build with Spark has two providers, and rustls panics if none was chosen.
+/// Chooses the cryptography provider of rustls. Call it before any driver starts TLS.
+///
+/// A build with Spark has two providers, and rustls panics if none was chosen.
 pub fn choose_provider() {
     // It fails only if one is chosen already.
     _ = aws_lc_rs::default_provider().install_default();
 }
 
+/// Where the trusted certificate authorities come from.
 pub enum Roots {
     System,
     File(PathBuf),
 }
 
-/// With no `roots`, any certificate is taken: the connection is private, but the server is not identified.
+impl Roots {
+    fn load(&self) -> Result<RootCertStore> {
+        let certificates = match self {
+            Roots::System => rustls_native_certs::load_native_certs().certs,
+            Roots::File(path) => read_certificates(path)?,
+        };
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(certificates);
+        Ok(store)
+    }
+}
+
+/// How a connection checks the server, and how the client identifies itself.
 pub struct Tls {
+    /// With `None`, any certificate is accepted: the connection is private, but the server is not
+    /// identified.
     pub roots: Option<Roots>,
+    /// Whether the certificate has to name the host. This has no effect without `roots`.
     pub check_name: bool,
-    /// The client's certificate and key.
+    /// The files of the client's certificate and key.
     pub identity: Option<(PathBuf, PathBuf)>,
 }
 
 impl Tls {
     pub fn client_config(&self) -> Result<ClientConfig> {
         let provider = Arc::new(aws_lc_rs::default_provider());
-        let roots = self.roots.as_ref().map(|roots| {
-            let mut store = RootCertStore::empty();
-            store.add_parsable_certificates(match roots {
-                Roots::System => rustls_native_certs::load_native_certs().certs,
-                Roots::File(path) => certificates(path)?,
-            });
-            Ok(store)
-        });
-        let algorithms = provider.signature_verification_algorithms;
         let verifier = Verifier {
-            roots: roots.transpose()?,
+            roots: self.roots.as_ref().map(Roots::load).transpose()?,
             check_name: self.check_name,
-            algorithms,
+            algorithms: provider.signature_verification_algorithms,
         };
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
@@ -59,24 +69,28 @@ impl Tls {
         let Some((certificate, key)) = &self.identity else {
             return Ok(builder.with_no_client_auth());
         };
-        let private = PrivateKeyDer::from_pem_file(key)
+        let private_key = PrivateKeyDer::from_pem_file(key)
             .map_err(|_| Error::file(key, "no unencrypted PEM key could be read"))?;
         builder
-            .with_client_auth_cert(certificates(certificate)?, private)
+            .with_client_auth_cert(read_certificates(certificate)?, private_key)
             .map_err(|cause| Error::file(key, cause))
     }
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let all: Result<Vec<_>, _> = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
-    let all = all.map_err(|cause| Error::file(path, cause))?;
-    if all.is_empty() {
-        Err(Error::file(path, "the file holds no PEM certificate"))
-    } else {
-        Ok(all)
+/// Reads every certificate of a PEM file, which must hold at least one.
+fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let parsed: Result<Vec<_>, _> = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
+    let certificates = parsed.map_err(|cause| Error::file(path, cause))?;
+    if certificates.is_empty() {
+        return Err(Error::file(path, "the file holds no PEM certificate"));
     }
+    Ok(certificates)
 }
 
+/// Checks a server's certificate as far as [`Tls`] asks.
+///
+/// With no `roots`, the handshake's signatures are not checked either. A certificate that nobody
+/// vouches for proves nothing by signing, and old ones cannot even be parsed.
 #[derive(Debug)]
 struct Verifier {
     roots: Option<RootCertStore>,
@@ -121,7 +135,6 @@ impl ServerCertVerifier for Verifier {
         }
     }
 
-    /// A certificate that nobody vouches for proves nothing by signing, and old ones cannot even be parsed.
     fn verify_tls13_signature(
         &self,
         message: &[u8],
