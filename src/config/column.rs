@@ -1,45 +1,35 @@
-//! `[tables.NAME.columns.NAME]` and `[types.NAME]`.
+//! A column's section of the config: `[tables.NAME.columns.NAME]`, or `[types.NAME]` for every
+//! column of a type.
 
 use chrono_tz::{TZ_VARIANTS, Tz};
 
+use super::agreement::read_distance;
 use super::section::{Section, choose, for_each_side};
+use super::{Agreement, Sql};
 use crate::base::{Error, Located, Result, Side, Sides};
-use crate::value::{Distance, Leeway, Precision, Rounding, Scale, Type};
+use crate::value::{Distance, Type};
 
-/// Scalar SQL that a user wrote, and the key that it stands under.
-#[derive(Clone, Debug)]
-pub struct Sql {
-    pub key: String,
-    pub text: Located<String>,
-    /// It serves every column of a type, so `value` stands for the column.
-    pub generic: bool,
-}
-
-impl Sql {
-    pub(super) fn read(section: &Section, key: &str) -> Result<Option<Sql>> {
-        Ok(section.text(key)?.map(|text| Sql {
-            key: key.to_owned(),
-            text,
-            generic: false,
-        }))
-    }
-}
-
+/// All that the config says about one column, or about every column of one type.
 #[derive(Clone, Debug)]
 pub struct ColumnConfig {
     pub name: Located<String>,
-    /// Stored names or paths, where they are not `name`.
+    /// The column's name or path on each side, where that is not `name`.
     pub stored: Sides<Option<Located<String>>>,
+    /// The `type` key, which says how text is read.
     pub declared: Option<Located<Type>>,
+    /// How each side spells that type, such as `%d/%m/%Y`.
     pub formats: Sides<Option<Located<String>>>,
     /// The start of the hundred years that a format's `%y` counts in.
     pub first_year: Option<i32>,
+    /// The `zone` key alone: the time zone of timestamps that have none.
     pub zone: Option<Tz>,
+    /// Each side's time zone, from `source_zone` or `target_zone`, or else from `zone`.
     pub zones: Sides<Option<Tz>>,
     pub agreement: Option<Agreement>,
     pub settings: ColumnSettings,
     pub lookups: Sides<Option<Lookup>>,
     pub references: Option<Reference>,
+    /// Whether the column's values are kept out of every output.
     pub redact: bool,
 }
 
@@ -51,48 +41,36 @@ pub struct ColumnSettings {
 }
 
 impl ColumnSettings {
+    /// Whether the column has any setting.
     pub fn any(&self) -> bool {
         self.tolerance.is_some() || self.transforms.iter().any(Option::is_some)
     }
 }
 
-/// What the migration promises for a column, where that is less than every stored value.
-#[derive(Clone, Debug)]
-pub struct Agreement {
-    /// Its terms as they were typed, placed at the agreement.
-    pub written: Located<String>,
-    pub why: String,
-    /// Without `null_is` and `map`, whose text can be read only once the column's types are known.
-    pub leeway: Leeway,
-    pub null_is: Option<Located<String>>,
-    pub map: Vec<(Located<String>, Located<String>)>,
-    pub convert: Option<Sql>,
-    pub dangling_is_null: bool,
-    /// A source row whose reference dangles need not arrive.
-    pub dangling_is_dropped: bool,
-    pub unchecked: bool,
-    /// The column's settings are vouched for, where they cannot be proved.
-    pub lossless: bool,
-}
-
+/// The row of another table that a column's value points to, as a foreign key does.
 #[derive(Clone, Debug)]
 pub struct Reference {
+    /// The table that is pointed to.
     pub from: Located<String>,
+    /// The `match` key: the column of `from` that holds the same value.
     pub matched: Located<String>,
     /// The side that `from` is on.
     pub on: Side,
     pub filter: Option<Sql>,
-    /// Where `from` holds documents: the array whose elements are its rows.
+    /// If `from` holds documents, this is the array whose elements are its rows.
     pub each: Option<Located<String>>,
 }
 
+/// Replaces a column's value with a cell of the row that it points to.
 #[derive(Clone, Debug)]
 pub struct Lookup {
     pub reference: Reference,
+    /// The column of that row whose cell is taken.
     pub take: Located<String>,
 }
 
 impl ColumnConfig {
+    /// The config of a column that has no section.
     pub fn named(name: Located<String>) -> ColumnConfig {
         ColumnConfig {
             name,
@@ -110,223 +88,129 @@ impl ColumnConfig {
         }
     }
 
+    /// The keys that are valid both for a column and for a type.
     fn shared_keys() -> Vec<String> {
         let mut keys = ["type", "first_year", "agree", "tolerance", "redact"]
             .map(String::from)
             .to_vec();
-        keys.extend(
-            ["format", "zone", "transform"]
-                .into_iter()
-                .flat_map(for_each_side),
-        );
+        for key in ["format", "zone", "transform"] {
+            keys.extend(for_each_side(key));
+        }
         keys
     }
 
+    /// Parses `[tables.NAME.columns.NAME]`.
     pub(super) fn parse(name: Located<String>, section: Section) -> Result<ColumnConfig> {
+        let column_keys = [
+            "source",
+            "target",
+            "source_lookup",
+            "target_lookup",
+            "references",
+        ];
         let mut keys = Self::shared_keys();
-        keys.extend(
-            [
-                "source",
-                "target",
-                "source_lookup",
-                "target_lookup",
-                "references",
-            ]
-            .map(String::from),
-        );
+        keys.extend(column_keys.map(String::from));
         Self::read(name, &section.only(&keys)?)
     }
 
+    /// Parses `[types.NAME]`, whose SQL calls the column `value`.
     pub(super) fn parse_for_type(name: Located<String>, section: Section) -> Result<ColumnConfig> {
         let mut config = Self::read(name, &section.only(&Self::shared_keys())?)?;
-        let Sides { source, target } = &mut config.settings.transforms;
-        let convert = config
-            .agreement
-            .as_mut()
-            .and_then(|agreement| agreement.convert.as_mut());
-        [source.as_mut(), target.as_mut(), convert]
-            .into_iter()
-            .flatten()
-            .for_each(|sql| sql.generic = true);
+        for side in Side::BOTH {
+            if let Some(transform) = &mut config.settings.transforms[side] {
+                transform.generic = true;
+            }
+        }
+        if let Some(agreement) = &mut config.agreement
+            && let Some(convert) = &mut agreement.convert
+        {
+            convert.generic = true;
+        }
         Ok(config)
     }
 
+    /// Reads a section that is already known to have no unknown key.
     fn read(name: Located<String>, section: &Section) -> Result<ColumnConfig> {
-        let types: Vec<_> = Type::NAMES
-            .into_iter()
-            .filter_map(|name| Some((name, Type::named(name)?)))
-            .collect();
-        let declared = section
-            .text("type")?
-            .map(|name| choose(&name, "type", &types).map(|found| name.with(found)));
-        let lookup = |side: Side| {
-            let Some(section) = section.section(&format!("{side}_lookup"))? else {
-                return Ok(None);
-            };
-            let section = section.only(&["from", "match", "take", "on", "where", "each"])?;
-            Ok(Some(Lookup {
-                reference: reference(&section, side)?,
-                take: section.required_text("take")?,
-            }))
-        };
-        let references = |section: Section| {
-            reference(
-                &section.only(&["from", "match", "where", "each"])?,
-                Side::Source,
-            )
-        };
+        let type_name = section.text("type")?;
         Ok(ColumnConfig {
             name,
             stored: Sides::try_new(|side| section.text(side.name()))?,
-            declared: declared.transpose()?,
+            declared: type_name.as_ref().map(parse_type).transpose()?,
             formats: Sides::try_new(|side| section.text(&section.key_for(side, "format")))?,
             first_year: section
                 .number("first_year", 0, 9900)?
                 .map(|year| year.value as i32),
-            zone: zone(section, "zone")?,
-            zones: Sides::try_new(|side| zone(section, &section.key_for(side, "zone")))?,
-            agreement: section.section("agree")?.map(agreement).transpose()?,
+            zone: read_zone(section, "zone")?,
+            zones: Sides::try_new(|side| read_zone(section, &section.key_for(side, "zone")))?,
+            agreement: section
+                .section("agree")?
+                .map(Agreement::parse)
+                .transpose()?,
             settings: ColumnSettings {
                 transforms: Sides::try_new(|side| {
                     Sql::read(section, &section.key_for(side, "transform"))
                 })?,
-                tolerance: distance(section, "tolerance")?,
+                tolerance: read_distance(section, "tolerance")?,
             },
-            lookups: Sides::try_new(lookup)?,
-            references: section.section("references")?.map(references).transpose()?,
+            lookups: Sides::try_new(|side| read_lookup(section, side))?,
+            references: read_references(section)?,
             redact: section.is_set("redact")?,
         })
     }
 }
 
-fn reference(section: &Section, side: Side) -> Result<Reference> {
-    let on = section
-        .text("on")?
-        .map(|on| choose(&on, "side", &Side::BOTH.map(|side| (side.name(), side))));
+fn parse_type(name: &Located<String>) -> Result<Located<Type>> {
+    let types: Vec<_> = Type::NAMES
+        .into_iter()
+        .filter_map(|known| Some((known, Type::named(known)?)))
+        .collect();
+    Ok(name.with(choose(name, "type", &types)?))
+}
+
+/// Reads a column's `source_lookup` or `target_lookup`.
+fn read_lookup(column: &Section, side: Side) -> Result<Option<Lookup>> {
+    let Some(section) = column.section(&format!("{side}_lookup"))? else {
+        return Ok(None);
+    };
+    let section = section.only(&["from", "match", "take", "on", "where", "each"])?;
+    Ok(Some(Lookup {
+        reference: parse_reference(&section, side)?,
+        take: section.required_text("take")?,
+    }))
+}
+
+/// Reads a column's `references`, which always points to a table of the source.
+fn read_references(column: &Section) -> Result<Option<Reference>> {
+    let Some(section) = column.section("references")? else {
+        return Ok(None);
+    };
+    let section = section.only(&["from", "match", "where", "each"])?;
+    Ok(Some(parse_reference(&section, Side::Source)?))
+}
+
+/// Parses the keys that a lookup and `references` have in common.
+fn parse_reference(section: &Section, default_side: Side) -> Result<Reference> {
+    let side_name = section.text("on")?;
     Ok(Reference {
         from: section.required_text("from")?,
         matched: section.required_text("match")?,
-        on: on.transpose()?.unwrap_or(side),
+        on: match side_name {
+            Some(name) => choose(&name, "side", &Side::BOTH.map(|side| (side.name(), side)))?,
+            None => default_side,
+        },
         filter: Sql::read(section, "where")?,
         each: section.text("each")?,
     })
 }
 
-fn zone(section: &Section, key: &str) -> Result<Option<Tz>> {
+fn read_zone(section: &Section, key: &str) -> Result<Option<Tz>> {
     let Some(name) = section.text(key)? else {
         return Ok(None);
     };
-    let unknown = |_| {
-        Error::unknown(
-            format!("unknown time zone `{name}`"),
-            &name,
-            TZ_VARIANTS.map(|zone| zone.name()),
-        )
+    let Ok(zone) = name.parse::<Tz>() else {
+        let cause = format!("unknown time zone `{name}`");
+        let known = TZ_VARIANTS.map(|zone| zone.name());
+        return Err(name.blame(Error::unknown(cause, &name, known)));
     };
-    name.parse()
-        .map(Some)
-        .map_err(unknown)
-        .map_err(|error| name.blame(error))
-}
-
-fn distance(section: &Section, key: &str) -> Result<Option<Located<Distance>>> {
-    let Some(text) = section.literal(key)? else {
-        return Ok(None);
-    };
-    let wrong = || {
-        text.error(format!("`{key}` cannot be `{text}`"))
-            .help("write an amount (\"0.01\"), a percentage (\"0.5%\") or a time (\"2s\"; also ns, us, ms, min, h, d)")
-    };
-    Distance::parse(&text)
-        .map(|distance| Some(text.with(distance)))
-        .ok_or_else(wrong)
-}
-
-fn agreement(section: Section) -> Result<Agreement> {
-    #[rustfmt::skip]
-    let section = section.only(&[
-        "why", "scale", "rounding", "within", "precision", "null_is_empty", "trim", "ignore_case", "unordered",
-        "null_is", "map", "convert", "uuid5", "dangling_is_null", "dangling_is_dropped", "unchecked", "lossless",
-    ])?;
-    let roundings = [
-        ("half_away", Rounding::HalfAway),
-        ("half_even", Rounding::HalfEven),
-        ("down", Rounding::Down),
-    ];
-    let rounding = section
-        .text("rounding")?
-        .map(|word| choose(&word, "rounding", &roundings))
-        .transpose()?;
-    let scale = section.number("scale", -100, 100)?;
-    if rounding.is_some() && scale.is_none() {
-        return Err(section.error("`rounding` needs a `scale` to round to"));
-    }
-    let precisions = [
-        ("day", Precision::Day),
-        ("second", Precision::Second),
-        ("millisecond", Precision::Millisecond),
-        ("microsecond", Precision::Microsecond),
-    ];
-    let agreement = Agreement {
-        written: Located {
-            value: section.written("why"),
-            place: Some(section.place.clone()),
-        },
-        leeway: Leeway {
-            scale: scale.map(|digits| Scale {
-                digits: digits.value,
-                rounding: rounding.unwrap_or(Rounding::HalfAway),
-            }),
-            within: distance(&section, "within")?.map(|within| within.value),
-            precision: section
-                .text("precision")?
-                .map(|word| choose(&word, "precision", &precisions))
-                .transpose()?,
-            null_is_empty: section.is_set("null_is_empty")?,
-            trim: section.is_set("trim")?,
-            ignore_case: section.is_set("ignore_case")?,
-            unordered: section.is_set("unordered")?,
-            null_is: None,
-            map: Vec::new(),
-        },
-        null_is: section.literal("null_is")?,
-        map: section.literals_by_name("map")?,
-        convert: convert(&section)?,
-        dangling_is_dropped: section.is_set("dangling_is_dropped")?,
-        dangling_is_null: section.is_set("dangling_is_null")?,
-        unchecked: section.is_set("unchecked")?,
-        lossless: section.is_set("lossless")?,
-        why: section.why()?.value,
-    };
-    if agreement.written.is_empty() {
-        return Err(section.error("this agreement has a `why` but no terms"));
-    }
-    Ok(agreement)
-}
-
-/// `uuid5` is a `convert` that is too long to write by hand.
-fn convert(section: &Section) -> Result<Option<Sql>> {
-    let Some(namespace) = section.text("uuid5")? else {
-        return Sql::read(section, "convert");
-    };
-    let bytes = uuid::Uuid::try_parse(&namespace)
-        .ok()
-        .filter(|_| !section.has("convert"));
-    let bytes = bytes
-        .ok_or_else(|| {
-            namespace.error("`uuid5` is the UUID of a namespace, and cannot stand beside `convert`")
-        })?
-        .simple();
-    let hash = format!("sha1(unhex('{bytes}') || encode(cast(value as varchar)))");
-    // The 13th digit is the version, and the top two bits of the 17th are the variant.
-    let variant =
-        format!("substr('89ab89ab89ab89ab', strpos('0123456789abcdef', substr({hash}, 17, 1)), 1)");
-    let text = format!(
-        "cast(substr({hash}, 1, 12) || '5' || substr({hash}, 14, 3) || {variant} || substr({hash}, 18, 15) as uuid)"
-    );
-    Ok(Some(Sql {
-        key: "uuid5".to_owned(),
-        text: namespace.with(text),
-        generic: true,
-    }))
+    Ok(Some(zone))
 }

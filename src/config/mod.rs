@@ -1,95 +1,107 @@
-//! The config as it was written: parsed and checked, but not yet held against any data.
+//! The config as it was written: parsed and checked, but not yet compared with any data.
 
+mod agreement;
 mod column;
+mod file_format;
 pub mod section;
+mod sql;
 mod table;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toml_parser::lexer::TokenKind;
 use wildmatch::WildMatch;
 
-pub use column::{Agreement, ColumnConfig, ColumnSettings, Lookup, Reference, Sql};
-pub use table::{FileFormat, Others, TableAgreement, TableConfig, TableSettings, Unpivot};
+pub use agreement::Agreement;
+pub use column::{ColumnConfig, ColumnSettings, Lookup, Reference};
+pub use file_format::FileFormat;
+pub use sql::Sql;
+pub use table::{Others, TableAgreement, TableConfig, TableSettings, Unpivot};
 
 use crate::base::{Located, Result, Side, Sides, TextFile, secrets};
 use crate::value::Type;
 use section::Section;
 
+/// The keys of the top level, apart from those of a [`FileFormat`].
+const KEYS: [&str; 7] = [
+    "source",
+    "target",
+    "engine",
+    "unchecked",
+    "every_source_table",
+    "tables",
+    "types",
+];
+
+/// What to compare and how, from a config file or from the command line.
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// `None` when the locations came from the command line.
+    /// The config file. It is `None` when the locations came from the command line.
     pub file: Option<Arc<TextFile>>,
-    /// Where relative paths start.
+    /// The folder that relative paths start from.
     pub folder: PathBuf,
-    /// As written: `${NAME}` is read only on connecting, and never kept.
+    /// The locations as written. A `${NAME}` in them is read from the environment only on
+    /// connecting, and its value is never kept.
     pub locations: Sides<Located<String>>,
     /// The URL of a cluster that compares in place of DuckDB.
     pub engine: Option<Located<String>>,
     pub formats: Sides<FileFormat>,
     pub unchecked: Vec<UncheckedTables>,
-    /// With none, every table is paired by name.
+    /// The `[tables.NAME]` sections. If there are none, all tables are paired by name.
     pub tables: Vec<TableConfig>,
-    /// A table of the source that no section reads is a finding, as it always is in an audit.
+    /// Whether a table of the source that no section reads is a finding. In an audit it always is.
     pub every_source_table: bool,
     /// The key of tables paired by name.
     pub key: Vec<String>,
+    /// The `[types.NAME]` sections, each with its type's name.
     pub types: Vec<(&'static str, ColumnConfig)>,
-    /// Keeps every column's values out of the output.
+    /// Whether every column's values are kept out of the output.
     pub redact: bool,
 }
 
+/// An agreement that some tables, files or sequences of the source are not promised.
 #[derive(Clone, Debug)]
 pub struct UncheckedTables {
+    /// Their names, in which `*` and `?` are wildcards.
     pub patterns: Vec<String>,
     pub why: Located<String>,
 }
 
 impl Config {
+    /// Reads and parses the config file at `path`.
     pub fn load(path: &Path) -> Result<Config> {
-        let file = TextFile::read(path).map_err(|error| match error.help {
-            None => error
-                .help("name a config with --config, or two locations with --source and --target"),
-            Some(_) => error,
+        let file = TextFile::read(path).map_err(|error| {
+            if error.help.is_some() {
+                return error;
+            }
+            error.help("name a config with --config, or two locations with --source and --target")
         })?;
         Config::parse(file, path.parent().unwrap_or(Path::new("")))
     }
 
+    /// Parses the text of a config whose relative paths start from `folder`.
     pub fn parse(file: Arc<TextFile>, folder: &Path) -> Result<Config> {
         let document = section::parse(&file)?;
-        let mut keys = [
-            "source",
-            "target",
-            "engine",
-            "unchecked",
-            "every_source_table",
-            "tables",
-            "types",
-        ]
-        .map(String::from)
-        .to_vec();
+        let mut keys = KEYS.map(String::from).to_vec();
         keys.extend(FileFormat::keys());
         let top = Section::top(&file, &document).only(&keys)?;
         let formats = Sides::try_new(|side| FileFormat::default().overridden(&top, side))?;
-        let location = |side: Side| {
-            Ok(top
-                .text(side.name())?
-                .unwrap_or(Located::nowhere(".".to_owned())))
-        };
-        let tables = top.sections_by_name("tables")?.into_iter();
+        let tables = top.sections_by_name("tables")?;
         Ok(Config {
-            locations: Sides::try_new(location)?,
+            locations: Sides::try_new(|side| read_location(&top, side))?,
             engine: top.text("engine")?,
             unchecked: top
                 .sections("unchecked")?
                 .into_iter()
-                .map(unchecked_tables)
+                .map(parse_unchecked_tables)
                 .collect::<Result<_>>()?,
             tables: tables
+                .into_iter()
                 .map(|(name, section)| TableConfig::parse(name, section, &formats))
                 .collect::<Result<_>>()?,
-            types: types(&top)?,
+            types: read_types(&top)?,
             every_source_table: top.is_set("every_source_table")?,
             formats,
             redact: false,
@@ -99,7 +111,7 @@ impl Config {
         })
     }
 
-    /// Two locations with nothing agreed and nothing set.
+    /// A config that compares two locations, with no agreement and no setting.
     pub fn between(locations: Sides<String>, key: Vec<String>) -> Config {
         Config {
             file: None,
@@ -116,8 +128,9 @@ impl Config {
         }
     }
 
-    /// The config's text with passwords masked: in its locations, and in comments. SQL is left as it is, so that
-    /// no change to it can hide behind a mask.
+    /// The config's text, with the passwords in its locations and its comments masked.
+    ///
+    /// SQL is left as it is, so that no change to it can hide behind a mask.
     pub fn text_without_secrets(&self) -> String {
         let Some(file) = &self.file else {
             return String::new();
@@ -125,47 +138,65 @@ impl Config {
         let mut text = String::new();
         for token in toml_parser::Source::new(&file.text).lex() {
             let span = token.span().start()..token.span().end();
-            let mut locations = self.locations.iter().chain(&self.engine);
-            let location = locations.find(|location| {
-                location
-                    .place
-                    .as_ref()
-                    .is_some_and(|place| place.span == span)
-            });
-            let written = &file.text[span];
-            match location.map(|location| (location, secrets::masked_location(location))) {
-                Some((location, masked)) if masked != location.value => {
-                    text += &section::quoted(&masked)
-                }
-                _ if token.kind() == TokenKind::Comment => text += &secrets::masked(written),
-                _ => text += written,
+            if let Some(masked) = self.masked_location_at(&span) {
+                text += &section::quoted(&masked);
+            } else if token.kind() == TokenKind::Comment {
+                text += &secrets::masked(&file.text[span]);
+            } else {
+                text += &file.text[span];
             }
         }
         text
     }
 
-    /// Whether text that could quote any cell has to be kept out of the output.
-    pub fn redacts_anything(&self) -> bool {
-        let columns = self.tables.iter().flat_map(|table| &table.columns);
-        self.redact
-            || columns
-                .chain(self.types.iter().map(|(_, section)| section))
-                .any(|column| column.redact)
+    /// Masks the `source`, `target` or `engine` that is written at `span`. Returns `None` if there
+    /// is none at `span`, or if it holds no secret.
+    fn masked_location_at(&self, span: &Range<usize>) -> Option<String> {
+        let mut locations = self.locations.iter().chain(&self.engine);
+        let location = locations.find(|location| {
+            location
+                .place
+                .as_ref()
+                .is_some_and(|place| place.span == *span)
+        })?;
+        let masked = secrets::masked_location(location);
+        if masked == location.value {
+            return None;
+        }
+        Some(masked)
     }
 
-    /// Why the table is agreed to go unchecked, if it is.
+    /// Whether any column is redacted. If so, text that could quote a cell of any column has to be
+    /// kept out of the output.
+    pub fn redacts_anything(&self) -> bool {
+        let mut columns = self.tables.iter().flat_map(|table| &table.columns);
+        self.redact
+            || columns.any(|column| column.redact)
+            || self.types.iter().any(|(_, column)| column.redact)
+    }
+
+    /// The reason that a table is agreed to go unchecked, if it is. `spellings` are the names that
+    /// the table goes by, and a pattern may match any of them.
     pub fn why_unchecked(&self, spellings: &[&str]) -> Option<&Located<String>> {
-        let matches = |pattern: &String| {
-            spellings
-                .iter()
-                .any(|name| WildMatch::new(pattern).matches(name))
-        };
-        let covers = |each: &&UncheckedTables| each.patterns.iter().any(matches);
-        self.unchecked.iter().find(covers).map(|each| &each.why)
+        for unchecked in &self.unchecked {
+            for pattern in &unchecked.patterns {
+                let pattern = WildMatch::new(pattern);
+                if spellings.iter().any(|name| pattern.matches(name)) {
+                    return Some(&unchecked.why);
+                }
+            }
+        }
+        None
     }
 }
 
-fn unchecked_tables(section: Section) -> Result<UncheckedTables> {
+/// Reads `source` or `target`, which is the config's own folder by default.
+fn read_location(top: &Section, side: Side) -> Result<Located<String>> {
+    let location = top.text(side.name())?;
+    Ok(location.unwrap_or_else(|| Located::nowhere(".".to_owned())))
+}
+
+fn parse_unchecked_tables(section: Section) -> Result<UncheckedTables> {
     let section = section.only(&["tables", "why"])?;
     let patterns = section.required("tables", section.texts("tables")?)?;
     Ok(UncheckedTables {
@@ -174,7 +205,7 @@ fn unchecked_tables(section: Section) -> Result<UncheckedTables> {
     })
 }
 
-fn types(top: &Section) -> Result<Vec<(&'static str, ColumnConfig)>> {
+fn read_types(top: &Section) -> Result<Vec<(&'static str, ColumnConfig)>> {
     let mut types = Vec::new();
     for (name, section) in top.sections_by_name("types")? {
         let known = section::choose(&name, "type", &Type::NAMES.map(|name| (name, name)))?;
