@@ -2,229 +2,216 @@
 
 use super::check::score;
 use super::generated::spot_blocks;
-use super::run::table_blocks;
+use super::page::fact;
+use super::table::table_blocks;
 use super::{Block, Page, Report, Test, coverage};
-use crate::audit::{AuditResult, AuditedTable, Gate, GateName, Verification};
+use crate::audit::{AuditResult, Gate, GateName, Verification};
 use crate::base::count;
 use crate::compare::Verdict;
 use crate::testpack::Status;
 
-/// The evidence has the rest.
+/// How many reasons, notes, differing tables or blind spots are shown. The evidence has the rest.
 const MAX_LISTED: usize = 12;
-
-impl AuditResult {
-    fn account_facts(&self) -> Block {
-        let tables: Vec<_> = self.tables.iter().map(|table| &table.comparison).collect();
-        Block::Facts(coverage::facts(&self.account, &tables))
-    }
-    /// ` Settings: 3 proved, 1 vouched.`, or nothing if there are none.
-    fn statuses(&self) -> String {
-        let mut parts = Vec::new();
-        for status in [
-            Status::Proved,
-            Status::Vouched,
-            Status::Unproved,
-            Status::Blind,
-        ] {
-            let number = self
-                .tables
-                .iter()
-                .flat_map(|table| &table.settings)
-                .filter(|own| own.status == status)
-                .count();
-            parts.extend((number > 0).then(|| format!("{number} {}", status.name())));
-        }
-        if parts.is_empty() {
-            String::new()
-        } else {
-            format!(" Settings: {}.", parts.join(", "))
-        }
-    }
-
-    pub(super) fn headline(&self) -> String {
-        let failing: Vec<&str> = self
-            .gates
-            .iter()
-            .filter(|gate| gate.verdict != Verdict::Pass)
-            .map(|gate| gate.name.name())
-            .collect();
-        let (tables, rows) = (count(self.account.tables, "table"), self.account.rows);
-        match self.verdict {
-            Verdict::Pass => format!(
-                "All five gates pass for {tables}, {}.",
-                count(rows, "source row")
-            ),
-            Verdict::Hold => format!(
-                "Do not cut over yet. Gates that hold: {}.",
-                failing.join(", ")
-            ),
-            Verdict::Undecided => {
-                "Some data could not be read, so nothing is decided and no evidence was written."
-                    .to_owned()
-            }
-        }
-    }
-}
-
-fn gate_facts(gate: &Gate) -> Block {
-    let mut facts = Vec::new();
-    for (label, sentences) in [("reason", &gate.reasons), ("note", &gate.notes)] {
-        facts.extend(
-            sentences
-                .iter()
-                .take(MAX_LISTED)
-                .map(|sentence| (label.to_owned(), sentence.to_string())),
-        );
-        facts.extend((sentences.len() > MAX_LISTED).then(|| {
-            (
-                label.to_owned(),
-                format!("And {} more.", sentences.len() - MAX_LISTED),
-            )
-        }));
-    }
-    Block::Facts(facts)
-}
+/// With more tables than this, the table of gates leaves out those that pass.
+const MAX_GATE_ROWS: usize = 2 * MAX_LISTED;
 
 impl Report for AuditResult {
     fn page(&self) -> Page {
         let mut blocks = vec![
-            Block::Heading(self.verdict, self.headline()),
-            self.account_facts(),
+            Block::Heading(self.verdict, headline(self)),
+            account_block(self),
         ];
-        let listed: Vec<&AuditedTable> = self
-            .tables
-            .iter()
-            .filter(|table| self.tables.len() <= 2 * MAX_LISTED || table.verdict != Verdict::Pass)
-            .collect();
-        let row = |table: &&AuditedTable| {
-            [table.name.clone()]
-                .into_iter()
-                .chain(
-                    table
-                        .gates
-                        .iter()
-                        .map(|gate| gate.verdict.name().to_owned()),
-                )
-                .collect()
-        };
-        let header = ["table"]
-            .into_iter()
-            .chain(GateName::ALL.map(GateName::name))
-            .map(String::from)
-            .collect();
-        blocks.extend((!listed.is_empty()).then(|| Block::Table {
-            header,
-            rows: listed.iter().map(row).collect(),
-        }));
-        for gate in self
-            .gates
-            .iter()
-            .filter(|gate| !gate.reasons.is_empty() || !gate.notes.is_empty())
-        {
-            blocks.extend([
-                Block::Heading(gate.verdict, format!("The {} gate", gate.name.name())),
-                gate_facts(gate),
-            ]);
+        if let Some(table) = gate_table(self) {
+            blocks.push(table);
         }
+        for gate in &self.gates {
+            if !gate.reasons.is_empty() || !gate.notes.is_empty() {
+                let heading = format!("The {} gate", gate.name.name());
+                blocks.push(Block::Heading(gate.verdict, heading));
+                blocks.push(gate_block(gate));
+            }
+        }
+
         let differing = self
             .tables
             .iter()
             .filter(|table| table.comparison.counts.total() > 0);
-        blocks.extend(
-            differing
-                .take(MAX_LISTED)
-                .flat_map(|table| table_blocks(&table.comparison)),
-        );
-        let cases: Vec<_> = self
+        for table in differing.take(MAX_LISTED) {
+            blocks.extend(table_blocks(&table.comparison));
+        }
+        let failed_cases: Vec<_> = self
             .cases
             .iter()
             .filter(|case| case.outcome.fails())
             .collect();
-        blocks.extend(
-            self.blind_spots
-                .iter()
-                .take(MAX_LISTED)
-                .flat_map(|spot| spot_blocks(spot, &cases)),
-        );
+        for spot in self.blind_spots.iter().take(MAX_LISTED) {
+            blocks.extend(spot_blocks(spot, &failed_cases));
+        }
+
         blocks.push(Block::Paragraph(
-            score(self.cases.iter()) + &self.statuses(),
+            score(self.cases.iter()) + &status_counts(self),
         ));
         if let Some(sealed) = &self.evidence {
+            let folder = sealed.folder.trim_end_matches('/');
             blocks.push(Block::Facts(vec![
-                (
-                    "report".to_owned(),
-                    format!("{}/report.html", sealed.folder.trim_end_matches('/')),
-                ),
-                ("SHA-256".to_owned(), sealed.sha256.clone()),
+                fact("report", format!("{folder}/report.html")),
+                fact("SHA-256", sealed.sha256.clone()),
             ]));
         }
         Page(blocks)
     }
 
     fn tests(&self) -> Vec<Test> {
-        let test = |suite: &str, gate: &Gate| Test {
-            suite: suite.to_owned(),
-            name: gate.name.name().to_owned(),
-            verdict: Some(gate.verdict),
-            summary: gate
-                .reasons
-                .first()
-                .map(ToString::to_string)
-                .unwrap_or_default(),
-            detail: Page(vec![gate_facts(gate)]),
-        };
-        let of_tables = self
-            .tables
-            .iter()
-            .flat_map(|table| table.gates.iter().map(|gate| test(&table.name, gate)));
         let mut tests: Vec<Test> = self
             .gates
             .iter()
-            .map(|gate| test("audit", gate))
-            .chain(of_tables)
+            .map(|gate| gate_test("audit", gate))
             .collect();
-        tests[GateName::Records as usize]
-            .detail
-            .0
-            .push(self.account_facts());
+        for table in &self.tables {
+            for gate in &table.gates {
+                tests.push(gate_test(&table.name, gate));
+            }
+        }
+        // The gates of the whole audit come first, in the order of `GateName`.
+        let records = &mut tests[GateName::Records as usize];
+        records.detail.0.push(account_block(self));
         tests
     }
 }
 
+fn headline(audit: &AuditResult) -> String {
+    match audit.verdict {
+        Verdict::Pass => format!(
+            "All five gates pass for {}, {}.",
+            count(audit.account.tables, "table"),
+            count(audit.account.rows, "source row")
+        ),
+        Verdict::Hold => {
+            let failing: Vec<&str> = audit
+                .gates
+                .iter()
+                .filter(|gate| gate.verdict != Verdict::Pass)
+                .map(|gate| gate.name.name())
+                .collect();
+            format!(
+                "Do not cut over yet. Gates that hold: {}.",
+                failing.join(", ")
+            )
+        }
+        Verdict::Undecided => {
+            "Some data could not be read, so nothing is decided and no evidence was written."
+                .to_owned()
+        }
+    }
+}
+
+/// Says what was compared, what was left out, and what the agreements excused.
+fn account_block(audit: &AuditResult) -> Block {
+    let tables: Vec<_> = audit.tables.iter().map(|table| &table.comparison).collect();
+    Block::Facts(coverage::facts(&audit.account, &tables))
+}
+
+/// A row for each table, with its verdict at each gate. Returns `None` if no table is listed.
+fn gate_table(audit: &AuditResult) -> Option<Block> {
+    let lists_all = audit.tables.len() <= MAX_GATE_ROWS;
+    let mut rows = Vec::new();
+    for table in &audit.tables {
+        if lists_all || table.verdict != Verdict::Pass {
+            let mut row = vec![table.name.clone()];
+            for gate in &table.gates {
+                row.push(gate.verdict.name().to_owned());
+            }
+            rows.push(row);
+        }
+    }
+    if rows.is_empty() {
+        return None;
+    }
+    let mut header = vec!["table".to_owned()];
+    header.extend(GateName::ALL.map(|gate| gate.name().to_owned()));
+    Some(Block::Table { header, rows })
+}
+
+/// Lists a gate's reasons and notes.
+fn gate_block(gate: &Gate) -> Block {
+    let mut facts = Vec::new();
+    for (label, sentences) in [("reason", &gate.reasons), ("note", &gate.notes)] {
+        for sentence in sentences.iter().take(MAX_LISTED) {
+            facts.push(fact(label, sentence.to_string()));
+        }
+        if sentences.len() > MAX_LISTED {
+            let more = sentences.len() - MAX_LISTED;
+            facts.push(fact(label, format!("And {more} more.")));
+        }
+    }
+    Block::Facts(facts)
+}
+
+fn gate_test(suite: &str, gate: &Gate) -> Test {
+    Test {
+        suite: suite.to_owned(),
+        name: gate.name.name().to_owned(),
+        verdict: Some(gate.verdict),
+        summary: gate
+            .reasons
+            .first()
+            .map(ToString::to_string)
+            .unwrap_or_default(),
+        detail: Page(vec![gate_block(gate)]),
+    }
+}
+
+/// Counts the settings by status, as in ` Settings: 3 proved, 1 vouched.`, with a leading space so
+/// that it can follow another sentence. The text is empty if there are no settings.
+fn status_counts(audit: &AuditResult) -> String {
+    let mut parts = Vec::new();
+    for status in [
+        Status::Proved,
+        Status::Vouched,
+        Status::Unproved,
+        Status::Blind,
+    ] {
+        let settings = audit.tables.iter().flat_map(|table| &table.settings);
+        let number = settings.filter(|setting| setting.status == status).count();
+        if number > 0 {
+            parts.push(format!("{number} {}", status.name()));
+        }
+    }
+    if parts.is_empty() {
+        return String::new();
+    }
+    format!(" Settings: {}.", parts.join(", "))
+}
+
 impl Report for Verification {
     fn page(&self) -> Page {
-        let headline = match self.verdict {
-            Verdict::Pass => format!("Unchanged since the audit: {}.", self.checked.join(", ")),
-            _ => format!(
+        let headline = if self.verdict == Verdict::Pass {
+            format!("Unchanged since the audit: {}.", self.checked.join(", "))
+        } else {
+            format!(
                 "{} since the audit.",
                 count(self.changes.len() as u64, "change")
-            ),
+            )
         };
-        let mut facts: Vec<(&str, String)> = self
-            .changes
-            .iter()
-            .map(|change| ("changed", change.clone()))
-            .collect();
+        let mut facts = Vec::new();
+        for change in &self.changes {
+            facts.push(fact("changed", change.clone()));
+        }
         if !self.not_covered.is_empty() {
             let names = self.not_covered.join(", ");
-            facts.push((
-                "not covered",
-                format!("Evidence of format 1 says nothing of {names}. Audit again."),
-            ));
+            let text = format!("Evidence of format 1 says nothing of {names}. Audit again.");
+            facts.push(fact("not covered", text));
         }
-        facts.extend(
-            self.audit_verdict
-                .map(|verdict| ("audit", format!("Its own verdict was {}.", verdict.name()))),
-        );
-        facts.extend(self.sha256.clone().map(|digest| ("SHA-256", digest)));
+        if let Some(verdict) = self.audit_verdict {
+            let text = format!("Its own verdict was {}.", verdict.name());
+            facts.push(fact("audit", text));
+        }
+        if let Some(digest) = &self.sha256 {
+            facts.push(fact("SHA-256", digest.clone()));
+        }
         Page(vec![
             Block::Heading(self.verdict, headline),
-            Block::Facts(
-                facts
-                    .into_iter()
-                    .map(|(label, text)| (label.to_owned(), text))
-                    .collect(),
-            ),
+            Block::Facts(facts),
         ])
     }
 

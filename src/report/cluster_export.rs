@@ -1,4 +1,5 @@
-//! `--findings PATH` with a cluster as the engine: a folder of part files, which the cluster writes.
+//! Writes `--findings` when the engine is a cluster. The output is then a folder of part files,
+//! which the cluster itself writes.
 
 use std::sync::Arc;
 
@@ -10,75 +11,59 @@ use crate::compare::{Finding, Sink};
 use crate::connect::FINDINGS_COLUMNS as COLUMNS;
 use crate::connect::spark::{Session, Source, fresh_name};
 
+/// Pending findings are uploaded once their text exceeds this size.
 const BATCH_BYTES: usize = 16 << 20;
 
+/// A finding's cells, in the order of [`COLUMNS`].
+type Row = [Option<String>; 7];
+
+/// A folder of findings that a cluster is writing.
 pub struct ClusterFindings {
     session: Arc<Session>,
     path: String,
+    /// Spark's name for the format of the files.
     format: &'static str,
-    /// Findings that were made here, such as those of uploaded tables.
-    pending: Vec<[Option<String>; 7]>,
-    bytes: usize,
+    /// Findings that were made in this process, such as those of uploaded tables, and that the
+    /// cluster does not have yet.
+    pending: Vec<Row>,
+    pending_bytes: usize,
 }
 
 impl ClusterFindings {
-    /// It fails if anything is at `path`.
+    /// Creates the folder, with no findings in it yet. Fails if anything is at `path` already.
     pub fn create(session: Arc<Session>, path: String) -> Result<ClusterFindings> {
-        let format = match path.rsplit_once('.') {
-            Some((_, "parquet")) if path.contains("://") => "parquet",
-            Some((_, "jsonl")) if path.contains("://") => "json",
-            _ => {
-                return Err(Error::new(
-                    "the cluster writes the findings, so --findings is a URL that ends in .parquet or .jsonl",
-                )
-                .help("write, for example, s3a://bucket/findings.parquet or file:///shared/findings.jsonl"));
-            }
-        };
+        let format = spark_format(&path)?;
         let mut findings = ClusterFindings {
             session,
             path,
             format,
             pending: Vec::new(),
-            bytes: 0,
+            pending_bytes: 0,
         };
-        findings.flush(false).map(|()| findings)
+        findings.flush(false)?;
+        Ok(findings)
     }
 
-    fn flush(&mut self, appends: bool) -> Result<()> {
-        let (rows, name) = (std::mem::take(&mut self.pending), fresh_name());
-        self.bytes = 0;
-        let column = |(index, name)| {
-            (
-                name,
-                Arc::new(
-                    rows.iter()
-                        .map(|row: &[_; 7]| Option::<String>::clone(&row[index]))
-                        .collect::<StringArray>(),
-                ) as ArrayRef,
-                true,
-            )
-        };
-        let batch =
-            RecordBatch::try_from_iter_with_nullable(COLUMNS.into_iter().enumerate().map(column));
-        self.session.view(
-            &name,
-            Source::Upload(&batch.map_err(|cause| Error::new(cause.to_string()))?),
-        )?;
-        self.session.write(
-            &format!("SELECT * FROM {name}"),
-            self.format,
-            &self.path,
-            appends,
-        )?;
-        self.session.forget(&name, None)
+    /// Uploads the pending findings and has the cluster write them. Unless `append` is set, the
+    /// folder must be new.
+    fn flush(&mut self, append: bool) -> Result<()> {
+        let rows = std::mem::take(&mut self.pending);
+        self.pending_bytes = 0;
+        let view = fresh_name();
+        let batch = to_batch(&rows)?;
+        self.session.view(&view, Source::Upload(&batch))?;
+        let query = format!("SELECT * FROM {view}");
+        self.session
+            .write(&query, self.format, &self.path, append)?;
+        self.session.forget(&view, None)
     }
 
+    /// Writes the findings that are still pending.
     pub fn finish(mut self) -> Result<()> {
-        if self.pending.is_empty() {
-            Ok(())
-        } else {
-            self.flush(true)
+        if !self.pending.is_empty() {
+            self.flush(true)?;
         }
+        Ok(())
     }
 }
 
@@ -87,18 +72,43 @@ impl Sink for ClusterFindings {
         let key =
             serde_json::to_string(&finding.key).map_err(|cause| Error::new(cause.to_string()))?;
         let cells = cells(table, &key, finding);
-        self.bytes += cells.iter().flatten().map(|cell| cell.len()).sum::<usize>();
+        self.pending_bytes += cells.iter().flatten().map(|cell| cell.len()).sum::<usize>();
         self.pending.push(cells.map(|cell| cell.map(str::to_owned)));
-        if self.bytes > BATCH_BYTES {
-            self.flush(true)
-        } else {
-            Ok(())
+        if self.pending_bytes > BATCH_BYTES {
+            self.flush(true)?;
         }
+        Ok(())
     }
 
     fn query(&mut self, query: &str) -> Result<bool> {
-        self.session
-            .write(query, self.format, &self.path, true)
-            .map(|()| true)
+        self.session.write(query, self.format, &self.path, true)?;
+        Ok(true)
     }
+}
+
+/// Spark's name for the format that the extension of `path` asks for. `path` has to be a URL.
+fn spark_format(path: &str) -> Result<&'static str> {
+    let is_url = path.contains("://");
+    match path.rsplit_once('.') {
+        Some((_, "parquet")) if is_url => Ok("parquet"),
+        Some((_, "jsonl")) if is_url => Ok("json"),
+        _ => {
+            let cause = "the cluster writes the findings, \
+                         so --findings is a URL that ends in .parquet or .jsonl";
+            let help = "write, for example, s3a://bucket/findings.parquet \
+                        or file:///shared/findings.jsonl";
+            Err(Error::new(cause).help(help))
+        }
+    }
+}
+
+/// Turns rows into a batch in which every column is text that may be NULL.
+fn to_batch(rows: &[Row]) -> Result<RecordBatch> {
+    let mut columns = Vec::new();
+    for (index, name) in COLUMNS.into_iter().enumerate() {
+        let texts: StringArray = rows.iter().map(|row| row[index].clone()).collect();
+        let nullable = true;
+        columns.push((name, Arc::new(texts) as ArrayRef, nullable));
+    }
+    RecordBatch::try_from_iter_with_nullable(columns).map_err(|cause| Error::new(cause.to_string()))
 }

@@ -1,15 +1,18 @@
 //! The account as reports show it: what was compared, and what each agreement excused.
 
-use crate::base::count;
-use crate::compare::{Coverage, TableResult};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::page::{Fact, fact};
+use super::text::{subject, term_text};
+use crate::base::{count, grouped};
+use crate::compare::{Coverage, Excused, TableResult};
 use crate::plan::{State, Term};
 
 /// How many lines of one label a terminal shows. JSON and HTML have them all.
-pub const MAX_ON_A_TERMINAL: usize = 12;
+const MAX_ON_A_TERMINAL: usize = 12;
 
-pub type Fact = (String, String);
-
-/// `3 tables, 1,200 rows, 9,600 cells`
+/// Says how much was compared, such as `3 tables, 1,200 rows, 9,600 cells`.
 pub fn compared(coverage: &Coverage) -> String {
     format!(
         "{}, {}, {}",
@@ -19,84 +22,81 @@ pub fn compared(coverage: &Coverage) -> String {
     )
 }
 
-/// What the terms of one of the table's agreements let through: `1,234 cells`, or `trim: 3 cells, ignore_case: 1 cell`.
-pub fn excused_by(table: &TableResult, agreement: &Term) -> String {
-    let counts: Vec<_> = table
+/// The counts of what one of the table's agreements let through, one for each term.
+fn excused_counts<'a>(table: &'a TableResult, agreement: &Term) -> Vec<&'a Excused> {
+    table
         .excused
         .iter()
-        .filter(|each| each.column == agreement.column)
-        .collect();
+        .filter(|excused| excused.column == agreement.column)
+        .collect()
+}
+
+/// Says what one of the table's agreements let through, such as `1,234 cells`. Several terms are
+/// counted apart, as in `trim: 3 cells, ignore_case: 1 cell`.
+pub fn excused_by(table: &TableResult, agreement: &Term) -> String {
+    let counts = excused_counts(table, agreement);
     match &counts[..] {
-        // Vouching changes no comparison.
+        // Vouching for a setting changes no comparison, so there is nothing to count.
         [] if agreement.text == "lossless = true" => "nothing".to_owned(),
         [] => "not counted".to_owned(),
         [one] => count(one.count, one.unit()),
         several => {
-            let named = several
-                .iter()
-                .map(|each| format!("{}: {}", each.term, count(each.count, each.unit())));
-            named.collect::<Vec<_>>().join(", ")
+            let mut parts = Vec::new();
+            for excused in several {
+                let amount = count(excused.count, excused.unit());
+                parts.push(format!("{}: {amount}", excused.term));
+            }
+            parts.join(", ")
         }
     }
 }
 
-/// `orders.amount`, or `orders` for a term of the whole table.
-pub fn subject(table: &TableResult, term: &Term) -> String {
-    term.column.as_ref().map_or(table.name.clone(), |column| {
-        format!("{}.{column}", table.name)
-    })
-}
-
-/// A line for each agreement, those that excuse the most first.
+/// One line for each agreement. Those that excuse the most come first.
 pub fn agreement_lines(tables: &[&TableResult]) -> Vec<String> {
-    let mut all: Vec<_> = tables
-        .iter()
-        .flat_map(|table| table.agreements.iter().map(move |term| (*table, term)))
-        .collect();
-    all.sort_by_key(|(table, term)| {
-        let own = table
-            .excused
-            .iter()
-            .filter(|each| each.column == term.column);
-        std::cmp::Reverse(own.map(|each| each.count).sum::<u64>())
-    });
-    let line = |(table, term): (&TableResult, &Term)| {
-        format!(
-            "{}: {} (excused: {})",
-            subject(table, term),
-            term.text,
-            excused_by(table, term)
-        )
-    };
-    all.into_iter().map(line).collect()
+    let mut lines = Vec::new();
+    for table in tables {
+        for term in &table.agreements {
+            let counts = excused_counts(table, term);
+            let total: u64 = counts.iter().map(|excused| excused.count).sum();
+            let line = format!(
+                "{}: {} (excused: {})",
+                subject(&table.name, term.column.as_deref()),
+                term.text,
+                excused_by(table, term)
+            );
+            lines.push((total, line));
+        }
+    }
+    lines.sort_by_key(|(total, _)| Reverse(*total));
+    lines.into_iter().map(|(_, line)| line).collect()
 }
 
-/// A line for each table that is not read as it is stored. Those with a file's layout come before those with only types.
-pub fn reading_lines(tables: &[&TableResult]) -> Vec<String> {
-    let mut tables: Vec<_> = tables
-        .iter()
-        .filter(|table| !table.readings.is_empty())
-        .collect();
+/// One line for each table that is not read as it is stored.
+///
+/// Tables with a key of the whole table, such as a file's layout, come before those that only give
+/// their columns types.
+fn reading_lines(tables: &[&TableResult]) -> Vec<String> {
+    let mut tables = tables.to_vec();
+    tables.retain(|table| !table.readings.is_empty());
     tables.sort_by_key(|table| table.readings.iter().all(|term| term.column.is_some()));
-    let line = |table: &&&TableResult| {
-        let terms: Vec<String> = table.readings.iter().map(super::run::term_text).collect();
-        format!(
-            "{}: {}",
-            table.name,
-            at_most(terms, MAX_ON_A_TERMINAL).join("; ")
-        )
-    };
-    tables.iter().map(line).collect()
+    let mut lines = Vec::new();
+    for table in tables {
+        let terms: Vec<String> = table.readings.iter().map(term_text).collect();
+        let terms = at_most(terms, MAX_ON_A_TERMINAL).join("; ");
+        lines.push(format!("{}: {terms}", table.name));
+    }
+    lines
 }
 
-/// The objects that were not compared, under the labels `unread`, `excused` and `exempt`, with a line for each reason.
-pub fn object_facts(coverage: &Coverage, most: usize) -> Vec<Fact> {
-    let mut by_reason: indexmap::IndexMap<(usize, &str, String), Vec<String>> = Default::default();
-    for object in coverage
-        .objects
-        .iter()
-        .flat_map(|account| account.objects())
-    {
+/// Lists the objects that were not compared, under the labels `unread`, `excused` and `exempt`.
+/// Each reason gets one line, which names up to `max_named` objects.
+pub fn object_facts(coverage: &Coverage, max_named: usize) -> Vec<Fact> {
+    let Some(account) = &coverage.objects else {
+        return Vec::new();
+    };
+    // The number in the key puts the labels in order of importance.
+    let mut by_reason: BTreeMap<(usize, &str, String), Vec<String>> = BTreeMap::new();
+    for object in account.objects() {
         let key = match &object.state {
             State::Compared => continue,
             State::Unread(_) => (0, "unread", String::new()),
@@ -105,44 +105,57 @@ pub fn object_facts(coverage: &Coverage, most: usize) -> Vec<Fact> {
         };
         by_reason.entry(key).or_default().push(object.name.clone());
     }
-    by_reason.sort_keys();
-    let fact = |((_, label, reason), names): ((usize, &str, String), Vec<String>)| {
-        (
-            label.to_owned(),
-            format!("{}{reason}", at_most(names, most).join(", ")),
-        )
-    };
-    by_reason.into_iter().map(fact).collect()
+    let mut facts = Vec::new();
+    for ((_, label, reason), names) in by_reason {
+        let names = at_most(names, max_named).join(", ");
+        facts.push(fact(label, format!("{names}{reason}")));
+    }
+    facts
 }
 
-/// What opens a report on the terminal.
+/// The lines that open a report on the terminal. They leave out exempt objects, which hold no data
+/// to migrate.
 pub fn facts(coverage: &Coverage, tables: &[&TableResult]) -> Vec<Fact> {
-    let mut facts = vec![("compared".to_owned(), compared(coverage))];
-    facts.extend(
-        object_facts(coverage, MAX_ON_A_TERMINAL)
-            .into_iter()
-            .filter(|(label, _)| label != "exempt"),
-    );
+    let mut facts = vec![fact("compared", compared(coverage))];
+    for (label, text) in object_facts(coverage, MAX_ON_A_TERMINAL) {
+        if label != "exempt" {
+            facts.push((label, text));
+        }
+    }
     facts.extend(term_facts(tables));
     facts
 }
 
-/// The agreements with their counts, and the keys that say how data is read.
+/// Lists the agreements with their counts, and then the keys that say how data is read.
 pub fn term_facts(tables: &[&TableResult]) -> Vec<Fact> {
-    let labelled = |label: &'static str, lines| {
-        at_most(lines, MAX_ON_A_TERMINAL)
-            .into_iter()
-            .map(move |line| (label.to_owned(), line))
-    };
-    labelled("agreed", agreement_lines(tables))
-        .chain(labelled("read as", reading_lines(tables)))
-        .collect()
+    let mut facts = Vec::new();
+    for line in at_most(agreement_lines(tables), MAX_ON_A_TERMINAL) {
+        facts.push(fact("agreed", line));
+    }
+    for line in at_most(reading_lines(tables), MAX_ON_A_TERMINAL) {
+        facts.push(fact("read as", line));
+    }
+    facts
 }
 
-fn at_most(mut items: Vec<String>, most: usize) -> Vec<String> {
-    if items.len() > most {
-        let more = items.split_off(most).len();
-        items.push(format!("and {} more", crate::base::grouped(more as u64)));
+/// Keeps the first `max` items, and replaces the rest with one such as `and 3 more`.
+fn at_most(mut items: Vec<String>, max: usize) -> Vec<String> {
+    if items.len() > max {
+        let more = items.len() - max;
+        items.truncate(max);
+        items.push(format!("and {} more", grouped(more as u64)));
     }
     items
+}
+
+#[cfg(test)]
+mod tests {
+    use super::at_most;
+
+    #[test]
+    fn only_items_past_the_limit_are_replaced_by_their_number() {
+        let items = ["a", "b", "c"].map(String::from).to_vec();
+        assert_eq!(at_most(items.clone(), 3), ["a", "b", "c"]);
+        assert_eq!(at_most(items, 1), ["a", "and 2 more"]);
+    }
 }

@@ -1,8 +1,9 @@
-//! Results as text, JSON, JUnit and Markdown.
+//! Renders results as text, JSON, JUnit, Markdown and HTML, and writes files of findings.
 //!
 //! A result is first laid out as a [`Page`], so that the formats cannot say different things.
 
 mod audit;
+mod by_table;
 mod check;
 mod cluster_export;
 mod coverage;
@@ -16,7 +17,9 @@ mod markdown;
 mod page;
 mod run;
 mod show;
+mod table;
 mod terminal;
+mod text;
 
 use serde::Serialize;
 
@@ -30,6 +33,7 @@ pub use show::inert;
 
 use crate::base::{Error, Result};
 
+/// The format in which a report is printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
     #[default]
@@ -39,23 +43,27 @@ pub enum Format {
     Markdown,
 }
 
+/// A result that can be printed in every [`Format`]. Its JSON is the result itself, serialised.
 pub trait Report: Serialize {
+    /// Lays the result out for the terminal and for Markdown.
     fn page(&self) -> Page;
 
-    /// What a CI system should list, each with its suite.
+    /// The tests that a CI system should list, each with its suite.
     fn tests(&self) -> Vec<Test>;
 
     fn render(&self, format: Format) -> Result<String> {
-        let unwritable = |cause: &dyn std::fmt::Display| {
-            Error::new(format!("the report cannot be written: {cause}"))
-        };
         match format {
             Format::Text => Ok(terminal::render(&self.page())),
             Format::Markdown => Ok(markdown::render(&self.page())),
-            Format::Junit => junit::render(&self.tests()).map_err(|cause| unwritable(&cause)),
-            Format::Json => serde_json::to_string_pretty(self)
-                .map(|json| show::inert_json(&json) + "\n")
-                .map_err(|cause| unwritable(&cause)),
+            Format::Junit => junit::render(&self.tests()).map_err(unwritable),
+            Format::Json => {
+                let json = serde_json::to_string_pretty(self).map_err(unwritable)?;
+                Ok(show::inert_json(&json) + "\n")
+            }
         }
     }
+}
+
+fn unwritable(cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("the report cannot be written: {cause}"))
 }

@@ -2,12 +2,20 @@
 
 use crate::compare::Verdict;
 
+/// A label and its text, such as `key` and `order_id`.
+pub type Fact = (String, String);
+
+pub fn fact(label: &str, text: impl Into<String>) -> Fact {
+    (label.to_owned(), text.into())
+}
+
+/// One part of a page.
 pub enum Block {
     /// A verdict, and what it is the verdict on.
     Heading(Verdict, String),
     Paragraph(String),
     /// Labelled lines.
-    Facts(Vec<(String, String)>),
+    Facts(Vec<Fact>),
     Table {
         header: Vec<String>,
         rows: Vec<Vec<String>>,
@@ -17,6 +25,7 @@ pub enum Block {
 }
 
 impl Block {
+    /// A table whose rows are sure to have as many cells as its header.
     pub fn table<const N: usize>(
         header: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
@@ -28,15 +37,17 @@ impl Block {
     }
 }
 
-/// The first block is the heading of the whole.
+/// The blocks of a report, in order. The first is the heading of the whole.
 #[derive(Default)]
 pub struct Page(pub Vec<Block>);
 
+/// A table, gate, case or proof, as a CI system lists it.
 pub struct Test {
     pub suite: String,
     pub name: String,
-    /// `None` for one that did not apply.
+    /// The verdict, or `None` for a case that did not apply.
     pub verdict: Option<Verdict>,
+    /// The short message that is shown if the test does not pass.
     pub summary: String,
     pub detail: Page,
 }

@@ -1,69 +1,75 @@
-//! A page in 80 columns.
+//! Renders a page as plain text in 80 columns.
 
 use comfy_table::{ContentArrangement, Table, presets};
 use textwrap::{Options, WordSeparator, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
+use super::page::Fact;
 use super::show::inert;
 use super::{Block, Page};
 
 const WIDTH: usize = 80;
 
-fn wrapped(text: &str, first: &str, rest: &str) -> String {
-    let options = Options::new(WIDTH)
-        .word_separator(WordSeparator::AsciiSpace)
-        .word_splitter(WordSplitter::NoHyphenation);
-    textwrap::fill(
-        &inert(text),
-        options.initial_indent(first).subsequent_indent(rest),
-    ) + "\n"
-}
-
 pub fn render(page: &Page) -> String {
     let mut out = String::new();
     for (index, block) in page.0.iter().enumerate() {
-        let joins_last = index == 0
-            || matches!(
-                (&page.0[index - 1], block),
-                (Block::Heading(..), Block::Facts(_))
-                    | (Block::Facts(_) | Block::Paragraph(_), Block::Code(_))
-                    | (Block::Code(_), Block::Facts(_))
-            );
-        out += if joins_last { "" } else { "\n" };
+        if index > 0 && !belong_together(&page.0[index - 1], block) {
+            out.push('\n');
+        }
         match block {
             Block::Heading(verdict, text) => {
-                out += &wrapped(
-                    text,
-                    &format!("{}  ", verdict.name()),
-                    &" ".repeat(verdict.name().len() + 2),
-                )
+                let prefix = format!("{}  ", verdict.name());
+                out += &wrapped(text, &prefix, &" ".repeat(prefix.len()));
             }
             Block::Paragraph(text) => out += &wrapped(text, "  ", "  "),
-            Block::Facts(facts) => {
-                let widest = facts
-                    .iter()
-                    .map(|(label, _)| label.width())
-                    .max()
-                    .unwrap_or(0);
-                facts.iter().for_each(|(label, text)| {
-                    out += &wrapped(
-                        text,
-                        &format!("  {label:widest$}  "),
-                        &" ".repeat(widest + 4),
-                    )
-                });
+            Block::Facts(facts) => write_facts(facts, &mut out),
+            Block::Table { header, rows } => write_table(header, rows, &mut out),
+            Block::Code(lines) => {
+                for line in lines {
+                    out += &format!("      {}\n", inert(line));
+                }
             }
-            Block::Table { header, rows } => table(header, rows, &mut out),
-            Block::Code(lines) => lines
-                .iter()
-                .for_each(|line| out += &format!("      {}\n", inert(line))),
         }
     }
     out
 }
 
-fn table(header: &[String], rows: &[Vec<String>], out: &mut String) {
+/// Whether `next` follows `previous` with no blank line between them.
+fn belong_together(previous: &Block, next: &Block) -> bool {
+    matches!(
+        (previous, next),
+        (Block::Heading(..), Block::Facts(_))
+            | (Block::Facts(_) | Block::Paragraph(_), Block::Code(_))
+            | (Block::Code(_), Block::Facts(_))
+    )
+}
+
+/// Wraps `text` at its spaces. `prefix` starts the first line, and `indent` starts the others.
+fn wrapped(text: &str, prefix: &str, indent: &str) -> String {
+    let options = Options::new(WIDTH)
+        .word_separator(WordSeparator::AsciiSpace)
+        .word_splitter(WordSplitter::NoHyphenation)
+        .initial_indent(prefix)
+        .subsequent_indent(indent);
+    textwrap::fill(&inert(text), options) + "\n"
+}
+
+/// Writes the labels in one column, and their texts in another.
+fn write_facts(facts: &[Fact], out: &mut String) {
+    let widest = facts
+        .iter()
+        .map(|(label, _)| label.width())
+        .max()
+        .unwrap_or(0);
+    let indent = " ".repeat(widest + 4);
+    for (label, text) in facts {
+        *out += &wrapped(text, &format!("  {label:widest$}  "), &indent);
+    }
+}
+
+fn write_table(header: &[String], rows: &[Vec<String>], out: &mut String) {
     let mut table = Table::new();
+    // One column is kept for the space that indents each line.
     table
         .load_style(presets::NOTHING)
         .set_content_arrangement(ContentArrangement::Dynamic)
@@ -71,7 +77,7 @@ fn table(header: &[String], rows: &[Vec<String>], out: &mut String) {
     table
         .set_header(header)
         .add_rows(rows.iter().map(|row| row.iter().map(|cell| inert(cell))));
-    table
-        .lines()
-        .for_each(|line| *out += &format!(" {}\n", line.trim_end()));
+    for line in table.lines() {
+        *out += &format!(" {}\n", line.trim_end());
+    }
 }
