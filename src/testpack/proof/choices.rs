@@ -1,7 +1,7 @@
 //! Tracing CASE, `if`, `coalesce` and `nullif`.
 //!
-//! Two forms are known. A recoding gives constants for a few listed values, and passes all others on. A branching
-//! chooses by other columns alone, and each of its branches keeps the subject.
+//! Two forms are known. A recoding gives constants for a few listed values, and passes all others
+//! on. A branching chooses by other columns alone, and each of its branches keeps the subject.
 
 use super::domain::Domain;
 use super::flow::{Flow, Gap, Loss, Step};

@@ -1,11 +1,9 @@
 //! The proof for one column's transforms and tolerance, or for its `convert`.
 
-use std::collections::BTreeSet;
-
 use chrono_tz::Tz;
 
 use super::domain::{Domain, Values};
-use super::flow::{Flow, Gap, Reasons, Step};
+use super::flow::{Argument, Flow, Gap, Step};
 use super::ranges::Ranges;
 use super::trace::{Subject, Tracer};
 use super::{finite, tolerance};
@@ -15,13 +13,6 @@ use crate::engine::Node;
 use crate::plan::ColumnPlan;
 use crate::testpack::cells::planted_type;
 use crate::value::{Kind, Leeway, Type, moment};
-
-/// A proof that holds if each column of `context` is shown to have one value on both sides.
-#[derive(Clone, Debug, Default)]
-pub struct Argument {
-    pub reasons: Reasons,
-    pub context: BTreeSet<usize>,
-}
 
 pub fn tree(table: &StagedTable, setting: &Setting, side: Side) -> Result<Node, Gap> {
     setting
@@ -132,8 +123,8 @@ pub fn prove_convert(
         .or_else(|gap| finite::prove_convert(table, index).ok_or(gap))
 }
 
-/// The source's transform, if it stands alone and loses nothing. It then says what the migration did, which is the
-/// job of a `convert`.
+/// The source's transform, if it stands alone and loses nothing. It then says what the migration
+/// did, which is the job of a `convert`.
 pub fn would_be_convert(table: &StagedTable, index: usize) -> Option<&Setting> {
     let transform = table.transform(index, Side::Source)?;
     let is_alone = table.transform(index, Side::Target).is_none()
@@ -141,9 +132,11 @@ pub fn would_be_convert(table: &StagedTable, index: usize) -> Option<&Setting> {
     (is_alone && prove_convert(table, index, transform).is_ok()).then_some(transform)
 }
 
-/// The narrowest type that holds all that a `convert` can give, as far as the source's declared types tell.
+/// The narrowest type that holds all that a `convert` can give, as far as the source's declared
+/// types tell.
 ///
-/// The engine's own type says less: `numeric(5,2) * 100` is a decimal with two places to it, yet always whole.
+/// The engine's own type says less: `numeric(5,2) * 100` is a decimal with two places to it, yet
+/// always whole.
 pub fn converted_type(table: &StagedTable, index: usize) -> Option<Type> {
     let convert = table.convert(index)?;
     let by_engine = convert.expression.result.value_type.clone();
@@ -219,7 +212,8 @@ impl<'a> Transforms<'a> {
         let is_shared =
             is_same_sql && convert.is_none() && own.source.values.is_like(&own.target.values);
         if is_shared {
-            // A result of one side must not be what the other side gives for some value that only it can hold.
+            // A result of one side must not be what the other side gives for some value that only
+            // it can hold.
             for side in Side::BOTH {
                 ranges[side]
                     .columns
@@ -260,7 +254,9 @@ impl<'a> Transforms<'a> {
         };
         if !self.column.rule.leeway.map.is_empty() && !source.is_mapped {
             return Err(Gap(
-                "The setting takes the place of the agreed `map`, and no rule shows that it applies it.".to_owned()
+                "The setting takes the place of the agreed `map`, and no rule shows that it \
+                 applies it."
+                    .to_owned(),
             ));
         } else if source.steps != target.steps {
             return Err(Gap(
@@ -297,7 +293,8 @@ impl<'a> Transforms<'a> {
         }
     }
 
-    /// The values that the settings compare on a side. With no transform, no cell skips a tolerance.
+    /// The values that the settings compare on a side. With no transform, no cell skips a
+    /// tolerance.
     fn compared_values(&self, side: Side) -> Values {
         match (&self.trees[side], compared_field(self.column, side)) {
             (Some(tree), _) => self.ranges[side].of(tree).values,
@@ -308,8 +305,8 @@ impl<'a> Transforms<'a> {
         }
     }
 
-    /// Results are compared with no regard to the zones and spellings of their columns, so a proof needs types whose
-    /// equality does not depend on those.
+    /// Results are compared with no regard to the zones and spellings of their columns, so a proof
+    /// needs types whose equality does not depend on those.
     fn check_types(&self) -> Result<(), Gap> {
         use Values::*;
         let Sides { source, target } = Sides::new(|side| self.agreed_values(side));
@@ -362,12 +359,13 @@ impl<'a> Transforms<'a> {
         }
     }
 
-    /// The source's flow from the converted value, where its SQL does not hold the `convert` itself. With
-    /// `convert = "v * 0.01"`, the stored value is the converted one times 100.
+    /// The source's flow from the converted value, where its SQL does not hold the `convert`
+    /// itself. With `convert = "v * 0.01"`, the stored value is the converted one times 100.
     fn flow_beside(&self, convert: &Node, target: &Flow) -> Result<Flow, Gap> {
         let gap = || {
-            Gap("The setting takes the place of the agreed `convert`, and no rule shows that it does the same."
-                .to_owned())
+            let reason = "The setting takes the place of the agreed `convert`, and no rule shows \
+                that it does the same.";
+            Gap(reason.to_owned())
         };
         let (subject, exact) = (Subject::Column(self.index), Leeway::default());
         let own = match &self.trees.source {

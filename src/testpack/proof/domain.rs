@@ -1,5 +1,5 @@
-//! What is known of the values that a column or an expression can have. A domain may hold more than can occur, and
-//! never less.
+//! What is known of the values that a column or an expression can have. A domain may hold more than
+//! can occur, and never less.
 
 use std::collections::BTreeSet;
 
@@ -354,7 +354,8 @@ pub fn common_tick(one: i128, other: i128) -> i128 {
 }
 
 impl Domain {
-    /// What a setting can see of a field. Any other cell skips the setting, and is compared by the agreement.
+    /// What a setting can see of a field. Any other cell skips the setting, and is compared by the
+    /// agreement.
     pub fn of_field(field: &Field) -> Domain {
         let values = match (Values::of_type(Some(planted_type(field))), field.layout.sql) {
             (Values::Timestamp(tick), SqlType::Timestamp) => {

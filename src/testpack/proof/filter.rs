@@ -1,8 +1,8 @@
 //! The proof for a table's `where`: wherever it is false, so is the agreed one.
 //!
-//! Both are read as logic over variables, which are columns and whatever else is not understood. A variable is only
-//! ever compared with constants, so it behaves alike between any two of them, and a few values stand for all. Ties
-//! between variables are ignored, which can only lose a proof.
+//! Both are read as logic over variables, which are columns and whatever else is not understood. A
+//! variable is only ever compared with constants, so it behaves alike between any two of them, and
+//! a few values stand for all. Ties between variables are ignored, which can only lose a proof.
 
 use std::cmp::Ordering;
 
@@ -133,7 +133,8 @@ enum Formula {
     IsNull(Box<Formula>),
     /// The value, or this where it is NULL.
     Coalesce(Box<Formula>, Point),
-    /// Whether the value stands to the constant in one of these ways. Different texts count as `Less`.
+    /// Whether the value stands to the constant in one of these ways. Different texts count as
+    /// `Less`.
     Compare(Box<Formula>, &'static [Ordering], Point),
 }
 

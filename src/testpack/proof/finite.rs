@@ -1,7 +1,7 @@
 //! Proof by trying every value, for booleans, enums and the smallest integers.
 
-use super::column::Argument;
 use super::domain::{Domain, Values};
+use super::flow::Argument;
 use crate::base::{Side, Sides};
 use crate::compare::{Setting, StagedTable};
 use crate::engine::Samples;
@@ -47,7 +47,8 @@ fn try_all(table: &StagedTable, index: usize, side: Side, setting: &Setting) -> 
     let rows: Vec<Vec<&Value>> = stored.iter().map(|cell| vec![cell]).collect();
     let samples = Samples::new(&table.engine, &[(index, &field.layout)], &rows).ok()?;
     let results = samples.results(&expression.sql, &[index], &expression.result);
-    // A missing result may also be one that could not be read, so nothing is proved without all of them.
+    // A missing result may also be one that could not be read, so nothing is proved without all of
+    // them.
     values
         .into_iter()
         .zip(results)

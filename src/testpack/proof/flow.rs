@@ -1,8 +1,10 @@
 //! What an expression has been shown to do to the value that it is about, its subject.
 //!
-//! The expression's result is its [`Flow::steps`] applied to a value that the agreement counts as the subject, or that
-//! lies within [`Flow::drift`] of it. No step gives one result for two inputs. So if both sides take the same steps,
-//! equal results mean that the subjects agree.
+//! The expression's result is its [`Flow::steps`] applied to a value that the agreement counts as
+//! the subject, or that lies within [`Flow::drift`] of it. No step gives one result for two inputs.
+//! So if both sides take the same steps, equal results mean that the subjects agree.
+
+use std::collections::BTreeSet;
 
 use bigdecimal::{BigDecimal, One, Signed, Zero};
 use indexmap::IndexSet;
@@ -15,6 +17,13 @@ pub struct Gap(pub String);
 
 /// The reasons of the rules that a proof used, each a clause.
 pub type Reasons = IndexSet<&'static str>;
+
+/// A proof that holds if each column of `context` is shown to have one value on both sides.
+#[derive(Clone, Debug, Default)]
+pub struct Argument {
+    pub reasons: Reasons,
+    pub context: BTreeSet<usize>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {

@@ -94,7 +94,8 @@ impl DateFormat {
         .map(DateFormat)
     }
 
-    /// The nanoseconds down to which its text gives the moment back. `None` if that does not even give the day.
+    /// The nanoseconds down to which its text gives the moment back. `None` if that does not even
+    /// give the day.
     pub fn resolution(&self) -> Option<i128> {
         let has = |part: Part| {
             self.0
@@ -130,7 +131,8 @@ impl DateFormat {
         )
     }
 
-    /// Whether the text can be cut into its fields in only one way. `%-m%-d` gives 111 for two days.
+    /// Whether the text can be cut into its fields in only one way. `%-m%-d` gives 111 for two
+    /// days.
     fn is_unambiguous(&self) -> bool {
         let varies =
             |piece: &Piece| matches!(piece, Piece::Field(_, Width::FewestDigits | Width::Word));

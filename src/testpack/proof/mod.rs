@@ -1,8 +1,8 @@
 //! Proofs that a setting hides nothing beyond the agreement, on any value of the declared types.
 //!
-//! `ranges` works out what values each part of some SQL can have. `trace` follows a column's value through it by the
-//! table of `rules`, and `column` holds the two sides against each other. `filter` proves a `where`. Whatever none of
-//! them knows is unproved.
+//! `ranges` works out what values each part of some SQL can have. `trace` follows a column's value
+//! through it by the table of `rules`, and `column` holds the two sides against each other.
+//! `filter` proves a `where`. Whatever none of them knows is unproved.
 
 mod choices;
 mod column;
@@ -27,8 +27,7 @@ use crate::compare::StagedTable;
 use crate::engine::Dialect;
 use crate::plan::{ColumnPlan, Term};
 use crate::stage::SqlType;
-use column::Argument;
-use flow::{Gap, Reasons};
+use flow::{Argument, Gap, Reasons};
 
 /// The settings that stand or fall together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -136,10 +135,11 @@ fn prove_column(table: &StagedTable, index: usize) -> Result<Argument, Gap> {
     }
 }
 
-/// The columns in which a row that draws no finding has the very same value on both sides, as SQL sees it.
+/// The columns in which a row that draws no finding has the very same value on both sides, as SQL
+/// sees it.
 ///
-/// A column with settings counts once they are proved without itself. So `v + w` and `w + v` prove nothing of each
-/// other.
+/// A column with settings counts once they are proved without itself. So `v + w` and `w + v` prove
+/// nothing of each other.
 fn pinned_columns(
     table: &StagedTable,
     attempts: &[(Topic, Result<Argument, Gap>)],
@@ -164,8 +164,8 @@ fn pinned_columns(
     }
 }
 
-/// Whether cells that keep the column's agreement look the same to any SQL. Equal floats may differ in the sign of
-/// zero, equal JSON in its order, and a local time may stand for two instants.
+/// Whether cells that keep the column's agreement look the same to any SQL. Equal floats may differ
+/// in the sign of zero, equal JSON in its order, and a local time may stand for two instants.
 fn is_exact(column: &ColumnPlan) -> bool {
     let Some(Sides { source, target }) = column.fields.each_ref().map(Option::as_ref).both() else {
         return false;

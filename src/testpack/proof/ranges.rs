@@ -1,4 +1,5 @@
-//! The domain of an expression, from those of its columns. Whatever is not known here gets all of its type.
+//! The domain of an expression, from those of its columns. Whatever is not known here gets all of
+//! its type.
 
 use std::collections::BTreeMap;
 
@@ -154,7 +155,8 @@ pub fn results<T>(arguments: &[T]) -> impl Iterator<Item = &T> {
     arguments.iter().skip(1).step_by(2).chain(arguments.last())
 }
 
-/// Whether each of `values` stays what it is when the engine casts it to the type of `node`, unless that fails.
+/// Whether each of `values` stays what it is when the engine casts it to the type of `node`, unless
+/// that fails.
 pub fn is_kept(values: &Values, node: &Node) -> bool {
     match (values, Values::of_type(node.value_type.as_ref())) {
         (Values::Nothing, _) => true,
@@ -171,13 +173,14 @@ pub fn is_kept(values: &Values, node: &Node) -> bool {
 
 /// Whether the engine gives `argument` the type of `node` with no change to any value.
 ///
-/// A decimal with no declared scale is staged with enough digits for the data at hand, so it may keep its SQL type.
+/// A decimal with no declared scale is staged with enough digits for the data at hand, so it may
+/// keep its SQL type.
 pub fn arrives_whole(argument: &Node, values: &Values, node: &Node) -> bool {
     argument.value_type.is_some() && argument.value_type == node.value_type || is_kept(values, node)
 }
 
-/// The value that a constant has once the engine gives it the type of `beside`, if that is sure and `=` is exact in
-/// that type. A moment comes back as a date or an instant, as `beside` is.
+/// The value that a constant has once the engine gives it the type of `beside`, if that is sure and
+/// `=` is exact in that type. A moment comes back as a date or an instant, as `beside` is.
 pub fn constant_beside(constant: &Node, beside: &Node) -> Option<Value> {
     let (value, wanted) = (constant.constant.as_ref()?, beside.value_type.as_ref()?);
     match (value, wanted) {
@@ -275,8 +278,9 @@ fn with_case(texts: &Texts, change: fn(&char) -> char) -> Option<Texts> {
     })
 }
 
-/// Whether a sum, difference or product is of exact numbers, and its type has room for every digit. Both engines
-/// fail on overflow, but Spark drops fraction digits from a decimal that would pass 38.
+/// Whether a sum, difference or product is of exact numbers, and its type has room for every digit.
+/// Both engines fail on overflow, but Spark drops fraction digits from a decimal that would pass
+/// 38.
 pub fn is_exact_arithmetic(node: &Node, arguments: &[Domain]) -> bool {
     let mut scales = Vec::new();
     for (argument, domain) in node.arguments.iter().zip(arguments) {
@@ -376,7 +380,8 @@ fn arithmetic(operator: &str, left: &Numbers, right: &Numbers) -> Numbers {
     }
 }
 
-/// The value of a constant that is a whole number of a size that a count or a number of digits can have.
+/// The value of a constant that is a whole number of a size that a count or a number of digits can
+/// have.
 pub fn whole_number(node: &Node) -> Option<i64> {
     let Some(Value::Number(exact)) = node.constant.as_ref().filter(|_| is_integer(node)) else {
         return None;

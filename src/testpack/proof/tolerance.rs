@@ -8,7 +8,8 @@ use crate::base::Sides;
 use crate::plan::ColumnPlan;
 use crate::value::{Distance, Leeway, Precision, moment, number};
 
-/// `flows` take the same steps, and `results` are what they give. It gives a reason, if one is needed.
+/// `flows` take the same steps, and `results` are what they give. It gives a reason, if one is
+/// needed.
 pub fn prove(
     column: &ColumnPlan,
     flows: &Sides<Flow>,
@@ -85,8 +86,8 @@ fn is_idle(tolerance: &Distance, results: &Sides<Values>) -> bool {
     }
 }
 
-/// An agreement rounds before it measures, which can part two values that were near. This is whether the results
-/// have nothing left to round.
+/// An agreement rounds before it measures, which can part two values that were near. This is
+/// whether the results have nothing left to round.
 fn is_rounded(leeway: &Leeway, steps: &Linear, results: &Sides<Values>) -> bool {
     let Some(shift) = steps.shift() else {
         return false;

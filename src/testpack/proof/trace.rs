@@ -43,7 +43,8 @@ impl Subject<'_> {
     }
 }
 
-/// A trace takes every column of the [`Subject::context`] to have one value on both sides. Its caller shows that.
+/// A trace takes every column of the [`Subject::context`] to have one value on both sides. Its
+/// caller shows that.
 pub struct Tracer<'a> {
     pub subject: Subject<'a>,
     pub side: Side,
@@ -190,8 +191,8 @@ impl Tracer<'_> {
     }
 }
 
-/// The date of a sum such as `year(v) * 10000 + month(v) * 100 + day(v)`, and the weights of those three parts, if no
-/// two days have one sum.
+/// The date of a sum such as `year(v) * 10000 + month(v) * 100 + day(v)`, and the weights of those
+/// three parts, if no two days have one sum.
 fn date_number(sum: &Node) -> Option<(&Node, [i64; 3])> {
     let (mut waiting, mut date, mut weights) = (vec![sum], None::<&Node>, [0; 3]);
     while let Some(term) = waiting.pop() {

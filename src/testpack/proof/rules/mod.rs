@@ -1,7 +1,9 @@
-//! The rules: for a function and a type, what a call does to the one argument that holds the subject.
+//! The rules: for a function and a type, what a call does to the one argument that holds the
+//! subject.
 //!
-//! A call that no rule takes is unproved. A wrong rule is a false PASS, so `tests/main/proof_property.rs` runs every
-//! rule in the real engine. A new rule needs a step there.
+//! A call that no rule takes is unproved. A wrong rule is a false PASS, so
+//! `tests/main/proof_property.rs` runs every rule in the real engine. A new rule needs a step
+//! there.
 
 mod numbers;
 mod text;
@@ -60,7 +62,8 @@ impl Rule {
     }
 }
 
-/// A call of which one argument holds the subject. The others have one value on both sides of a row.
+/// A call of which one argument holds the subject. The others have one value on both sides of a
+/// row.
 pub struct Call<'a> {
     pub node: &'a Node,
     pub dialect: Dialect,
@@ -71,7 +74,8 @@ pub struct Call<'a> {
     pub leeway: Leeway,
     /// Whether the agreement counts days in UTC, as the engines do.
     pub days_are_utc: bool,
-    /// What the other side's subject holds, if the input is still the subject as far as the agreement can tell.
+    /// What the other side's subject holds, if the input is still the subject as far as the
+    /// agreement can tell.
     pub partner: Option<&'a Values>,
     /// The other side runs this same call, and the domains cover its values too.
     pub is_shared: bool,

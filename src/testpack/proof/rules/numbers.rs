@@ -200,7 +200,8 @@ fn lossless(linear: Linear) -> Effect {
     }
 }
 
-/// A strict cast fails on what does not fit, which stops the table. `try_cast` would give NULL for it.
+/// A strict cast fails on what does not fit, which stops the table. `try_cast` would give NULL for
+/// it.
 fn never_gives_null(call: &Call) -> bool {
     match (call.node.name(), call.input(), call.result()) {
         ("try_cast", Values::Exact(input), Values::Exact(result)) => input.is_within(&result),
@@ -220,7 +221,8 @@ fn to_float(call: &Call) -> Option<Effect> {
         .numbers()
         .is_some_and(|own| own.has_at_most(9));
     match (call.input(), call.result()) {
-        // The engine divides the digits by a power of ten, and both have to be exact for the nearest double to result.
+        // The engine divides the digits by a power of ten, and both have to be exact for the
+        // nearest double to result.
         (Values::Exact(numbers), Values::Float) if fits_float(numbers, f64::DIGITS) => {
             let is_nearest = Values::of_type(call.argument().value_type.as_ref())
                 .numbers()?
@@ -237,7 +239,8 @@ fn to_float(call: &Call) -> Option<Effect> {
         {
             call.is_shared.then_some(REVERSIBLE)
         }
-        // A real equals its widening. Against an exact number, the two stand for different decimals.
+        // A real equals its widening. Against an exact number, the two stand for different
+        // decimals.
         (Values::Real, Values::Float) => Some(
             if matches!(call.partner, Some(Values::Real | Values::Float)) {
                 UNCHANGED
@@ -287,7 +290,8 @@ fn rounding(call: &Call) -> Option<(i64, Direction)> {
 fn rounds_as_agreed(call: &Call) -> Option<Effect> {
     let ((digits, direction), agreed) = (rounding(call)?, call.leeway.scale?);
     let is_same = digits == agreed.digits && direction == Direction::As(agreed.rounding);
-    // Cutting later digits moves no value across a half. Rounding them does, as from 0.0049 to 0.005.
+    // Cutting later digits moves no value across a half. Rounding them does, as from 0.0049 to
+    // 0.005.
     let cuts_later_digits = digits > agreed.digits
         && direction == Direction::As(Rounding::Down)
         && agreed.rounding != Rounding::HalfEven;
@@ -313,7 +317,8 @@ fn rounds_within(call: &Call) -> Option<Effect> {
     })
 }
 
-/// What a sign, or arithmetic with a constant, would do if it were exact. Multiplying by 0 is not linear.
+/// What a sign, or arithmetic with a constant, would do if it were exact. Multiplying by 0 is not
+/// linear.
 fn linear(call: &Call) -> Option<Linear> {
     let (one, zero) = (BigDecimal::one(), BigDecimal::zero());
     let operand = if call.has_arguments(1) {

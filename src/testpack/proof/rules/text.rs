@@ -302,7 +302,8 @@ pub const RULES: &[Rule] = &[
             }
         },
     },
-    // `upper` is missing because it gives I for both i and the Turkish ı. Spark's `lower` gives two characters for İ.
+    // `upper` is missing because it gives I for both i and the Turkish ı. Spark's `lower` gives two
+    // characters for İ.
     Rule {
         names: &["lower", "lcase"],
         dialects: DUCKDB,
@@ -444,7 +445,8 @@ fn formats(call: &Call) -> Option<Effect> {
 
 fn replaces(call: &Call) -> Option<Effect> {
     let (texts, from, to) = (call.input().texts()?, call.text_at(1)?, call.text_at(2)?);
-    // Where one character is escaped, as `%` by `%%`, its first occurrence in the result shows where an escape stands.
+    // Where one character is escaped, as `%` by `%%`, its first occurrence in the result shows
+    // where an escape stands.
     let escapes = from.chars().count() == 1 && to.contains(from);
     let drops_dashes = texts.form == Form::Uuid && from == "-" && to.is_empty();
     (escapes || drops_dashes).then_some(REVERSIBLE)
@@ -453,7 +455,8 @@ fn replaces(call: &Call) -> Option<Effect> {
 /// The characters that a call takes off the ends.
 fn trimmed<'a>(call: &'a Call) -> Option<&'a str> {
     /// Unicode's space separators.
-    const SPACES: &str = " \u{a0}\u{1680}\u{2000}\u{2001}\u{2002}\u{2003}\u{2004}\u{2005}\u{2006}\u{2007}\u{2008}\u{2009}\u{200a}\u{202f}\u{205f}\u{3000}";
+    const SPACES: &str = " \u{a0}\u{1680}\u{2000}\u{2001}\u{2002}\u{2003}\u{2004}\
+        \u{2005}\u{2006}\u{2007}\u{2008}\u{2009}\u{200a}\u{202f}\u{205f}\u{3000}";
     match (call.node.arguments.len(), call.dialect) {
         (1, Dialect::DuckDb) => Some(SPACES),
         (1, Dialect::Spark) => Some(" "),

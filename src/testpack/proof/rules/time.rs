@@ -1,4 +1,5 @@
-//! Rules for dates and timestamps. Both engines work in UTC, where every day is as long and no hour repeats.
+//! Rules for dates and timestamps. Both engines work in UTC, where every day is as long and no hour
+//! repeats.
 
 use bigdecimal::{BigDecimal, One, Zero};
 
