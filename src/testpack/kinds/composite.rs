@@ -1,8 +1,9 @@
 //! Kinds for booleans, bytes, UUIDs, JSON, arrays and the cells of documents.
 
 use super::Family::{Array, Binary, Boolean, Document, Json, Uuid};
+use super::numbers::through_double;
 use super::{Kind, error, variant};
-use crate::value::{Value, number};
+use crate::value::Value;
 
 pub const KINDS: &[Kind] = &[
     error(
@@ -18,14 +19,14 @@ pub const KINDS: &[Kind] = &[
         Binary,
         "bytes-as-hex",
         "Bytes are exported as hex and loaded as that text",
-        |value, _| bytes(value, |bytes| hex::encode(bytes).into_bytes()),
+        |value, _| change_bytes(value, |bytes| hex::encode(bytes).into_bytes()),
     ),
     error(
         Binary,
         "bytes-through-text",
         "Bytes are decoded as UTF-8",
         |value, _| {
-            bytes(value, |bytes| {
+            change_bytes(value, |bytes| {
                 String::from_utf8_lossy(bytes).into_owned().into_bytes()
             })
         },
@@ -34,15 +35,7 @@ pub const KINDS: &[Kind] = &[
         Binary,
         "bytes-cut-at-zero",
         "A C string ends at the first zero byte",
-        |value, _| {
-            bytes(value, |bytes| {
-                bytes
-                    .iter()
-                    .copied()
-                    .take_while(|byte| *byte != 0)
-                    .collect()
-            })
-        },
+        |value, _| change_bytes(value, before_first_zero),
     ),
     error(
         Uuid,
@@ -59,25 +52,13 @@ pub const KINDS: &[Kind] = &[
         Uuid,
         "id-regenerated",
         "A default makes a new identifier instead of keeping the old",
-        |value, _| match value {
-            Value::Uuid(bits) => Some(Value::Uuid(bits ^ 1)),
-            Value::ObjectId(bytes) => Some(Value::ObjectId(std::array::from_fn(|place| {
-                bytes[place] ^ u8::from(place == 11)
-            }))),
-            _ => None,
-        },
+        |value, _| flip_last_bit(value),
     ),
     error(
         Json,
         "json-long-number",
         "A JSON parser reads every number as a double",
-        |value, _| {
-            inside(value, &|part| {
-                Value::Float(number::nearest_float(&part.decimal()?)?)
-                    .decimal()
-                    .map(Value::Number)
-            })
-        },
+        |value, _| change_parts(value, &through_double),
     ),
     error(
         Json,
@@ -90,7 +71,7 @@ pub const KINDS: &[Kind] = &[
         "json-null-member-dropped",
         "A serialiser leaves out members that are null",
         |value, _| {
-            members(value, |members| {
+            change_members(value, |members| {
                 members.retain(|(_, member)| !member.is_null())
             })
         },
@@ -100,7 +81,7 @@ pub const KINDS: &[Kind] = &[
         "json-string-for-number",
         "Numbers are quoted to keep their digits",
         |value, _| {
-            inside(value, &|part| {
+            change_parts(value, &|part| {
                 part.decimal().map(|_| Value::text(part.to_string()))
             })
         },
@@ -109,31 +90,31 @@ pub const KINDS: &[Kind] = &[
         Json,
         "member-order",
         "Members come back in another order",
-        |value, _| members(value, |members| members.reverse()),
+        |value, _| change_members(value, |members| members.reverse()),
     ),
     error(
         Array,
         "element-dropped",
         "A child row fails to load",
-        |value, _| elements(value, |items| _ = items.pop()),
+        |value, _| change_elements(value, |items| _ = items.pop()),
     ),
     error(
         Array,
         "element-repeated",
         "A rerun appends an element again",
-        |value, _| elements(value, |items| items.extend(items.first().cloned())),
+        |value, _| change_elements(value, |items| items.extend(items.first().cloned())),
     ),
     error(
         Array,
         "elements-reordered",
         "Elements are gathered with no ORDER BY",
-        |value, _| elements(value, |items| items.reverse()),
+        |value, _| change_elements(value, |items| items.reverse()),
     ),
     error(
         Array,
         "repeats-removed",
         "An array passes through a set",
-        |value, _| elements(value, Vec::dedup),
+        |value, _| change_elements(value, Vec::dedup),
     ),
     error(
         Array,
@@ -180,7 +161,27 @@ pub const KINDS: &[Kind] = &[
     ),
 ];
 
-fn bytes(value: &Value, change: impl FnOnce(&[u8]) -> Vec<u8>) -> Option<Value> {
+fn before_first_zero(bytes: &[u8]) -> Vec<u8> {
+    bytes
+        .iter()
+        .copied()
+        .take_while(|byte| *byte != 0)
+        .collect()
+}
+
+/// The UUID or ObjectId that differs from `value` in its last bit alone.
+fn flip_last_bit(value: &Value) -> Option<Value> {
+    match *value {
+        Value::Uuid(bits) => Some(Value::Uuid(bits ^ 1)),
+        Value::ObjectId(mut bytes) => {
+            bytes[11] ^= 1;
+            Some(Value::ObjectId(bytes))
+        }
+        _ => None,
+    }
+}
+
+fn change_bytes(value: &Value, change: impl FnOnce(&[u8]) -> Vec<u8>) -> Option<Value> {
     if let Value::Binary(bytes) = value {
         Some(Value::Binary(change(bytes)))
     } else {
@@ -188,42 +189,51 @@ fn bytes(value: &Value, change: impl FnOnce(&[u8]) -> Vec<u8>) -> Option<Value> 
     }
 }
 
-fn elements(value: &Value, change: impl FnOnce(&mut Vec<Value>)) -> Option<Value> {
+/// Changes the elements of an array, which may be JSON. `None` for any other value.
+fn change_elements(value: &Value, change: impl FnOnce(&mut Vec<Value>)) -> Option<Value> {
     match value {
-        Value::Json(inner) => elements(inner, change).map(|inner| Value::Json(Box::new(inner))),
-        Value::Array(items) => Some(items.clone()).map(|mut items| {
+        Value::Json(inner) => {
+            change_elements(inner, change).map(|inner| Value::Json(Box::new(inner)))
+        }
+        Value::Array(items) => {
+            let mut items = items.clone();
             change(&mut items);
-            Value::Array(items)
-        }),
+            Some(Value::Array(items))
+        }
         _ => None,
     }
 }
 
-fn members(value: &Value, change: impl FnOnce(&mut Vec<(String, Value)>)) -> Option<Value> {
+/// Changes the members of an object, which may be JSON. `None` for any other value.
+fn change_members(value: &Value, change: impl FnOnce(&mut Vec<(String, Value)>)) -> Option<Value> {
     match value {
-        Value::Json(inner) => members(inner, change).map(|inner| Value::Json(Box::new(inner))),
-        Value::Object(members) => Some(members.clone()).map(|mut members| {
+        Value::Json(inner) => {
+            change_members(inner, change).map(|inner| Value::Json(Box::new(inner)))
+        }
+        Value::Object(members) => {
+            let mut members = members.clone();
             change(&mut members);
-            Value::Object(members)
-        }),
+            Some(Value::Object(members))
+        }
         _ => None,
     }
 }
 
-/// A JSON value with `change` made to every part that takes it.
-fn inside(value: &Value, change: &dyn Fn(&Value) -> Option<Value>) -> Option<Value> {
-    let part = |part: &Value| {
+/// Makes `change` to every part of a JSON value that takes it, at any depth. `None` for a value
+/// that has no parts.
+fn change_parts(value: &Value, change: &dyn Fn(&Value) -> Option<Value>) -> Option<Value> {
+    let changed = |part: &Value| {
         change(part)
-            .or_else(|| inside(part, change))
+            .or_else(|| change_parts(part, change))
             .unwrap_or_else(|| part.clone())
     };
     match value {
-        Value::Json(inner) => Some(Value::Json(Box::new(part(inner)))),
-        Value::Array(items) => Some(Value::Array(items.iter().map(part).collect())),
+        Value::Json(inner) => Some(Value::Json(Box::new(changed(inner)))),
+        Value::Array(items) => Some(Value::Array(items.iter().map(changed).collect())),
         Value::Object(members) => Some(Value::Object(
             members
                 .iter()
-                .map(|(name, member)| (name.clone(), part(member)))
+                .map(|(name, member)| (name.clone(), changed(member)))
                 .collect(),
         )),
         _ => None,

@@ -1,7 +1,7 @@
 //! The catalogue: errors that real migrations make, and correct variants that look like errors.
 //!
-//! A kind only says what becomes of a value. Whether that is an error is for the agreement to say, so a trimmed
-//! value is a correct variant under `trim = true`.
+//! A kind only says what becomes of a value. Whether that is an error is for the agreement to say,
+//! so a trimmed value is a correct variant under `trim = true`.
 
 mod any;
 mod composite;
@@ -16,9 +16,11 @@ pub use time::{nanos, shifted};
 
 use crate::value::{Distance, Kind as ValueKind, Leeway, Type, Value};
 
-/// Past the 65,535 bytes of MySQL's TEXT, the longest of the usual limits.
+/// The length of a long text where no type limits it. It is past the 65,535 bytes of MySQL's TEXT,
+/// the longest of the usual limits.
 pub const LONG_TEXT: usize = 70_000;
 
+/// What a kind applies to: a type of column, or something larger than a cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     Any,
@@ -38,38 +40,42 @@ pub enum Family {
 
 impl Family {
     pub fn name(self) -> &'static str {
-        [
-            "any type",
-            "numbers",
-            "time",
-            "text",
-            "booleans",
-            "bytes",
-            "UUIDs",
-            "JSON",
-            "arrays",
-            "references",
-            "rows",
-            "documents",
-            "settings",
-        ][self as usize]
+        match self {
+            Family::Any => "any type",
+            Family::Number => "numbers",
+            Family::Time => "time",
+            Family::Text => "text",
+            Family::Boolean => "booleans",
+            Family::Binary => "bytes",
+            Family::Uuid => "UUIDs",
+            Family::Json => "JSON",
+            Family::Array => "arrays",
+            Family::Reference => "references",
+            Family::Row => "rows",
+            Family::Document => "documents",
+            Family::Setting => "settings",
+        }
     }
 
+    /// Whether a column's type alone calls for the kinds of this family.
     pub fn suits(self, value_type: &Type) -> bool {
-        match (self, value_type) {
-            (Family::Any, _)
-            | (Family::Json | Family::Array, Type::Json)
-            | (Family::Array, Type::Array(_)) => true,
-            (Family::Number, _) => ValueKind::NUMBERS.has(value_type.kind()),
-            (
-                Family::Time,
-                Type::Date | Type::Timestamp { .. } | Type::Time { .. } | Type::Interval,
-            ) => true,
-            (Family::Text, Type::Text { .. } | Type::Untyped | Type::Enum(_)) => true,
-            (Family::Boolean, Type::Boolean)
-            | (Family::Binary, Type::Binary)
-            | (Family::Uuid, Type::Uuid | Type::ObjectId) => true,
-            _ => false,
+        match self {
+            Family::Any => true,
+            Family::Number => ValueKind::NUMBERS.has(value_type.kind()),
+            Family::Time => matches!(
+                value_type,
+                Type::Date | Type::Timestamp { .. } | Type::Time { .. } | Type::Interval
+            ),
+            Family::Text => matches!(
+                value_type,
+                Type::Text { .. } | Type::Untyped | Type::Enum(_)
+            ),
+            Family::Boolean => matches!(value_type, Type::Boolean),
+            Family::Binary => matches!(value_type, Type::Binary),
+            Family::Uuid => matches!(value_type, Type::Uuid | Type::ObjectId),
+            Family::Json => matches!(value_type, Type::Json),
+            Family::Array => matches!(value_type, Type::Json | Type::Array(_)),
+            Family::Reference | Family::Row | Family::Document | Family::Setting => false,
         }
     }
 }
@@ -78,48 +84,54 @@ impl Family {
 pub struct Context<'a> {
     /// The type of the side that gets the changed value.
     pub value_type: &'a Type,
-    /// That side's smallest step in a number, and in time.
+    /// That side's smallest step in a number.
     pub step: BigDecimal,
+    /// That side's smallest step in time, in nanoseconds.
     pub tick: i128,
+    /// The differences that the column's agreement allows.
     pub leeway: &'a Leeway,
+    /// The zone in which an agreed `precision` of a day is counted.
     pub day_zone: chrono_tz::Tz,
     pub tolerance: Option<&'a Distance>,
-    /// The same column in other rows.
+    /// Values of the same column in other rows.
     pub other_rows: &'a [Value],
     pub next_column: Option<&'a Value>,
     /// Values that the column's lookup or reference finds a row for.
     pub referable: &'a [Value],
-    /// Both sides are documents, so types and absent fields matter.
+    /// Whether both sides are documents, so that types and absent fields matter.
     pub documents: bool,
 }
 
+/// Gives what becomes of a value, or `None` if the kind does not apply to it.
+type Change = fn(&Value, &Context) -> Option<Value>;
+
+/// Gives pairs of values near a value: one that a side keeps, and one that the other side gets.
 type Edges = fn(&Value, &Context) -> Option<Vec<(Value, Value)>>;
 
+/// How the cases of a kind are made.
 #[derive(Clone, Copy)]
 pub enum Make {
-    /// What becomes of a value, if the kind applies to it.
-    Change(fn(&Value, &Context) -> Option<Value>),
-    /// Pairs of values near this one, all of which are planted.
+    /// One value is changed.
+    Change(Change),
+    /// Several pairs of values are made, and all of them are planted.
     Edges(Edges),
-    /// Made from more than one cell, by the generator.
+    /// The generator makes the case itself, from more than one cell.
     Elsewhere,
 }
 
+/// An entry of the catalogue.
 pub struct Kind {
     pub name: &'static str,
     pub family: Family,
-    /// It is correct whatever the agreement, or it is aimed at the agreement's edge.
+    /// Whether the kind is correct whatever the agreement, or is aimed at the agreement's edge.
     pub variant: bool,
+    /// How it comes about in a real migration, as the manual says it.
     pub arises: &'static str,
     pub make: Make,
 }
 
-const fn error(
-    family: Family,
-    name: &'static str,
-    arises: &'static str,
-    change: fn(&Value, &Context) -> Option<Value>,
-) -> Kind {
+/// A kind that damages one value.
+const fn error(family: Family, name: &'static str, arises: &'static str, change: Change) -> Kind {
     Kind {
         name,
         family,
@@ -129,18 +141,15 @@ const fn error(
     }
 }
 
-const fn variant(
-    family: Family,
-    name: &'static str,
-    arises: &'static str,
-    change: fn(&Value, &Context) -> Option<Value>,
-) -> Kind {
+/// A kind that gives the same value in another form.
+const fn variant(family: Family, name: &'static str, arises: &'static str, change: Change) -> Kind {
     Kind {
         variant: true,
         ..error(family, name, arises, change)
     }
 }
 
+/// A kind that plants pairs on both sides of a limit of the agreement.
 const fn edges(family: Family, name: &'static str, arises: &'static str, make: Edges) -> Kind {
     Kind {
         name,
@@ -151,6 +160,7 @@ const fn edges(family: Family, name: &'static str, arises: &'static str, make: E
     }
 }
 
+/// A kind that the generator plants itself.
 const fn elsewhere(family: Family, name: &'static str, arises: &'static str) -> Kind {
     Kind {
         name,
@@ -209,6 +219,7 @@ pub const FILTERED: Kind = elsewhere(
     "A row at or past the edge of a filter is lost or added",
 );
 
+/// The kinds of every family.
 pub fn catalogue() -> impl Iterator<Item = &'static Kind> + Clone {
     const MADE_ELSEWHERE: &[Kind] = &[
         ROW_MISSING,
@@ -232,4 +243,16 @@ pub fn catalogue() -> impl Iterator<Item = &'static Kind> + Clone {
     ]
     .into_iter()
     .flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_columns_get_the_kinds_for_arrays_too() {
+        assert!(Family::Json.suits(&Type::Json));
+        assert!(Family::Array.suits(&Type::Json));
+        assert!(!Family::Text.suits(&Type::Json));
+    }
 }

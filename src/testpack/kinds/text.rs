@@ -4,185 +4,129 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::Family::Text;
-use super::{Kind, error};
-use crate::value::Value;
+use super::{Context, Kind, LONG_TEXT, error};
+use crate::value::{Type, Value};
 
 pub const KINDS: &[Kind] = &[
     error(
         Text,
         "trimmed",
         "A loader strips the spaces around a value",
-        |value, _| text(value, |text| text.trim_matches(' ').to_owned()),
+        |value, _| change_text(value, |text| text.trim_matches(' ').to_owned()),
     ),
     error(
         Text,
         "padded",
         "A fixed-width column adds spaces at the end",
-        |value, _| text(value, |text| format!("{text}  ")),
+        |value, _| change_text(value, |text| format!("{text}  ")),
     ),
     error(
         Text,
         "leading-space",
         "A file written with \", \" keeps the space",
-        |value, _| text(value, |text| format!(" {text}")),
+        |value, _| change_text(value, |text| format!(" {text}")),
     ),
     error(
         Text,
         "upper-cased",
         "A rule or a case-blind merge puts text in capitals",
-        |value, _| text(value, str::to_ascii_uppercase),
+        |value, _| change_text(value, str::to_ascii_uppercase),
     ),
     error(
         Text,
         "lower-cased",
         "An address or code is put in lower case",
-        |value, _| text(value, str::to_ascii_lowercase),
+        |value, _| change_text(value, str::to_ascii_lowercase),
     ),
     error(
         Text,
         "accents-stripped",
         "Text is transliterated to ASCII",
-        |value, _| {
-            text(value, |text| {
-                text.nfd().filter(|c| !is_combining_mark(*c)).collect()
-            })
-        },
+        |value, _| change_text(value, strip_accents),
     ),
     error(
         Text,
         "unicode-form",
         "A file system or driver splits letters from their accents",
-        |value, _| text(value, |text| text.nfd().collect()),
+        |value, _| change_text(value, |text| text.nfd().collect()),
     ),
     error(
         Text,
         "encoded-twice",
         "UTF-8 is read as Latin-1 and encoded again",
-        |value, _| text(value, |text| text.bytes().map(char::from).collect()),
+        |value, _| change_text(value, |text| text.bytes().map(char::from).collect()),
     ),
     error(
         Text,
         "emoji-to-question-mark",
         "A three-byte character set has no room for emoji",
-        |value, _| {
-            text(value, |text| {
-                text.chars()
-                    .map(|c| if c.len_utf8() == 4 { '?' } else { c })
-                    .collect()
-            })
-        },
+        |value, _| change_text(value, replace_emoji),
     ),
     error(
         Text,
         "replacement-character",
         "A letter outside ASCII cannot be decoded",
-        |value, _| {
-            text(value, |text| {
-                text.chars()
-                    .map(|c| if c.is_ascii() { c } else { '\u{fffd}' })
-                    .collect()
-            })
-        },
+        |value, _| change_text(value, replace_non_ascii),
     ),
     error(
         Text,
         "cut-at-end",
         "A long value loses its end to a limit on length",
-        |value, context| {
-            let longest = if let crate::value::Type::Text {
-                length: Some(length),
-                ..
-            } = context.value_type
-            {
-                *length as usize
-            } else {
-                super::LONG_TEXT
-            };
-            let Value::Text(text) = value else {
-                return None;
-            };
-            let length = text.chars().count();
-            (length >= longest)
-                .then(|| Value::Text(text.chars().take(longest.min(length - 1)).collect()))
-        },
+        cut_at_end,
     ),
     error(
         Text,
         "one-character",
         "One character is damaged on the way",
-        |value, _| {
-            text(value, |text| {
-                text.chars()
-                    .enumerate()
-                    .map(|(place, c)| {
-                        if place > 0 {
-                            c
-                        } else if c == 'q' {
-                            'z'
-                        } else {
-                            'q'
-                        }
-                    })
-                    .collect()
-            })
-        },
+        |value, _| change_text(value, damage_first_character),
     ),
     error(
         Text,
         "line-ends",
         "A transfer in text mode turns CRLF into LF",
-        |value, _| text(value, |text| text.replace("\r\n", "\n")),
+        |value, _| change_text(value, |text| text.replace("\r\n", "\n")),
     ),
     error(
         Text,
         "line-break-to-space",
         "An export flattens lines so that a row stays on one",
-        |value, _| text(value, |text| text.replace('\n', " ")),
+        |value, _| change_text(value, |text| text.replace('\n', " ")),
     ),
     error(
         Text,
         "inner-spaces",
         "Runs of spaces are collapsed",
-        |value, _| text(value, |text| text.replace("  ", " ")),
+        |value, _| change_text(value, |text| text.replace("  ", " ")),
     ),
     error(
         Text,
         "no-break-space",
         "A no-break space becomes a plain one",
-        |value, _| text(value, |text| text.replace('\u{a0}', " ")),
+        |value, _| change_text(value, |text| text.replace('\u{a0}', " ")),
     ),
     error(
         Text,
         "doubled-quotes",
         "Quotes are escaped twice",
-        |value, _| text(value, |text| text.replace('"', "\"\"").replace('\'', "''")),
+        |value, _| change_text(value, |text| text.replace('"', "\"\"").replace('\'', "''")),
     ),
     error(
         Text,
         "backslash-lost",
         "A backslash is taken for an escape",
-        |value, _| text(value, |text| text.replace('\\', "")),
+        |value, _| change_text(value, |text| text.replace('\\', "")),
     ),
     error(
         Text,
         "punctuation-lost",
         "A phone number or code is stripped to its letters and digits",
-        |value, _| text(value, |text| text.replace(['-', '.', '/'], "")),
+        |value, _| change_text(value, |text| text.replace(['-', '.', '/'], "")),
     ),
     error(
         Text,
         "leading-zeros-lost",
         "A code is taken for a number",
-        |value, _| {
-            text(value, |text| {
-                if text.bytes().all(|byte| byte.is_ascii_digit()) && text.len() > 1 {
-                    text.trim_start_matches('0')
-                } else {
-                    text
-                }
-                .to_owned()
-            })
-        },
+        |value, _| change_text(value, strip_leading_zeros),
     ),
     error(
         Text,
@@ -210,10 +154,84 @@ pub const KINDS: &[Kind] = &[
     ),
 ];
 
-fn text(value: &Value, change: impl FnOnce(&str) -> String) -> Option<Value> {
+fn change_text(value: &Value, change: impl FnOnce(&str) -> String) -> Option<Value> {
     if let Value::Text(text) = value {
         Some(Value::Text(change(text)))
     } else {
         None
+    }
+}
+
+fn strip_accents(text: &str) -> String {
+    text.nfd().filter(|c| !is_combining_mark(*c)).collect()
+}
+
+/// Puts `?` for each character that takes four bytes in UTF-8.
+fn replace_emoji(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.len_utf8() == 4 { '?' } else { c })
+        .collect()
+}
+
+fn replace_non_ascii(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_ascii() { c } else { '\u{fffd}' })
+        .collect()
+}
+
+fn damage_first_character(text: &str) -> String {
+    let mut characters = text.chars();
+    match characters.next() {
+        Some('q') => format!("z{}", characters.as_str()),
+        Some(_) => format!("q{}", characters.as_str()),
+        None => String::new(),
+    }
+}
+
+/// Strips the leading zeros of a text that is two or more digits and nothing else.
+fn strip_leading_zeros(text: &str) -> String {
+    if text.len() > 1 && text.bytes().all(|byte| byte.is_ascii_digit()) {
+        text.trim_start_matches('0').to_owned()
+    } else {
+        text.to_owned()
+    }
+}
+
+/// Cuts a text that reaches its type's limit on length. It loses at least one character.
+fn cut_at_end(value: &Value, context: &Context) -> Option<Value> {
+    let Value::Text(text) = value else {
+        return None;
+    };
+    let limit = match context.value_type {
+        Type::Text {
+            length: Some(length),
+            ..
+        } => *length as usize,
+        _ => LONG_TEXT,
+    };
+    let length = text.chars().count();
+    if length < limit {
+        return None;
+    }
+    let kept = limit.min(length - 1);
+    Some(Value::Text(text.chars().take(kept).collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_character_always_changes() {
+        assert_eq!(damage_first_character("été"), "qté");
+        assert_eq!(damage_first_character("quay"), "zuay");
+        assert_eq!(damage_first_character(""), "");
+    }
+
+    #[test]
+    fn only_codes_of_digits_lose_their_zeros() {
+        assert_eq!(strip_leading_zeros("007"), "7");
+        assert_eq!(strip_leading_zeros("0"), "0");
+        assert_eq!(strip_leading_zeros("00A"), "00A");
     }
 }

@@ -1,7 +1,7 @@
 //! Kinds for dates, timestamps, times and intervals.
 
 use super::Family::Time;
-use super::{Kind, edges, error, variant};
+use super::{Context, Kind, edges, error, variant};
 use crate::value::moment::{self, DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND};
 use crate::value::{Precision, Value};
 
@@ -16,13 +16,13 @@ pub const KINDS: &[Kind] = &[
         Time,
         "microseconds-dropped",
         "BSON, Java or JavaScript keeps only milliseconds",
-        |value, _| cut(value, MILLISECOND),
+        |value, _| truncated(value, MILLISECOND),
     ),
     error(
         Time,
         "fraction-dropped",
         "A format or type with whole seconds drops the fraction",
-        |value, _| cut(value, SECOND),
+        |value, _| truncated(value, SECOND),
     ),
     error(
         Time,
@@ -46,16 +46,7 @@ pub const KINDS: &[Kind] = &[
         Time,
         "twelve-hours",
         "A twelve-hour format is written without AM or PM",
-        |value, _| {
-            shifted(
-                value,
-                if nanos(value)?.rem_euclid(DAY) < 12 * HOUR {
-                    12 * HOUR
-                } else {
-                    -12 * HOUR
-                },
-            )
-        },
+        |value, _| swap_am_and_pm(value),
     ),
     error(
         Time,
@@ -67,10 +58,7 @@ pub const KINDS: &[Kind] = &[
         Time,
         "across-midnight",
         "A shift moves a late time into the next day",
-        |value, _| {
-            let rest = nanos(value)?.rem_euclid(DAY);
-            (rest >= 23 * HOUR).then(|| shifted(value, DAY - rest + 15 * SECOND))?
-        },
+        |value, _| across_midnight(value),
     ),
     error(
         Time,
@@ -82,19 +70,19 @@ pub const KINDS: &[Kind] = &[
         Time,
         "day-month-swapped",
         "A date is read month first instead of day first",
-        |value, _| dated(value, |(year, month, day)| (year, day, month)),
+        |value, _| change_date(value, |(year, month, day)| (year, day, month)),
     ),
     error(
         Time,
         "century",
         "A two-digit year is given the wrong century",
-        |value, _| dated(value, |(year, month, day)| (year - 100, month, day)),
+        |value, _| change_date(value, |(year, month, day)| (year - 100, month, day)),
     ),
     error(
         Time,
         "time-dropped",
         "A timestamp is mapped to a date",
-        |value, _| value.wall_nanos().and(cut(value, DAY)),
+        |value, _| value.wall_nanos().and(truncated(value, DAY)),
     ),
     error(
         Time,
@@ -106,69 +94,108 @@ pub const KINDS: &[Kind] = &[
         Time,
         "infinity-clamped",
         "Infinity becomes the last day of 9999",
-        |value, _| {
-            moment::parse_moment("9999-12-31").filter(|_| matches!(value, Value::Forever { .. }))
-        },
+        |value, _| clamp_infinity(value),
     ),
     error(
         Time,
         "month-to-days",
         "An interval passes through a fixed length of time",
-        |value, _| match *value {
-            Value::Interval {
-                months,
-                days,
-                nanos,
-            } => Some(Value::Interval {
-                months: 0,
-                days: days.checked_add(months.checked_mul(30)?)?,
-                nanos,
-            }),
-            _ => None,
-        },
+        |value, _| months_to_days(value),
     ),
     variant(
         Time,
         "other-offset",
         "The same instant is written at another offset",
-        |value, _| match value {
-            Value::Instant(nanos) => Some(Value::Text(format!(
-                "{}-03:30",
-                moment::spell_timestamp(nanos - 3 * HOUR - 30 * MINUTE)
-            ))),
-            _ => None,
-        },
+        |value, _| at_other_offset(value),
     ),
     edges(
         Time,
         "precision-edge",
         "The first and last moments of one unit of the agreed `precision`, and their neighbours",
-        |value, context| {
-            let (precision, tick) = (context.leeway.precision?, context.tick);
-            let offset = if precision == Precision::Day {
-                moment::wall(nanos(value)?, context.day_zone) - nanos(value)?
-            } else {
-                0
-            };
-            let (unit, start) = (
-                precision.nanos(),
-                shifted(&cut(&shifted(value, offset)?, precision.nanos())?, -offset)?,
-            );
-            let pairs = [
-                (0, unit - tick),
-                (0, unit / 2),
-                (0, -tick),
-                (unit, unit - tick),
-                (0, unit),
-            ];
-            pairs
-                .into_iter()
-                .map(|(kept, changed)| shifted(&start, kept).zip(shifted(&start, changed)))
-                .collect()
-        },
+        precision_edges,
     ),
 ];
 
+fn swap_am_and_pm(value: &Value) -> Option<Value> {
+    let time_of_day = nanos(value)?.rem_euclid(DAY);
+    if time_of_day < 12 * HOUR {
+        shifted(value, 12 * HOUR)
+    } else {
+        shifted(value, -12 * HOUR)
+    }
+}
+
+/// Moves a time in the last hour of a day to 15 seconds past midnight.
+fn across_midnight(value: &Value) -> Option<Value> {
+    let time_of_day = nanos(value)?.rem_euclid(DAY);
+    if time_of_day < 23 * HOUR {
+        return None;
+    }
+    shifted(value, DAY - time_of_day + 15 * SECOND)
+}
+
+fn clamp_infinity(value: &Value) -> Option<Value> {
+    match value {
+        Value::Forever { .. } => moment::parse_moment("9999-12-31"),
+        _ => None,
+    }
+}
+
+/// Counts each month of an interval as 30 days.
+fn months_to_days(value: &Value) -> Option<Value> {
+    let Value::Interval {
+        months,
+        days,
+        nanos,
+    } = *value
+    else {
+        return None;
+    };
+    Some(Value::Interval {
+        months: 0,
+        days: days.checked_add(months.checked_mul(30)?)?,
+        nanos,
+    })
+}
+
+/// Spells an instant at the offset -03:30.
+fn at_other_offset(value: &Value) -> Option<Value> {
+    let Value::Instant(nanos) = value else {
+        return None;
+    };
+    let wall_clock = moment::spell_timestamp(nanos - 3 * HOUR - 30 * MINUTE);
+    Some(Value::Text(format!("{wall_clock}-03:30")))
+}
+
+/// Pairs in and around the unit of the agreed `precision` that holds `value`, such as its second.
+fn precision_edges(value: &Value, context: &Context) -> Option<Vec<(Value, Value)>> {
+    let precision = context.leeway.precision?;
+    let unit = precision.nanos();
+    let tick = context.tick;
+    // A day starts at midnight in `day_zone`, and not in UTC.
+    let zone_offset = if precision == Precision::Day {
+        moment::wall(nanos(value)?, context.day_zone) - nanos(value)?
+    } else {
+        0
+    };
+    let local_start = truncated(&shifted(value, zone_offset)?, unit)?;
+    let start = shifted(&local_start, -zone_offset)?;
+    let offsets = [
+        (0, unit - tick),
+        (0, unit / 2),
+        (0, -tick),
+        (unit, unit - tick),
+        (0, unit),
+    ];
+    let mut pairs = Vec::new();
+    for (kept, changed) in offsets {
+        pairs.push((shifted(&start, kept)?, shifted(&start, changed)?));
+    }
+    Some(pairs)
+}
+
+/// The nanoseconds of a value: since midnight for a time, since 1970 for a date or timestamp, and
+/// apart from its months and days for an interval.
 pub fn nanos(value: &Value) -> Option<i128> {
     match value {
         Value::Time(nanos) => Some((*nanos).into()),
@@ -177,14 +204,15 @@ pub fn nanos(value: &Value) -> Option<i128> {
     }
 }
 
+/// Moves a value `by` some nanoseconds.
+///
+/// A date that no longer falls on midnight becomes a local timestamp. A time that would leave its
+/// day gives `None`.
 pub fn shifted(value: &Value, by: i128) -> Option<Value> {
     let moved = nanos(value)? + by;
     Some(match *value {
-        Value::Time(_) => Value::Time(
-            i64::try_from(moved)
-                .ok()
-                .filter(|_| (0..DAY).contains(&moved))?,
-        ),
+        Value::Time(_) if !(0..DAY).contains(&moved) => return None,
+        Value::Time(_) => Value::Time(i64::try_from(moved).ok()?),
         Value::Interval { months, days, .. } => Value::Interval {
             months,
             days,
@@ -196,18 +224,44 @@ pub fn shifted(value: &Value, by: i128) -> Option<Value> {
     })
 }
 
-fn cut(value: &Value, unit: i128) -> Option<Value> {
+/// Rounds a value down to a whole `unit`, which is given in nanoseconds.
+fn truncated(value: &Value, unit: i128) -> Option<Value> {
     shifted(value, -nanos(value)?.rem_euclid(unit))
 }
 
 /// Year, month and day.
 type Civil = (i64, u32, u32);
 
-fn dated(value: &Value, change: fn(Civil) -> Civil) -> Option<Value> {
+/// Changes the date and keeps the time of day. `None` if there is no such date.
+fn change_date(value: &Value, change: fn(Civil) -> Civil) -> Option<Value> {
     let days = i64::try_from(value.wall_nanos()?.div_euclid(DAY)).ok()?;
     let (year, month, day) = change(moment::civil(days));
-    shifted(
-        value,
-        i128::from(moment::days_from(year, month, day)? - days) * DAY,
-    )
+    let days_moved = moment::days_from(year, month, day)? - days;
+    shifted(value, i128::from(days_moved) * DAY)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_cannot_be_shifted_out_of_its_day() {
+        assert_eq!(shifted(&Value::Time(0), 1), Some(Value::Time(1)));
+        assert_eq!(shifted(&Value::Time(0), -1), None);
+        assert_eq!(shifted(&Value::Time(0), DAY), None);
+    }
+
+    #[test]
+    fn a_date_stays_a_date_only_at_midnight() {
+        assert_eq!(shifted(&Value::Date(0), DAY), Some(Value::Date(1)));
+        assert_eq!(shifted(&Value::Date(0), HOUR), Some(Value::Local(HOUR)));
+    }
+
+    #[test]
+    fn truncation_rounds_down_before_1970_too() {
+        assert_eq!(
+            truncated(&Value::Instant(-1), SECOND),
+            Some(Value::Instant(-SECOND))
+        );
+    }
 }
