@@ -1,12 +1,12 @@
-//! Between a pack's text and stored cells.
+//! Converts between the text that a pack has for a cell and the value that a field stores.
 
 use super::CellText;
 use crate::base::{Error, Located, RedactableText, Result, Side};
 use crate::connect::documents::extended;
-use crate::plan::{ColumnPlan, Field, TablePlan, find_column};
+use crate::plan::{Field, TablePlan, find_column};
 use crate::value::{Kind, Spelling, Type, Value, moment, read};
 
-/// The column that a pack names.
+/// The position in the plan of the column that a pack names.
 pub fn column(plan: &TablePlan, name: &Located<String>) -> Result<usize> {
     find_column(&plan.columns, name).ok_or_else(|| {
         name.blame(Error::unknown(
@@ -15,12 +15,6 @@ pub fn column(plan: &TablePlan, name: &Located<String>) -> Result<usize> {
             plan.column_names(),
         ))
     })
-}
-
-pub fn field<'a>(column: &'a ColumnPlan, side: Side, name: &Located<String>) -> Result<&'a Field> {
-    column.fields[side]
-        .as_ref()
-        .ok_or_else(|| name.error(format!("the {side} has no column `{name}`")))
 }
 
 /// The cell as the field would store it, or `None` if it cannot.
@@ -33,54 +27,68 @@ pub fn stored(field: &Field, keeps_absent: bool, text: &CellText) -> Option<Valu
             Value::Null => stored(field, keeps_absent, &CellText::Null),
             value => declared.store(&value),
         },
-        CellText::Plain(text) if *declared == Type::Any => {
-            let as_usual = read(text, &field.layout.value_type.opened(), Spelling::Cell)
-                .filter(|_| field.layout.reading.is_none());
-            Some(
-                match as_usual.or_else(|| {
-                    read(text, &Type::Decimal(None), Spelling::Cell)
-                        .filter(|_| field.layout.value_type.kind() == Kind::Number)
-                }) {
-                    Some(Value::Json(inner)) => *inner,
-                    Some(moment) if let Some(nanos) = moment.wall_nanos() => Value::Instant(nanos),
-                    Some(value) => value,
-                    None => Value::text(text),
-                },
-            )
-        }
-        CellText::Plain(text) => {
-            match (read(text, &declared.opened(), Spelling::Cell)?, declared) {
-                // A column with no zone holds the time on its own clock.
-                (Value::Instant(nanos), Type::Timestamp { zoned: false, .. } | Type::Date) => {
-                    declared.store(&Value::Local(moment::wall(nanos, field.layout.zone)))
-                }
-                (
-                    local @ (Value::Local(_) | Value::Date(_)),
-                    Type::Timestamp { zoned: true, .. },
-                ) => declared.store(&Value::Instant(moment::instant(&local, field.layout.zone)?)),
-                (value, _) => declared.store(&value),
-            }
-        }
+        CellText::Plain(text) if *declared == Type::Any => Some(read_for_any_type(field, text)),
+        CellText::Plain(text) => read_as_declared(field, text),
     }
 }
 
-/// Text that [`stored`] reads back as this cell, if there is any.
+/// Reads text for a field that can hold any type. The text gets the field's usual type if it can
+/// be read as that, and otherwise stays text.
+fn read_for_any_type(field: &Field, text: &str) -> Value {
+    let usual_type = &field.layout.value_type;
+    let mut value = None;
+    if field.layout.reading.is_none() {
+        value = read(text, &usual_type.opened(), Spelling::Cell);
+    }
+    if value.is_none() && usual_type.kind() == Kind::Number {
+        value = read(text, &Type::Decimal(None), Spelling::Cell);
+    }
+    match value {
+        Some(Value::Json(inner)) => *inner,
+        Some(moment) if let Some(nanos) = moment.wall_nanos() => Value::Instant(nanos),
+        Some(value) => value,
+        None => Value::text(text),
+    }
+}
+
+/// Reads text as the field's declared type, or gives `None` if that type cannot hold it.
+fn read_as_declared(field: &Field, text: &str) -> Option<Value> {
+    let declared = &field.column.value_type;
+    let zone = field.layout.zone;
+    let value = match (read(text, &declared.opened(), Spelling::Cell)?, declared) {
+        // A column with no zone holds the time on its own clock.
+        (Value::Instant(nanos), Type::Timestamp { zoned: false, .. } | Type::Date) => {
+            Value::Local(moment::wall(nanos, zone))
+        }
+        (local @ (Value::Local(_) | Value::Date(_)), Type::Timestamp { zoned: true, .. }) => {
+            Value::Instant(moment::instant(&local, zone)?)
+        }
+        (value, _) => value,
+    };
+    declared.store(&value)
+}
+
+/// Text that [`stored`] reads back as this cell, if there is any. Plain text is tried before JSON.
 pub fn text_for(field: &Field, keeps_absent: bool, cell: &Value) -> Option<CellText> {
-    match cell {
-        Value::Null => Some(CellText::Null),
-        Value::Absent => Some(CellText::Absent),
+    let candidates = match cell {
+        Value::Null => return Some(CellText::Null),
+        Value::Absent => return Some(CellText::Absent),
         _ => [
             CellText::Plain(cell.to_string()),
             CellText::Json(extended::spell(cell)),
-        ]
-        .into_iter()
-        .find(|text| {
-            // NaN is not equal to itself, but its spelling is.
-            stored(field, keeps_absent, text).is_some_and(|read| {
-                read == *cell || read.kind() == cell.kind() && read.to_string() == "NaN"
-            })
-        }),
+        ],
+    };
+    for text in candidates {
+        let Some(read_back) = stored(field, keeps_absent, &text) else {
+            continue;
+        };
+        // NaN is not equal to itself, but its spelling is.
+        if read_back == *cell || (read_back.kind() == cell.kind() && read_back.to_string() == "NaN")
+        {
+            return Some(text);
+        }
     }
+    None
 }
 
 /// The type that limits what can be planted in a field.
@@ -93,37 +101,30 @@ pub fn planted_type(field: &Field) -> &Type {
     }
 }
 
-/// A value as an edit spells it and as the field then stores it, if it can.
+/// Prepares `value` for planting: it gives the text that an edit has for it, and the cell that the
+/// field then stores. `None` if the field cannot hold the value.
 pub fn cell(field: &Field, keeps_absent: bool, value: &Value) -> Option<(CellText, Value)> {
     let attempt = |text: CellText| stored(field, keeps_absent, &text).map(|stored| (text, stored));
     match (value, &field.layout.reading) {
         (Value::Null, _) => attempt(CellText::Null),
-        (Value::Absent, _) => attempt(CellText::Absent).filter(|_| keeps_absent),
+        (Value::Absent, _) if keeps_absent => attempt(CellText::Absent),
+        (Value::Absent, _) => None,
         (_, Some(reading)) => {
-            // A timestamp keeps its own clock: storing it in the reading's type would pin it to UTC.
-            let keeps = matches!(value, Value::Text(_))
-                || value.wall_nanos().is_some() && reading.as_type != Type::Date;
-            let text = reading.spell(&if keeps {
-                value.clone()
+            // A timestamp keeps its own clock: storing it in the reading's type would pin it to
+            // UTC.
+            let is_timestamp = value.wall_nanos().is_some() && reading.as_type != Type::Date;
+            let text = if is_timestamp || matches!(value, Value::Text(_)) {
+                reading.spell(value)
             } else {
-                reading.as_type.store(value)?
-            });
+                reading.spell(&reading.as_type.store(value)?)
+            };
+            // A cell that the reading cannot parse stays text, and is not the value that was meant.
             attempt(CellText::Plain(text))
                 .filter(|(_, stored)| field.layout.interpret(stored).kind() != Kind::Text)
         }
         _ if field.column.value_type == Type::Any => {
-            let value = match value {
-                Value::Json(inner) => (**inner).clone(),
-                Value::Real(_) | Value::Number(_) if field.layout.value_type == Type::Float => {
-                    Type::Float.store(value)?
-                }
-                Value::Date(_) | Value::Local(_) => {
-                    Value::Instant(moment::instant(value, field.layout.zone)?)
-                }
-                Value::Forever { .. } => return None,
-                other => other.clone(),
-            };
-            text_for(field, keeps_absent, &value).and_then(attempt)
+            let value = adapt_for_any_type(field, value)?;
+            attempt(text_for(field, keeps_absent, &value)?)
         }
         (Value::Boolean(truth), _) => attempt(CellText::Plain(truth.to_string()))
             .or_else(|| attempt(CellText::Plain(u8::from(*truth).to_string()))),
@@ -131,6 +132,23 @@ pub fn cell(field: &Field, keeps_absent: bool, value: &Value) -> Option<(CellTex
     }
 }
 
+/// The form that a field of any type has for `value`, as in a document: JSON is not wrapped, and
+/// every date is a finite instant.
+fn adapt_for_any_type(field: &Field, value: &Value) -> Option<Value> {
+    match value {
+        Value::Json(inner) => Some((**inner).clone()),
+        Value::Real(_) | Value::Number(_) if field.layout.value_type == Type::Float => {
+            Type::Float.store(value)
+        }
+        Value::Date(_) | Value::Local(_) => {
+            moment::instant(value, field.layout.zone).map(Value::Instant)
+        }
+        Value::Forever { .. } => None,
+        other => Some(other.clone()),
+    }
+}
+
+/// Whether `side` tells an absent field from a NULL one.
 pub fn keeps_absent(plan: &TablePlan, side: Side) -> bool {
     plan.inputs[side]
         .nested
@@ -145,33 +163,33 @@ pub fn resolve(
     (name, text): &(Located<String>, Located<CellText>),
 ) -> Result<(usize, Value)> {
     let column = &plan.columns[column(plan, name)?];
-    let field = field(column, side, name)?;
-    let cannot_hold = || {
-        let not_null = if field.column.nullable {
-            ""
-        } else {
-            " NOT NULL"
-        };
-        let cause = RedactableText::from(format!(
-            "the {side}'s {name} is {}{not_null}, and cannot hold ",
-            field.column.declared
-        ));
-        text.error(cause.data(&column.name, text.to_string()))
+    let Some(field) = &column.fields[side] else {
+        return Err(name.error(format!("the {side} has no column `{name}`")));
     };
-    Ok((
-        field.index,
-        stored(field, keeps_absent(plan, side), text).ok_or_else(cannot_hold)?,
-    ))
+    if let Some(value) = stored(field, keeps_absent(plan, side), text) {
+        return Ok((field.index, value));
+    }
+    let not_null = if field.column.nullable {
+        ""
+    } else {
+        " NOT NULL"
+    };
+    let cause = RedactableText::from(format!(
+        "the {side}'s {name} is {}{not_null}, and cannot hold ",
+        field.column.declared
+    ));
+    Err(text.error(cause.data(&column.name, text.to_string())))
 }
 
 impl CellText {
-    /// `None` for NULL.
+    /// The cell as reports show it. `None` for NULL and for an absent cell.
     pub fn spelled(&self) -> Option<String> {
         match self {
             CellText::Plain(text) => Some(text.clone()),
-            CellText::Json(json) => {
-                extended::parse(json).map_or(Some(json.clone()), |value| value.spelled())
-            }
+            CellText::Json(json) => match extended::parse(json) {
+                Ok(value) => value.spelled(),
+                Err(_) => Some(json.clone()),
+            },
             CellText::Null | CellText::Absent => None,
         }
     }

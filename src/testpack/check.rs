@@ -1,8 +1,10 @@
-//! `testpack check`: written or generated cases on a config's tables.
+//! The work of `testpack check`: it runs written or generated cases on a config's tables.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::blind::blind_spots;
+use indexmap::IndexMap;
+
+use super::diagnosis::blind_spots;
 use super::documents::feeds_both;
 use super::generate::{Generated, generate};
 use super::proof::prove;
@@ -15,28 +17,33 @@ use crate::config::Config;
 use crate::engine::Engine;
 use crate::plan::{self, Entry, Locations, TablePlan};
 
-/// The plans in groups that share no collection. A group is staged together, since one document feeds all of it.
+/// Puts the plans into groups, so that no two groups share a collection. A group is staged
+/// together, since one document feeds all of its tables.
 pub fn groups(entries: &[Entry]) -> Vec<Vec<&TablePlan>> {
     let mut groups: Vec<Vec<&TablePlan>> = Vec::new();
     for plan in entries.iter().filter_map(Entry::plan) {
-        let shares = |group: &Vec<&TablePlan>| {
-            group.iter().any(|other| {
-                Side::BOTH
-                    .into_iter()
-                    .any(|side| feeds_both(plan, other, side))
-            })
-        };
-        let place = groups.iter().position(shares).unwrap_or(groups.len());
-        let joined: Vec<&TablePlan> = groups
-            .extract_if(.., |group| shares(group))
+        // The plan may link several groups. They are joined at the place of the first.
+        let place = groups
+            .iter()
+            .position(|group| shares_collection(plan, group))
+            .unwrap_or(groups.len());
+        let mut joined: Vec<&TablePlan> = groups
+            .extract_if(.., |group| shares_collection(plan, group))
             .flatten()
-            .chain([plan])
             .collect();
+        joined.push(plan);
         groups.insert(place, joined);
     }
     groups
 }
 
+fn shares_collection(plan: &TablePlan, group: &[&TablePlan]) -> bool {
+    group
+        .iter()
+        .any(|other| feeds_both(plan, other, Side::Source) || feeds_both(plan, other, Side::Target))
+}
+
+/// Stages the tables of one group.
 pub fn load(engine: &Engine, group: &[&TablePlan]) -> Result<Vec<StagedTable>> {
     group
         .iter()
@@ -45,16 +52,15 @@ pub fn load(engine: &Engine, group: &[&TablePlan]) -> Result<Vec<StagedTable>> {
 }
 
 fn check_readable(engine: &Engine, entries: &[Entry]) -> Result<()> {
-    entries.iter().try_for_each(|entry| {
+    for entry in entries {
         if let Entry::Unreadable { error, .. } = entry {
-            Err(error.clone())
-        } else {
-            Ok(())
+            return Err(error.clone());
         }
-    })?;
+    }
     StagedTable::check_all(engine, entries)
 }
 
+/// Runs the cases of written packs.
 pub fn check_packs(engine: &Engine, config: &Config, packs: &[Pack]) -> Result<CheckResult> {
     let mut result = CheckResult::new(engine, None)?;
     for pack in packs {
@@ -71,6 +77,7 @@ pub fn check_packs(engine: &Engine, config: &Config, packs: &[Pack]) -> Result<C
             result.cases.extend(run_written(&group, &pack.cases)?);
             result.tables.extend(group.iter().map(CheckedTable::of));
         }
+        // The cases ran table by table, and are reported in the pack's order.
         let places: HashMap<&str, usize> = pack
             .cases
             .iter()
@@ -83,53 +90,53 @@ pub fn check_packs(engine: &Engine, config: &Config, packs: &[Pack]) -> Result<C
     Ok(result.decided())
 }
 
-/// A case on a table that is not compared would never run, and so never fail.
+/// Checks that every case names a table that is compared. Any other case would never run, and so
+/// never fail.
 pub fn check_tables_compared(pack: &Pack, entries: &[Entry]) -> Result<()> {
-    let compared = entries
+    let names = entries
         .iter()
         .filter_map(Entry::plan)
         .map(|plan| plan.name.as_str());
-    match pack
-        .cases
-        .iter()
-        .map(|case| &case.table)
-        .find(|name| !compared.clone().any(|each| each == name.value))
-    {
-        Some(name) => Err(name.blame(Error::unknown(
-            format!("no table `{name}` is compared, so no case can run on it"),
-            name,
-            compared,
-        ))),
-        None => Ok(()),
+    let compared: HashSet<&str> = names.clone().collect();
+    for case in &pack.cases {
+        let name = &case.table;
+        if !compared.contains(name.as_str()) {
+            let cause = format!("no table `{name}` is compared, so no case can run on it");
+            return Err(name.blame(Error::unknown(cause, name, names)));
+        }
     }
+    Ok(())
 }
 
 /// The tables that the cases name, and those that their edited documents also feed.
 fn tables_needed(config: &Config, pack: &Pack) -> Vec<Located<String>> {
-    let mut names: indexmap::IndexMap<&str, &Located<String>> = indexmap::IndexMap::new();
+    let mut names: IndexMap<&str, &Located<String>> = IndexMap::new();
     for case in &pack.cases {
         names.entry(&case.table).or_insert(&case.table);
-        let own = config
-            .tables
-            .iter()
-            .find(|table| table.name.value == case.table.value);
-        for edit in case
-            .edits
-            .iter()
-            .filter(|edit| matches!(edit.action, Action::Document { .. }))
-        {
-            let fed = config.tables.iter().filter(|table| {
-                own.is_some_and(|own| {
-                    own.stored_name(edit.side).value == table.stored_name(edit.side).value
-                })
-            });
-            fed.for_each(|table| _ = names.entry(&table.name).or_insert(&table.name));
+        for edit in &case.edits {
+            if !matches!(edit.action, Action::Document { .. }) {
+                continue;
+            }
+            let case_table = config
+                .tables
+                .iter()
+                .find(|table| table.name.value == case.table.value);
+            let Some(case_table) = case_table else {
+                continue;
+            };
+            let collection = case_table.stored_name(edit.side);
+            for table in &config.tables {
+                if table.stored_name(edit.side).value == collection.value {
+                    names.entry(&table.name).or_insert(&table.name);
+                }
+            }
         }
     }
     names.into_values().cloned().collect()
 }
 
-/// A misspelt name would leave the live connection in use.
+/// Checks that each `[frozen.NAME]` names a table or a lookup. A misspelt name would leave the live
+/// connection in use.
 fn check_frozen_names(config: &Config, pack: &Pack) -> Result<()> {
     let mut known: Vec<&str> = config
         .tables
@@ -145,18 +152,13 @@ fn check_frozen_names(config: &Config, pack: &Pack) -> Result<()> {
             .chain(&column.references);
         known.extend(references.map(|reference| reference.from.as_str()));
     }
-    match pack
-        .frozen
-        .iter()
-        .find(|(name, _)| !known.contains(&name.as_str()))
-    {
-        Some((name, _)) => Err(name.blame(Error::unknown(
-            format!("the config has no table or lookup `{name}` to freeze"),
-            name,
-            known,
-        ))),
-        None => Ok(()),
+    for (name, _) in &pack.frozen {
+        if !known.contains(&name.as_str()) {
+            let cause = format!("the config has no table or lookup `{name}` to freeze");
+            return Err(name.blame(Error::unknown(cause, name, known)));
+        }
     }
+    Ok(())
 }
 
 /// Generates and runs the cases of each table. It also gives the cases, for writing as a pack.
@@ -166,64 +168,75 @@ pub fn check_generated(
     seed: u64,
 ) -> Result<(CheckResult, Vec<Case>)> {
     check_readable(engine, entries)?;
-    let (mut result, mut cases) = (CheckResult::new(engine, Some(seed))?, Vec::new());
+    let mut result = CheckResult::new(engine, Some(seed))?;
     for entry in entries {
         if let Entry::Unpaired { name, side, .. } = entry {
-            result
-                .notes
-                .push(format!("{name} is only in the {side}, so it has no cases.").into());
+            let note = format!("{name} is only in the {side}, so it has no cases.");
+            result.notes.push(note.into());
         }
     }
+    let mut cases = Vec::new();
     parallel::in_order(
         groups(entries),
         Limits::get().jobs,
         |group| load(engine, &group),
-        |group| {
+        |group| -> Result<()> {
             let group = group?;
-            (0..group.len()).try_for_each(|own| {
-                add_generated(&group, own, seed, &mut result).map(|own| cases.extend(own))
-            })
+            for table_index in 0..group.len() {
+                cases.extend(add_generated(&group, table_index, seed, &mut result)?);
+            }
+            Ok(())
         },
     )?;
     Ok((result.decided(), cases))
 }
 
+/// Proves the settings of `group[table_index]`, generates and runs its cases, and adds all of that
+/// to `result`. It gives the cases that can be written as a pack.
 pub fn add_generated(
     group: &[StagedTable],
-    own: usize,
+    table_index: usize,
     seed: u64,
     result: &mut CheckResult,
 ) -> Result<Vec<Case>> {
-    let (table, name) = (&group[own], &group[own].plan.name);
-    let (claims, mut hidden) = (prove(table), Hidden::new(table));
+    let table = &group[table_index];
+    let name = &table.plan.name;
+    let claims = prove(table);
     let Generated {
         mut trials,
         not_applicable,
-    } = generate(group, own, &claims, seed)?;
+    } = generate(group, table_index, &claims, seed)?;
     let none_planted = trials.is_empty();
+
+    let mut hidden = Hidden::new(table);
     trials.extend(hidden.trials(&claims)?);
     let spots = blind_spots(table, &trials, &mut hidden)?;
     result.proofs.extend(proofs(name, &claims, &spots));
     result.blind_spots.extend(spots);
     result.tables.push(CheckedTable::of(table));
+
     if none_planted {
         let note = format!(
-            "No error could be planted in {name}: no sampled row matches, and no matching pair could be made up."
+            "No error could be planted in {name}: no sampled row matches, and no matching pair \
+             could be made up."
         );
         result.notes.push(note.into());
     }
     if table.plan.queries.iter().any(Option::is_some) {
         let note = format!(
-            "{name} is read by a query, which runs before errors are planted: what it hides is not tested."
+            "{name} is read by a query, which runs before errors are planted: what it hides is \
+             not tested."
         );
         result.notes.push(note.into());
     }
-    let (cases, results): (Vec<_>, Vec<_>) = trials
-        .into_iter()
-        .map(|trial| (trial.case, trial.result))
-        .unzip();
-    result
-        .cases
-        .extend(results.into_iter().chain(not_applicable));
-    Ok(cases.into_iter().flatten().collect())
+
+    let mut cases = Vec::new();
+    for trial in trials {
+        result.cases.push(trial.result);
+        if let Some(case) = trial.case {
+            cases.push(case);
+        }
+    }
+    result.cases.extend(not_applicable);
+    Ok(cases)
 }

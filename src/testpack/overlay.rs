@@ -1,26 +1,28 @@
-//! Running edits as overlays: the staged rows are never changed, and each case sees them as if it ran alone.
+//! Runs edits as overlays: the staged rows are never changed, and each case sees them as if it ran
+//! alone.
 //!
 //! Settings are row-local, so a case needs only the rows that could pair with the ones it touches.
+//! Many cases then run in one query, each under its own number.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::pack::Cells;
-use super::{Action, Case, CellText, cells};
-use crate::base::{Error, Located, RedactableText, Result, Side, Sides};
-use crate::compare::{Diff, Mode, Pick, RawFinding, StagedTable};
+use crate::base::{Error, Result, Side, Sides};
+use crate::compare::{Diff, Mode, RawFinding, StagedTable};
 use crate::engine::Staged;
 use crate::value::Value;
 
-/// Bounds the cells of one query.
+/// Cases are compared in batches, so that one query has about this many cells at most.
 const BATCH_CELLS: usize = 2_000_000;
 
-/// A real or made-up row with some cells changed. Thousands of cases share one row.
+/// A real or made-up row with some cells changed.
 #[derive(Clone, Debug)]
 pub struct Row {
+    /// The cells before any change. Thousands of cases may share them.
     pub base: Arc<[Value]>,
+    /// New cells by the positions of their fields. The last change of a field wins.
     pub changes: Vec<(usize, Value)>,
 }
 
@@ -33,10 +35,10 @@ impl Row {
     }
 
     pub fn cell(&self, index: usize) -> &Value {
-        self.changes
-            .iter()
-            .rfind(|(each, _)| *each == index)
-            .map_or(&self.base[index], |(_, cell)| cell)
+        match self.changes.iter().rfind(|(changed, _)| *changed == index) {
+            Some((_, cell)) => cell,
+            None => &self.base[index],
+        }
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &Value> {
@@ -44,7 +46,8 @@ impl Row {
     }
 }
 
-/// Stored in the same way, down to a number's trailing zeros. NaN is like NaN.
+/// Whether two cells are stored in the same way, down to a number's trailing zeros. NaN is like
+/// NaN.
 pub fn alike(one: &Value, other: &Value) -> bool {
     match (one, other) {
         (Value::Text(one), Value::Text(other)) => one == other,
@@ -59,199 +62,45 @@ pub fn alike_rows(one: &[Value], other: &[Value]) -> bool {
 /// What a case does to one side.
 #[derive(Clone, Debug, Default)]
 pub struct Overlay {
-    /// Real rows by number, and what becomes of each. `None` deletes it.
+    /// Real rows by number: the cells of each, and the row that it becomes. `None` deletes it.
     pub replaced: BTreeMap<u64, (Arc<[Value]>, Option<Row>)>,
     pub added: Vec<Row>,
 }
 
 impl Overlay {
+    /// The edited rows that are not deleted, and then the added ones.
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
         self.replaced
             .values()
             .filter_map(|(_, row)| row.as_ref())
             .chain(&self.added)
     }
+
+    fn is_empty(&self) -> bool {
+        self.replaced.is_empty() && self.added.is_empty()
+    }
 }
 
 /// What the comparison says of a case's rows.
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
-    /// With no edit.
+    /// The findings on the rows without the case's edits.
     pub before: Vec<RawFinding>,
+    /// The findings on the rows with the edits.
     pub after: Vec<RawFinding>,
     /// The rows that were compared, with the edits.
     pub rows: Sides<Vec<Row>>,
-    /// Every real row that took part.
+    /// The number of every real row that took part.
     pub related: Sides<Vec<u64>>,
-    /// A setting fails on one of its rows. The error is known for the first such case of a batch.
+    /// `Some` if a setting fails on one of the case's rows. The error itself is known only for the
+    /// first such case of a batch.
     pub failed: Option<Option<Error>>,
 }
 
-pub fn describe_key(table: &StagedTable, key: &Cells) -> RedactableText {
-    key.iter().enumerate().fold(
-        RedactableText::default(),
-        |sentence, (position, (name, text))| {
-            let column = cells::column(&table.plan, name)
-                .map_or(name.as_str(), |index| &table.plan.columns[index].name);
-            sentence
-                .words(format!("{}{name} = ", if position > 0 { ", " } else { "" }))
-                .data(column, text.to_string())
-        },
-    )
-}
+type RowsByNumber = BTreeMap<u64, Arc<[Value]>>;
 
-/// The real row that each edit's key picks: its number and cells.
-pub struct Picked<'a>(HashMap<PickName<'a>, (u64, Arc<[Value]>)>);
-type PickName<'a> = (Side, Vec<(&'a str, &'a CellText)>);
-
-fn pick_name(side: Side, key: &Cells) -> PickName<'_> {
-    (
-        side,
-        key.iter()
-            .map(|(name, text)| (name.as_str(), &text.value))
-            .collect(),
-    )
-}
-
-impl<'a> Picked<'a> {
-    pub fn new(table: &StagedTable, cases: &[&'a Case]) -> Result<Picked<'a>> {
-        let (mut names, mut picks, mut keys) = (IndexSet::new(), Vec::new(), Vec::new());
-        for (case, edit) in cases
-            .iter()
-            .flat_map(|case| case.edits.iter().map(move |edit| (case, edit)))
-        {
-            if !matches!(edit.action, Action::Insert(_))
-                && names.insert(pick_name(edit.side, &edit.key))
-            {
-                check_key(table, &edit.key)?;
-                let cells = edit
-                    .key
-                    .iter()
-                    .map(|cell| cells::resolve(&table.plan, edit.side, cell))
-                    .collect::<Result<_>>()?;
-                picks.push(Pick {
-                    side: edit.side,
-                    cells,
-                });
-                keys.push((case, edit));
-            }
-        }
-        let mut numbers = Vec::new();
-        for (rows, (case, edit)) in table.pick(&picks)?.into_iter().zip(keys) {
-            let cause = || {
-                RedactableText::from(format!(
-                    "case `{}`: no row of the {} has ",
-                    case.name, edit.side
-                ))
-                .then(describe_key(table, &edit.key))
-            };
-            numbers.push((
-                edit.side,
-                *rows.first().ok_or_else(|| edit.key.error(cause()))?,
-            ));
-        }
-        let rows = fetch(
-            table,
-            Sides::new(|side| {
-                numbers
-                    .iter()
-                    .filter(|(each, _)| *each == side)
-                    .map(|(_, number)| *number)
-                    .collect()
-            }),
-        )?;
-        Ok(Picked(
-            names
-                .into_iter()
-                .zip(numbers)
-                .filter_map(|(name, (side, number))| {
-                    Some((name, (number, rows[side].get(&number)?.clone())))
-                })
-                .collect(),
-        ))
-    }
-
-    pub fn row(&self, side: Side, key: &'a Located<Cells>) -> Result<&(u64, Arc<[Value]>)> {
-        self.0
-            .get(&pick_name(side, key))
-            .ok_or_else(|| key.error("this edit matches no row"))
-    }
-
-    /// A case's edits as overlays. Keys name the rows as they were before any edit.
-    pub fn overlays(&self, table: &StagedTable, case: &'a Case) -> Result<Sides<Overlay>> {
-        let mut overlays = Sides::<Overlay>::default();
-        for edit in case
-            .edits
-            .iter()
-            .filter(|edit| !matches!(edit.action, Action::Document { .. }))
-        {
-            let overlay = &mut overlays[edit.side];
-            let resolve = |cells: &Cells| {
-                cells
-                    .iter()
-                    .map(|cell| cells::resolve(&table.plan, edit.side, cell))
-                    .collect::<Result<Vec<_>>>()
-            };
-            if let Action::Insert(cells) = &edit.action {
-                let nothing = if cells::keeps_absent(&table.plan, edit.side) {
-                    Value::Absent
-                } else {
-                    Value::Null
-                };
-                let mut row = vec![nothing; table.rows[edit.side].columns.len()];
-                resolve(cells)?
-                    .into_iter()
-                    .for_each(|(index, cell)| row[index] = cell);
-                overlay.added.push(Row::new(row));
-                continue;
-            }
-            let (number, real) = self.row(edit.side, &edit.key)?;
-            let (_, slot) = overlay
-                .replaced
-                .entry(*number)
-                .or_insert_with(|| (real.clone(), Some(Row::new(real.clone()))));
-            let row = slot.as_mut().ok_or_else(|| {
-                edit.key
-                    .error("this edit's row was deleted by an edit before it")
-            })?;
-            match &edit.action {
-                Action::Set(cells) => row.changes.extend(resolve(cells)?),
-                Action::Duplicate => overlay.added.push(row.clone()),
-                Action::Delete => *slot = None,
-                Action::Insert(_) | Action::Document { .. } => {}
-            }
-        }
-        Ok(overlays)
-    }
-}
-
-/// A key that leaves out a key column could pick, or expect, the wrong row.
-pub fn check_key(table: &StagedTable, key: &Located<Cells>) -> Result<()> {
-    let plan = &table.plan;
-    let named = key
-        .iter()
-        .map(|(name, _)| cells::column(plan, name))
-        .collect::<Result<Vec<_>>>()?;
-    if plan.key.is_empty()
-        || named.len() == plan.key.len() && plan.key.iter().all(|index| named.contains(index))
-    {
-        return Ok(());
-    }
-    let names: Vec<&str> = plan
-        .key
-        .iter()
-        .map(|&index| plan.columns[index].name.as_str())
-        .collect();
-    Err(key.error(format!(
-        "`key` must give exactly the key of {}: {}",
-        plan.name,
-        names.join(", ")
-    )))
-}
-
-type ByNumber = BTreeMap<u64, Arc<[Value]>>;
-
-pub fn fetch(table: &StagedTable, numbers: Sides<Vec<u64>>) -> Result<Sides<ByNumber>> {
+/// Reads real rows back from the engine, by their numbers.
+pub fn fetch(table: &StagedTable, numbers: Sides<Vec<u64>>) -> Result<Sides<RowsByNumber>> {
     Sides::try_new(|side| {
         Ok(table.rows[side]
             .fetch(&table.engine, numbers[side].iter().copied())?
@@ -261,39 +110,35 @@ pub fn fetch(table: &StagedTable, numbers: Sides<Vec<u64>>) -> Result<Sides<ByNu
     })
 }
 
+/// Stages rows in the layout of the table's `side`. Each comes with the number of its case.
 pub fn stage<'r>(
     table: &StagedTable,
     side: Side,
     rows: impl IntoIterator<Item = (usize, &'r Row)>,
 ) -> Result<Staged> {
-    table.rows[side].cases(
-        &table.engine,
-        rows.into_iter().map(|(case, row)| (case, row.cells())),
-    )
+    let rows = rows.into_iter().map(|(case, row)| (case, row.cells()));
+    table.rows[side].cases(&table.engine, rows)
 }
 
-/// Compares the rows of each case, and nothing else.
+/// Compares the rows of each case, and nothing else. It fills in only `after` and `failed`.
 pub fn compare(
     table: &StagedTable,
     cases: &[Sides<Vec<Row>>],
     mode: Mode,
 ) -> Result<Vec<Observation>> {
-    let rows = Sides::concurrently(|side| {
-        stage(
-            table,
-            side,
-            cases
-                .iter()
-                .enumerate()
-                .flat_map(|(case, rows)| rows[side].iter().map(move |row| (case, row))),
-        )
+    let staged = Sides::concurrently(|side| {
+        let numbered_rows = cases
+            .iter()
+            .enumerate()
+            .flat_map(|(case, rows)| rows[side].iter().map(move |row| (case, row)));
+        stage(table, side, numbered_rows)
     })
     .transpose()?;
-    let mut diff = Diff::new(table, rows.each_ref(), mode)?;
+    let mut diff = Diff::new(table, staged.each_ref(), mode)?;
     let mut observations = vec![Observation::default(); cases.len()];
-    std::mem::take(&mut diff.failed_cases)
-        .into_iter()
-        .for_each(|(case, error)| observations[case].failed = Some(error));
+    for (case, error) in std::mem::take(&mut diff.failed_cases) {
+        observations[case].failed = Some(error);
+    }
     diff.each(None, |found| {
         observations[found.case].after.push(found.clone());
         Ok(true)
@@ -301,135 +146,213 @@ pub fn compare(
     Ok(observations)
 }
 
+/// Runs each case's overlays among the real rows that they bear on, with and without the edits.
 pub fn observe(
     table: &StagedTable,
     overlays: &[Sides<Overlay>],
     mode: Mode,
 ) -> Result<Vec<Observation>> {
-    if overlays
-        .iter()
-        .flat_map(Sides::iter)
-        .all(|overlay| overlay.replaced.is_empty() && overlay.added.is_empty())
-    {
+    if overlays.iter().flat_map(Sides::iter).all(Overlay::is_empty) {
         return Ok(vec![Observation::default(); overlays.len()]);
     }
-    let related = related(table, overlays, mode)?;
-    let real = fetch(
-        table,
-        Sides::new(|side| {
-            related
-                .iter()
-                .flat_map(|rows| rows[side].iter().copied())
-                .collect()
-        }),
-    )?;
-    let real_row = |side: Side, number: &u64| real[side].get(number).cloned().map(Row::new);
-    let size = (BATCH_CELLS / (2 * table.plan.columns.len().max(1))).max(1);
+    let related = related_rows(table, overlays, mode)?;
+    let numbers: Sides<Vec<u64>> = Sides::new(|side| {
+        related
+            .iter()
+            .flat_map(|rows| rows[side].iter().copied())
+            .collect()
+    });
+    let real = fetch(table, numbers)?;
+    let batch_size = (BATCH_CELLS / (2 * table.plan.columns.len().max(1))).max(1);
     let mut observations = Vec::new();
-    for (overlays, related) in overlays.chunks(size).zip(related.chunks(size)) {
-        let unedited: IndexSet<&Sides<Vec<u64>>> = related.iter().collect();
-        let edited = overlays.iter().zip(related).map(|(overlays, related)| {
-            Sides::new(|side| {
-                let untouched = related[side]
-                    .iter()
-                    .filter(|number| !overlays[side].replaced.contains_key(number));
-                untouched
-                    .filter_map(|number| real_row(side, number))
-                    .chain(overlays[side].rows().cloned())
-                    .collect()
-            })
-        });
-        let before = unedited.iter().map(|related| {
-            Sides::new(|side| {
-                related[side]
-                    .iter()
-                    .filter_map(|number| real_row(side, number))
-                    .collect()
-            })
-        });
-        let cases: Vec<_> = edited.chain(before).collect();
-        let mut compared = compare(table, &cases, mode)?;
-        let before = compared.split_off(overlays.len());
-        for ((after, rows), related) in compared.into_iter().zip(cases).zip(related) {
-            let before = unedited
-                .get_index_of(related)
-                .map_or(Vec::new(), |index| before[index].after.clone());
-            observations.push(Observation {
-                before,
-                rows,
-                related: related.clone(),
-                ..after
-            });
-        }
+    for (overlays, related) in overlays.chunks(batch_size).zip(related.chunks(batch_size)) {
+        observations.extend(observe_batch(table, overlays, related, &real, mode)?);
     }
     Ok(observations)
 }
 
-/// For each case, the real rows that pair with a row that it touches, before or after its edits.
-fn related(
+/// Observes some cases in one comparison. `related` has an item for each of `overlays`.
+fn observe_batch(
+    table: &StagedTable,
+    overlays: &[Sides<Overlay>],
+    related: &[Sides<Vec<u64>>],
+    real: &Sides<RowsByNumber>,
+    mode: Mode,
+) -> Result<Vec<Observation>> {
+    // The edited cases come first. After them, each distinct set of real rows runs once unedited.
+    let mut cases: Vec<Sides<Vec<Row>>> = Vec::new();
+    for (overlay, numbers) in overlays.iter().zip(related) {
+        cases.push(Sides::new(|side| {
+            overlaid_rows(&real[side], &numbers[side], &overlay[side])
+        }));
+    }
+    let unedited: IndexSet<&Sides<Vec<u64>>> = related.iter().collect();
+    let no_edits = Overlay::default();
+    for &numbers in &unedited {
+        cases.push(Sides::new(|side| {
+            overlaid_rows(&real[side], &numbers[side], &no_edits)
+        }));
+    }
+
+    let mut with_edits = compare(table, &cases, mode)?;
+    let without_edits = with_edits.split_off(overlays.len());
+    let mut observations = Vec::new();
+    for ((observation, rows), numbers) in with_edits.into_iter().zip(cases).zip(related) {
+        let before = match unedited.get_index_of(numbers) {
+            Some(index) => without_edits[index].after.clone(),
+            None => Vec::new(),
+        };
+        observations.push(Observation {
+            before,
+            rows,
+            related: numbers.clone(),
+            ..observation
+        });
+    }
+    Ok(observations)
+}
+
+/// The real rows among `numbers` that `overlay` leaves alone, followed by the overlay's own rows.
+fn overlaid_rows(real: &RowsByNumber, numbers: &[u64], overlay: &Overlay) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for number in numbers {
+        if !overlay.replaced.contains_key(number)
+            && let Some(cells) = real.get(number)
+        {
+            rows.push(Row::new(cells.clone()));
+        }
+    }
+    rows.extend(overlay.rows().cloned());
+    rows
+}
+
+/// For each case, the numbers of the real rows that it touches, and of those that pair with such a
+/// row before or after its edits.
+fn related_rows(
     table: &StagedTable,
     overlays: &[Sides<Overlay>],
     mode: Mode,
 ) -> Result<Vec<Sides<Vec<u64>>>> {
-    let pairing = table.pairing_columns();
-    let pairing = Sides::new(|side| {
-        pairing
-            .iter()
-            .filter_map(|&index| Some(table.plan.columns[index].fields[side].as_ref()?.index))
-            .collect::<Vec<_>>()
-    });
-    // Most cases leave the pairing of a few shared rows as it was, so each such row is asked about once.
-    let mut probes: Vec<(Side, Row)> = Vec::new();
-    let mut shared: HashMap<(Side, u64), usize> = HashMap::new();
-    let mut asked: Vec<Vec<usize>> = Vec::new();
-    for overlays in overlays {
-        let mut own = Vec::new();
-        for side in Side::BOTH {
-            let mut probe = |row: Row| {
-                probes.push((side, row));
-                probes.len() - 1
-            };
-            for (number, (real, row)) in &overlays[side].replaced {
-                own.push(
-                    *shared
-                        .entry((side, *number))
-                        .or_insert_with(|| probe(Row::new(real.clone()))),
-                );
-                let moved = |row: &&Row| {
-                    row.changes
-                        .iter()
-                        .any(|(index, _)| pairing[side].contains(index))
-                };
-                own.extend(row.iter().filter(moved).cloned().map(&mut probe));
+    let mut probes = Probes::new(table);
+    let probes_by_case: Vec<Vec<usize>> =
+        overlays.iter().map(|case| probes.add_case(case)).collect();
+    let staged = Sides::try_new(|side| stage(table, side, probes.on_side(side)))?;
+    let partners = table.related(staged.each_ref(), mode)?;
+
+    let mut related = Vec::new();
+    for (case, case_probes) in overlays.iter().zip(&probes_by_case) {
+        related.push(Sides::new(|side| {
+            let mut numbers: BTreeSet<u64> = case[side].replaced.keys().copied().collect();
+            for rows in case_probes.iter().filter_map(|probe| partners.get(probe)) {
+                numbers.extend(rows[side].iter().copied());
             }
-            own.extend(overlays[side].added.iter().cloned().map(probe));
-        }
-        asked.push(own);
+            Vec::from_iter(numbers)
+        }));
     }
-    let staged = Sides::try_new(|side| {
-        stage(
-            table,
-            side,
-            probes
+    Ok(related)
+}
+
+/// The rows whose partners among the real rows have to be found. Each is known by its position.
+struct Probes {
+    /// The positions of the fields that bear on which rows pair.
+    pairing_fields: Sides<Vec<usize>>,
+    rows: Vec<(Side, Row)>,
+    /// The probe of each unedited real row. Most cases edit one of a few shared rows and leave its
+    /// pairing as it was, so each such row is asked about once.
+    by_real_row: HashMap<(Side, u64), usize>,
+}
+
+impl Probes {
+    fn new(table: &StagedTable) -> Probes {
+        let pairing_columns = table.pairing_columns();
+        let pairing_fields = Sides::new(|side| {
+            pairing_columns
                 .iter()
-                .enumerate()
-                .filter(|(_, (each, _))| *each == side)
-                .map(|(case, (_, row))| (case, row)),
-        )
-    })?;
-    let found = table.related(staged.each_ref(), mode)?;
-    let gather = |(probes, overlays): (&Vec<usize>, &Sides<Overlay>)| {
-        Sides::new(|side| {
-            let partners = probes
-                .iter()
-                .filter_map(|probe| found.get(probe))
-                .flat_map(|rows| &rows[side]);
-            std::collections::BTreeSet::from_iter(
-                partners.chain(overlays[side].replaced.keys()).copied(),
-            )
-            .into_iter()
-            .collect()
-        })
-    };
-    Ok(asked.iter().zip(overlays).map(gather).collect())
+                .filter_map(|&index| table.plan.columns[index].fields[side].as_ref())
+                .map(|field| field.index)
+                .collect::<Vec<_>>()
+        });
+        Probes {
+            pairing_fields,
+            rows: Vec::new(),
+            by_real_row: HashMap::new(),
+        }
+    }
+
+    /// Adds the rows that a case touches, and gives their probes.
+    fn add_case(&mut self, overlays: &Sides<Overlay>) -> Vec<usize> {
+        let mut probes = Vec::new();
+        for side in Side::BOTH {
+            for (number, (real, edited)) in &overlays[side].replaced {
+                probes.push(self.add_real(side, *number, real));
+                if let Some(edited) = edited
+                    && self.may_pair_differently(side, edited)
+                {
+                    probes.push(self.add(side, edited.clone()));
+                }
+            }
+            for added in &overlays[side].added {
+                probes.push(self.add(side, added.clone()));
+            }
+        }
+        probes
+    }
+
+    fn may_pair_differently(&self, side: Side, edited: &Row) -> bool {
+        let pairing_fields = &self.pairing_fields[side];
+        edited
+            .changes
+            .iter()
+            .any(|(index, _)| pairing_fields.contains(index))
+    }
+
+    fn add_real(&mut self, side: Side, number: u64, cells: &Arc<[Value]>) -> usize {
+        if let Some(&probe) = self.by_real_row.get(&(side, number)) {
+            return probe;
+        }
+        let probe = self.add(side, Row::new(cells.clone()));
+        self.by_real_row.insert((side, number), probe);
+        probe
+    }
+
+    fn add(&mut self, side: Side, row: Row) -> usize {
+        self.rows.push((side, row));
+        self.rows.len() - 1
+    }
+
+    /// The rows of one side, each with its probe.
+    fn on_side(&self, side: Side) -> impl Iterator<Item = (usize, &Row)> {
+        self.rows
+            .iter()
+            .enumerate()
+            .filter(move |(_, (row_side, _))| *row_side == side)
+            .map(|(probe, (_, row))| (probe, row))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_change_of_a_cell_wins() {
+        let mut row = Row::new(vec![Value::text("a"), Value::text("b")]);
+        row.changes.push((1, Value::text("first")));
+        row.changes.push((1, Value::text("last")));
+        assert_eq!(*row.cell(0), Value::text("a"));
+        assert_eq!(*row.cell(1), Value::text("last"));
+    }
+
+    #[test]
+    fn an_overlay_drops_deleted_rows_and_appends_added_ones() {
+        let cells = |text: &str| Row::new(vec![Value::text(text)]).base;
+        let real = RowsByNumber::from([(1, cells("deleted")), (2, cells("kept"))]);
+        let overlay = Overlay {
+            replaced: BTreeMap::from([(1, (cells("deleted"), None))]),
+            added: vec![Row::new(cells("added"))],
+        };
+        let rows = overlaid_rows(&real, &[1, 2], &overlay);
+        let first_cells: Vec<Value> = rows.iter().map(|row| row.cell(0).clone()).collect();
+        assert_eq!(first_cells, [Value::text("kept"), Value::text("added")]);
+    }
 }

@@ -1,6 +1,4 @@
-//! The two ways out of a blind spot: a tighter setting, or the agreement that would accept it.
-
-use indexmap::IndexSet;
+//! The two remedies for a column's blind spot: a tighter setting, or an agreement that accepts it.
 
 use super::reach::Reach;
 use crate::base::Sides;
@@ -10,165 +8,217 @@ use crate::plan::ColumnPlan;
 use crate::value::{Distance, Leeway, Precision, Rounding, Rule, Scale, Value, number};
 
 /// The setting that does just what the column's agreement allows, where there is a plain one.
+///
+/// For `agree = { scale = 2 }`, that is a transform that rounds to two places.
 pub fn tighter_setting(column: &ColumnPlan, dialect: Dialect) -> Option<String> {
-    let (leeway, none) = (&column.rule.leeway, Leeway::default());
+    if column.convert().is_some() || column.dangling_is_null() {
+        return None;
+    }
+    let leeway = &column.rule.leeway;
     let name = dialect.quoted(&column.name);
     let transform = |sql: String| Some(format!("transform = {}", quoted(&sql)));
-    match (leeway.scale, &leeway.within) {
-        _ if column.convert().is_some() || column.dangling_is_null() => None,
+
+    if let Some(Scale { digits, rounding }) = leeway.scale {
         // A float is rounded in binary, where the agreement rounds its decimal.
-        (Some(_), _)
-            if column
-                .fields
-                .iter()
-                .flatten()
-                .any(|field| field.layout.sql.digits().is_none()) =>
-        {
-            None
+        let mut fields = column.fields.iter().flatten();
+        let is_inexact = fields.any(|field| field.layout.sql.digits().is_none());
+        let only_scale = Leeway {
+            scale: leeway.scale,
+            ..Leeway::default()
+        };
+        if is_inexact || *leeway != only_scale {
+            return None;
         }
-        (Some(Scale { digits, rounding }), _)
-            if *leeway
-                == Leeway {
-                    scale: leeway.scale,
-                    ..none.clone()
-                } =>
-        {
-            match rounding {
-                Rounding::HalfAway => transform(format!("round({name}, {digits})")),
-                Rounding::Down if dialect == Dialect::DuckDb => {
-                    transform(format!("trunc({name}, {digits})"))
-                }
-                Rounding::Down | Rounding::HalfEven => None,
+        return match rounding {
+            Rounding::HalfAway => transform(format!("round({name}, {digits})")),
+            Rounding::Down if dialect == Dialect::DuckDb => {
+                transform(format!("trunc({name}, {digits})"))
             }
-        }
-        _ if dialect == Dialect::DuckDb
-            && *leeway
-                == Leeway {
-                    ignore_case: true,
-                    ..none.clone()
-                } =>
-        {
-            transform(format!("lower({name})"))
-        }
-        (_, Some(within))
-            if *leeway
-                == Leeway {
-                    within: leeway.within.clone(),
-                    ..none
-                } =>
-        {
-            Some(format!("tolerance = \"{within}\""))
-        }
+            Rounding::Down | Rounding::HalfEven => None,
+        };
+    }
+
+    let only_case = Leeway {
+        ignore_case: true,
+        ..Leeway::default()
+    };
+    if dialect == Dialect::DuckDb && *leeway == only_case {
+        return transform(format!("lower({name})"));
+    }
+
+    let only_within = Leeway {
+        within: leeway.within.clone(),
+        ..Leeway::default()
+    };
+    match &leeway.within {
+        Some(within) if *leeway == only_within => Some(format!("tolerance = \"{within}\"")),
         _ => None,
     }
 }
 
+/// An agreement that could be suggested.
+struct Candidate {
+    /// The agreement as a config writes it, such as `scale = 2`.
+    terms: String,
+    leeway: Leeway,
+}
+
 /// The narrowest terms under which all of `pairs` agree.
-pub fn narrowest(
+///
+/// `reach` says how coarse the setting is, which a few missed cases may not show.
+pub fn narrowest_agreement(
     column: &ColumnPlan,
     pairs: &[Sides<Value>],
     reach: Option<&Reach>,
 ) -> Option<String> {
-    let mut candidates: Vec<(String, Leeway)> = Vec::new();
-    for flags in (1..16u8)
-        .collect::<IndexSet<_>>()
-        .sorted_by(|one, other| one.count_ones().cmp(&other.count_ones()))
-    {
-        let [trim, ignore_case, null_is_empty, unordered] =
-            [1, 2, 4, 8].map(|bit| flags & bit != 0);
-        let named = [
-            ("trim", trim),
-            ("ignore_case", ignore_case),
-            ("null_is_empty", null_is_empty),
-            ("unordered", unordered),
+    if pairs.is_empty() {
+        return None;
+    }
+    let mut candidates = flag_candidates();
+    if let Some(within) = column.settings.tolerance.as_deref() {
+        candidates.push(Candidate {
+            terms: format!("within = \"{within}\""),
+            leeway: Leeway {
+                within: Some(within.clone()),
+                ..Leeway::default()
+            },
+        });
+    }
+    if let Some(reach) = reach {
+        candidates.extend(scale_candidates(reach));
+    }
+    candidates.extend(precision_candidates(reach));
+
+    for Candidate { terms, leeway } in candidates {
+        let rule = Rule {
+            leeway,
+            ..column.rule.clone()
+        };
+        if pairs
+            .iter()
+            .all(|pair| rule.same(&pair.source, &pair.target))
+        {
+            return Some(terms);
+        }
+    }
+    None
+}
+
+/// Every combination of the four terms that are true or false, those with the fewest first.
+fn flag_candidates() -> Vec<Candidate> {
+    let mut combinations: Vec<u8> = (1..16).collect();
+    combinations.sort_by_key(|bits| bits.count_ones());
+    let mut candidates = Vec::new();
+    for bits in combinations {
+        let leeway = Leeway {
+            trim: bits & 1 != 0,
+            ignore_case: bits & 2 != 0,
+            null_is_empty: bits & 4 != 0,
+            unordered: bits & 8 != 0,
+            ..Leeway::default()
+        };
+        let flags = [
+            ("trim", leeway.trim),
+            ("ignore_case", leeway.ignore_case),
+            ("null_is_empty", leeway.null_is_empty),
+            ("unordered", leeway.unordered),
         ];
-        let terms: Vec<String> = named
+        let terms: Vec<String> = flags
             .into_iter()
-            .filter(|(_, set)| *set)
+            .filter(|(_, is_set)| *is_set)
             .map(|(name, _)| format!("{name} = true"))
             .collect();
-        candidates.push((
-            terms.join(", "),
-            Leeway {
-                trim,
-                ignore_case,
-                null_is_empty,
-                unordered,
-                ..Leeway::default()
-            },
-        ));
+        candidates.push(Candidate {
+            terms: terms.join(", "),
+            leeway,
+        });
     }
-    let tolerance = column.settings.tolerance.as_deref().cloned();
-    candidates.extend(tolerance.map(|within| {
-        (
-            format!("within = \"{within}\""),
-            Leeway {
-                within: Some(within),
-                ..Leeway::default()
-            },
-        )
-    }));
-    // The search says how coarse the setting is, which a few missed cases may not.
-    let finest = |unit: &Distance| {
-        reach.is_none_or(|reach| match (reach, unit) {
-            (Reach::Amount(far), Distance::Amount(unit)) => far < unit,
-            (Reach::Nanos(far), Distance::Nanos(unit)) => far < unit,
-            _ => false,
-        })
-    };
-    for digits in (-6..=12)
-        .rev()
-        .filter(|digits| finest(&Distance::Amount(number::scaled(1, *digits))))
-    {
-        for (rounding, term) in [
-            (Rounding::HalfAway, ""),
-            (Rounding::HalfEven, ", rounding = \"half_even\""),
-            (Rounding::Down, ", rounding = \"down\""),
-        ] {
-            candidates.push((
-                format!("scale = {digits}{term}"),
-                Leeway {
+    candidates
+}
+
+/// The finest `scale` whose unit is larger than `reach`, with each way of rounding.
+///
+/// No coarser one is offered: an agreement that is far wider than the setting would only trade one
+/// blind spot for a larger one.
+fn scale_candidates(reach: &Reach) -> Vec<Candidate> {
+    const ROUNDINGS: [(Rounding, &str); 3] = [
+        (Rounding::HalfAway, ""),
+        (Rounding::HalfEven, ", rounding = \"half_even\""),
+        (Rounding::Down, ", rounding = \"down\""),
+    ];
+    let covers = |digits: i64| reach.is_below(&Distance::Amount(number::scaled(1, digits)));
+    let mut candidates = Vec::new();
+    for digits in (-6..=12).rev() {
+        if !covers(digits) || covers(digits + 1) {
+            continue;
+        }
+        for (rounding, rounding_term) in ROUNDINGS {
+            candidates.push(Candidate {
+                terms: format!("scale = {digits}{rounding_term}"),
+                leeway: Leeway {
                     scale: Some(Scale { digits, rounding }),
                     ..Leeway::default()
                 },
-            ));
+            });
         }
     }
+    candidates
+}
+
+/// Each `precision` whose unit is larger than `reach`, finest first. With no reach, all of them.
+fn precision_candidates(reach: Option<&Reach>) -> Vec<Candidate> {
     let precisions = [
         (Precision::Microsecond, "microsecond"),
         (Precision::Millisecond, "millisecond"),
         (Precision::Second, "second"),
         (Precision::Day, "day"),
     ];
-    let precisions = precisions
-        .into_iter()
-        .filter(|(precision, _)| finest(&Distance::Nanos(precision.nanos())));
-    candidates.extend(precisions.map(|(precision, name)| {
-        (
-            format!("precision = \"{name}\""),
-            Leeway {
-                precision: Some(precision),
-                ..Leeway::default()
-            },
-        )
-    }));
-    let accepts = |leeway: &Leeway| {
-        let rule = Rule {
-            leeway: leeway.clone(),
-            ..column.rule.clone()
-        };
-        pairs
-            .iter()
-            .all(|pair| rule.same(&pair.source, &pair.target))
-    };
-    // An agreement that is far wider than the setting would only trade one blind spot for a larger one.
-    let far_wider = |leeway: &Leeway| {
-        leeway.scale.is_some_and(|scale| {
-            reach.is_none() || finest(&Distance::Amount(number::scaled(1, scale.digits + 1)))
-        })
-    };
+    let mut candidates = Vec::new();
+    for (precision, name) in precisions {
+        let unit = Distance::Nanos(precision.nanos());
+        if reach.is_none_or(|reach| reach.is_below(&unit)) {
+            candidates.push(Candidate {
+                terms: format!("precision = \"{name}\""),
+                leeway: Leeway {
+                    precision: Some(precision),
+                    ..Leeway::default()
+                },
+            });
+        }
+    }
     candidates
-        .into_iter()
-        .find(|(_, leeway)| !pairs.is_empty() && !far_wider(leeway) && accepts(leeway))
-        .map(|(terms, _)| terms)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn terms(candidates: Vec<Candidate>) -> Vec<String> {
+        candidates
+            .into_iter()
+            .map(|candidate| candidate.terms)
+            .collect()
+    }
+
+    #[test]
+    fn single_flags_come_before_combinations() {
+        let all = terms(flag_candidates());
+        assert_eq!(all.len(), 15);
+        assert_eq!(all[3], "unordered = true");
+        assert_eq!(all[4], "trim = true, ignore_case = true");
+    }
+
+    #[test]
+    fn only_the_scale_just_above_the_reach_is_offered() {
+        let offered = terms(scale_candidates(&Reach::Amount(number::scaled(9, 3))));
+        assert_eq!(offered.len(), 3);
+        assert_eq!(offered[0], "scale = 2");
+    }
+
+    #[test]
+    fn a_precision_has_to_be_coarser_than_the_reach() {
+        let one_second = Reach::Nanos(1_000_000_000);
+        let offered = terms(precision_candidates(Some(&one_second)));
+        assert_eq!(offered, ["precision = \"day\""]);
+    }
 }

@@ -1,33 +1,41 @@
-//! What a check reports. Every format is rendered from these.
+//! The results of a check. Every format of report is rendered from these types.
+
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{BlindSpot, Proof};
-use crate::base::{RedactableText, Result, Sides};
+use crate::base::{RedactableText, Result, Sides, TOOL};
 use crate::compare::{Finding, InputRead, StagedTable, Verdict};
 use crate::engine::Engine;
 use crate::plan::Term;
 
+/// How a case ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
+    /// Exactly the expected findings were reported, and they make the table HOLD.
     Caught,
+    /// A correct variant drew no finding.
     Accepted,
+    /// An expected finding is absent, or the table would still PASS.
     Missed,
+    /// Nothing was missed, but something unexpected was reported.
     FalseAlarm,
+    /// The column cannot hold this error. It never counts as caught.
     NotApplicable,
 }
 
 impl Outcome {
     pub fn name(self) -> &'static str {
-        [
-            "caught",
-            "accepted",
-            "missed",
-            "false_alarm",
-            "not_applicable",
-        ][self as usize]
+        match self {
+            Outcome::Caught => "caught",
+            Outcome::Accepted => "accepted",
+            Outcome::Missed => "missed",
+            Outcome::FalseAlarm => "false_alarm",
+            Outcome::NotApplicable => "not_applicable",
+        }
     }
 
     pub fn fails(self) -> bool {
@@ -35,6 +43,7 @@ impl Outcome {
     }
 }
 
+/// One case's outcome, with the findings that it expected and those that it drew.
 #[derive(Clone, Debug, Serialize)]
 pub struct CaseResult {
     pub name: String,
@@ -47,7 +56,7 @@ pub struct CaseResult {
     pub unexpected: Vec<Finding>,
     pub expected: Vec<Finding>,
     pub observed: Vec<Finding>,
-    /// It was found, but `allow_differences` would let the table pass.
+    /// Whether the error was found, but `allow_differences` would let the table pass.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub allowed: bool,
     /// The two cells that a generated case compares.
@@ -59,39 +68,30 @@ pub struct CaseResult {
     /// The other cells of the row that a generated case had to set.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub given: IndexMap<String, Option<String>>,
-    /// A planted cell is one that settings do not see, so the case proves nothing about them.
+    /// Whether a planted cell is one that settings do not see, so that the case proves nothing
+    /// about them.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub skipped_setting: bool,
 }
 
 impl CaseResult {
+    /// A result with no findings, whose other fields the caller fills in.
     pub fn new(name: String, table: &str, outcome: Outcome) -> CaseResult {
-        let (
-            column,
-            kind,
-            missed,
-            unexpected,
-            expected,
-            observed,
-            allowed,
-            planted,
-            skipped_setting,
-        ) = Default::default();
         CaseResult {
             name,
             table: table.to_owned(),
-            column,
-            kind,
+            column: None,
+            kind: None,
             outcome,
-            missed,
-            unexpected,
-            expected,
-            observed,
-            allowed,
-            planted,
+            missed: Vec::new(),
+            unexpected: Vec::new(),
+            expected: Vec::new(),
+            observed: Vec::new(),
+            allowed: false,
+            planted: None,
             merged_with: None,
             given: IndexMap::new(),
-            skipped_setting,
+            skipped_setting: false,
         }
     }
 
@@ -103,6 +103,7 @@ impl CaseResult {
     }
 }
 
+/// A table that cases ran on: what was read of it, and the terms under which it was compared.
 #[derive(Clone, Debug, Serialize)]
 pub struct CheckedTable {
     pub name: String,
@@ -123,6 +124,7 @@ impl CheckedTable {
     }
 }
 
+/// All that one `testpack check` found.
 #[derive(Clone, Debug, Serialize)]
 pub struct CheckResult {
     pub format: u32,
@@ -134,20 +136,21 @@ pub struct CheckResult {
     pub packs: Vec<String>,
     pub tables: Vec<CheckedTable>,
     pub notes: Vec<RedactableText>,
-    /// One for each setting and `convert`. Written packs have none, since they test only their own cases.
+    /// One for each setting and `convert`. Written packs have none, since they test only their own
+    /// cases.
     pub proofs: Vec<Proof>,
     pub blind_spots: Vec<BlindSpot>,
     pub cases: Vec<CaseResult>,
 }
 
 impl CheckResult {
+    /// An empty result, which is HOLD until [`CheckResult::decided`] says otherwise.
     pub fn new(engine: &Engine, seed: Option<u64>) -> Result<CheckResult> {
-        let (tool, engine) = (crate::base::TOOL.to_owned(), engine.version()?);
         Ok(CheckResult {
             format: 1,
             verdict: Verdict::Hold,
-            tool,
-            engine,
+            tool: TOOL.to_owned(),
+            engine: engine.version()?,
             seed,
             packs: Vec::new(),
             tables: Vec::new(),
@@ -160,40 +163,41 @@ impl CheckResult {
 
     /// Sets the verdict from the cases and the proofs.
     pub fn decided(mut self) -> CheckResult {
-        let are_proved = self.proofs.iter().all(|proof| proof.status.passes());
-        self.verdict = Verdict::pass_if(
-            verdict(&self.cases) == Verdict::Pass && are_proved && self.untested().is_empty(),
-        );
+        let proofs_pass = self.proofs.iter().all(|proof| proof.status.passes());
+        let cases_pass = verdict(&self.cases) == Verdict::Pass;
+        self.verdict = Verdict::pass_if(cases_pass && proofs_pass && self.untested().is_empty());
         self
     }
 
-    /// The verdict on one of its tables.
+    /// The verdict on one of the checked tables.
     pub fn verdict_of(&self, table: &str) -> Verdict {
-        let are_proved = self
+        let proofs_pass = self
             .proofs
             .iter()
-            .all(|proof| proof.table != table || proof.status.passes());
-        Verdict::pass_if(
-            are_proved
-                && verdict(self.cases.iter().filter(|case| case.table == table)) == Verdict::Pass,
-        )
+            .filter(|proof| proof.table == table)
+            .all(|proof| proof.status.passes());
+        let cases = self.cases.iter().filter(|case| case.table == table);
+        Verdict::pass_if(proofs_pass && verdict(cases) == Verdict::Pass)
     }
 
-    /// The tables with settings in which generated cases caught nothing. One table's catches prove nothing of another.
+    /// The tables with settings in which generated cases caught nothing. One table's catches prove
+    /// nothing of another.
     pub fn untested(&self) -> Vec<&str> {
-        let caught: std::collections::HashSet<&str> = self
+        let is_written_pack = self.seed.is_none();
+        if is_written_pack {
+            return Vec::new();
+        }
+        let with_catches: HashSet<&str> = self
             .cases
             .iter()
             .filter(|case| case.outcome == Outcome::Caught)
             .map(|case| case.table.as_str())
             .collect();
-        let with_settings = self
-            .tables
+        self.tables
             .iter()
-            .filter(|table| self.seed.is_some() && !table.settings.is_empty());
-        with_settings
+            .filter(|table| !table.settings.is_empty())
             .map(|table| table.name.as_str())
-            .filter(|name| !caught.contains(name))
+            .filter(|name| !with_catches.contains(name))
             .collect()
     }
 
@@ -205,11 +209,38 @@ impl CheckResult {
     }
 }
 
-/// Cases that caught nothing prove nothing, so they do not pass.
+/// PASS if no case fails and at least one error was caught. Cases that caught nothing prove
+/// nothing.
 pub fn verdict<'a>(cases: impl IntoIterator<Item = &'a CaseResult> + Clone) -> Verdict {
     let caught = cases
         .clone()
         .into_iter()
         .any(|case| case.outcome == Outcome::Caught);
     Verdict::pass_if(caught && !cases.into_iter().any(|case| case.outcome.fails()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn passes(outcomes: &[Outcome]) -> bool {
+        let cases: Vec<CaseResult> = outcomes
+            .iter()
+            .map(|outcome| CaseResult::new(String::new(), "orders", *outcome))
+            .collect();
+        verdict(&cases) == Verdict::Pass
+    }
+
+    #[test]
+    fn a_pass_needs_a_catch() {
+        assert!(passes(&[Outcome::Caught, Outcome::NotApplicable]));
+        assert!(!passes(&[Outcome::Accepted, Outcome::NotApplicable]));
+        assert!(!passes(&[]));
+    }
+
+    #[test]
+    fn one_failed_case_holds() {
+        assert!(!passes(&[Outcome::Caught, Outcome::Missed]));
+        assert!(!passes(&[Outcome::Caught, Outcome::FalseAlarm]));
+    }
 }

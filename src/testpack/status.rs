@@ -1,5 +1,7 @@
 //! The status of each setting, from what the prover and the cases say of it.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 use super::BlindSpot;
@@ -7,16 +9,17 @@ use super::proof::{Claim, Topic};
 use crate::base::RedactableText;
 use crate::plan::Term;
 
+/// How far a setting can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
-    /// It can hide nothing beyond the agreement, on any value of the declared types.
+    /// The setting can hide nothing beyond the agreement, on any value of the declared types.
     Proved,
     /// A planted error or a real cell got through.
     Blind,
     /// There is neither a proof nor such an error.
     Unproved,
-    /// It is unproved, and an agreement accepts it.
+    /// The setting is unproved, and an agreement accepts it.
     Vouched,
 }
 
@@ -40,16 +43,16 @@ impl Status {
 pub struct Proof {
     pub table: String,
     pub column: Option<String>,
-    /// As `key = value`.
+    /// The setting, as `key = value`.
     pub setting: String,
     /// The config's file and line.
     pub place: Option<String>,
     pub status: Status,
     pub reason: RedactableText,
-    /// Of the agreement that vouches for it.
+    /// The `why` of the agreement that vouches for the setting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
-    /// The terms that would vouch for it, if it is unproved.
+    /// The terms that would vouch for the setting, if it is unproved.
     #[serde(skip)]
     pub vouching_terms: Option<&'static str>,
 }
@@ -65,60 +68,84 @@ impl Proof {
         }
     }
 
+    /// Whether this is the proof of the setting `term`.
     pub fn is_of(&self, term: &Term) -> bool {
         self.column == term.column && self.setting == term.text
     }
 
     /// `orders.amount`, or the table's name for a setting of the whole table.
     pub fn subject(&self) -> String {
-        self.column.as_ref().map_or(self.table.clone(), |column| {
-            format!("{}.{column}", self.table)
-        })
+        match &self.column {
+            Some(column) => format!("{}.{column}", self.table),
+            None => self.table.clone(),
+        }
     }
 }
 
-/// A missed error outweighs both a proof and an agreement that vouches.
+/// One proof for each term of a table's `claims`.
 pub fn proofs(table: &str, claims: &[Claim], spots: &[BlindSpot]) -> Vec<Proof> {
+    let mut missed_by_topic: HashMap<Topic, &BlindSpot> = HashMap::new();
+    for spot in spots {
+        if let Some(topic) = spot.topic
+            && spot.missed > 0
+        {
+            missed_by_topic.entry(topic).or_insert(spot);
+        }
+    }
     let mut proofs = Vec::new();
     for claim in claims {
-        let spot = spots
-            .iter()
-            .find(|spot| spot.topic == Some(claim.topic) && spot.missed > 0);
-        let (status, reason) = match (spot, &claim.voucher) {
-            (Some(spot), _) => (
-                Status::Blind,
-                RedactableText::from("An error got through: ")
-                    .then(spot.summary.clone())
-                    .words("."),
-            ),
-            (None, _) if claim.is_proved => (Status::Proved, claim.reason.clone().into()),
-            (None, Some(_)) if matches!(claim.topic, Topic::Convert(_)) => (
-                Status::Vouched,
-                format!(
-                    "{} Of the real values, no two get one result, and none becomes NULL.",
-                    claim.reason
-                )
-                .into(),
-            ),
-            (None, Some(_)) => (Status::Vouched, claim.reason.clone().into()),
-            (None, None) => (Status::Unproved, claim.reason.clone().into()),
+        let (status, reason) = status_of(claim, missed_by_topic.get(&claim.topic).copied());
+        let why = match status {
+            Status::Vouched => claim.voucher.clone(),
+            _ => None,
         };
-        let vouching_terms = match claim.topic {
-            _ if status != Status::Unproved => None,
-            Topic::Query => Some("query = true"),
-            Topic::Filter | Topic::Column(_) => Some("lossless = true"),
-            Topic::Allowance | Topic::Convert(_) => None,
+        let vouching_terms = match status {
+            Status::Unproved => terms_to_vouch_for(claim.topic),
+            _ => None,
         };
-        proofs.extend(claim.terms.iter().map(|term| Proof {
-            table: table.to_owned(),
-            column: term.column.clone(),
-            setting: term.text.clone(),
-            place: term.place.clone(),
-            status,
-            reason: reason.clone(),
-            why: claim.voucher.clone().filter(|_| status == Status::Vouched),
-            vouching_terms,
-        }));
+        for term in &claim.terms {
+            proofs.push(Proof {
+                table: table.to_owned(),
+                column: term.column.clone(),
+                setting: term.text.clone(),
+                place: term.place.clone(),
+                status,
+                reason: reason.clone(),
+                why: why.clone(),
+                vouching_terms,
+            });
+        }
     }
     proofs
+}
+
+/// The status of a claim, and the reason for it. `missed` is its blind spot, if an error got
+/// through. That outweighs both a proof and an agreement that vouches.
+fn status_of(claim: &Claim, missed: Option<&BlindSpot>) -> (Status, RedactableText) {
+    if let Some(spot) = missed {
+        let reason = RedactableText::from("An error got through: ")
+            .then(spot.summary.clone())
+            .words(".");
+        return (Status::Blind, reason);
+    }
+    let mut reason = claim.reason.clone();
+    if claim.is_proved {
+        return (Status::Proved, reason.into());
+    }
+    if claim.voucher.is_none() {
+        return (Status::Unproved, reason.into());
+    }
+    if matches!(claim.topic, Topic::Convert(_)) {
+        reason.push_str(" Of the real values, no two get one result, and none becomes NULL.");
+    }
+    (Status::Vouched, reason.into())
+}
+
+/// What an agreement has to say to accept unproved settings, where it can.
+fn terms_to_vouch_for(topic: Topic) -> Option<&'static str> {
+    match topic {
+        Topic::Query => Some("query = true"),
+        Topic::Filter | Topic::Column(_) => Some("lossless = true"),
+        Topic::Allowance | Topic::Convert(_) => None,
+    }
 }
