@@ -1,9 +1,10 @@
-//! What the agreement says of some rows, in plain Rust.
+//! Works out, in plain Rust, which findings the agreement calls for on some rows.
 //!
-//! An agreement's own `where` and `convert`, and lookups, run in queries of their own. No setting is asked.
+//! An agreement's own `where` and `convert`, and lookups, run in queries of their own. No setting
+//! is ever asked, since the settings are what is on trial.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::base::{Result, Side, Sides};
 use crate::compare::{Evaluated, FindingKind, Setting, StagedTable};
@@ -13,14 +14,20 @@ use crate::plan::ColumnPlan;
 use crate::testpack::overlay::{self, Row};
 use crate::value::Value;
 
+/// What the agreement says about the rows of many cases.
 pub struct Oracle<'a> {
     table: &'a StagedTable,
-    /// The rows of all cases, one after another, and where each case's start.
+    /// The rows of all cases, one after another.
     rows: Sides<Vec<&'a Row>>,
+    /// Where each case starts in `rows`, followed by where the last one ends.
     starts: Vec<Sides<usize>>,
+    /// For each column: the columns whose `convert` reads it.
+    converted_from: Vec<Vec<usize>>,
     /// By side and column: each row's value after a lookup or `convert`.
     derived: HashMap<(Side, usize), Vec<Evaluated>>,
+    /// By column: for each row of the source, whether `dangling_is_null` lets the target be NULL.
     excusable: HashMap<usize, Vec<bool>>,
+    /// For each row: whether the agreement promises it. `None` stands for every row.
     promised: Sides<Option<Vec<bool>>>,
 }
 
@@ -28,11 +35,12 @@ pub struct Oracle<'a> {
 pub struct Expected {
     pub kind: FindingKind,
     pub side: Side,
+    /// The row's place among the case's rows on `side`.
     pub row: usize,
     pub column: Option<usize>,
 }
 
-/// For each of `rows`: whether it meets the filter, as it does unless that is false.
+/// For each of `rows`: whether it meets the filter, as it does unless the filter gives false.
 pub fn meets(
     table: &StagedTable,
     rows: &Staged,
@@ -46,211 +54,113 @@ pub fn meets(
 }
 
 impl<'a> Oracle<'a> {
+    /// Runs the agreement's queries on the rows of all `cases` at once.
     pub fn new(table: &'a StagedTable, cases: &'a [Sides<Vec<Row>>]) -> Result<Oracle<'a>> {
-        let mut starts = vec![Sides::<usize>::default()];
-        cases.iter().enumerate().for_each(|(case, rows)| {
-            starts.push(Sides::new(|side| starts[case][side] + rows[side].len()))
-        });
-        let rows = Sides::new(|side| cases.iter().flat_map(|rows| &rows[side]).collect());
+        let mut end = Sides::<usize>::default();
+        let mut starts = vec![end];
+        for rows in cases {
+            end.source += rows.source.len();
+            end.target += rows.target.len();
+            starts.push(end);
+        }
         let mut oracle = Oracle {
             table,
-            rows,
+            rows: Sides::new(|side| cases.iter().flat_map(|rows| &rows[side]).collect()),
             starts,
+            converted_from: index_converts(table),
             derived: HashMap::new(),
             excusable: HashMap::new(),
             promised: Sides::default(),
         };
-        let columns = || {
-            table
-                .plan
-                .columns
-                .iter()
-                .enumerate()
-                .filter(|(_, column)| column.is_paired())
-        };
         for side in Side::BOTH {
-            let on_source = |column: &ColumnPlan| {
-                side == Side::Source && (column.convert().is_some() || column.dangling_is_null())
-            };
-            let drops = side == Side::Source
-                && table
-                    .plan
-                    .columns
-                    .iter()
-                    .any(ColumnPlan::dangling_is_dropped);
-            if !drops
-                && table.promise(side).is_none()
-                && !columns().any(|(_, column)| column.lookups[side].is_some() || on_source(column))
-            {
-                continue;
-            }
-            let rows = overlay::stage(table, side, oracle.rows[side].iter().copied().enumerate())?;
-            oracle.promised[side] = table
-                .promise(side)
-                .map(|promise| meets(table, &rows, side, promise))
-                .transpose()?;
-            if drops {
-                let promised =
-                    oracle.promised[side].get_or_insert_with(|| vec![true; rows.rows as usize]);
-                promised
-                    .iter_mut()
-                    .zip(table.droppable(&rows)?)
-                    .for_each(|(promised, droppable)| *promised &= !droppable);
-            }
-            for (index, column) in columns() {
-                let derived = match table.convert(index).filter(|_| side == Side::Source) {
-                    Some(convert) => Some(table.evaluate(&rows, side, convert)?),
-                    None => column.lookups[side]
-                        .is_some()
-                        .then(|| table.looked_up(&rows, side, index))
-                        .transpose()?,
-                };
-                oracle
-                    .derived
-                    .extend(derived.map(|values| ((side, index), values)));
-                if side == Side::Source && column.dangling_is_null() {
-                    oracle
-                        .excusable
-                        .insert(index, table.excusable(&rows, index)?);
-                }
+            if needs_queries(table, side) {
+                oracle.run_queries(side)?;
             }
         }
         Ok(oracle)
     }
 
+    /// Fills in `promised`, `derived` and `excusable` for the rows of `side`.
+    fn run_queries(&mut self, side: Side) -> Result<()> {
+        let table = self.table;
+        let rows = overlay::stage(table, side, self.rows[side].iter().copied().enumerate())?;
+        if let Some(promise) = table.promise(side) {
+            self.promised[side] = Some(meets(table, &rows, side, promise)?);
+        }
+        if may_drop_rows(table, side) {
+            let promised =
+                self.promised[side].get_or_insert_with(|| vec![true; rows.rows as usize]);
+            for (is_promised, is_droppable) in promised.iter_mut().zip(table.droppable(&rows)?) {
+                *is_promised &= !is_droppable;
+            }
+        }
+        for (index, column) in table.plan.columns.iter().enumerate() {
+            if !column.is_paired() {
+                continue;
+            }
+            if side == Side::Source
+                && let Some(convert) = table.convert(index)
+            {
+                let values = table.evaluate(&rows, side, convert)?;
+                self.derived.insert((side, index), values);
+            } else if column.lookups[side].is_some() {
+                let values = table.looked_up(&rows, side, index)?;
+                self.derived.insert((side, index), values);
+            }
+            if side == Side::Source && column.dangling_is_null() {
+                self.excusable.insert(index, table.excusable(&rows, index)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// The columns whose `convert` reads `column`.
+    pub fn converted_from(&self, column: usize) -> &[usize] {
+        &self.converted_from[column]
+    }
+
+    /// Whether the agreement promises a row. `row` is its place among the case's rows on `side`.
     pub fn is_promised(&self, case: usize, side: Side, row: usize) -> bool {
         self.promised[side]
             .as_ref()
             .is_none_or(|promised| promised[self.starts[case][side] + row])
     }
 
-    /// The findings that a case's rows call for. Columns outside `suspects` are known to agree.
-    pub fn findings(&self, case: usize, suspects: &[usize]) -> Vec<Expected> {
-        self.findings_with(case, suspects, None)
+    /// The findings that a case's rows call for, in any column.
+    pub fn findings(&self, case: usize) -> Vec<Expected> {
+        let all_columns: Vec<usize> = (0..self.table.plan.columns.len()).collect();
+        self.findings_with(case, &all_columns, None)
     }
 
-    /// As [`Oracle::findings`], where the column `wrong` is known to differ.
+    /// As [`Oracle::findings`], where the columns outside `suspects` are known to agree and the
+    /// column `wrong` is known to differ. `suspects` may be in any order, and may repeat.
     pub fn findings_with(
         &self,
         case: usize,
         suspects: &[usize],
         wrong: Option<usize>,
     ) -> Vec<Expected> {
-        let (plan, first) = (&self.table.plan, self.starts[case]);
+        let columns = &self.table.plan.columns;
         let suspects = suspects
             .iter()
             .copied()
-            .filter(|&index| plan.columns[index].is_paired() && plan.columns[index].is_promised());
-        let suspects: Vec<usize> = std::collections::BTreeSet::from_iter(suspects.chain(wrong))
-            .into_iter()
+            .filter(|&index| columns[index].is_paired() && columns[index].is_promised())
+            .chain(wrong)
             .collect();
-        let pairing: Vec<usize> = suspects
-            .iter()
-            .copied()
-            .filter(|index| plan.key.is_empty() || plan.key.contains(index))
-            .collect();
-        let agrees = |source: usize, target: usize, index: usize| {
-            Some(index) != wrong && self.agrees(Sides { source, target }, index)
+        let check = CaseCheck {
+            oracle: self,
+            case,
+            suspects,
+            wrong,
         };
         let mut expected = Vec::new();
-        for group in self.groups(case, &pairing, &agrees) {
-            let finding = |kind, side: Side, row: usize, column| Expected {
-                kind,
-                side,
-                row: row - first[side],
-                column,
-            };
-            if !Side::BOTH.into_iter().any(|side| {
-                group[side]
-                    .iter()
-                    .any(|row| self.is_promised(case, side, row - first[side]))
-            }) {
-                if plan.others() == Some(Others::Absent) {
-                    expected.extend(
-                        group
-                            .target
-                            .iter()
-                            .map(|row| finding(FindingKind::Extra, Side::Target, *row, None)),
-                    );
-                }
-                continue;
-            } else if let (&[source], &[target]) = (&group.source[..], &group.target[..]) {
-                let differing = suspects
-                    .iter()
-                    .filter(|index| !agrees(source, target, **index));
-                expected.extend(
-                    differing.map(|index| {
-                        finding(FindingKind::Value, Side::Source, source, Some(*index))
-                    }),
-                );
-                continue;
-            }
-            let mut left = group.clone();
-            left.source.retain(|&source| {
-                let partner = left.target.iter().position(|&target| {
-                    suspects.iter().all(|index| agrees(source, target, *index))
-                });
-                partner.map(|place| left.target.remove(place)).is_none()
-            });
-            let repeats = !plan.key.is_empty() && group.iter().any(|rows| rows.len() > 1);
-            let unpaired = [
-                (Side::Source, FindingKind::Missing),
-                (Side::Target, FindingKind::Extra),
-            ]
-            .into_iter()
-            .flat_map(|(side, kind)| {
-                left[side].iter().map(move |row| {
-                    finding(
-                        if repeats {
-                            FindingKind::Duplicate
-                        } else {
-                            kind
-                        },
-                        side,
-                        *row,
-                        None,
-                    )
-                })
-            });
-            expected.extend(unpaired.take(if repeats { 1 } else { usize::MAX }));
+        for group in check.groups() {
+            expected.extend(check.findings(&group));
         }
         expected
     }
 
-    /// The case's rows, gathered by their values in the `pairing` columns.
-    fn groups(
-        &self,
-        case: usize,
-        pairing: &[usize],
-        agrees: &dyn Fn(usize, usize, usize) -> bool,
-    ) -> Vec<Sides<Vec<usize>>> {
-        let mut groups: Vec<Sides<Vec<usize>>> = Vec::new();
-        for (side, row) in Side::BOTH.into_iter().flat_map(|side| {
-            (self.starts[case][side]..self.starts[case + 1][side]).map(move |row| (side, row))
-        }) {
-            let belongs = |group: &&mut Sides<Vec<usize>>| match (
-                side,
-                group.source.first(),
-                group[side].first(),
-            ) {
-                (Side::Target, Some(source), _) => {
-                    pairing.iter().all(|index| agrees(*source, row, *index))
-                }
-                (_, _, Some(other)) => pairing
-                    .iter()
-                    .all(|index| self.repeats(side, [*other, row], *index)),
-                _ => false,
-            };
-            match groups.iter_mut().find(belongs) {
-                Some(group) => group[side].push(row),
-                None => groups.push(Sides::new(|each| {
-                    (each == side).then_some(row).into_iter().collect()
-                })),
-            }
-        }
-        groups
-    }
-
+    /// What a row holds in the column `index`, before any lookup or `convert`.
     fn stored(&self, side: Side, row: usize, index: usize) -> Option<Cow<'a, Value>> {
         let field = self.table.plan.columns[index].fields[side].as_ref()?;
         Some(
@@ -260,7 +170,7 @@ impl<'a> Oracle<'a> {
         )
     }
 
-    /// `None` for a value that equals nothing.
+    /// The value that the agreement compares, or `None` for a value that equals nothing.
     fn value(&self, side: Side, row: usize, index: usize) -> Option<Cow<'_, Value>> {
         match self.derived.get(&(side, index)).map(|values| &values[row]) {
             Some(Evaluated::Value(value)) => Some(Cow::Borrowed(value)),
@@ -269,31 +179,215 @@ impl<'a> Oracle<'a> {
         }
     }
 
+    /// Whether a row of each side keeps the agreement in the column `index`.
     fn agrees(&self, rows: Sides<usize>, index: usize) -> bool {
-        let dangles = self
-            .excusable
-            .get(&index)
-            .is_some_and(|excusable| excusable[rows.source]);
-        let values = Sides::new(|side| self.value(side, rows[side], index)).both();
-        dangles
-            && self
-                .stored(Side::Target, rows.target, index)
-                .is_some_and(|target| target.is_null())
-            || values.is_some_and(|values| {
-                self.table
-                    .agreed_rule(index)
-                    .same(&values.source, &values.target)
-            })
+        if let Some(excusable) = self.excusable.get(&index)
+            && excusable[rows.source]
+            && let Some(target) = self.stored(Side::Target, rows.target, index)
+            && target.is_null()
+        {
+            return true;
+        }
+        let Some(values) = Sides::new(|side| self.value(side, rows[side], index)).both() else {
+            return false;
+        };
+        let rule = self.table.agreed_rule(index);
+        rule.same(&values.source, &values.target)
     }
 
-    /// Whether two rows of one side hold the same value.
+    /// Whether two rows of one side hold the same value in the column `index`.
     fn repeats(&self, side: Side, rows: [usize; 2], index: usize) -> bool {
+        let [Some(one), Some(other)] = rows.map(|row| self.value(side, row, index)) else {
+            return false;
+        };
+        // `null_is` and `map` lead from the source to the target, so they do not apply here.
         let mut rule = self.table.agreed_rule(index).into_owned();
-        (
-            rule.sides[side.other()],
-            rule.leeway.null_is,
-            rule.leeway.map,
-        ) = (rule.sides[side].clone(), None, Vec::new());
-        matches!(rows.map(|row| self.value(side, row, index)), [Some(one), Some(other)] if rule.same(&one, &other))
+        rule.sides[side.other()] = rule.sides[side].clone();
+        rule.leeway.null_is = None;
+        rule.leeway.map = Vec::new();
+        rule.same(&one, &other)
+    }
+}
+
+/// For each column: the columns whose `convert` reads it.
+fn index_converts(table: &StagedTable) -> Vec<Vec<usize>> {
+    let count = table.plan.columns.len();
+    let mut readers = vec![Vec::new(); count];
+    for index in 0..count {
+        if let Some(convert) = table.convert(index) {
+            for &input in &convert.expression.columns {
+                readers[input].push(index);
+            }
+        }
+    }
+    readers
+}
+
+/// Whether `dangling_is_dropped` may let rows of `side` be missing from the other.
+fn may_drop_rows(table: &StagedTable, side: Side) -> bool {
+    let columns = &table.plan.columns;
+    side == Side::Source && columns.iter().any(ColumnPlan::dangling_is_dropped)
+}
+
+/// Whether the agreement has anything to ask the engine about the rows of `side`.
+fn needs_queries(table: &StagedTable, side: Side) -> bool {
+    if may_drop_rows(table, side) || table.promise(side).is_some() {
+        return true;
+    }
+    let mut paired = table
+        .plan
+        .columns
+        .iter()
+        .filter(|column| column.is_paired());
+    paired.any(|column| {
+        let asks_of_source = column.convert().is_some() || column.dangling_is_null();
+        column.lookups[side].is_some() || (side == Side::Source && asks_of_source)
+    })
+}
+
+/// Rows of one case that share a key, by their places among the rows of all cases.
+type Group = Sides<Vec<usize>>;
+
+/// Pairs and compares the rows of one case.
+struct CaseCheck<'a> {
+    oracle: &'a Oracle<'a>,
+    case: usize,
+    /// The columns that may differ.
+    suspects: BTreeSet<usize>,
+    /// A column that is known to differ.
+    wrong: Option<usize>,
+}
+
+impl CaseCheck<'_> {
+    /// Gathers the case's rows by their key, or by all their values if the table has no key.
+    fn groups(&self) -> Vec<Group> {
+        let key = &self.oracle.table.plan.key;
+        let pairing: Vec<usize> = self
+            .suspects
+            .iter()
+            .copied()
+            .filter(|index| key.is_empty() || key.contains(index))
+            .collect();
+        let starts = &self.oracle.starts;
+        let mut groups: Vec<Group> = Vec::new();
+        for side in Side::BOTH {
+            for row in starts[self.case][side]..starts[self.case + 1][side] {
+                let found = groups
+                    .iter()
+                    .position(|group| self.belongs(group, side, row, &pairing));
+                if let Some(place) = found {
+                    groups[place][side].push(row);
+                } else {
+                    let mut group = Group::default();
+                    group[side].push(row);
+                    groups.push(group);
+                }
+            }
+        }
+        groups
+    }
+
+    /// Whether a row has the same values as `group` in the `pairing` columns.
+    fn belongs(&self, group: &Group, side: Side, row: usize, pairing: &[usize]) -> bool {
+        if side == Side::Target
+            && let Some(&source) = group.source.first()
+        {
+            return pairing.iter().all(|&index| self.agrees(source, row, index));
+        }
+        let Some(&other) = group[side].first() else {
+            return false;
+        };
+        pairing
+            .iter()
+            .all(|&index| self.oracle.repeats(side, [other, row], index))
+    }
+
+    /// The findings that the rows of one group call for.
+    fn findings(&self, group: &Group) -> Vec<Expected> {
+        let plan = &self.oracle.table.plan;
+        let mut expected = Vec::new();
+        if !self.has_promised_row(group) {
+            if plan.others() == Some(Others::Absent) {
+                for &row in &group.target {
+                    expected.push(self.finding(FindingKind::Extra, Side::Target, row, None));
+                }
+            }
+            return expected;
+        }
+        if let (&[source], &[target]) = (&group.source[..], &group.target[..]) {
+            for &index in &self.suspects {
+                if !self.agrees(source, target, index) {
+                    let column = Some(index);
+                    expected.push(self.finding(FindingKind::Value, Side::Source, source, column));
+                }
+            }
+            return expected;
+        }
+        let unpaired = self.unpaired(group);
+        let key_repeats = !plan.key.is_empty() && group.iter().any(|rows| rows.len() > 1);
+        for (side, kind) in [
+            (Side::Source, FindingKind::Missing),
+            (Side::Target, FindingKind::Extra),
+        ] {
+            for &row in &unpaired[side] {
+                if key_repeats {
+                    // A repeated key is one finding, however many of its rows are left over.
+                    return vec![self.finding(FindingKind::Duplicate, side, row, None)];
+                }
+                expected.push(self.finding(kind, side, row, None));
+            }
+        }
+        expected
+    }
+
+    fn has_promised_row(&self, group: &Group) -> bool {
+        Side::BOTH.into_iter().any(|side| {
+            let mut places = group[side].iter().map(|&row| self.place_in_case(side, row));
+            places.any(|place| self.oracle.is_promised(self.case, side, place))
+        })
+    }
+
+    /// The rows left over once each source row has taken the first target row that agrees with it.
+    fn unpaired(&self, group: &Group) -> Group {
+        let mut unpaired = Group {
+            source: Vec::new(),
+            target: group.target.clone(),
+        };
+        for &source in &group.source {
+            let partner = unpaired.target.iter().position(|&target| {
+                self.suspects
+                    .iter()
+                    .all(|&index| self.agrees(source, target, index))
+            });
+            if let Some(place) = partner {
+                unpaired.target.remove(place);
+            } else {
+                unpaired.source.push(source);
+            }
+        }
+        unpaired
+    }
+
+    fn agrees(&self, source: usize, target: usize, index: usize) -> bool {
+        Some(index) != self.wrong && self.oracle.agrees(Sides { source, target }, index)
+    }
+
+    fn place_in_case(&self, side: Side, row: usize) -> usize {
+        row - self.oracle.starts[self.case][side]
+    }
+
+    fn finding(
+        &self,
+        kind: FindingKind,
+        side: Side,
+        row: usize,
+        column: Option<usize>,
+    ) -> Expected {
+        Expected {
+            kind,
+            side,
+            row: self.place_in_case(side, row),
+            column,
+        }
     }
 }

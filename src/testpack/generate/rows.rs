@@ -1,4 +1,4 @@
-//! Cases about whole rows.
+//! Drafts about whole rows: one that is lost, added, repeated, moved or given another key.
 
 use std::sync::Arc;
 
@@ -9,9 +9,9 @@ use crate::base::Side;
 use crate::compare::StagedTable;
 use crate::testpack::cells::{cell, keeps_absent, planted_type};
 use crate::testpack::kinds::{KEY_CHANGED, ROW_DUPLICATED, ROW_EXTRA, ROW_MISSING, ROW_ORDER};
-use crate::testpack::overlay;
-use crate::testpack::overlay::alike;
+use crate::testpack::overlay::{Row, alike};
 
+/// Drafts that delete, duplicate or move the template's rows, and change no cell.
 pub fn whole_rows(table: &StagedTable, template: &Arc<Template>) -> Vec<Draft> {
     let draft = |kind, side, fate| Draft::new(kind, None, side, template).with_fate(side, fate);
     let mut drafts = vec![
@@ -21,14 +21,47 @@ pub fn whole_rows(table: &StagedTable, template: &Arc<Template>) -> Vec<Draft> {
         draft(ROW_DUPLICATED.name, Side::Source, Fate::Duplicated),
     ];
     // A pack moves a row by inserting it again, so it has to be able to spell every cell.
-    let row = overlay::Row::new(template.rows.target.clone());
-    let can_move =
-        spelled(table, Side::Target, &row, 0..table.plan.columns.len()).len() == row.base.len();
-    drafts.extend(can_move.then(|| draft(ROW_ORDER.name, Side::Target, Fate::Moved)));
+    let row = Row::new(template.rows.target.clone());
+    let spelled_cells = spelled(table, Side::Target, &row, 0..table.plan.columns.len());
+    if spelled_cells.len() == row.base.len() {
+        drafts.push(draft(ROW_ORDER.name, Side::Target, Fate::Moved));
+    }
     drafts
 }
 
-/// Values that a side of the column can hold, other than the template's.
+/// Gives the column `index` another value on one side, if it can hold one.
+///
+/// The column is part of the key, which gets a value other than NULL where it can, or it is one
+/// that only the source has, which gets NULL where it can.
+pub fn changed(
+    table: &StagedTable,
+    template: &Arc<Template>,
+    side: Side,
+    index: usize,
+    random: &mut fastrand::Rng,
+) -> Option<Draft> {
+    let mut cells = other_cells(table, template, side, index, random);
+    if cells.is_empty() {
+        return None;
+    }
+    let in_key = table.plan.key.contains(&index);
+    let wants_null = !in_key;
+    let preferred = cells
+        .iter()
+        .position(|(_, stored)| stored.is_null() == wants_null);
+    let mut draft = if in_key {
+        Draft::new(KEY_CHANGED.name, None, side, template)
+    } else if preferred.is_some() {
+        Draft::new("value-to-null", Some(index), side, template)
+    } else {
+        Draft::new("next-row-value", Some(index), side, template)
+    };
+    let chosen = cells.swap_remove(preferred.unwrap_or(0));
+    draft.set(table, side, index, chosen);
+    Some(draft)
+}
+
+/// Hard values that a side of the column can hold, other than the template's.
 fn other_cells(
     table: &StagedTable,
     template: &Template,
@@ -39,41 +72,9 @@ fn other_cells(
     let Some(field) = &table.plan.columns[index].fields[side] else {
         return Vec::new();
     };
-    let values = hard(planted_type(field), random).into_iter();
-    let cells = values.filter_map(|value| cell(field, keeps_absent(&table.plan, side), &value));
-    cells
+    hard(planted_type(field), random)
+        .iter()
+        .filter_map(|value| cell(field, keeps_absent(&table.plan, side), value))
         .filter(|(_, stored)| !alike(stored, &template.rows[side][field.index]))
         .collect()
-}
-
-/// Gives the column another value on one side. It serves a key, and a column that only the source has.
-pub fn changed(
-    table: &StagedTable,
-    template: &Arc<Template>,
-    side: Side,
-    index: usize,
-    random: &mut fastrand::Rng,
-) -> Option<Draft> {
-    let in_key = table.plan.key.contains(&index);
-    let mut draft = if in_key {
-        Draft::new(KEY_CHANGED.name, None, side, template)
-    } else {
-        Draft::new("value-to-null", Some(index), side, template)
-    };
-    let mut cells = other_cells(table, template, side, index, random);
-    let place = cells
-        .iter()
-        .position(|(_, stored)| stored.is_null() != in_key);
-    draft.kind = if place.is_some() || in_key {
-        draft.kind
-    } else {
-        "next-row-value"
-    };
-    draft.set(
-        table,
-        side,
-        index,
-        (!cells.is_empty()).then(|| cells.swap_remove(place.unwrap_or(0)))?,
-    );
-    Some(draft)
 }

@@ -1,31 +1,82 @@
-//! Errors in how documents nest, planted before flattening so that the mapping is on trial too.
+//! Errors in how documents nest. They are planted before flattening, so that the mapping from
+//! documents to rows is on trial too.
 
 use std::sync::Arc;
 
-use super::oracle::{Expected, Oracle};
-use super::template::{Template, spelled};
-use super::{Trial, seeds};
-use crate::base::{Located, Result, Side};
+use super::oracle::Oracle;
+use super::seeds;
+use super::template::{Template, spelled_key};
+use super::trial::Trial;
+use crate::base::{Located, Result, Side, Sides};
 use crate::compare::{FindingKind, Mode, StagedTable, identifying};
+use crate::connect::Nested;
 use crate::connect::documents::{Operation, Route, Step};
 use crate::testpack::cells::{cell, planted_type};
 use crate::testpack::documents::{self, Change, Effects, Whereabouts};
 use crate::testpack::judge::Judgement;
 use crate::testpack::kinds::structural as kinds;
-use crate::testpack::overlay::{self, Observation};
+use crate::testpack::overlay::{self, Observation, Overlay};
 use crate::testpack::{Action, Case, Edit, Expectation};
 use crate::value::Value;
 
-/// The oracle pairs rows one against another, so a case keeps to a few.
+/// The most rows that a case may involve on a side, since the oracle holds each against each.
 const MAX_ROWS: usize = 200;
 
+/// An error, as edits to the documents of one side.
 struct Planting {
     kind: &'static str,
     side: Side,
-    edits: Vec<(Arc<Template>, String, Operation)>,
+    edits: Vec<DocumentEdit>,
 }
 
-/// The cases of the table `own`, for each side on which its rows are elements of an array.
+/// An edit of the document that holds a template's row.
+struct DocumentEdit {
+    template: Arc<Template>,
+    /// The place to edit. `@` is the row's element, `^` its parent, and `$` the whole document.
+    path: String,
+    operation: Operation,
+}
+
+impl Planting {
+    /// The edits in the form that is applied to documents.
+    fn changes(&self) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for edit in &self.edits {
+            if let Some(numbers) = edit.template.numbers {
+                changes.push(Change {
+                    side: self.side,
+                    row: numbers[self.side],
+                    path: Located::nowhere(edit.path.clone()),
+                    operation: edit.operation.clone(),
+                });
+            }
+        }
+        changes
+    }
+
+    /// The planting as a case of a pack.
+    fn case(&self, table: &StagedTable, expect: Vec<Expectation>) -> Case {
+        let side = self.side;
+        let edits = self.edits.iter().map(|edit| Edit {
+            side,
+            key: Located::nowhere(edit.template.keys[side].clone()),
+            action: Action::Document {
+                path: Located::nowhere(edit.path.clone()),
+                operation: edit.operation.clone(),
+            },
+        });
+        Case {
+            name: Located::nowhere(format!("{}/{}/{side}", table.plan.name, self.kind)),
+            table: Located::nowhere(table.plan.name.clone()),
+            kind: Some(self.kind.to_owned()),
+            column: None,
+            edits: edits.collect(),
+            expect,
+        }
+    }
+}
+
+/// Runs the cases of `group[own]`, for each side on which its rows are elements of an array.
 pub fn trials(
     group: &[StagedTable],
     own: usize,
@@ -35,149 +86,139 @@ pub fn trials(
     let table = &group[own];
     let mut plantings = Vec::new();
     for side in Side::BOTH {
-        let Some(nested) = table.plan.inputs[side]
-            .nested
-            .as_ref()
-            .filter(|nested| nested.each.levels() > 0 && nested.unpivoted.is_empty())
-        else {
-            continue;
-        };
-        let mut places = documents::locate(
-            nested,
-            templates
-                .iter()
-                .filter_map(|template| Some(template.numbers?[side]))
-                .collect(),
-        )?;
-        let placed: Vec<_> = templates
-            .iter()
-            .filter_map(|template| {
-                Some((template.clone(), places.remove(&template.numbers?[side])?))
-            })
-            // The row of a document with no element has nothing to edit.
-            .filter(|(_, place)| place.positions.len() == nested.each.levels())
-            .collect();
-        plantings.extend(
-            plant(table, side, &nested.each, &placed, random)
-                .into_iter()
-                .flatten(),
-        );
+        if let Some(nested) = table.plan.inputs[side].nested.as_ref()
+            && nested.each.levels() > 0
+            && nested.unpivoted.is_empty()
+        {
+            let located = locate_elements(nested, side, templates)?;
+            plantings.extend(plant(table, side, &nested.each, &located, random));
+        }
     }
-    let changes = |planting: &Planting| {
-        let change = |(template, path, operation): &(Arc<Template>, String, Operation)| {
-            Some(Change {
-                side: planting.side,
-                row: template.numbers?[planting.side],
-                path: Located::nowhere(path.clone()),
-                operation: operation.clone(),
-            })
-        };
-        planting.edits.iter().filter_map(change).collect()
-    };
-    let effects = documents::effects(
-        group,
-        own,
-        &plantings.iter().map(changes).collect::<Vec<_>>(),
-    )?;
-    plantings
-        .iter()
-        .zip(effects)
-        .filter_map(|(planting, effects)| run(group, own, planting, &effects).transpose())
-        .collect()
+    let changes: Vec<_> = plantings.iter().map(Planting::changes).collect();
+    let effects = documents::effects(group, own, &changes)?;
+    let mut trials = Vec::new();
+    for (planting, effects) in plantings.iter().zip(effects) {
+        trials.extend(run(group, own, planting, &effects)?);
+    }
+    Ok(trials)
 }
 
+/// Finds the element of a document that each template's row on `side` was made from.
+fn locate_elements(
+    nested: &Nested,
+    side: Side,
+    templates: &[Arc<Template>],
+) -> Result<Vec<(Arc<Template>, Whereabouts)>> {
+    let rows = templates
+        .iter()
+        .filter_map(|template| template.numbers)
+        .map(|numbers| numbers[side]);
+    let mut places = documents::locate(nested, rows.collect())?;
+    let mut located = Vec::new();
+    for template in templates {
+        let Some(numbers) = template.numbers else {
+            continue;
+        };
+        // The row of a document with no element has fewer positions, and nothing to edit.
+        if let Some(place) = places.remove(&numbers[side])
+            && place.positions.len() == nested.each.levels()
+        {
+            located.push((template.clone(), place));
+        }
+    }
+    Ok(located)
+}
+
+/// Plants each kind of structural error at the first of the `located` elements.
+///
+/// `each` is the route from a document to its elements, such as `orders[].items[]`.
 fn plant(
     table: &StagedTable,
     side: Side,
     each: &Route,
-    placed: &[(Arc<Template>, Whereabouts)],
+    located: &[(Arc<Template>, Whereabouts)],
     random: &mut fastrand::Rng,
-) -> Option<Vec<Planting>> {
-    let (template, place) = placed.first()?;
-    let element = each.at(&place.positions).get(&place.document)?.clone();
-    let to_array =
-        Route(each.0[each.to_level(each.levels() - 1).0.len()..each.0.len() - 1].to_vec());
+) -> Vec<Planting> {
+    let Some((template, place)) = located.first() else {
+        return Vec::new();
+    };
+    let Some(element) = each.at(&place.positions).get(&place.document).cloned() else {
+        return Vec::new();
+    };
+    // The route from the element's parent to its array: `items`, for `orders[].items[]`.
+    let parent_steps = each.to_level(each.levels() - 1).0.len();
+    let to_array = Route(each.0[parent_steps..each.0.len() - 1].to_vec());
     let array = if to_array.0.is_empty() {
         "^".to_owned()
     } else {
         format!("^.{to_array}")
     };
-    let edit = |path: &str, operation: Operation| (template.clone(), path.to_owned(), operation);
-    let mut all = vec![
-        (kinds::CHILD_OMITTED.name, vec![edit("@", Operation::Unset)]),
-        (
-            kinds::CHILDREN_OMITTED.name,
-            vec![edit(&array, Operation::Unset)],
-        ),
-        (
-            kinds::CHILD_REPEATED.name,
-            vec![edit(&array, Operation::Push(element.clone()))],
-        ),
-    ];
-    let parent = |place: &Whereabouts| {
-        (
-            place.ordinal,
-            place.positions[..place.positions.len() - 1].to_vec(),
-        )
+    let edit = |path: &str, operation: Operation| DocumentEdit {
+        template: template.clone(),
+        path: path.to_owned(),
+        operation,
     };
-    if let Some((other, _)) = placed
+    let mut plantings = Vec::new();
+    let mut add = |kind: &'static str, edits: Vec<DocumentEdit>| {
+        plantings.push(Planting { kind, side, edits });
+    };
+
+    add(kinds::CHILD_OMITTED.name, vec![edit("@", Operation::Unset)]);
+    add(
+        kinds::CHILDREN_OMITTED.name,
+        vec![edit(&array, Operation::Unset)],
+    );
+    let repeat = edit(&array, Operation::Push(element.clone()));
+    add(kinds::CHILD_REPEATED.name, vec![repeat]);
+
+    let under_other_parent = located
         .iter()
-        .find(|(_, other)| parent(other) != parent(place))
-    {
-        all.push((
+        .find(|(_, other)| parent(other) != parent(place));
+    if let Some((other, _)) = under_other_parent {
+        let push = DocumentEdit {
+            template: other.clone(),
+            path: array.clone(),
+            operation: Operation::Push(element.clone()),
+        };
+        add(
             kinds::WRONG_PARENT.name,
-            vec![
-                (
-                    other.clone(),
-                    array.clone(),
-                    Operation::Push(element.clone()),
-                ),
-                edit("@", Operation::Unset),
-            ],
-        ));
+            vec![push, edit("@", Operation::Unset)],
+        );
     }
-    all.extend(rekeyed(table, side, each, &element, random).map(|stale| {
-        (
+    if let Some(stale) = rekeyed(table, side, each, &element, random) {
+        add(
             kinds::STALE_CHILD.name,
             vec![edit(&array, Operation::Push(stale))],
-        )
-    }));
-    if let (Some(Step::Member(name)), true) = (
-        to_array.0.last(),
-        each.0.len() > 2 && table.plan.inputs[side].is_documents(),
-    ) {
-        let path = format!("$.{}", Route(vec![Step::Member(name.clone())]));
-        all.extend(place.document.member(name).is_none().then(|| {
-            (
-                kinds::ARRAY_AT_ROOT.name,
-                vec![edit(
-                    &path,
-                    Operation::Set(Value::Array(vec![element.clone()])),
-                )],
-            )
-        }));
+        );
     }
-    match element {
-        Value::Object(_) => all.push((
+    // A route of two steps, such as `items[]`, has its array at the root already.
+    if let Some(Step::Member(name)) = to_array.0.last()
+        && each.0.len() > 2
+        && table.plan.inputs[side].is_documents()
+        && place.document.member(name).is_none()
+    {
+        let path = format!("$.{}", Route(vec![Step::Member(name.clone())]));
+        let set = Operation::Set(Value::Array(vec![element.clone()]));
+        add(kinds::ARRAY_AT_ROOT.name, vec![edit(&path, set)]);
+    }
+    if matches!(element, Value::Object(_)) {
+        add(
             kinds::ARRAY_TO_DOCUMENT.name,
             vec![edit(&array, Operation::Set(element))],
-        )),
-        _ => all.push((
-            kinds::PRIMITIVE_TO_DOCUMENT.name,
-            vec![edit(
-                "@",
-                Operation::Set(Value::Object(vec![("value".to_owned(), element)])),
-            )],
-        )),
+        );
+    } else {
+        let set = Operation::Set(Value::Object(vec![("value".to_owned(), element)]));
+        add(kinds::PRIMITIVE_TO_DOCUMENT.name, vec![edit("@", set)]);
     }
-    Some(
-        all.into_iter()
-            .map(|(kind, edits)| Planting { kind, side, edits })
-            .collect(),
-    )
+    plantings
 }
 
-/// The element under an identity that is new.
+/// Identifies an element's parent, by its document and its positions in the outer arrays.
+fn parent(place: &Whereabouts) -> (u64, &[usize]) {
+    (place.ordinal, &place.positions[..place.positions.len() - 1])
+}
+
+/// A copy of `element` under a new identity, if one of its own members identifies it.
 fn rekeyed(
     table: &StagedTable,
     side: Side,
@@ -191,124 +232,105 @@ fn rekeyed(
     let (field, path) = fields
         .filter_map(|field| Some((field, field.origin.path()?)))
         .find(|(_, path)| path.level == each.levels() && !path.position)?;
-    let (_, new) = seeds::hard(planted_type(field), random)
+    let (_, identity) = seeds::hard(planted_type(field), random)
         .iter()
         .find_map(|value| cell(field, false, value))?;
+    let route = Route(path.members.iter().cloned().map(Step::Member).collect());
     let mut stale = element.clone();
-    Route(path.members.iter().cloned().map(Step::Member).collect())
-        .apply(&mut stale, &Operation::Set(new))
-        .ok()
-        .map(|()| stale)
+    route.apply(&mut stale, &Operation::Set(identity)).ok()?;
+    Some(stale)
 }
 
-/// What the agreement expects of one table, from the real rows that the edited ones pair with.
-fn expectations(table: &StagedTable, agreed: &Observation) -> Result<Vec<Expectation>> {
-    let cases = std::slice::from_ref(&agreed.rows);
-    let expectation = |Expected {
-                           kind,
-                           side,
-                           row,
-                           column,
-                       }| Expectation {
-        table: Some(Located::nowhere(table.plan.name.clone())),
-        kind,
-        key: Located::nowhere(spelled(
-            table,
-            side,
-            &agreed.rows[side][row],
-            identifying(table, Mode::Agreement),
-        )),
-        column: column.map(|index: usize| Located::nowhere(table.plan.columns[index].name.clone())),
-    };
-    Ok(Oracle::new(table, cases)?
-        .findings(0, &(0..table.plan.columns.len()).collect::<Vec<_>>())
-        .into_iter()
-        .map(expectation)
-        .collect())
-}
-
+/// Runs a planting on every table of the group, or gives `None` if it cannot be judged on one.
 fn run(
     group: &[StagedTable],
     own: usize,
     planting: &Planting,
     effects: &Effects,
 ) -> Result<Option<Trial>> {
-    let (mut expect, mut observations) = (Vec::new(), Vec::new());
+    let mut expect = Vec::new();
+    let mut observations = Vec::new();
     for (table, overlays) in group.iter().zip(&effects.overlays) {
-        let observe = |mode| {
-            overlay::observe(table, std::slice::from_ref(overlays), mode)
-                .map(|mut all| all.remove(0))
-        };
-        let (agreed, set) = (observe(Mode::Agreement)?, observe(Mode::Settings)?);
-        if [&agreed, &set].iter().any(|each| {
-            !each.before.is_empty()
-                || each.failed.is_some()
-                || each.rows.iter().any(|rows| rows.len() > MAX_ROWS)
-        }) {
+        let by_agreement = observe(table, overlays, Mode::Agreement)?;
+        let by_settings = observe(table, overlays, Mode::Settings)?;
+        if !can_be_judged(&by_agreement) || !can_be_judged(&by_settings) {
             return Ok(None);
         }
-        expect.extend(expectations(table, &agreed)?);
-        observations.push(set);
+        expect.extend(expectations(table, &by_agreement)?);
+        observations.push(by_settings);
     }
-    let named = |index: usize| Some(Located::nowhere(group[index].plan.name.clone()));
-    let stray = |(index, path): &(usize, String)| Expectation {
-        table: named(*index),
-        kind: FindingKind::Schema,
-        key: Located::nowhere(Default::default()),
-        column: Some(Located::nowhere(path.clone())),
-    };
-    expect.extend(effects.uncompared_paths.iter().map(stray));
-    let (table, side) = (&group[own], planting.side);
-    let level = documents::nested(table, side)?.each.levels();
-    // No row changes when nothing ties an element to its parent, yet the element is gone from where it belongs.
+    for (index, path) in &effects.uncompared_paths {
+        expect.push(Expectation {
+            table: Some(Located::nowhere(group[*index].plan.name.clone())),
+            kind: FindingKind::Schema,
+            key: Located::nowhere(Default::default()),
+            column: Some(Located::nowhere(path.clone())),
+        });
+    }
+
+    let table = &group[own];
+    let level = documents::nested(table, planting.side)?.each.levels();
+    // When no column ties an element to its parent, moving it changes no row. Yet the element is
+    // gone from where it belongs, so a finding is expected.
     if planting.kind == kinds::WRONG_PARENT.name
         && expect.is_empty()
-        && !table.plan.fields(side).any(|field| {
-            field
-                .origin
-                .path()
-                .is_some_and(|path| path.level + 1 == level)
-        })
+        && !has_parent_column(table, planting.side, level)
+        && let Some(removal) = planting.edits.last()
     {
-        let key = planting
-            .edits
-            .last()
-            .map(|(template, ..)| template.keys[Side::Source].clone());
-        expect.extend(key.map(|key| Expectation {
+        expect.push(Expectation {
             table: None,
             kind: FindingKind::Missing,
-            key: Located::nowhere(key),
+            key: Located::nowhere(removal.template.keys.source.clone()),
             column: None,
-        }));
+        });
     }
-    let edit = |(template, path, operation): &(Arc<Template>, String, Operation)| Edit {
-        side,
-        key: Located::nowhere(template.keys[side].clone()),
-        action: Action::Document {
-            path: Located::nowhere(path.clone()),
-            operation: operation.clone(),
-        },
-    };
-    let case = Case {
-        name: Located::nowhere(format!("{}/{}/{side}", table.plan.name, planting.kind)),
-        table: Located::nowhere(table.plan.name.clone()),
-        kind: Some(planting.kind.to_owned()),
-        column: None,
-        edits: planting.edits.iter().map(edit).collect(),
-        expect,
-    };
-    let result = Judgement::across(
-        group,
-        own,
-        &case,
-        observations.iter(),
-        &effects.uncompared_paths,
-    )?
-    .result(table, &case)?;
+
+    let case = planting.case(table, expect);
+    let uncompared = &effects.uncompared_paths;
+    let judgement = Judgement::across(group, own, &case, observations.iter(), uncompared)?;
+    let result = judgement.result(table, &case)?;
     Ok(Some(Trial {
         case: Some(case),
         topic: None,
         result,
         draft: None,
     }))
+}
+
+fn observe(table: &StagedTable, overlays: &Sides<Overlay>, mode: Mode) -> Result<Observation> {
+    let mut observations = overlay::observe(table, std::slice::from_ref(overlays), mode)?;
+    Ok(observations.remove(0))
+}
+
+/// Whether a case's rows matched before the edit, make no setting fail, and are few enough.
+fn can_be_judged(observation: &Observation) -> bool {
+    observation.before.is_empty()
+        && observation.failed.is_none()
+        && observation.rows.iter().all(|rows| rows.len() <= MAX_ROWS)
+}
+
+/// Whether a column of `side` is read from the parent of the elements at `level`.
+fn has_parent_column(table: &StagedTable, side: Side, level: usize) -> bool {
+    table
+        .plan
+        .fields(side)
+        .filter_map(|field| field.origin.path())
+        .any(|path| path.level + 1 == level)
+}
+
+/// What the agreement expects of one table, from the edited rows and the real ones they pair with.
+fn expectations(table: &StagedTable, by_agreement: &Observation) -> Result<Vec<Expectation>> {
+    let oracle = Oracle::new(table, std::slice::from_ref(&by_agreement.rows))?;
+    let column_name = |index: usize| Located::nowhere(table.plan.columns[index].name.clone());
+    let mut expectations = Vec::new();
+    for expected in oracle.findings(0) {
+        let row = &by_agreement.rows[expected.side][expected.row];
+        expectations.push(Expectation {
+            table: Some(Located::nowhere(table.plan.name.clone())),
+            kind: expected.kind,
+            key: Located::nowhere(spelled_key(table, expected.side, row)),
+            column: expected.column.map(column_name),
+        });
+    }
+    Ok(expectations)
 }
