@@ -1,49 +1,43 @@
-//! Looking for two cells that a column's settings take for the same, and its agreement does not.
+//! Looks for two cells that a column's settings take for the same, and its agreement does not.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use bigdecimal::BigDecimal;
 use indexmap::IndexMap;
 
-use super::space::{Choice, Space, are_plantable, results};
+use super::interleave::interleave;
+use super::pairing::{Tried, equal_results, near_results};
+use super::space::{Choice, Space, are_plantable, columns_read, results};
 use crate::base::{Result, Side, Sides};
 use crate::compare::{Setting, StagedTable};
+use crate::engine::Samples;
 use crate::testpack::CellText;
+use crate::testpack::generate::column_rules::tolerance_rule;
 use crate::testpack::generate::draft::Draft;
 use crate::testpack::generate::template::Template;
-use crate::testpack::kinds::{COLLIDES, nanos, shifted};
-use crate::value::{Distance, Leeway, Rule, Value};
+use crate::testpack::kinds::{COLLIDES, shifted};
+use crate::value::{Distance, Value};
 
+/// How many rows a side's SQL is run on, over all contexts.
 const MAX_ROWS: usize = 48_000;
 const MAX_CONTEXTS: usize = 64;
-/// Several, since one may meet a real row or fail another setting, and then be dropped.
+/// Several drafts are made, since one may meet a real row or fail another setting, and be dropped.
 const MAX_DRAFTS: usize = 4;
-/// Of the cells that give one result, so many of the source's are held against so many of the target's.
-const MAX_COMPARED: usize = 16;
 
-type Cells = IndexMap<CellText, Value>;
-
-/// A cell in a context, which is a choice of values for the other columns that the SQL reads.
-struct Tried {
-    context: usize,
-    cell: usize,
-    /// What the agreement compares, which is the cell's value after any `convert`.
-    agreed: Value,
-    /// What the settings compare.
-    result: Value,
-}
-
+/// The search for collisions in one column.
 struct Search<'a> {
     space: Space<'a>,
+    /// The column's position in the plan.
     index: usize,
     /// Every column that the SQL reads, and the column itself.
-    read: Vec<usize>,
-    cells: Sides<Cells>,
+    inputs: Vec<usize>,
+    /// The cells to try on each side, as they are spelled and as they are stored.
+    cells: Sides<IndexMap<CellText, Value>>,
+    /// Choices of values for the other columns that the transforms read.
     contexts: Vec<Choice>,
 }
 
-/// Errors that the column's settings seem to miss. The comparison itself then decides.
+/// Drafts errors that the column's settings seem to miss. The comparison itself then decides.
 pub fn collisions(
     table: &StagedTable,
     template: &Arc<Template>,
@@ -52,61 +46,43 @@ pub fn collisions(
 ) -> Result<Vec<Draft>> {
     let mut settings: Vec<(Side, &Setting)> = Vec::new();
     for side in Side::BOTH {
-        settings.extend(
-            table
-                .transform(index, side)
-                .map(|transform| (side, transform)),
-        );
+        if let Some(transform) = table.transform(index, side) {
+            settings.push((side, transform));
+        }
     }
-    let others: BTreeSet<usize> = columns_of(&settings)
-        .filter(|other| *other != index)
-        .collect();
-    settings.extend(
-        [
-            table.convert(index),
-            table.promise(Side::Source),
-            table.filter(Side::Source),
-        ]
-        .into_iter()
-        .flatten()
-        .map(|own| (Side::Source, own)),
-    );
-    let read: Vec<usize> = BTreeSet::from_iter(columns_of(&settings).chain([index]))
-        .into_iter()
-        .collect();
-    if !are_plantable(table, &read) {
+    let mut other_columns = columns_read(&settings);
+    other_columns.remove(&index);
+
+    let on_source = [
+        table.convert(index),
+        table.promise(Side::Source),
+        table.filter(Side::Source),
+    ];
+    for setting in on_source.into_iter().flatten() {
+        settings.push((Side::Source, setting));
+    }
+    let mut inputs = columns_read(&settings);
+    inputs.insert(index);
+    let inputs: Vec<usize> = inputs.into_iter().collect();
+    if !are_plantable(table, &inputs) {
         return Ok(Vec::new());
     }
-    let space = Space::new(table, template, &settings, seed);
+
+    // The other columns first keep the template's cells, and are varied only if that finds nothing.
     let mut search = Search {
-        space,
+        space: Space::new(table, template, &settings, seed),
         index,
-        read,
+        inputs,
         cells: Sides::default(),
         contexts: vec![Choice::new()],
     };
     search.choose_cells()?;
-    let mut drafts = search.drafts(template)?;
-    if drafts.is_empty() && !others.is_empty() {
-        let mut columns = Vec::new();
-        for other in others {
-            let side = if table.plan.columns[other].fields.source.is_some() {
-                Side::Source
-            } else {
-                Side::Target
-            };
-            columns.push((other, search.space.representatives(side, other)?));
-        }
-        search.contexts = search.space.combinations(&columns, MAX_CONTEXTS);
-        drafts = search.drafts(template)?;
+    let drafts = search.drafts(template)?;
+    if !drafts.is_empty() || other_columns.is_empty() {
+        return Ok(drafts);
     }
-    Ok(drafts)
-}
-
-fn columns_of<'a>(settings: &'a [(Side, &Setting)]) -> impl Iterator<Item = usize> + 'a {
-    settings
-        .iter()
-        .flat_map(|(_, setting)| setting.expression.columns.iter().copied())
+    search.choose_contexts(other_columns)?;
+    search.drafts(template)
 }
 
 impl Search<'_> {
@@ -117,113 +93,103 @@ impl Search<'_> {
             .as_deref()
     }
 
+    /// Fills `cells` with the column's candidate values, and with what the SQL makes of those.
     fn choose_cells(&mut self) -> Result<()> {
-        let leeway = &self.space.table.plan.columns[self.index].rule.leeway;
-        let agreed = leeway
-            .map
-            .iter()
-            .flat_map(|(from, to)| [from, to])
-            .chain(&leeway.null_is);
-        agreed.for_each(|value| self.space.hints.add(value));
-        let mut values = self.space.values(Side::Source, self.index);
-        // Each side is offered the other's values too, in turns, so that neither's best are cut off.
-        let of_target = self.space.values(Side::Target, self.index);
-        if of_target.first_chunk::<8>() != values.first_chunk::<8>()
-            || of_target.len() != values.len()
-        {
-            let longest = values.len().max(of_target.len());
-            values = (0..longest)
-                .flat_map(|place| [values.get(place), of_target.get(place)])
-                .flatten()
-                .cloned()
-                .collect();
-        }
-        if let Some(tolerance) = self.tolerance() {
-            values = values
-                .iter()
-                .flat_map(|value| [Some(value.clone()), moved(value, tolerance)])
-                .flatten()
-                .collect();
-        }
+        let values = self.candidate_values();
         self.cells = Sides::new(|side| self.space.cells(side, self.index, &values));
         // What the SQL makes of a value is the likeliest thing to be taken for it.
-        let mut made = Vec::new();
+        let mut outputs = Vec::new();
         for side in Side::BOTH {
-            made.extend(
-                self.try_side(side)?
-                    .into_iter()
-                    .flat_map(|tried| [tried.result, tried.agreed]),
-            );
+            for tried in self.try_side(side)? {
+                outputs.extend([tried.result, tried.agreed]);
+            }
         }
         for side in Side::BOTH {
-            let more = self.space.cells(side, self.index, &made);
+            let more = self.space.cells(side, self.index, &outputs);
             self.cells[side].extend(more);
         }
         Ok(())
     }
 
-    /// Runs a side's SQL on its cells in every context. Rows that skip the SQL are left out, and so are those that
-    /// are not promised or that the filter drops, which would show nothing of this column.
-    fn try_side(&self, side: Side) -> Result<Vec<Tried>> {
-        let (table, count) = (
-            self.space.table,
-            self.cells[side]
-                .len()
-                .min(MAX_ROWS / self.contexts.len().max(1)),
-        );
-        let contexts: Vec<_> = self
-            .contexts
-            .iter()
-            .map(|choice| self.stored(side, choice))
-            .collect();
-        let (mut rows, mut places) = (Vec::new(), Vec::new());
-        for (context, stored) in contexts.iter().enumerate() {
-            let Some(stored) = stored else { continue };
-            for (cell, own) in self.cells[side].values().take(count).enumerate() {
-                rows.push(
-                    stored
-                        .iter()
-                        .map(|(index, cell)| (*index, cell))
-                        .chain([(self.index, own)])
-                        .collect(),
-                );
-                places.push((context, cell));
-            }
+    /// The values to offer to both sides of the column, the most promising first.
+    fn candidate_values(&mut self) -> Vec<Value> {
+        let table = self.space.table;
+        let leeway = &table.plan.columns[self.index].rule.leeway;
+        for (from, to) in &leeway.map {
+            self.space.hints.add(from);
+            self.space.hints.add(to);
         }
-        let samples = self.space.samples(side, &self.read, &rows)?;
-        let run = |setting: Option<&Setting>| {
-            setting.map(|setting| results(&samples, &setting.expression))
+        if let Some(default) = &leeway.null_is {
+            self.space.hints.add(default);
+        }
+        let of_source = self.space.values(Side::Source, self.index);
+        let of_target = self.space.values(Side::Target, self.index);
+        let look_the_same = of_target.first_chunk::<8>() == of_source.first_chunk::<8>()
+            && of_target.len() == of_source.len();
+        // Each side is offered the other's values too, in turns, so neither's best are cut off.
+        let values = if look_the_same {
+            of_source
+        } else {
+            interleave(&[of_source, of_target])
         };
-        let on_source = |setting| {
-            if side == Side::Source {
-                run(setting)
+        let Some(tolerance) = self.tolerance() else {
+            return values;
+        };
+        let mut with_edges = Vec::new();
+        for value in values {
+            let edge = moved(&value, tolerance);
+            with_edges.push(value);
+            with_edges.extend(edge);
+        }
+        with_edges
+    }
+
+    /// Fills `contexts` with combinations of values for `other_columns`.
+    fn choose_contexts(&mut self, other_columns: BTreeSet<usize>) -> Result<()> {
+        let mut columns = Vec::new();
+        for other in other_columns {
+            let side = if self.space.table.plan.columns[other].fields.source.is_some() {
+                Side::Source
             } else {
-                None
-            }
-        };
-        let (mut transformed, mut converted) = (
-            run(table.transform(self.index, side)),
-            on_source(table.convert(self.index)),
-        );
-        let scopes = [
-            on_source(table.promise(side)),
-            on_source(table.filter(side)),
-        ];
+                Side::Target
+            };
+            columns.push((other, self.space.representatives(side, other)?));
+        }
+        self.contexts = self.space.combinations(&columns, MAX_CONTEXTS);
+        Ok(())
+    }
+
+    /// Runs a side's SQL on its cells in every context.
+    ///
+    /// Rows that skip the SQL are left out. So are those that are not promised or that the filter
+    /// drops, which would show nothing of this column.
+    fn try_side(&self, side: Side) -> Result<Vec<Tried>> {
+        let table = self.space.table;
+        let (samples, places) = self.stage(side)?;
+        let run = |setting: &Setting| results(&samples, &setting.expression);
+        let mut transformed = table.transform(self.index, side).map(run);
+        let mut converted = None;
+        let mut scopes: Vec<Vec<Option<Value>>> = Vec::new();
+        if side == Side::Source {
+            converted = table.convert(self.index).map(run);
+            scopes.extend(table.promise(side).map(run));
+            scopes.extend(table.filter(side).map(run));
+        }
+
         let mut tried = Vec::new();
         for (row, (context, cell)) in places.into_iter().enumerate() {
-            let or_own = |results: &mut Option<Vec<Option<Value>>>| match results {
+            // Where there is no SQL, the cell's own value is what is compared.
+            let result_or_cell = |results: &mut Option<Vec<Option<Value>>>| match results {
                 Some(results) => results[row].take(),
                 None => Some(self.space.value(side, self.index, &self.cells[side][cell])),
             };
             let is_in_scope = scopes
                 .iter()
-                .flatten()
                 .all(|answers| answers[row] != Some(Value::Boolean(false)));
-            if let (Some(agreed), Some(result), true) = (
-                or_own(&mut converted),
-                or_own(&mut transformed),
-                is_in_scope,
-            ) {
+            if is_in_scope
+                && let Some(agreed) = result_or_cell(&mut converted)
+                && let Some(result) = result_or_cell(&mut transformed)
+            {
                 tried.push(Tried {
                     context,
                     cell,
@@ -235,17 +201,54 @@ impl Search<'_> {
         Ok(tried)
     }
 
-    /// `None` if the side has one of the columns, and cannot hold its value.
-    fn stored(&self, side: Side, choice: &Choice) -> Option<Vec<(usize, Value)>> {
-        let on_side = choice
+    /// Stages a row for each of the side's cells in each context that the side can hold. It also
+    /// gives the places of each row's context and cell.
+    fn stage(&self, side: Side) -> Result<(Samples<'_>, Vec<(usize, usize)>)> {
+        let cells_per_context = MAX_ROWS / self.contexts.len().max(1);
+        let contexts: Vec<_> = self
+            .contexts
             .iter()
-            .filter(|(index, _)| self.space.table.plan.columns[*index].fields[side].is_some());
-        on_side
-            .map(|(index, value)| Some((*index, self.space.cell(side, *index, value)?.1)))
-            .collect()
+            .map(|choice| self.stored_context(side, choice))
+            .collect();
+        let mut rows = Vec::new();
+        let mut places = Vec::new();
+        for (context, others) in contexts.iter().enumerate() {
+            let Some(others) = others else { continue };
+            for (cell, stored) in self.cells[side]
+                .values()
+                .take(cells_per_context)
+                .enumerate()
+            {
+                let mut row: Vec<(usize, &Value)> = others
+                    .iter()
+                    .map(|(index, other)| (*index, other))
+                    .collect();
+                row.push((self.index, stored));
+                rows.push(row);
+                places.push((context, cell));
+            }
+        }
+        let samples = self.space.samples(side, &self.inputs, &rows)?;
+        Ok((samples, places))
     }
 
-    /// Two contexts may stand on the two sides of a row if they differ only in columns that are not compared.
+    /// A context as `side` stores it, or `None` if it has one of the columns but cannot hold the
+    /// value.
+    fn stored_context(&self, side: Side, choice: &Choice) -> Option<Vec<(usize, Value)>> {
+        let mut cells = Vec::new();
+        for (index, value) in choice {
+            if self.space.table.plan.columns[*index].fields[side].is_some() {
+                let (_, stored) = self.space.cell(side, *index, value)?;
+                cells.push((*index, stored));
+            }
+        }
+        Some(cells)
+    }
+
+    /// Gives each context a group, which is the place of the first context like it.
+    ///
+    /// Two contexts may stand on the two sides of a row, and so share a group, if they differ only
+    /// in columns that are not compared.
     fn context_groups(&self) -> Vec<usize> {
         let columns = &self.space.table.plan.columns;
         let is_compared = |(index, _): &&(usize, Value)| {
@@ -256,49 +259,36 @@ impl Search<'_> {
             .iter()
             .map(|choice| choice.iter().filter(is_compared).collect())
             .collect();
-        compared
-            .iter()
-            .enumerate()
-            .map(|(own, part)| {
-                compared
-                    .iter()
-                    .position(|other| other == part)
-                    .unwrap_or(own)
-            })
-            .collect()
+        let mut groups = Vec::new();
+        for (place, values) in compared.iter().enumerate() {
+            let first_alike = compared.iter().position(|other| other == values);
+            groups.push(first_alike.unwrap_or(place));
+        }
+        groups
     }
 
+    /// Tries the present cells and contexts, and drafts the most readable of the errors that slip.
     fn drafts(&self, template: &Arc<Template>) -> Result<Vec<Draft>> {
-        let (tried, groups) = (
-            Sides::try_new(|side| self.try_side(side))?,
-            self.context_groups(),
-        );
-        let mut pairs = equal_results(&tried, &groups);
+        let table = self.space.table;
+        let tried = Sides::try_new(|side| self.try_side(side))?;
+        let groups = self.context_groups();
+        let mut partners = equal_results(&tried, &groups);
         if let Some(tolerance) = self.tolerance() {
-            pairs.extend(near_results(&tried, &groups, tolerance));
+            partners.extend(near_results(&tried, &groups, tolerance));
         }
-        let agreed = self.space.table.agreed_rule(self.index);
-        let set = Rule {
-            leeway: Leeway {
-                within: self.tolerance().cloned(),
-                ..Leeway::default()
-            },
-            ..Rule::default()
-        };
+        let agreement = table.agreed_rule(self.index);
+        let settings = tolerance_rule(&table.plan.columns[self.index]);
         let mut found = Vec::new();
-        for (source, targets) in pairs {
-            let slips = |target: &&Tried| {
-                !agreed.same(&source.agreed, &target.agreed)
-                    && set.same(&source.result, &target.result)
-            };
-            found.extend(
-                targets
-                    .into_iter()
-                    .find(slips)
-                    .map(|target| Sides { source, target }),
-            );
+        for (source, targets) in partners {
+            let slipping = targets.into_iter().find(|target| {
+                !agreement.same(&source.agreed, &target.agreed)
+                    && settings.same(&source.result, &target.result)
+            });
+            if let Some(target) = slipping {
+                found.push(Sides { source, target });
+            }
         }
-        found.sort_by_cached_key(|pair| self.awkwardness(pair));
+        found.sort_by_cached_key(|pair| self.pair_awkwardness(pair));
         Ok(found
             .iter()
             .take(MAX_DRAFTS)
@@ -306,39 +296,45 @@ impl Search<'_> {
             .collect())
     }
 
-    /// Short values that can be seen make the best example.
-    fn awkwardness(&self, pair: &Sides<&Tried>) -> usize {
-        let of_side = |side: Side| match self.cells[side].get_index(pair[side].cell) {
-            Some((CellText::Plain(text) | CellText::Json(text), _)) if !text.trim().is_empty() => {
-                text.len().max(3)
-                    + if text.starts_with('-') || text.contains(char::is_control) {
-                        4
-                    } else {
-                        0
-                    }
-            }
-            _ => 12,
-        };
-        of_side(Side::Source) + of_side(Side::Target)
+    /// The cell that was tried on `side`, as it is spelled and as it is stored.
+    fn tried_cell(&self, side: Side, tried: &Tried) -> Option<(&CellText, &Value)> {
+        self.cells[side].get_index(tried.cell)
+    }
+
+    fn pair_awkwardness(&self, pair: &Sides<&Tried>) -> usize {
+        Side::BOTH
+            .into_iter()
+            .filter_map(|side| self.tried_cell(side, pair[side]))
+            .map(|(text, _)| awkwardness(text))
+            .sum()
     }
 
     fn draft(&self, template: &Arc<Template>, pair: &Sides<&Tried>) -> Draft {
-        let (table, mut draft) = (
-            self.space.table,
-            Draft::new(COLLIDES.name, Some(self.index), Side::Target, template),
-        );
+        let table = self.space.table;
+        let mut draft = Draft::new(COLLIDES.name, Some(self.index), Side::Target, template);
         for side in Side::BOTH {
-            let own = self.cells[side]
-                .get_index(pair[side].cell)
-                .map(|(text, cell)| (self.index, (text.clone(), cell.clone())));
-            let context = self.contexts[pair[side].context]
-                .iter()
-                .filter_map(|(index, value)| Some((*index, self.space.cell(side, *index, value)?)));
-            for (index, cell) in own.into_iter().chain(context) {
-                draft.set(table, side, index, cell);
+            if let Some((text, stored)) = self.tried_cell(side, pair[side]) {
+                draft.set(table, side, self.index, (text.clone(), stored.clone()));
+            }
+            for (index, value) in &self.contexts[pair[side].context] {
+                if let Some(cell) = self.space.cell(side, *index, value) {
+                    draft.set(table, side, *index, cell);
+                }
             }
         }
         draft
+    }
+}
+
+/// How poor an example a cell makes. Short values that can be seen make the best.
+fn awkwardness(cell: &CellText) -> usize {
+    match cell {
+        CellText::Plain(text) | CellText::Json(text) if !text.trim().is_empty() => {
+            let is_hard_to_read = text.starts_with('-') || text.contains(char::is_control);
+            let penalty = if is_hard_to_read { 4 } else { 0 };
+            text.len().max(3) + penalty
+        }
+        _ => 12,
     }
 }
 
@@ -350,80 +346,16 @@ fn moved(value: &Value, tolerance: &Distance) -> Option<Value> {
     }
 }
 
-/// Where a number or a moment lies.
-fn position(value: &Value) -> Option<BigDecimal> {
-    value
-        .decimal()
-        .or_else(|| nanos(value).map(BigDecimal::from))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Text that equal results share, whatever their types.
-fn result_key(value: &Value) -> String {
-    match value {
-        Value::Null | Value::Absent => "\0".to_owned(),
-        Value::Boolean(truth) => u8::from(*truth).to_string(),
-        _ => position(value).map_or_else(
-            || value.to_string(),
-            |exact| exact.normalized().to_plain_string(),
-        ),
+    #[test]
+    fn a_short_visible_value_makes_the_best_example() {
+        let plain = |text: &str| awkwardness(&CellText::Plain(text.to_owned()));
+        assert!(plain("7") < plain("7.001"));
+        assert!(plain("7") < plain("-7"));
+        assert!(plain("-7") < plain(" "));
+        assert_eq!(plain(" "), awkwardness(&CellText::Null));
     }
-}
-
-/// Cells of the source, each with cells of the target that give its result.
-fn equal_results<'a>(
-    tried: &'a Sides<Vec<Tried>>,
-    groups: &[usize],
-) -> Vec<(&'a Tried, Vec<&'a Tried>)> {
-    let mut by_result: IndexMap<(usize, String), Sides<Vec<&Tried>>> = IndexMap::new();
-    for side in Side::BOTH {
-        for own in &tried[side] {
-            let alike = &mut by_result
-                .entry((groups[own.context], result_key(&own.result)))
-                .or_default()[side];
-            // Cells that the agreement takes for the same may come first, so the last place goes to the latest.
-            alike.truncate(MAX_COMPARED - 1);
-            alike.push(own);
-        }
-    }
-    by_result
-        .values()
-        .flat_map(|alike| {
-            alike
-                .source
-                .iter()
-                .map(|source| (*source, alike.target.clone()))
-        })
-        .collect()
-}
-
-/// Each cell of the source, with the cells of the target whose results are as far from its own as the tolerance allows.
-fn near_results<'a>(
-    tried: &'a Sides<Vec<Tried>>,
-    groups: &[usize],
-    tolerance: &Distance,
-) -> Vec<(&'a Tried, Vec<&'a Tried>)> {
-    let mut targets: HashMap<usize, Vec<(BigDecimal, &Tried)>> = HashMap::new();
-    for own in &tried.target {
-        targets
-            .entry(groups[own.context])
-            .or_default()
-            .extend(position(&own.result).map(|at| (at, own)));
-    }
-    targets
-        .values_mut()
-        .for_each(|line| line.sort_by(|(one, _), (other, _)| one.cmp(other)));
-    let farthest = |source: &'a Tried| {
-        let (at, line) = (
-            position(&source.result)?,
-            targets.get(&groups[source.context])?,
-        );
-        let reach = tolerance
-            .around(&at)
-            .or_else(|| tolerance.nanos().map(BigDecimal::from))?;
-        let (low, high) = (&at - &reach, at + reach);
-        let near = &line[line.partition_point(|(own, _)| *own < low)
-            ..line.partition_point(|(own, _)| *own <= high)];
-        Some((source, vec![near.last()?.1, near.first()?.1]))
-    };
-    tried.source.iter().filter_map(farthest).collect()
 }

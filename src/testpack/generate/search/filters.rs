@@ -1,11 +1,10 @@
-//! Rows on each side of a filter, and of the promise.
+//! Drafts rows that meet a filter or a promise, and rows that do not.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::space::{Choice, Space, are_plantable, results};
+use super::space::{Choice, Space, are_plantable, columns_read, results};
 use crate::base::{Result, Side};
 use crate::compare::{Setting, StagedTable};
 use crate::testpack::generate::draft::{Draft, Fate, Planted};
@@ -14,13 +13,17 @@ use crate::testpack::kinds::FILTERED;
 use crate::value::Value;
 
 const MAX_COMBINATIONS: usize = 8000;
-/// Several, since one may meet a real row or fail a transform, and then be dropped.
+/// Each answer gets several rows, as one may meet a real row or fail a transform, and be dropped.
 const MAX_PER_ANSWER: usize = 3;
-/// So many of each column's values are tried alone, unless only the filter is in doubt.
-const FEW: usize = 300;
+/// Under a proved filter, how many values of each column are tried, and how many combinations.
+const MAX_WHEN_PROVED: usize = 300;
 
-/// Rows that only `side` has: some for each way in which its filter and the promise can answer.
-/// With `is_proved`, no row can be missed, and fewer are tried.
+/// The cells that a row sets, each with its column's position in the plan.
+type PlantedRow = Vec<(usize, Planted)>;
+
+/// Drafts rows that only `side` has: some for each way in which its filter and promise can answer.
+///
+/// With `is_proved`, no row can be missed, so fewer are tried.
 pub fn filtered_rows(
     table: &StagedTable,
     template: &Arc<Template>,
@@ -31,38 +34,17 @@ pub fn filtered_rows(
     let filters: Vec<(Side, &Setting)> = [table.filter(side), table.promise(side)]
         .into_iter()
         .flatten()
-        .map(|own| (side, own))
+        .map(|filter| (side, filter))
         .collect();
-    let read = BTreeSet::from_iter(
-        filters
-            .iter()
-            .flat_map(|(_, filter)| filter.expression.columns.iter().copied()),
-    );
-    let read: Vec<usize> = read.into_iter().collect();
-    if !are_plantable(table, &read) {
+    let inputs: Vec<usize> = columns_read(&filters).into_iter().collect();
+    if !are_plantable(table, &inputs) {
         return Ok(Vec::new());
     }
     let mut space = Space::new(table, template, &filters, seed);
-    let (mut choices, mut columns): (Vec<Choice>, Vec<_>) = (Vec::new(), Vec::new());
-    for &index in &read {
-        let alone =
-            space
-                .values(side, index)
-                .into_iter()
-                .take(if is_proved { FEW } else { usize::MAX });
-        choices.extend(alone.map(|value| vec![(index, value)]));
-        if read.len() > 1 {
-            columns.push((index, space.representatives(side, index)?));
-        }
-    }
-    choices.extend(space.combinations(&columns, if is_proved { FEW } else { MAX_COMBINATIONS }));
-    let planted = |choice: &Choice| {
-        choice
-            .iter()
-            .map(|(index, value)| Some((*index, space.cell(side, *index, value)?)))
-            .collect()
-    };
-    let rows: Vec<Vec<(usize, Planted)>> = choices.iter().filter_map(planted).collect();
+    let rows: Vec<PlantedRow> = choices(&mut space, side, &inputs, is_proved)?
+        .iter()
+        .filter_map(|choice| planted_row(&space, side, choice))
+        .collect();
     let stored: Vec<Vec<(usize, &Value)>> = rows
         .iter()
         .map(|row| {
@@ -71,29 +53,64 @@ pub fn filtered_rows(
                 .collect()
         })
         .collect();
-    let samples = space.samples(side, &read, &stored)?;
+    let samples = space.samples(side, &inputs, &stored)?;
     let answers: Vec<_> = filters
         .iter()
         .map(|(_, filter)| results(&samples, &filter.expression))
         .collect();
-    let mut by_answer: IndexMap<Vec<bool>, Vec<usize>> = IndexMap::new();
-    for place in 0..rows.len() {
+
+    let mut by_answer: IndexMap<Vec<bool>, Vec<&PlantedRow>> = IndexMap::new();
+    for (place, row) in rows.iter().enumerate() {
         let meets = answers
             .iter()
             .map(|answers| answers[place] != Some(Value::Boolean(false)));
-        by_answer.entry(meets.collect()).or_default().push(place);
+        by_answer.entry(meets.collect()).or_default().push(row);
     }
     let mut drafts = Vec::new();
-    for places in by_answer.values() {
+    for alike in by_answer.values() {
         // Neighbours may be one value twice, so the choice is spread.
-        for &place in places.iter().step_by(places.len().div_ceil(MAX_PER_ANSWER)) {
+        for &row in alike.iter().step_by(alike.len().div_ceil(MAX_PER_ANSWER)) {
             let mut draft = Draft::new(FILTERED.name, None, side, template)
                 .with_fate(side.other(), Fate::Deleted);
-            rows[place]
-                .iter()
-                .for_each(|(index, cell)| draft.set(table, side, *index, cell.clone()));
+            for (index, cell) in row {
+                draft.set(table, side, *index, cell.clone());
+            }
             drafts.push(draft);
         }
     }
     Ok(drafts)
+}
+
+/// The values of each of the columns `inputs` alone, and then combinations if there are several.
+fn choices(
+    space: &mut Space,
+    side: Side,
+    inputs: &[usize],
+    is_proved: bool,
+) -> Result<Vec<Choice>> {
+    let (max_alone, max_combinations) = if is_proved {
+        (MAX_WHEN_PROVED, MAX_WHEN_PROVED)
+    } else {
+        (usize::MAX, MAX_COMBINATIONS)
+    };
+    let mut choices: Vec<Choice> = Vec::new();
+    let mut columns = Vec::new();
+    for &index in inputs {
+        for value in space.values(side, index).into_iter().take(max_alone) {
+            choices.push(vec![(index, value)]);
+        }
+        if inputs.len() > 1 {
+            columns.push((index, space.representatives(side, index)?));
+        }
+    }
+    choices.extend(space.combinations(&columns, max_combinations));
+    Ok(choices)
+}
+
+/// The cells of a choice, or `None` if `side` cannot hold one of its values.
+fn planted_row(space: &Space, side: Side, choice: &Choice) -> Option<PlantedRow> {
+    choice
+        .iter()
+        .map(|(index, value)| Some((*index, space.cell(side, *index, value)?)))
+        .collect()
 }

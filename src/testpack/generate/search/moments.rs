@@ -8,20 +8,22 @@ use crate::testpack::generate::seeds::tick;
 use crate::value::moment::{self, DAY, HOUR, MILLISECOND, MINUTE, SECOND};
 use crate::value::{Type, Value};
 
-/// Those at which some system's calendar, or its range, begins or ends.
+/// Years at which some system's calendar, or its range, begins or ends.
 const YEARS: [i64; 16] = [
     1, 24, 999, 1582, 1624, 1753, 1899, 1900, 1924, 1969, 1970, 2000, 2038, 2124, 2263, 9999,
 ];
-/// 09:41:27.638214
+/// 09:41:27.638214, a time in which no part is zero.
 const TIME_OF_DAY: i128 = 9 * HOUR + 41 * MINUTE + 27_638_214_000;
-/// Of each zone, the first and the last so many.
+/// How many of a zone's earliest clock changes are tried, and how many of its latest.
 const TRANSITIONS: usize = 4;
+const MAX_ZONES: usize = 6;
 
+/// The start of a day in nanoseconds from 1970, if there is such a day.
 fn day(year: i64, month: u32, day: u32) -> Option<i128> {
     Some(i128::from(moment::days_from(year, month, day)?) * DAY)
 }
 
-/// `zone` is that of the column's own clock.
+/// The values to try for a type of time. `zone` is that of the column's own clock.
 pub fn candidates(value_type: &Type, hints: &Hints, zone: Tz) -> Vec<Value> {
     let tick = tick(value_type);
     let on_grid = |nanos: i128| moment::floor(nanos, tick);
@@ -34,43 +36,48 @@ pub fn candidates(value_type: &Type, hints: &Hints, zone: Tz) -> Vec<Value> {
             .into_iter()
             .map(|nanos| Value::Instant(on_grid(nanos)))
             .collect(),
-        Type::Time { .. } => {
-            let times = times_of_day(hints, tick)
-                .into_iter()
-                .filter(|nanos| (0..=DAY).contains(nanos));
-            times
-                .map(|nanos| Value::Time(on_grid(nanos) as i64))
-                .collect()
-        }
-        _ => {
-            let calendar = [
-                (0, 1),
-                (0, 30),
-                (1, 0),
-                (1, 1),
-                (12, 0),
-                (0, 360),
-                (0, 365),
-                (0, -1),
-            ];
-            let calendar = calendar.map(|(months, days)| Value::Interval {
-                months,
-                days,
-                nanos: 0,
-            });
-            let spans = times_of_day(hints, tick)
-                .into_iter()
-                .map(|nanos| Value::Interval {
-                    months: 0,
-                    days: 0,
-                    nanos: on_grid(nanos),
-                });
-            calendar.into_iter().chain(spans).collect()
-        }
+        Type::Time { .. } => times_of_day(hints, tick)
+            .into_iter()
+            .filter(|nanos| (0..=DAY).contains(nanos))
+            .map(|nanos| Value::Time(on_grid(nanos) as i64))
+            .collect(),
+        _ => intervals(hints, tick),
     }
 }
 
-/// Every hour, minute and second, each with the others held still.
+/// Months and days that engines take for one another, such as a month and 30 days, and then spans
+/// of the clock.
+fn intervals(hints: &Hints, tick: i128) -> Vec<Value> {
+    let months_and_days = [
+        (0, 1),
+        (0, 30),
+        (1, 0),
+        (1, 1),
+        (12, 0),
+        (0, 360),
+        (0, 365),
+        (0, -1),
+    ];
+    let mut intervals = Vec::new();
+    for (months, days) in months_and_days {
+        intervals.push(Value::Interval {
+            months,
+            days,
+            nanos: 0,
+        });
+    }
+    for nanos in times_of_day(hints, tick) {
+        intervals.push(Value::Interval {
+            months: 0,
+            days: 0,
+            nanos: moment::floor(nanos, tick),
+        });
+    }
+    intervals
+}
+
+/// The ends of the day, times around the hinted durations, and then every hour, minute and second,
+/// each with the others held still.
 fn times_of_day(hints: &Hints, tick: i128) -> Vec<i128> {
     let mut times = vec![0, tick, DAY - tick, DAY, TIME_OF_DAY, TIME_OF_DAY + tick];
     for duration in &hints.durations {
@@ -92,50 +99,19 @@ fn times_of_day(hints: &Hints, tick: i128) -> Vec<i128> {
     ] {
         for value in 0..count {
             times.push(value * unit);
-            times
-                .push(moment::floor(TIME_OF_DAY, unit * count) + value * unit + TIME_OF_DAY % unit);
+            let larger_units = moment::floor(TIME_OF_DAY, unit * count);
+            let smaller_units = TIME_OF_DAY % unit;
+            times.push(larger_units + value * unit + smaller_units);
         }
     }
     times
 }
 
+/// Moments in nanoseconds from 1970: around the hints, around clock changes, and over the calendar.
 fn instants(hints: &Hints, tick: i128, zone: Tz) -> Vec<i128> {
-    let (leap_year, ordinary) = (day(2024, 1, 1).unwrap_or(0), day(2024, 3, 7).unwrap_or(0));
-    let mut edges: Vec<i128> = [ordinary, 0]
-        .into_iter()
-        .chain(hints.moments.iter().copied())
-        .collect();
-    for number in hints.numbers.iter().filter_map(|exact| exact.to_i64()) {
-        // It may be a year, a date such as 20240307, or a count from 1970.
-        edges.extend(
-            [number, number.saturating_add(1)]
-                .into_iter()
-                .filter(|year| (1..=9999).contains(year))
-                .filter_map(|year| day(year, 1, 1)),
-        );
-        edges.extend(
-            day(
-                number / 10_000,
-                (number / 100 % 100) as u32,
-                (number % 100) as u32,
-            )
-            .filter(|_| number < 99_991_232),
-        );
-        edges.extend(
-            [SECOND, MILLISECOND]
-                .map(|unit| i128::from(number) * unit)
-                .into_iter()
-                .filter(|nanos| nanos.abs() < 2_900_000 * DAY),
-        );
-    }
-    edges.extend(
-        hints
-            .texts
-            .iter()
-            .filter_map(|text| moment::parse_moment(&format!("{text}-01"))?.wall_nanos()),
-    );
+    let ordinary_day = day(2024, 3, 7).unwrap_or(0);
     let mut instants = Vec::new();
-    for edge in edges {
+    for edge in [ordinary_day, 0].into_iter().chain(hinted_moments(hints)) {
         for distance in [
             0,
             tick,
@@ -150,76 +126,109 @@ fn instants(hints: &Hints, tick: i128, zone: Tz) -> Vec<i128> {
             instants.extend([edge + distance, edge - distance]);
         }
     }
-    for zone in hints
-        .texts
-        .iter()
-        .filter_map(|name| name.parse().ok())
-        .chain([zone])
-        .filter(|zone| *zone != Tz::UTC)
-        .take(6)
-    {
-        for (at, jump) in transitions(zone) {
-            // A wall clock near the change, taken for an instant, is near it too.
-            let local = moment::wall(at, zone);
-            instants.extend(
-                [at, local]
-                    .into_iter()
-                    .flat_map(|centre| (-4..=4).map(move |half| centre + half * jump / 2)),
-            );
+    instants.extend(around_clock_changes(hints, zone));
+    for year in YEARS {
+        for (month, day_of_month) in [(1, 1), (3, 7), (10, 10), (12, 31)] {
+            instants.extend(day(year, month, day_of_month));
         }
     }
-    for year in YEARS {
-        instants.extend(
-            [(1, 1), (3, 7), (10, 10), (12, 31)]
-                .into_iter()
-                .filter_map(|(month, of_month)| day(year, month, of_month)),
-        );
+    for time in times_of_day(hints, tick) {
+        instants.push(ordinary_day + time);
     }
-    instants.extend(
-        times_of_day(hints, tick)
-            .into_iter()
-            .map(|time| ordinary + time),
-    );
-    // A week's year is not its days' year around each new year, and months end on different days.
     for year in 2019..=2027 {
-        instants.extend(
-            day(year, 1, 1)
-                .into_iter()
-                .flat_map(|new_year| (-4..4).map(move |days| new_year + days * DAY)),
-        );
-        instants.extend(
-            (1..=12)
-                .flat_map(|month| [1, 28, 29, 30, 31].map(|of_month| day(year, month, of_month)))
-                .flatten(),
-        );
+        // Around each new year, a week may belong to another year than its days do.
+        if let Some(new_year) = day(year, 1, 1) {
+            instants.extend((-4..4).map(|days| new_year + days * DAY));
+        }
+        // Months end on different days.
+        for month in 1..=12 {
+            for day_of_month in [1, 28, 29, 30, 31] {
+                instants.extend(day(year, month, day_of_month));
+            }
+        }
     }
-    instants.extend((0..7 * 24).map(|hours| ordinary + hours * HOUR));
+    // Last come every hour of a week, and every day of a leap year.
+    let leap_year = day(2024, 1, 1).unwrap_or(0);
+    instants.extend((0..7 * 24).map(|hours| ordinary_day + hours * HOUR));
     instants.extend((0..366).map(|days| leap_year + days * DAY));
     instants
 }
 
-/// When the zone's clocks change, each with the size of its jump.
+/// The moments that the constants of the SQL may stand for.
+fn hinted_moments(hints: &Hints) -> Vec<i128> {
+    let mut moments: Vec<i128> = hints.moments.iter().copied().collect();
+    // A number may be a year, a date such as 20240307, or a count from 1970.
+    for number in hints.numbers.iter().filter_map(|exact| exact.to_i64()) {
+        for year in [number, number.saturating_add(1)] {
+            if (1..=9999).contains(&year) {
+                moments.extend(day(year, 1, 1));
+            }
+        }
+        if number < 99_991_232 {
+            let month = (number / 100 % 100) as u32;
+            moments.extend(day(number / 10_000, month, (number % 100) as u32));
+        }
+        for unit in [SECOND, MILLISECOND] {
+            let nanos = i128::from(number) * unit;
+            if nanos.abs() < 2_900_000 * DAY {
+                moments.push(nanos);
+            }
+        }
+    }
+    // A text may be a month, such as `2024-03`.
+    for text in &hints.texts {
+        if let Some(first_of_month) = moment::parse_moment(&format!("{text}-01")) {
+            moments.extend(first_of_month.wall_nanos());
+        }
+    }
+    moments
+}
+
+/// Moments around the clock changes of any zones that the SQL names, and of the column's own.
+fn around_clock_changes(hints: &Hints, column_zone: Tz) -> Vec<i128> {
+    let zones = hints
+        .texts
+        .iter()
+        .filter_map(|name| name.parse::<Tz>().ok())
+        .chain([column_zone])
+        .filter(|zone| *zone != Tz::UTC);
+    let mut instants: Vec<i128> = Vec::new();
+    for zone in zones.take(MAX_ZONES) {
+        for (at, jump) in transitions(zone) {
+            // A wall clock near the change, taken for an instant, is near it too.
+            for centre in [at, moment::wall(at, zone)] {
+                instants.extend((-4..=4).map(|halves| centre + halves * jump / 2));
+            }
+        }
+    }
+    instants
+}
+
+/// The latest and the earliest instants at which the zone's clocks change, each with its jump.
+///
+/// It steps through the 175 years from 1850, and bisects each step in which the offset changes.
 fn transitions(zone: Tz) -> Vec<(i128, i128)> {
     let offset = |instant: i128| moment::wall(instant, zone) - instant;
-    let (start, step, mut found) = (day(1850, 1, 1).unwrap_or(0), 16 * DAY, Vec::new());
+    let start = day(1850, 1, 1).unwrap_or(0);
+    let step = 16 * DAY;
+    let mut found = Vec::new();
     for before in (0..4000).map(|number| start + number * step) {
-        let (mut early, mut late) = (before, before + step);
+        let mut early = before;
+        let mut late = before + step;
         while offset(early) != offset(late) && late - early > SECOND {
             let middle = moment::floor((early + late) / 2, SECOND);
             if offset(middle) == offset(early) {
-                early = middle
+                early = middle;
             } else {
-                late = middle
+                late = middle;
             }
         }
         if offset(early) != offset(late) {
             found.push((late, (offset(late) - offset(early)).abs()));
         }
     }
-    let (latest, earliest) = (
-        found.iter().rev().take(TRANSITIONS),
-        found.iter().take(TRANSITIONS),
-    );
+    let latest = found.iter().rev().take(TRANSITIONS);
+    let earliest = found.iter().take(TRANSITIONS);
     latest.chain(earliest).copied().collect()
 }
 

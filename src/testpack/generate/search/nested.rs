@@ -3,31 +3,24 @@
 use super::hints::Hints;
 use crate::value::{Value, json};
 
+/// How many paths are taken from the hints, before they are combined.
 const MAX_PATHS: usize = 12;
+/// How many values made of the hints are put at the end of each path.
 const MAX_LEAVES: usize = 20;
 
+/// JSON values that some common function takes for one another.
 #[rustfmt::skip]
 const NEAR_TWINS: [&str; 26] = [
-    "{}", "[]", "null", "1", "\"1\"", "\"null\"", "true", "\"true\"", "\"a\"", "\"A\"", "\"a \"", "0.1", "0.10000000000000000001",
-    "[1]", "[2]", "[1,2]", "[2,1]", "[1,1]", "[1,null]", "[[1]]", r#"{"a":1}"#, r#"{"a":2}"#, r#"{"A":1}"#, r#"{"a":null}"#,
+    "{}", "[]", "null", "1", "\"1\"", "\"null\"", "true", "\"true\"", "\"a\"", "\"A\"",
+    "\"a \"", "0.1", "0.10000000000000000001",
+    "[1]", "[2]", "[1,2]", "[2,1]", "[1,1]", "[1,null]", "[[1]]", r#"{"a":1}"#, r#"{"a":2}"#,
+    r#"{"A":1}"#, r#"{"a":null}"#,
     r#"{"a":1,"b":1}"#, r#"{"a":1,"b":2}"#,
 ];
 
+/// The hints that are JSON, some leaves alone, and then a document for each leaf at each path.
 pub fn json_values(hints: &Hints) -> Vec<Value> {
-    let plain: Vec<Value> = NEAR_TWINS
-        .iter()
-        .filter_map(|text| json::parse(text).ok())
-        .collect();
-    let of_hints = hints.texts.iter().map(Value::text).chain(
-        hints
-            .numbers
-            .iter()
-            .flat_map(|exact| [exact.clone(), exact + 1, exact - 1].map(Value::Number)),
-    );
-    let leaves: Vec<Value> = of_hints
-        .take(MAX_LEAVES)
-        .chain(plain.iter().cloned())
-        .collect();
+    let leaves = leaves(hints);
     let mut values: Vec<Value> = hints
         .texts
         .iter()
@@ -36,20 +29,18 @@ pub fn json_values(hints: &Hints) -> Vec<Value> {
         .collect();
     for path in paths(hints) {
         for leaf in &leaves {
-            let document = path
-                .iter()
-                .rev()
-                .fold(leaf.clone(), |inner, step| wrapped(step, inner));
-            // The rest of a document may be lost while the path is kept.
+            let mut document = leaf.clone();
+            for step in path.iter().rev() {
+                document = wrapped(step, document);
+            }
+            // The rest of a document may be lost while the path is kept, so two documents are made
+            // that differ only in another member.
             if let Value::Object(members) = &document {
-                let with_more = |number: i32| {
-                    [
-                        members.clone(),
-                        vec![("other".to_owned(), Value::integer(number))],
-                    ]
-                    .concat()
-                };
-                values.extend([1, 2].map(|number| Value::Object(with_more(number))));
+                for number in [1, 2] {
+                    let mut members = members.clone();
+                    members.push(("other".to_owned(), Value::integer(number)));
+                    values.push(Value::Object(members));
+                }
             }
             values.push(document);
         }
@@ -58,6 +49,17 @@ pub fn json_values(hints: &Hints) -> Vec<Value> {
         .into_iter()
         .map(|value| Value::Json(Box::new(value)))
         .collect()
+}
+
+/// The values to put at the end of a path: the hints, their neighbours, and the near twins.
+fn leaves(hints: &Hints) -> Vec<Value> {
+    let mut leaves: Vec<Value> = hints.texts.iter().map(Value::text).collect();
+    for exact in &hints.numbers {
+        leaves.extend([exact.clone(), exact + 1, exact - 1].map(Value::Number));
+    }
+    leaves.truncate(MAX_LEAVES);
+    leaves.extend(NEAR_TWINS.iter().filter_map(|text| json::parse(text).ok()));
+    leaves
 }
 
 /// The steps of each hint that could be a path, or a document whose members matter.
@@ -76,11 +78,10 @@ fn paths(hints: &Hints) -> Vec<Vec<String>> {
         }
     }
     paths.truncate(MAX_PATHS);
-    // As in `v -> 'a' ->> 'b'`, whichever comes first in the tree.
-    let (forward, backward): (Vec<String>, Vec<String>) = (
-        paths.concat(),
-        paths.iter().rev().flatten().cloned().collect(),
-    );
+    // A path may be spread over several constants, as in `v -> 'a' ->> 'b'`. Either may come first
+    // in the tree, so they are joined in both orders.
+    let forward: Vec<String> = paths.concat();
+    let backward: Vec<String> = paths.iter().rev().flatten().cloned().collect();
     let pairs: Vec<Vec<String>> = paths
         .windows(2)
         .flat_map(|pair| [pair.concat(), [&pair[1][..], &pair[0]].concat()])
@@ -90,6 +91,7 @@ fn paths(hints: &Hints) -> Vec<Vec<String>> {
     paths
 }
 
+/// Adds the path of every member of `value`, at any depth. `above` is the path of `value` itself.
 fn add_member_paths(value: &Value, above: &[String], paths: &mut Vec<Vec<String>>) {
     let Value::Object(members) = value else {
         return;
@@ -101,6 +103,7 @@ fn add_member_paths(value: &Value, above: &[String], paths: &mut Vec<Vec<String>
     }
 }
 
+/// Puts `inner` one step down: in an array for a small position or `*`, and else in an object.
 fn wrapped(step: &str, inner: Value) -> Value {
     match step.parse::<usize>() {
         Ok(position) if position < 10 => {
@@ -111,29 +114,26 @@ fn wrapped(step: &str, inner: Value) -> Value {
     }
 }
 
+/// The empty array, pairs, single elements, and arrays that differ only past a hinted length.
+///
 /// `elements` are values of the element's type, the most promising first.
 pub fn arrays(elements: &[Value], hints: &Hints) -> Vec<Value> {
     let few: Vec<&Value> = elements.iter().take(12).chain([&Value::Null]).collect();
     let mut arrays = vec![Vec::new()];
-    for one in &few {
-        arrays.extend(
-            few.iter()
-                .map(|other| vec![(*one).clone(), (*other).clone()]),
-        );
+    for &one in &few {
+        for &other in &few {
+            arrays.push(vec![one.clone(), other.clone()]);
+        }
     }
-    arrays.extend(
-        elements
-            .iter()
-            .chain([&Value::Null])
-            .take(1500)
-            .map(|element| vec![element.clone()]),
-    );
+    for element in elements.iter().chain([&Value::Null]).take(1500) {
+        arrays.push(vec![element.clone()]);
+    }
     for length in hints.counts(2000).into_iter().chain([2]) {
-        arrays.extend(
-            few.iter()
-                .take(3)
-                .map(|last| [vec![few[0].clone(); length], vec![(*last).clone()]].concat()),
-        );
+        for &last in few.iter().take(3) {
+            let mut array = vec![few[0].clone(); length];
+            array.push(last.clone());
+            arrays.push(array);
+        }
     }
     arrays.into_iter().map(Value::Array).collect()
 }
@@ -145,9 +145,9 @@ mod tests {
     #[test]
     fn a_path_and_a_constant_make_a_document() {
         let mut hints = Hints::default();
-        ["$.tags[1].env", "test"]
-            .into_iter()
-            .for_each(|text| hints.add(&Value::text(text)));
+        for text in ["$.tags[1].env", "test"] {
+            hints.add(&Value::text(text));
+        }
         assert!(
             json_values(&hints)
                 .iter()

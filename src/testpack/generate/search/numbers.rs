@@ -9,10 +9,50 @@ use crate::value::{Type, Value, number};
 /// How many constants are combined in pairs, as `v * 3 > 1000` calls for.
 const MAX_PAIRED: usize = 8;
 /// The limit for a number that may be a count of repeats.
-const SMALL: i32 = 200;
+const MAX_REPEATS: i32 = 200;
 
+/// Numbers around the constants of the SQL and the usual limits, then fractions that rounding
+/// treats differently, and then every small whole number.
 pub fn candidates(value_type: &Type, hints: &Hints) -> Vec<Value> {
     let step = step(value_type);
+    let mut numbers = Vec::new();
+    for centre in centres(value_type, hints) {
+        let on_grid = centre.with_scale(step.fractional_digit_count());
+        for near in [
+            &on_grid + &step,
+            &on_grid - &step,
+            &on_grid + &step * 2,
+            &on_grid + 1,
+            &on_grid - 1,
+            &on_grid - 2,
+            on_grid,
+            centre,
+        ] {
+            numbers.extend([-near.clone(), near]);
+        }
+    }
+    for scale in 1..=step.fractional_digit_count().min(20) {
+        for last in [1, 4, 5, 6, 15, 25, 45, 49, 50] {
+            let fraction = number::scaled(last, scale);
+            numbers.extend([&fraction + 1, &fraction + 2, -1 - &fraction, fraction]);
+        }
+    }
+    numbers.extend((-130..=1100).map(BigDecimal::from));
+    if hints.numbers_must_be_small {
+        numbers.retain(|exact| exact.abs() <= MAX_REPEATS);
+    }
+    match value_type {
+        Type::Real | Type::Float => floats(value_type, &numbers, hints),
+        _ => numbers
+            .into_iter()
+            .map(|exact| Value::Number(number::minimal(&exact)))
+            .collect(),
+    }
+}
+
+/// The numbers near which behaviour may change: the constants, what arithmetic makes of them,
+/// powers of ten and of two, and the type's limits.
+fn centres(value_type: &Type, hints: &Hints) -> Vec<BigDecimal> {
     let mut centres: Vec<BigDecimal> = [0, 1, 2, 7]
         .map(BigDecimal::from)
         .into_iter()
@@ -41,41 +81,10 @@ pub fn candidates(value_type: &Type, hints: &Hints) -> Vec<Value> {
             .map(|power| BigDecimal::from(1i128 << power)),
     );
     centres.extend(limits(value_type));
-    let mut numbers = Vec::new();
-    for centre in centres {
-        let on_grid = centre.with_scale(step.fractional_digit_count());
-        for near in [
-            &on_grid + &step,
-            &on_grid - &step,
-            &on_grid + &step * 2,
-            &on_grid + 1,
-            &on_grid - 1,
-            &on_grid - 2,
-            on_grid,
-            centre,
-        ] {
-            numbers.extend([-near.clone(), near]);
-        }
-    }
-    for scale in 1..=step.fractional_digit_count().min(20) {
-        for last in [1, 4, 5, 6, 15, 25, 45, 49, 50] {
-            let fraction = number::scaled(last, scale);
-            numbers.extend([&fraction + 1, &fraction + 2, -1 - &fraction, fraction]);
-        }
-    }
-    numbers.extend((-130..=1100).map(BigDecimal::from));
-    if hints.numbers_must_be_small {
-        numbers.retain(|exact| exact.abs() <= SMALL);
-    }
-    match value_type {
-        Type::Real | Type::Float => floats(value_type, &numbers, hints),
-        _ => numbers
-            .into_iter()
-            .map(|exact| Value::Number(number::minimal(&exact)))
-            .collect(),
-    }
+    centres
 }
 
+/// Numbers at the ends of the type's range, if it has a fixed one.
 fn limits(value_type: &Type) -> Vec<BigDecimal> {
     match value_type {
         Type::Integer { least, most } => vec![(*least).into(), (*most).into()],
@@ -98,15 +107,12 @@ fn floats(value_type: &Type, numbers: &[BigDecimal], hints: &Hints) -> Vec<Value
         0.1,
         1.005,
     ];
-    let extremes = extremes
-        .into_iter()
-        .filter(|_| !hints.numbers_must_be_small);
-    let nearest: Vec<f64> = numbers
-        .iter()
-        .filter_map(number::nearest_float)
-        .chain(extremes)
-        .collect();
-    let (mut values, mut neighbours) = (Vec::new(), Vec::new());
+    let mut nearest: Vec<f64> = numbers.iter().filter_map(number::nearest_float).collect();
+    if !hints.numbers_must_be_small {
+        nearest.extend(extremes);
+    }
+    let mut values = Vec::new();
+    let mut neighbours = Vec::new();
     for float in nearest {
         if *value_type == Type::Real {
             values.push(Value::Real(float as f32));
@@ -116,5 +122,6 @@ fn floats(value_type: &Type, numbers: &[BigDecimal], hints: &Hints) -> Vec<Value
             neighbours.push(Value::Float(float.next_up()));
         }
     }
-    [values, neighbours].concat()
+    values.extend(neighbours);
+    values
 }

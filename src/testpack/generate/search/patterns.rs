@@ -2,12 +2,15 @@
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
+/// How many texts are made for a regular expression.
 const SAMPLES: usize = 24;
+/// A repetition stops once the text is longer than this.
 const MAX_BYTES: usize = 400;
 /// Of the characters that a class has, these read best in an example.
 const READABLE: &str = "ab12AB09zZ -_.,/@:é";
 
-/// Some texts that `pattern` matches, read in both ways. It gives none for a text with no special character.
+/// Some texts that `pattern` matches, read both as a pattern of LIKE and as a regular expression.
+/// A text with no special character gives none.
 pub fn matches(pattern: &str, random: &mut fastrand::Rng) -> Vec<String> {
     let mut texts = Vec::new();
     if pattern.contains(['%', '_']) {
@@ -16,23 +19,26 @@ pub fn matches(pattern: &str, random: &mut fastrand::Rng) -> Vec<String> {
         }
     }
     // Java's lookarounds become plain groups, which at least brings their text near.
-    let plain = ["(?=", "(?!", "(?<=", "(?<!"]
-        .iter()
-        .fold(pattern.to_owned(), |plain, look| plain.replace(look, "(?:"));
+    let mut plain = pattern.to_owned();
+    for lookaround in ["(?=", "(?!", "(?<=", "(?<!"] {
+        plain = plain.replace(lookaround, "(?:");
+    }
     if regex_syntax::escape(pattern) != pattern
         && let Ok(tree) = regex_syntax::parse(&plain)
     {
         for _ in 0..SAMPLES {
             let mut text = String::new();
-            write(&tree, random, &mut text);
+            write_match(&tree, random, &mut text);
             texts.push(text);
         }
     }
     texts
 }
 
+/// Fills in a pattern of LIKE, with `many` for each `%` and `one` for each `_`.
 fn like(pattern: &str, many: &str, one: &str) -> String {
-    let (mut text, mut characters) = (String::new(), pattern.chars());
+    let mut text = String::new();
+    let mut characters = pattern.chars();
     while let Some(character) = characters.next() {
         match character {
             '%' => text += many,
@@ -44,25 +50,30 @@ fn like(pattern: &str, many: &str, one: &str) -> String {
     text
 }
 
-fn write(tree: &Hir, random: &mut fastrand::Rng, text: &mut String) {
+/// Appends to `text` a random match of `tree`.
+fn write_match(tree: &Hir, random: &mut fastrand::Rng, text: &mut String) {
     match tree.kind() {
         HirKind::Empty | HirKind::Look(_) => {}
         HirKind::Literal(literal) => *text += &String::from_utf8_lossy(&literal.0),
-        HirKind::Class(class) => text.extend(member(class, random)),
-        HirKind::Capture(group) => write(&group.sub, random, text),
-        HirKind::Concat(parts) => parts.iter().for_each(|part| write(part, random, text)),
+        HirKind::Class(class) => text.extend(random_member(class, random)),
+        HirKind::Capture(group) => write_match(&group.sub, random, text),
+        HirKind::Concat(parts) => {
+            for part in parts {
+                write_match(part, random, text);
+            }
+        }
         HirKind::Alternation(choices) => {
-            write(&choices[random.usize(..choices.len())], random, text)
+            write_match(&choices[random.usize(..choices.len())], random, text)
         }
         HirKind::Repetition(repeated) => {
-            let most = repeated
+            let max_count = repeated
                 .max
                 .unwrap_or(u32::MAX)
                 .min(repeated.min.saturating_add(2));
-            for _ in 0..random.u32(repeated.min..=most) {
+            for _ in 0..random.u32(repeated.min..=max_count) {
                 let before = text.len();
-                write(&repeated.sub, random, text);
-                // Either could go on for very long in nested repetitions.
+                write_match(&repeated.sub, random, text);
+                // Nested repetitions could go on for very long, whether or not the text grows.
                 if text.len() > MAX_BYTES || text.len() == before {
                     break;
                 }
@@ -71,7 +82,8 @@ fn write(tree: &Hir, random: &mut fastrand::Rng, text: &mut String) {
     }
 }
 
-fn member(class: &Class, random: &mut fastrand::Rng) -> Option<char> {
+/// Picks a character of `class`, and a readable one if it has any.
+fn random_member(class: &Class, random: &mut fastrand::Rng) -> Option<char> {
     let ranges: Vec<(char, char)> = match class {
         Class::Unicode(class) => class
             .ranges()
@@ -84,13 +96,14 @@ fn member(class: &Class, random: &mut fastrand::Rng) -> Option<char> {
             .map(|range| (range.start().into(), range.end().into()))
             .collect(),
     };
-    let has = |character: &char| {
+    let is_member = |character: &char| {
         ranges
             .iter()
             .any(|(start, end)| (start..=end).contains(&character))
     };
-    let readable: Vec<char> = READABLE.chars().filter(has).collect();
-    // To the engines, `\d` and `\w` have only ASCII, so other members are taken only where there is no choice.
+    let readable: Vec<char> = READABLE.chars().filter(is_member).collect();
+    // To the engines, `\d` and `\w` have only ASCII, so other members are taken only where there is
+    // no choice.
     if !readable.is_empty() {
         return random.choice(readable);
     }
@@ -115,10 +128,8 @@ mod tests {
             r"[^\x20-\x7e]+$",
             r"\+[^@]*@",
         ] {
-            let (expression, texts) = (
-                regex::Regex::new(pattern).unwrap(),
-                matches(pattern, &mut fastrand::Rng::with_seed(1)),
-            );
+            let expression = regex::Regex::new(pattern).unwrap();
+            let texts = matches(pattern, &mut fastrand::Rng::with_seed(1));
             assert!(
                 texts.len() == SAMPLES && texts.iter().all(|text| expression.is_match(text)),
                 "{pattern}: {texts:?}"
