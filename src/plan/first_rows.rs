@@ -1,27 +1,27 @@
-//! The first lines of delimited text are read as a title and a header, and so are not compared. These checks refuse
-//! a table where they may be rows that differ.
+//! Checks on the first lines of delimited text.
+//!
+//! Those lines are read as a title and a header, and so are not compared. The checks refuse a table
+//! in which they may really be rows that differ.
 
-use super::columns::Pair;
+use super::pair::ColumnPair;
 use super::schema::SideSchema;
 use crate::base::{Error, Result, Sides};
 use crate::value::{Type, number};
 
+/// Whether the side is delimited text, whose columns have no types.
 fn is_delimited(schema: &SideSchema) -> bool {
-    schema
-        .input
-        .table
-        .columns
+    let columns = &schema.input.table.columns;
+    columns
         .iter()
         .any(|column| column.value_type == Type::Untyped)
 }
 
-/// Whether it is delimited text whose header holds a number, as the first row of a file with no header does.
-pub(super) fn may_be_data(schema: &SideSchema) -> bool {
+/// Whether the side is delimited text whose header holds a number, as the first row of a file with
+/// no header often does.
+pub(super) fn header_may_be_data(schema: &SideSchema) -> bool {
+    let columns = &schema.input.table.columns;
     is_delimited(schema)
-        && schema
-            .input
-            .table
-            .columns
+        && columns
             .iter()
             .any(|column| number::parse(&column.name).is_some())
 }
@@ -33,17 +33,19 @@ fn labels(schemas: &Sides<SideSchema>) -> String {
     )
 }
 
-/// Names pair without regard to case and spaces, which would let `Ann Lee` pass for `annlee` in a row of data.
-/// `by_name` are the pairs that no section made.
-pub(super) fn check_names(schemas: &Sides<SideSchema>, by_name: &[Pair]) -> Result<()> {
-    let is_inexact = |pair: &Pair| match &pair.candidates {
-        Sides {
-            source: Some(source),
-            target: Some(target),
-        } => source.column.name != target.column.name,
+fn has_two_spellings(pair: &ColumnPair) -> bool {
+    match (&pair.candidates.source, &pair.candidates.target) {
+        (Some(source), Some(target)) => source.column.name != target.column.name,
         _ => false,
-    };
-    if !schemas.iter().all(may_be_data) || !by_name.iter().any(is_inexact) {
+    }
+}
+
+/// Refuses two headers that may be rows of data, if their names pair only loosely.
+///
+/// Names pair without regard to case and spaces, which would let `Ann Lee` pass for `annlee` in a
+/// row of data. `by_name` are the pairs that no section made.
+pub(super) fn check_names(schemas: &Sides<SideSchema>, by_name: &[ColumnPair]) -> Result<()> {
+    if !schemas.iter().all(header_may_be_data) || !by_name.iter().any(has_two_spellings) {
         return Ok(());
     }
     let cause = format!(
@@ -54,23 +56,29 @@ pub(super) fn check_names(schemas: &Sides<SideSchema>, by_name: &[Pair]) -> Resu
         .help("name the columns with `header = […]`, and add `skip = 1` if that line is a header"))
 }
 
-/// A file of one column looks like a title above a table, if its last rows all hold a delimiter, as `Lee, Ann` does.
+/// Refuses two files whose titles differ, if those lines may be rows.
+///
+/// A file of one column looks like a title above a table if its last rows all hold a delimiter, as
+/// `Lee, Ann` does.
 pub(super) fn check_titles(schemas: &Sides<SideSchema>) -> Result<()> {
     let tables = schemas.each_ref().map(|schema| &schema.input.table);
     if tables.source.title == tables.target.title || !schemas.iter().all(is_delimited) {
         return Ok(());
     }
-    // Rows of one column seldom all hold two delimiters or more, so a wider table needs more cause for doubt.
+    // Rows of one column seldom all hold two delimiters or more, so a wider table is doubted only
+    // if both sides have a title and one of them has several lines.
     let is_narrow = tables.iter().all(|table| table.columns.len() <= 2);
-    let are_long = tables.iter().all(|table| !table.title.is_empty())
+    let has_long_titles = tables.iter().all(|table| !table.title.is_empty())
         && tables.iter().any(|table| table.title.len() > 1);
-    if !is_narrow && !are_long {
+    if !is_narrow && !has_long_titles {
         return Ok(());
     }
     let cause = format!(
         "{} begin with different one-cell lines, which may be titles or rows",
         labels(schemas)
     );
-    Err(Error::new(cause)
-        .help("if they are titles, name the key or set `skip`; if rows, quote the cells that hold a delimiter"))
+    Err(Error::new(cause).help(
+        "if they are titles, name the key or set `skip`; if rows, quote the cells that \
+         hold a delimiter",
+    ))
 }

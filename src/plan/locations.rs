@@ -1,4 +1,5 @@
-//! A config's two locations, connected when first needed, and the files that stand in for them in a pack.
+//! A config's two locations, each connected when it is first needed, and the frozen files that
+//! stand in for their tables in a pack.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -8,14 +9,16 @@ use crate::base::{Error, Located, Result, Side, Sides};
 use crate::config::{Config, FileFormat};
 use crate::connect::{self, Connection, Content, Table};
 
+/// The collections of documents that one side has opened, by their identity.
 type Collections = Mutex<HashMap<String, Arc<Table>>>;
 
+/// Opens the tables of the source and the target.
 pub struct Locations<'a> {
     pub config: &'a Config,
-    /// By the name of a table's section, or of a lookup's `from`.
+    /// A pack's frozen files, by the name of a table's section or of a lookup's `from`.
     frozen: HashMap<String, Sides<Option<PathBuf>>>,
     connections: Sides<OnceLock<Result<Arc<dyn Connection>>>>,
-    /// By identity, so that a collection that feeds several tables is read once.
+    /// These are kept so that a collection that feeds several tables is read once.
     collections: Arc<Sides<Collections>>,
 }
 
@@ -24,6 +27,7 @@ impl<'a> Locations<'a> {
         Self::with_frozen(config, HashMap::new())
     }
 
+    /// Reads the files in `frozen` in place of the tables that they are listed under.
     pub fn with_frozen(
         config: &'a Config,
         frozen: HashMap<String, Sides<Option<PathBuf>>>,
@@ -36,7 +40,7 @@ impl<'a> Locations<'a> {
         }
     }
 
-    /// For locations that a config cannot name, such as a library user's own connector.
+    /// Uses connections that a config cannot name, such as a library user's own connector.
     pub fn with_connections(config: &'a Config, connections: Sides<Arc<dyn Connection>>) -> Self {
         Locations {
             connections: connections.map(|connection| OnceLock::from(Ok(connection))),
@@ -54,31 +58,40 @@ impl<'a> Locations<'a> {
         }
     }
 
+    /// Connects on the first call. Later calls give the same connection, or the same error.
     pub fn connection(&self, side: Side) -> Result<Arc<dyn Connection>> {
         self.connections[side]
             .get_or_init(|| connect::connect(self.config, side))
             .clone()
     }
 
-    /// The path from the source's folder to the target, if the target is a file or folder below it.
+    /// The path from the source's folder to the target, if the target lies below that folder.
     pub fn target_inside_source(&self) -> Result<Option<PathBuf>> {
         let connections = Sides::try_new(|side| self.connection(side))?;
         let real = connections
             .each_ref()
             .map(|connection| connection.path()?.canonicalize().ok());
-        let inside = real
-            .both()
-            .and_then(|real| Some(real.target.strip_prefix(real.source).ok()?.to_owned()));
-        Ok(inside.filter(|path| !path.as_os_str().is_empty()))
+        if let Some(real) = real.both()
+            && let Ok(inside) = real.target.strip_prefix(&real.source)
+            && !inside.as_os_str().is_empty()
+        {
+            return Ok(Some(inside.to_owned()));
+        }
+        Ok(None)
     }
 
+    /// Whether a frozen file stands in for the table `name` on `side`.
     pub fn is_frozen(&self, name: &str, side: Side) -> bool {
-        self.frozen
-            .get(name)
-            .is_some_and(|files| files[side].is_some())
+        self.frozen_file(name, side).is_some()
     }
 
-    /// The frozen file under `section` if there is one, else the table `stored`. `None` if there is no such table.
+    fn frozen_file(&self, name: &str, side: Side) -> Option<&PathBuf> {
+        self.frozen.get(name)?[side].as_ref()
+    }
+
+    /// Opens the frozen file listed under `section` if there is one, and else the table `stored`.
+    ///
+    /// Returns `None` if there is no such table.
     pub fn open(
         &self,
         side: Side,
@@ -86,25 +99,30 @@ impl<'a> Locations<'a> {
         stored: &str,
         format: &FileFormat,
     ) -> Result<Option<Arc<Table>>> {
-        let table = match self
-            .frozen
-            .get(section)
-            .and_then(|files| files[side].as_ref())
-        {
+        let table = match self.frozen_file(section, side) {
             Some(path) => Some(Arc::new(connect::open_file(path, format)?)),
             None => self.connection(side)?.open(stored, format)?,
         };
-        Ok(table.map(|table| match table.content {
-            Content::Rows(_) => table,
-            Content::Documents(_) => {
-                let mut known = self.collections[side]
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner);
-                known.entry(table.identity.clone()).or_insert(table).clone()
-            }
-        }))
+        Ok(table.map(|table| self.share_collection(side, table)))
     }
 
+    /// Swaps a collection for its first opening, whose documents may have been read already.
+    fn share_collection(&self, side: Side, table: Arc<Table>) -> Arc<Table> {
+        if matches!(table.content, Content::Rows(_)) {
+            return table;
+        }
+        let mut opened = self.collections[side]
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        opened
+            .entry(table.identity.clone())
+            .or_insert(table)
+            .clone()
+    }
+
+    /// The error for a table that `side` lacks, with a hint at what may have been meant.
+    ///
+    /// If the side's tables cannot be listed, it returns that error instead.
     pub fn unknown_table(&self, side: Side, name: &Located<String>) -> Error {
         let listed = self
             .connection(side)

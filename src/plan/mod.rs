@@ -1,50 +1,70 @@
-//! A config bound to both catalogs: which tables, columns and keys pair, and by what rule.
+//! Binds a config to the catalogs of both sides. It decides which tables, columns and keys pair,
+//! and by what rule their values are compared.
+//!
+//! [`plan()`] is the entry point. It opens each table, pairs its columns and settles their types.
+//! Then it looks across all tables for paths of documents that none compares, and for columns that
+//! have to be redacted. [`Account::take`] holds the result against all that the source contains.
 
 mod account;
+mod by_name;
+mod claims;
 mod columns;
 mod coverage;
+mod field;
 mod first_rows;
+mod ignore;
+mod key;
+mod leeway;
 mod locations;
 mod lookups;
+mod opening;
+mod pair;
+mod pairing;
+mod parent_values;
 mod redaction;
 mod schema;
 mod tables;
 mod terms;
 mod typing;
 
+use std::sync::Arc;
+
 pub use account::{Account, Accounted, State};
-pub use columns::find as find_column;
+pub use key::find_column;
 pub use locations::Locations;
-pub use tables::{Pairing, pair_tables, plan};
+pub use pairing::{Pairing, pair_tables};
+pub use tables::plan;
 pub use terms::Term;
 
 use crate::base::{Error, Located, Place, RedactableText, Side, Sides};
 use crate::config::{Agreement, ColumnSettings, Others, Sql, TableAgreement, TableSettings};
+use crate::connect::documents::Path;
 use crate::connect::{Column, Input, Origin};
 use crate::stage::Layout;
 use crate::value::{Kind, Rule, TextRole};
 
-/// What becomes of one table. In each, `source` is the name of the source's table, if it has one.
+/// What becomes of one table.
+///
+/// Where a variant has `source`, that is the table's name in the source, if the source has it.
 pub enum Entry {
+    /// Both sides have the table, and it will be compared.
     Paired(Box<TablePlan>),
-    /// A table that only `side` has.
+    /// Only `side` has the table.
     Unpaired {
         name: String,
         side: Side,
         source: Option<String>,
         label: String,
     },
-    /// It is agreed `unchecked`.
+    /// The table is agreed `unchecked`.
     Excused {
         name: String,
         source: Option<String>,
         why: String,
     },
-    /// The table of `side` has no rows, and so made no collection on the other.
-    Empty {
-        name: String,
-        side: Side,
-    },
+    /// The table of `side` has no rows, and so made no collection on the other side.
+    Empty { name: String, side: Side },
+    /// The table could not be opened or planned.
     Unreadable {
         name: String,
         source: Option<String>,
@@ -53,7 +73,7 @@ pub enum Entry {
 }
 
 impl Entry {
-    /// Why nothing is compared and nothing is wrong, if that is so.
+    /// Explains an entry that is not compared, and yet is no failure. Other entries have no note.
     pub fn note(&self) -> Option<String> {
         match self {
             Entry::Excused { why, .. } => Some(format!("Not compared, as agreed: {why}")),
@@ -65,18 +85,18 @@ impl Entry {
         }
     }
 
-    /// The source's table, if this entry itself reports that it was not compared.
-    fn source_without_rows(&self) -> Option<&str> {
+    /// The name of the source's table, if this entry itself reports that it was not compared.
+    fn uncompared_source(&self) -> Option<&str> {
         match self {
             Entry::Unpaired { source, .. } | Entry::Unreadable { source, .. } => source.as_deref(),
             Entry::Paired(_) | Entry::Excused { .. } | Entry::Empty { .. } => None,
         }
     }
+
     pub fn plan(&self) -> Option<&TablePlan> {
-        if let Entry::Paired(plan) = self {
-            Some(plan)
-        } else {
-            None
+        match self {
+            Entry::Paired(plan) => Some(plan),
+            _ => None,
         }
     }
 
@@ -91,12 +111,13 @@ impl Entry {
     }
 }
 
+/// How one table is read on both sides and compared.
 #[derive(Clone)]
 pub struct TablePlan {
     pub name: String,
     pub inputs: Sides<Input>,
     pub columns: Vec<ColumnPlan>,
-    /// Positions in `columns`. With none, rows are compared as multisets.
+    /// The key's positions in `columns`. With no key, rows are compared as multisets.
     pub key: Vec<usize>,
     pub agreement: Option<TableAgreement>,
     pub settings: TableSettings,
@@ -104,12 +125,13 @@ pub struct TablePlan {
     /// Populated paths of documents that no table compares.
     pub uncompared_paths: Vec<UncomparedPath>,
     pub notes: Vec<RedactableText>,
-    /// Each `each` and unpivot, as `key = value`.
+    /// The keys that make rows of documents, such as `source_each`, as `key = value`.
     readings: Vec<String>,
-    /// The user called some column by a name that no number stands beside, which shows that a file's first row is
-    /// a header.
+    /// Whether a file's first row is known to be a header: the user referred to some column by
+    /// name, and no cell of that row is a number.
     has_known_header: bool,
-    covered: Sides<Option<std::sync::Arc<coverage::Covered>>>,
+    /// For a side that is read as documents, what all the tables that they feed compare of them.
+    covered: Sides<Option<Arc<coverage::Covered>>>,
 }
 
 impl TablePlan {
@@ -124,6 +146,7 @@ impl TablePlan {
         self.columns.iter().map(|column| column.name.as_str())
     }
 
+    /// Blanks the data in `sentence` that comes, or may come, from a redacted column.
     pub fn redact(&self, sentence: &mut RedactableText) {
         sentence.redact(|name| {
             self.columns
@@ -137,41 +160,47 @@ impl TablePlan {
         self.agreement.as_ref()?.others
     }
 
+    /// Whether the table's agreement has `query = true`.
     pub fn is_query_agreed(&self) -> bool {
         self.agreement
             .as_ref()
             .is_some_and(|agreement| agreement.query)
     }
 
-    /// What the target is, such as "a view", if it may only show the source's own rows and that is not agreed.
+    /// What the target is, such as "a view", if it may only show the source's own rows and no
+    /// agreement accepts that.
     pub fn unagreed_view(&self) -> Option<&'static str> {
-        self.inputs
-            .target
-            .table
-            .computed
-            .filter(|_| !self.is_query_agreed())
+        if self.is_query_agreed() {
+            return None;
+        }
+        self.inputs.target.table.computed
     }
 
+    /// The `where` of the table's agreement, which limits the promise to some rows.
     pub fn promised_rows(&self) -> Option<&Sql> {
         self.agreement.as_ref()?.filter.as_ref()
     }
 }
 
+/// A path that holds values in some documents, and that no table compares or ignores.
 #[derive(Clone, Debug)]
 pub struct UncomparedPath {
     pub side: Side,
     pub path: String,
     /// The path as reports give it, which redaction may hide.
     pub shown: String,
+    /// How many values the documents hold at the path.
     pub values: u64,
 }
 
+/// How one column is read on each side that has it, and compared.
 #[derive(Clone)]
 pub struct ColumnPlan {
     /// Its name in the config and in findings.
     pub name: String,
-    /// The name that it had, if that may be data and `name` stands in for it.
+    /// Its real name, if that may be data and `name` is a redacted stand-in.
     pub hidden_name: Option<String>,
+    /// Where its section is in the config, if it has one.
     pub place: Option<Place>,
     pub fields: Sides<Option<Field>>,
     /// Equality under the agreement.
@@ -181,6 +210,7 @@ pub struct ColumnPlan {
     /// The entry of `ignore` that leaves it out.
     pub ignored: Option<Located<String>>,
     pub lookups: Sides<Option<LookupPlan>>,
+    /// The table that its values point to, which shows whether a reference dangles.
     pub references: Option<LookupPlan>,
     /// The keys that say how it is read, as `key = value`.
     pub readings: Vec<String>,
@@ -188,18 +218,21 @@ pub struct ColumnPlan {
 }
 
 impl ColumnPlan {
+    /// Whether both sides have the column.
     pub fn is_paired(&self) -> bool {
         self.fields.iter().all(Option::is_some)
     }
 
-    /// Whether the agreement promises its values.
+    /// Whether the migration promises the column's values.
+    ///
+    /// It does unless the column is agreed `unchecked`, or is ignored and in the target only.
     pub fn is_promised(&self) -> bool {
-        let only_added = self.ignored.is_some() && self.fields.source.is_none();
-        !only_added
-            && !self
-                .agreement
-                .as_ref()
-                .is_some_and(|agreement| agreement.unchecked)
+        let is_ignored_addition = self.ignored.is_some() && self.fields.source.is_none();
+        let is_unchecked = self
+            .agreement
+            .as_ref()
+            .is_some_and(|agreement| agreement.unchecked);
+        !is_ignored_addition && !is_unchecked
     }
 
     pub fn convert(&self) -> Option<&Sql> {
@@ -220,17 +253,35 @@ impl ColumnPlan {
 
     /// Whether `other` is a path inside this column's, on either side.
     pub fn encloses(&self, other: &ColumnPlan) -> bool {
-        Side::BOTH.into_iter().any(|side| {
-            let paths = [self, other].map(|column| {
-                column.fields[side]
-                    .as_ref()
-                    .and_then(|field| field.origin.path())
-            });
-            matches!(paths, [Some(outer), Some(inner)] if outer != inner && outer.contains(inner))
-        })
+        for side in Side::BOTH {
+            if let Some(outer) = self.stored_path(side)
+                && let Some(inner) = other.stored_path(side)
+                && outer != inner
+                && outer.contains(inner)
+            {
+                return true;
+            }
+        }
+        false
     }
 
-    /// It stands for an object whose members are columns of their own.
+    /// The column's path on `side`, if that side has the column and is read as documents.
+    fn stored_path(&self, side: Side) -> Option<&Path> {
+        self.fields[side].as_ref()?.origin.path()
+    }
+
+    /// The column's stored name on `side`, if that side has the column.
+    fn stored_name(&self, side: Side) -> Option<&str> {
+        let field = self.fields[side].as_ref()?;
+        Some(field.column.name.as_str())
+    }
+
+    /// The lookups of both sides, and then `references`.
+    fn lookups_and_references(&self) -> impl Iterator<Item = &LookupPlan> {
+        self.lookups.iter().chain([&self.references]).flatten()
+    }
+
+    /// Whether the column stands for an object whose members are columns of their own.
     pub fn is_container(&self) -> bool {
         self.fields
             .iter()
@@ -245,7 +296,7 @@ pub struct Field {
     /// Its position among its side's staged columns.
     pub index: usize,
     pub origin: Origin,
-    /// As the location declares it.
+    /// The column as the location declares it.
     pub column: Column,
     pub layout: Layout,
     pub text: TextRole,
@@ -263,12 +314,16 @@ pub struct LookupPlan {
     pub fields: Vec<Field>,
     pub has_take: bool,
     pub filter: Option<Sql>,
-    /// As it was written, for the evidence.
+    /// The lookup as the config wrote it, for the evidence.
     pub written: String,
 }
 
 impl LookupPlan {
+    /// The field whose value replaces the one that is looked up. `references` has none.
     pub fn take(&self) -> Option<&Field> {
-        self.fields.get(1).filter(|_| self.has_take)
+        if !self.has_take {
+            return None;
+        }
+        self.fields.get(1)
     }
 }

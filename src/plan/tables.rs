@@ -1,163 +1,60 @@
-//! Which tables are compared, and opening them.
+//! Decides which tables are compared, and takes them through the steps of planning.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
 
+use super::claims::Claims;
+use super::key::find_column;
+use super::opening::{self, Opened};
+use super::pairing::{Pairing, pair_tables};
 use super::schema::SideSchema;
-use super::{Entry, Locations, TablePlan, columns, coverage, redaction};
-use crate::base::{Error, Located, Result, Side, Sides, names};
+use super::{Entry, Locations, TablePlan, columns, coverage, parent_values, redaction};
+use crate::base::{Error, Located, Result, Side, Sides};
 use crate::config::TableConfig;
-use crate::connect::{Listed, Role, Table};
 
-/// A table's listing on each side that has it.
-pub struct Pairing {
-    pub name: String,
-    pub listed: Sides<Option<Listed>>,
-}
+/// A section, and its two opened sides.
+type OpenTable<'a> = (&'a TableConfig, Sides<SideSchema>);
 
-/// Pairs all tables of both locations by name.
-pub fn pair_tables(locations: &Locations) -> Result<Vec<Pairing>> {
-    let connections = Sides::concurrently(|side| locations.connection(side)).transpose()?;
-    let mut listed = Sides::try_new(|side| connections[side].tables())?;
-    if let Some(target) = locations.target_inside_source()? {
-        listed
-            .source
-            .retain(|table| target.as_os_str() != table.name.as_str());
-    }
-    let spelled = |spell: fn(&Listed) -> &str| {
-        listed
-            .each_ref()
-            .map(|tables| tables.iter().map(spell).collect::<Vec<_>>())
-    };
-    let (short, bare) = (spelled(|table| &table.short), spelled(|table| &table.bare));
-    let mut partners = names::pair(&short.source, &short.target);
-    // Between two servers with schemas, a table in another schema is in the wrong place.
-    if !connections
-        .iter()
-        .all(|connection| connection.has_schemas())
-    {
-        names::pair_rest(&bare.source, &bare.target, &mut partners, names::folded);
-    }
-    let any_file = connections
-        .iter()
-        .any(|connection| connection.is_one_table());
-    if any_file && listed.iter().all(|tables| tables.len() == 1) {
-        partners = vec![Some(0)];
-    }
-    let of_source = listed
-        .source
-        .iter()
-        .zip(&partners)
-        .map(|(table, partner)| Sides {
-            source: Some(table.clone()),
-            target: partner.map(|index| listed.target[index].clone()),
-        });
-    let unpaired = listed
-        .target
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| !partners.contains(&Some(*index)));
-    let of_target = unpaired.map(|(_, table)| Sides {
-        source: None,
-        target: Some(table.clone()),
-    });
-    let mut pairings: Vec<Pairing> = Vec::new();
-    for listed in of_source.chain(of_target) {
-        let roles = listed
-            .each_ref()
-            .map(|table| table.as_ref().map(|table| table.role));
-        // One source file against a whole location asks about that file's table alone.
-        let is_asked = listed.source.is_some() || !connections.source.is_one_table();
-        let needs_partner = matches!(roles.source, Some(Role::Table | Role::Auxiliary))
-            || roles.target == Some(Role::Table);
-        let Some(first) = listed
-            .iter()
-            .flatten()
-            .next()
-            .filter(|_| is_asked && needs_partner)
-        else {
-            continue;
-        };
-        let taken = pairings.iter().any(|pairing| pairing.name == first.short);
-        pairings.push(Pairing {
-            name: if taken {
-                first.name.clone()
-            } else {
-                first.short.clone()
-            },
-            listed,
-        });
-    }
-    Ok(pairings)
-}
-
-/// Plans the tables named in `only`, or all. A mistake in the config fails the whole; anything else, its table.
+/// Plans the tables named in `only`, or all tables if it is empty.
+///
+/// A mistake in the config, or a location that cannot be reached, fails the whole plan. Any other
+/// error makes only its own table an [`Entry::Unreadable`].
 pub fn plan(locations: &Locations, only: &[Located<String>]) -> Result<Vec<Entry>> {
     let config = locations.config;
-    let (mut sections, mut entries) = (config.tables.clone(), Vec::new());
+    let mut sections = config.tables.clone();
+    let mut entries = Vec::new();
     if sections.is_empty() {
         for pairing in pair_tables(locations)? {
-            match by_name(locations, pairing) {
+            match section_for(locations, pairing) {
                 Ok(section) => sections.push(section),
                 Err(entry) => entries.push(entry),
             }
         }
     }
-    let known = sections
-        .iter()
-        .map(|section| section.name.as_str())
-        .chain(entries.iter().map(Entry::name));
-    if let Some(name) = only
-        .iter()
-        .find(|name| !known.clone().any(|each| each == name.value))
-    {
-        return Err(name.blame(Error::unknown(
-            format!("there is no table `{name}` to compare"),
-            name,
-            known,
-        )));
-    }
-    let asked = |name: &str| only.is_empty() || only.iter().any(|each| each.value == name);
-    let mut opened = Vec::new();
-    for section in sections.iter().filter(|section| asked(&section.name)) {
-        open(locations, section, &mut opened, &mut entries)?;
-    }
-    // Whether a path is compared depends on every table that its collection feeds.
-    for section in sections.iter().filter(|section| !asked(&section.name)) {
-        let shares = |(other, schemas): &(&TableConfig, Sides<SideSchema>)| {
-            let same = |side| section.stored_name(side).value == other.stored_name(side).value;
-            Side::BOTH
-                .into_iter()
-                .any(|side| schemas[side].input.nested.is_some() && same(side))
-        };
-        if opened.iter().any(shares) {
-            open(locations, section, &mut opened, &mut Vec::new())?;
-        }
-    }
-    let claims = coverage::Claims::of(&opened)?;
+    check_tables_exist(only, &sections, &entries)?;
+    let asked: HashSet<&str> = only.iter().map(|name| name.as_str()).collect();
+    let is_asked = |name: &str| asked.is_empty() || asked.contains(name);
+
+    let opened = open_sections(locations, &sections, is_asked, &mut entries)?;
+    let claims = Claims::gather(&opened)?;
     let mut plans = Vec::new();
     for (section, schemas) in &opened {
         match columns::bind(locations, section, schemas, &claims) {
             Ok(plan) => plans.push(plan),
-            Err(error) if error.place.is_some() => return Err(error),
-            Err(error) => entries.push(unreadable(section, error)),
+            Err(error) => entries.push(opening::unreadable_entry(section, error)?),
         }
     }
-    check_key_was_found(locations, &plans)?;
-    coverage::find_uncompared_paths(&mut plans, asked);
-    coverage::find_parent_values(&mut plans);
+
+    check_key_was_found(&config.key, &plans)?;
+    coverage::find_uncompared_paths(&mut plans, is_asked);
+    parent_values::assign(&mut plans);
     redaction::spread(config, &mut plans);
-    plans
-        .iter_mut()
-        .for_each(|plan| redaction::hide_names(config, plan));
-    entries.extend(plans.into_iter().map(|plan| Entry::Paired(Box::new(plan))));
-    entries.retain(|entry| asked(entry.name()));
-    entries.sort_by_cached_key(|entry| {
-        sections
-            .iter()
-            .position(|section| section.name.value == entry.name())
-            .unwrap_or(usize::MAX)
-    });
+    for mut plan in plans {
+        redaction::hide_names(config, &mut plan);
+        entries.push(Entry::Paired(Box::new(plan)));
+    }
+
+    entries.retain(|entry| is_asked(entry.name()));
+    sort_in_section_order(&mut entries, &sections);
     if entries.iter().all(|entry| entry.note().is_some()) {
         return Err(Error::new("there is no table to compare")
             .help("check `source` and `target`, and what is agreed `unchecked`"));
@@ -165,186 +62,150 @@ pub fn plan(locations: &Locations, only: &[Located<String>]) -> Result<Vec<Entry
     Ok(entries)
 }
 
-fn check_key_was_found(locations: &Locations, plans: &[TablePlan]) -> Result<()> {
-    let key = &locations.config.key;
-    let lacking = |plan: &TablePlan| {
-        key.iter()
-            .find(|name| columns::find(&plan.columns, name).is_none())
-    };
-    match plans
-        .iter()
-        .map(|plan| Some((plan, lacking(plan)?)))
-        .collect::<Option<Vec<_>>>()
-        .as_deref()
-    {
-        Some([(plan, name), ..]) => Err(Error::unknown(
-            format!("--key: {} has no column `{name}`", plan.name),
-            name,
-            plan.column_names(),
-        )),
-        _ => Ok(()),
-    }
-}
-
-fn by_name(locations: &Locations, Pairing { name, listed }: Pairing) -> Result<TableConfig, Entry> {
+/// Makes the section for a table that was paired by name.
+///
+/// A table that is excused, or that only one side has, gets no section. Its entry is the `Err`.
+fn section_for(locations: &Locations, pairing: Pairing) -> Result<TableConfig, Entry> {
     let config = locations.config;
+    let Pairing { name, listed } = pairing;
     let source = listed.source.as_ref().map(|table| table.name.clone());
-    if let Some(why) = listed
-        .iter()
-        .flatten()
-        .find_map(|table| config.why_unchecked(&table.spellings()))
-    {
-        return Err(Entry::Excused {
-            name,
-            source,
-            why: why.value.clone(),
-        });
-    }
-    let Some(side) = Side::BOTH
-        .into_iter()
-        .find(|side| listed[side.other()].is_none())
-    else {
-        let stored = listed.map(|table| table.map(|table| Located::nowhere(table.name)));
-        return Ok(TableConfig {
-            stored,
-            ..TableConfig::named(Located::nowhere(name), config.formats.clone())
-        });
-    };
-    let stored = listed[side].as_ref().map_or("", |table| &table.name);
-    let entry = locations.connection(side).and_then(|connection| {
-        let table = || locations.open(side, &name, stored, &config.formats[side]);
-        if locations.connection(side.other())?.holds_collections()
-            && table()?.map(|table| table.has_rows()).transpose()? == Some(false)
-        {
-            return Ok(Entry::Empty {
-                name: name.clone(),
-                side,
+    for table in listed.iter().flatten() {
+        if let Some(why) = config.why_unchecked(&table.spellings()) {
+            return Err(Entry::Excused {
+                name,
+                source,
+                why: why.value.clone(),
             });
         }
-        let label = format!("{stored} in {}", connection.label());
-        Ok(Entry::Unpaired {
-            name: name.clone(),
-            side,
-            source: source.clone(),
-            label,
-        })
-    });
-    Err(entry.unwrap_or_else(|error| Entry::Unreadable {
-        name,
-        source,
-        error,
-    }))
-}
-
-fn unreadable(section: &TableConfig, error: Error) -> Entry {
-    let source = Some(section.stored_name(Side::Source).value.clone());
-    Entry::Unreadable {
-        name: section.name.value.clone(),
-        source,
-        error,
     }
-}
-
-fn open<'a>(
-    locations: &Locations,
-    section: &'a TableConfig,
-    opened: &mut Vec<(&'a TableConfig, Sides<SideSchema>)>,
-    entries: &mut Vec<Entry>,
-) -> Result<()> {
-    let name = section.name.value.clone();
-    if let Some(agreement) = section
-        .agreement
-        .as_ref()
-        .filter(|agreement| agreement.unchecked)
-    {
-        let source = Some(section.stored_name(Side::Source).value.clone());
-        entries.push(Entry::Excused {
-            name,
-            source,
-            why: agreement.why.clone(),
-        });
-        return Ok(());
-    }
-    // A location that cannot be reached fails every table alike.
-    Sides::concurrently(|side| {
-        if locations.is_frozen(&name, side) {
-            Ok(())
-        } else {
-            locations.connection(side).map(drop)
+    for side in Side::BOTH {
+        if listed[side.other()].is_some() {
+            continue;
         }
+        let stored = listed[side].as_ref().map_or("", |table| &table.name);
+        return match one_sided_entry(locations, side, &name, stored, source.clone()) {
+            Ok(entry) => Err(entry),
+            Err(error) => Err(Entry::Unreadable {
+                name,
+                source,
+                error,
+            }),
+        };
+    }
+    let mut section = TableConfig::named(Located::nowhere(name), config.formats.clone());
+    section.stored = listed.map(|table| table.map(|table| Located::nowhere(table.name)));
+    Ok(section)
+}
+
+/// Makes the entry for the table `stored`, which only `side` has.
+fn one_sided_entry(
+    locations: &Locations,
+    side: Side,
+    name: &str,
+    stored: &str,
+    source: Option<String>,
+) -> Result<Entry> {
+    let connection = locations.connection(side)?;
+    let format = &locations.config.formats[side];
+    // A collection comes into being with its first document, so an empty table leaves none.
+    if locations.connection(side.other())?.holds_collections()
+        && let Some(table) = locations.open(side, name, stored, format)?
+        && !table.has_rows()?
+    {
+        return Ok(Entry::Empty {
+            name: name.to_owned(),
+            side,
+        });
+    }
+    Ok(Entry::Unpaired {
+        name: name.to_owned(),
+        side,
+        source,
+        label: format!("{stored} in {}", connection.label()),
     })
-    .transpose()?;
-    match open_tables(locations, section) {
-        Ok(Err(entry)) => entries.push(entry),
-        Ok(Ok(schemas)) => opened.push((section, schemas)),
-        Err(error) if error.place.is_some() => return Err(error),
-        Err(error) => entries.push(unreadable(section, error)),
+}
+
+/// Refuses a name in `only` that no table has.
+fn check_tables_exist(
+    only: &[Located<String>],
+    sections: &[TableConfig],
+    entries: &[Entry],
+) -> Result<()> {
+    let known = sections
+        .iter()
+        .map(|section| section.name.as_str())
+        .chain(entries.iter().map(Entry::name));
+    let known_set: HashSet<&str> = known.clone().collect();
+    if let Some(name) = only.iter().find(|name| !known_set.contains(name.as_str())) {
+        let cause = format!("there is no table `{name}` to compare");
+        return Err(name.blame(Error::unknown(cause, name, known)));
     }
     Ok(())
 }
 
-fn open_tables(
+/// Opens the sections that were asked for, and adds those that are not compared to `entries`.
+///
+/// It also opens the sections that share documents with them, because whether a path is compared
+/// depends on every table that its collection feeds.
+fn open_sections<'a>(
     locations: &Locations,
-    section: &TableConfig,
-) -> Result<Result<Sides<SideSchema>, Entry>> {
-    let found = Sides::try_new(|side| match &section.queries[side] {
-        Some(query) if !locations.is_frozen(&section.name, side) => locations
-            .connection(side)?
-            .open_query(query)
-            .map(Some)
-            .map_err(|error| query.blame(error)),
-        _ => locations.open(
-            side,
-            &section.name,
-            section.stored_name(side),
-            &section.formats[side],
-        ),
-    })?;
-    for side in Side::BOTH {
-        if let (None, Some(other)) = (&found[side], &found[side.other()])
-            && locations.connection(side)?.holds_collections()
-            && !other.has_rows()?
-        {
-            return Ok(Err(Entry::Empty {
-                name: section.name.value.clone(),
-                side: side.other(),
-            }));
-        }
-    }
-    let tables: Sides<Arc<Table>> = Sides::try_new(|side| {
-        found[side]
-            .clone()
-            .ok_or_else(|| locations.unknown_table(side, section.stored_name(side)))
-    })?;
-    let each = section.each.each_ref().map(|each| each.as_deref());
-    // Two folders may share only some of their files, through links or overlapping patterns.
-    let in_source: HashSet<&String> = tables.source.objects.iter().collect();
-    if tables
-        .target
-        .objects
+    sections: &'a [TableConfig],
+    is_asked: impl Fn(&str) -> bool,
+    entries: &mut Vec<Entry>,
+) -> Result<Vec<OpenTable<'a>>> {
+    let (asked, others): (Vec<&TableConfig>, Vec<&TableConfig>) = sections
         .iter()
-        .any(|object| in_source.contains(object))
-        && each.source == each.target
-    {
-        let error = Error::new(format!(
-            "source and target are the same object, {}",
-            tables.source.label
-        ));
-        return Err(section.name.blame(
-            error.help("a comparison with itself proves nothing: check `source` and `target`"),
-        ));
-    }
-    let mut schemas =
-        Sides::concurrently(|side| SideSchema::open(tables[side].clone(), section, side))
-            .transpose()?;
-    if schemas.iter().all(|schema| schema.input.is_documents()) {
-        for side in Side::BOTH {
-            schemas[side]
-                .input
-                .nested
-                .iter_mut()
-                .for_each(|nested| nested.keeps_absent = true);
+        .partition(|section| is_asked(section.name.as_str()));
+    let mut opened: Vec<OpenTable<'a>> = Vec::new();
+    for section in asked {
+        match opening::open(locations, section)? {
+            Opened::Ready(schemas) => opened.push((section, *schemas)),
+            Opened::NotCompared(entry) => entries.push(entry),
         }
     }
-    Ok(Ok(schemas))
+    for section in others {
+        let is_needed = opened.iter().any(|table| shares_documents(section, table));
+        if is_needed && let Opened::Ready(schemas) = opening::open(locations, section)? {
+            opened.push((section, *schemas));
+        }
+    }
+    Ok(opened)
+}
+
+/// Whether `section` names something that `table` reads as documents.
+fn shares_documents(section: &TableConfig, table: &OpenTable) -> bool {
+    let (other, schemas) = table;
+    Side::BOTH.into_iter().any(|side| {
+        schemas[side].input.nested.is_some()
+            && section.stored_name(side).value == other.stored_name(side).value
+    })
+}
+
+/// Refuses a `--key` that fits no table. The error says what the first table lacks.
+fn check_key_was_found(key: &[String], plans: &[TablePlan]) -> Result<()> {
+    let fits_a_table = plans.iter().any(|plan| missing_column(plan, key).is_none());
+    if !fits_a_table
+        && let Some(plan) = plans.first()
+        && let Some(name) = missing_column(plan, key)
+    {
+        let cause = format!("--key: {} has no column `{name}`", plan.name);
+        return Err(Error::unknown(cause, name, plan.column_names()));
+    }
+    Ok(())
+}
+
+/// The first of `names` that is no column of `plan`.
+fn missing_column<'a>(plan: &TablePlan, names: &'a [String]) -> Option<&'a String> {
+    names
+        .iter()
+        .find(|name| find_column(&plan.columns, name).is_none())
+}
+
+/// Sorts the entries as their sections are listed. Those with no section come last.
+fn sort_in_section_order(entries: &mut [Entry], sections: &[TableConfig]) {
+    let mut positions: HashMap<&str, usize> = HashMap::new();
+    for (index, section) in sections.iter().enumerate() {
+        positions.entry(section.name.as_str()).or_insert(index);
+    }
+    entries.sort_by_cached_key(|entry| positions.get(entry.name()).copied().unwrap_or(usize::MAX));
 }

@@ -7,14 +7,16 @@ use crate::base::{Located, Place, Side, Sides};
 use crate::config::Sql;
 use crate::config::section::quoted;
 
+/// One setting, agreement or reading, as a report quotes it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Term {
-    /// `None` for a term of the whole table.
+    /// The column that it applies to, or `None` for a term of the whole table.
     pub column: Option<String>,
-    /// As `key = value`.
+    /// The term as `key = value`.
     pub text: String,
     /// The config's file and line.
     pub place: Option<String>,
+    /// The reason that was given for it. Only an agreement has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
 }
@@ -28,148 +30,120 @@ fn term(column: Option<&ColumnPlan>, text: String, place: &Option<Place>) -> Ter
     }
 }
 
-fn sql_terms(column: Option<&ColumnPlan>, sides: &Sides<Option<Sql>>) -> Vec<Term> {
-    let mut terms: Vec<Term> = sides
-        .iter()
-        .flatten()
-        .map(|sql| {
-            term(
-                column,
-                format!("{} = {}", sql.key, quoted(&sql.text)),
-                &sql.text.place,
-            )
-        })
-        .collect();
-    terms.dedup();
-    terms
-}
-
-impl ColumnPlan {
-    pub fn setting_terms(&self) -> Vec<Term> {
-        if let Some(name) = &self.ignored {
-            return vec![term(
-                Some(self),
-                format!("ignore = [{}]", quoted(name)),
-                &name.place,
-            )];
-        }
-        let mut terms = sql_terms(Some(self), &self.settings.transforms);
-        terms.extend(self.settings.tolerance.iter().map(|tolerance| {
-            term(
-                Some(self),
-                format!("tolerance = \"{tolerance}\""),
-                &tolerance.place,
-            )
-        }));
-        terms
-    }
-
-    pub fn convert_term(&self) -> Option<Term> {
-        let convert = self.convert()?;
-        // The SQL of `uuid5` is not the user's.
-        let written = self
-            .agreement
-            .as_ref()
-            .filter(|_| convert.key == "uuid5")
-            .map(|own| own.written.value.clone());
-        Some(term(
-            Some(self),
-            written.unwrap_or(format!("convert = {}", quoted(&convert.text))),
-            &convert.text.place,
-        ))
-    }
-
-    pub fn agreement_term(&self) -> Option<Term> {
-        self.agreement
-            .as_ref()
-            .map(|agreement| agreed(Some(self), &agreement.written, &agreement.why))
-    }
-}
-
-fn agreed(column: Option<&ColumnPlan>, written: &Located<String>, why: &str) -> Term {
+fn agreed_term(column: Option<&ColumnPlan>, written: &Located<String>, why: &str) -> Term {
     Term {
         why: Some(why.to_owned()),
         ..term(column, written.value.clone(), &written.place)
     }
 }
 
+/// The terms for the SQL of each side. A key that serves both sides, such as `where`, gives one.
+fn sql_terms(column: Option<&ColumnPlan>, sides: &Sides<Option<Sql>>) -> Vec<Term> {
+    let mut terms = Vec::new();
+    for sql in sides.iter().flatten() {
+        let text = format!("{} = {}", sql.key, quoted(&sql.text));
+        terms.push(term(column, text, &sql.text.place));
+    }
+    terms.dedup();
+    terms
+}
+
+impl ColumnPlan {
+    /// The column's transforms and tolerance, or only its entry of `ignore` if it is ignored.
+    pub fn setting_terms(&self) -> Vec<Term> {
+        if let Some(name) = &self.ignored {
+            let text = format!("ignore = [{}]", quoted(name));
+            return vec![term(Some(self), text, &name.place)];
+        }
+        let mut terms = sql_terms(Some(self), &self.settings.transforms);
+        if let Some(tolerance) = &self.settings.tolerance {
+            let text = format!("tolerance = \"{tolerance}\"");
+            terms.push(term(Some(self), text, &tolerance.place));
+        }
+        terms
+    }
+
+    pub fn convert_term(&self) -> Option<Term> {
+        let convert = self.convert()?;
+        let text = match &self.agreement {
+            // The SQL behind `uuid5` is not the user's, so the agreement is quoted in its place.
+            Some(agreement) if convert.key == "uuid5" => agreement.written.value.clone(),
+            _ => format!("convert = {}", quoted(&convert.text)),
+        };
+        Some(term(Some(self), text, &convert.text.place))
+    }
+
+    pub fn agreement_term(&self) -> Option<Term> {
+        let agreement = self.agreement.as_ref()?;
+        Some(agreed_term(Some(self), &agreement.written, &agreement.why))
+    }
+}
+
 impl TablePlan {
+    /// The `where` settings of the table. The `where` of its agreement is not among them.
     pub fn filter_terms(&self) -> Vec<Term> {
         sql_terms(None, &self.settings.filters)
     }
 
+    /// The table's `allow_differences`.
     pub fn allowance_term(&self) -> Option<Term> {
-        self.settings.allow_differences.as_ref().map(|allowed| {
-            term(
-                None,
-                format!("allow_differences = {allowed}"),
-                &allowed.place,
-            )
-        })
+        let allowed = self.settings.allow_differences.as_ref()?;
+        let text = format!("allow_differences = {allowed}");
+        Some(term(None, text, &allowed.place))
     }
 
     pub fn query_terms(&self) -> Vec<Term> {
-        let query = |side: Side| {
-            self.queries[side].as_ref().map(|query| {
-                term(
-                    None,
-                    format!("{side}_query = {}", quoted(query)),
-                    &query.place,
-                )
-            })
-        };
-        Side::BOTH.into_iter().filter_map(query).collect()
-    }
-
-    pub fn setting_terms(&self) -> Vec<Term> {
-        let of_table = self
-            .query_terms()
-            .into_iter()
-            .chain(self.filter_terms())
-            .chain(self.allowance_term());
-        of_table
-            .chain(self.columns.iter().flat_map(ColumnPlan::setting_terms))
-            .collect()
-    }
-
-    pub fn agreement_terms(&self) -> Vec<Term> {
-        let of_table = self
-            .agreement
-            .iter()
-            .map(|agreement| agreed(None, &agreement.written, &agreement.why));
-        of_table
-            .chain(self.columns.iter().filter_map(ColumnPlan::agreement_term))
-            .collect()
-    }
-
-    /// All that changes how the data is read: the layout of files and documents, types, formats, zones and lookups.
-    pub fn reading_terms(&self) -> Vec<Term> {
-        let mut terms: Vec<Term> = self
-            .readings
-            .iter()
-            .map(|text| term(None, text.clone(), &None))
-            .collect();
+        let mut terms = Vec::new();
         for side in Side::BOTH {
-            terms.extend(
-                self.inputs[side]
-                    .table
-                    .readings
-                    .iter()
-                    .map(|text| term(None, format!("{side}_{text}"), &None)),
-            );
+            if let Some(query) = &self.queries[side] {
+                let text = format!("{side}_query = {}", quoted(query));
+                terms.push(term(None, text, &query.place));
+            }
+        }
+        terms
+    }
+
+    /// The settings of the table, and then those of its columns.
+    pub fn setting_terms(&self) -> Vec<Term> {
+        let mut terms = self.query_terms();
+        terms.extend(self.filter_terms());
+        terms.extend(self.allowance_term());
+        terms.extend(self.columns.iter().flat_map(ColumnPlan::setting_terms));
+        terms
+    }
+
+    /// The agreement of the table, and then those of its columns.
+    pub fn agreement_terms(&self) -> Vec<Term> {
+        let mut terms = Vec::new();
+        if let Some(agreement) = &self.agreement {
+            terms.push(agreed_term(None, &agreement.written, &agreement.why));
+        }
+        terms.extend(self.columns.iter().filter_map(ColumnPlan::agreement_term));
+        terms
+    }
+
+    /// All that changes how the data is read: the layout of files and documents, types, formats,
+    /// zones and lookups.
+    pub fn reading_terms(&self) -> Vec<Term> {
+        let mut terms = Vec::new();
+        for text in &self.readings {
+            terms.push(term(None, text.clone(), &None));
+        }
+        for side in Side::BOTH {
+            for text in &self.inputs[side].table.readings {
+                terms.push(term(None, format!("{side}_{text}"), &None));
+            }
         }
         for column in &self.columns {
-            let mut texts = column.readings.clone();
-            for lookup in column.lookups.iter().chain([&column.references]).flatten() {
-                let of_file = lookup.input.table.readings.iter();
-                texts
-                    .extend(of_file.map(|text| format!("{}_{text} in {}", lookup.on, lookup.from)));
+            for text in &column.readings {
+                terms.push(term(Some(column), text.clone(), &column.place));
             }
-            terms.extend(
-                texts
-                    .into_iter()
-                    .map(|text| term(Some(column), text, &column.place)),
-            );
+            for lookup in column.lookups_and_references() {
+                for text in &lookup.input.table.readings {
+                    let text = format!("{}_{text} in {}", lookup.on, lookup.from);
+                    terms.push(term(Some(column), text, &column.place));
+                }
+            }
         }
         terms
     }

@@ -1,47 +1,194 @@
-//! Settling how each side of a column is read and staged, and the rule that compares the two.
+//! Settles how each side of a column is read and staged, and the rule that compares the two.
 
 use chrono_tz::Tz;
 
-use super::columns::Pair;
+use super::field::{known_type, plain_field};
 use super::lookups::Lookups;
+use super::pair::ColumnPair;
 use super::schema::{Candidate, SideSchema};
-use super::{ColumnPlan, Field};
-use crate::base::{Error, Located, Result, Side, Sides};
-use crate::config::{Agreement, ColumnConfig, Config, TableConfig};
+use super::{ColumnPlan, Field, leeway};
+use crate::base::{Located, Result, Side, Sides};
+use crate::config::{ColumnConfig, Config};
 use crate::connect::Column;
 use crate::stage::Layout;
-use crate::value::{
-    Distance, Kind, Kinds, Reading, Rule, SideRule, Spelling, TextRole, Type, Value, read,
-};
+use crate::value::{Kind, Reading, Rule, SideRule, TextRole, Type};
 
-/// The type of a candidate's values as far as its own side tells.
-fn own_type(candidate: &Candidate) -> Option<Type> {
-    match &candidate.column.value_type {
-        Type::Untyped => None,
-        Type::Any => candidate.usual.as_ref().map(|(usual, _)| usual.clone()),
-        declared => Some(declared.clone()),
+/// Turns a pair into the plan of its column.
+///
+/// `next_indexes` counts each side's staged columns so far, and is advanced past this one.
+pub(super) fn settle(
+    config: &Config,
+    mut pair: ColumnPair,
+    mut lookups: Lookups,
+    schemas: &Sides<SideSchema>,
+    next_indexes: &mut Sides<usize>,
+) -> Result<ColumnPlan> {
+    let fields = settle_fields(config, &mut pair, &mut lookups, next_indexes)?;
+    let column = pair.config;
+
+    let compared = Sides::new(|side| lookups.taken_field(side).or(fields[side].as_ref()));
+    let mut rule = exact_rule(&column, compared, schemas);
+    if let Some(agreement) = &column.agreement
+        && let Some(compared) = compared.both()
+    {
+        leeway::apply_agreement(&mut rule, agreement, compared, &column.name)?;
+    }
+    check_dangling_agreement(&column, &lookups)?;
+
+    Ok(ColumnPlan {
+        readings: readings(&column, &lookups),
+        name: column.name.value,
+        hidden_name: None,
+        place: column.name.place,
+        fields,
+        rule,
+        agreement: column.agreement,
+        settings: column.settings,
+        ignored: pair.ignored,
+        lookups: lookups.sides,
+        references: lookups.references,
+        redact: column.redact || config.redact,
+    })
+}
+
+/// Makes the field of each side, after filling the pair's config from the sections of its types.
+///
+/// Where a side has a lookup, the type, format and zone apply to the field that the lookup takes.
+fn settle_fields(
+    config: &Config,
+    pair: &mut ColumnPair,
+    lookups: &mut Lookups,
+    next_indexes: &mut Sides<usize>,
+) -> Result<Sides<Option<Field>>> {
+    let candidates = &pair.candidates;
+    // With a lookup, the two stored columns hold different things, and say nothing of each other.
+    let has_lookup = lookups.sides.iter().any(Option::is_some);
+    let partners = Sides::new(|side| {
+        if has_lookup {
+            None
+        } else {
+            candidates[side.other()].as_ref()
+        }
+    });
+    let implied = partners.map(|partner| partner.and_then(type_implied_by));
+    let types = Sides::new(|side| {
+        let candidate = candidates[side].as_ref()?;
+        Some(compared_type(
+            candidate,
+            lookups.taken_field(side),
+            implied[side].as_ref(),
+        ))
+    });
+    let is_all_text = types
+        .iter()
+        .flatten()
+        .all(|found| found.kind() == Kind::Text);
+    // A format that is only inherited may go unused, but one in the column's own section may not.
+    let written_formats = pair.config.formats.clone();
+    inherit_from_types(&mut pair.config, config, &types);
+    let column = &pair.config;
+
+    let mut fields = Sides::<Option<Field>>::default();
+    for side in Side::BOTH {
+        let Some(candidate) = &candidates[side] else {
+            continue;
+        };
+        let field = staged_field(candidate, next_indexes[side], implied[side].as_ref());
+        next_indexes[side] += 1;
+        let field = fields[side].insert(field);
+        let compared = lookups.sides[side]
+            .as_mut()
+            .and_then(|lookup| lookup.fields.get_mut(1))
+            .unwrap_or(field);
+
+        let format = text_format(column, side, &compared.column, partners[side]);
+        let mut as_type = column.declared.as_deref();
+        if as_type.is_none() && (compared.column.value_type == Type::Untyped || format.is_some()) {
+            as_type = implied[side].as_ref();
+        }
+        if let Some(as_type) = as_type {
+            read_as(compared, as_type, format.as_ref(), column.first_year)?;
+        } else if is_all_text && let Some(format) = &written_formats[side] {
+            return Err(format.error("`format` needs a `type` beside it"));
+        }
+        compared.layout.zone = column.zones[side].unwrap_or(Tz::UTC);
+    }
+    Ok(fields)
+}
+
+/// The type that `partner` implies for untyped text on the side across from it.
+///
+/// Text implies nothing, and nor does a field of documents whose values are of mixed types.
+fn type_implied_by(partner: &Candidate) -> Option<Type> {
+    let known = known_type(partner)?;
+    if let Some(usual) = &partner.usual {
+        if !usual.is_uniform {
+            return None;
+        }
+        if matches!(known, Type::Array(_)) {
+            return Some(Type::Json);
+        }
+    }
+    let implied = known.opened();
+    if implied.kind() == Kind::Text {
+        return None;
+    }
+    Some(implied)
+}
+
+/// The type of the values that one side brings to the comparison, before any `type` is applied.
+fn compared_type(candidate: &Candidate, taken: Option<&Field>, implied: Option<&Type>) -> Type {
+    if let Some(taken) = taken {
+        return taken.layout.value_type.clone();
+    }
+    known_type(candidate)
+        .or_else(|| implied.cloned())
+        .unwrap_or(Type::TEXT)
+}
+
+/// Makes a candidate's field. A field of documents is staged like the other side if it holds
+/// nothing, or only whole numbers where the other side has numbers too.
+fn staged_field(candidate: &Candidate, index: usize, implied: Option<&Type>) -> Field {
+    let mut field = plain_field(candidate, index);
+    if field.column.value_type == Type::Any
+        && let Some(implied) = implied
+    {
+        let fits_as_number =
+            field.layout.value_type == Type::WHOLE && Kind::NUMBERS.has(implied.kind());
+        if candidate.usual.is_none() || fits_as_number {
+            field.layout = Layout::of(implied.clone());
+        }
+    }
+    field
+}
+
+/// The format in which one side's text is read: the config's, or else the usual one for the types.
+fn text_format(
+    column: &ColumnConfig,
+    side: Side,
+    stored: &Column,
+    partner: Option<&Candidate>,
+) -> Option<Located<String>> {
+    if column.formats[side].is_some() || column.declared.is_some() {
+        return column.formats[side].clone();
+    }
+    let format = usual_format(stored, &partner?.column)?;
+    Some(Located::nowhere(format.to_owned()))
+}
+
+/// The format that needs no saying: `bits` for PostgreSQL's `bit` against MySQL's, and `commas` for
+/// text against MySQL's `set`.
+fn usual_format(column: &Column, partner: &Column) -> Option<&'static str> {
+    let are_bits = column.declared.starts_with("bit(") && partner.declared.starts_with("bit(");
+    let is_set = partner.declared.starts_with("set(");
+    match (&column.value_type, &partner.value_type) {
+        (Type::ServerText, Type::Integer { .. }) if are_bits => Some("bits"),
+        (Type::Text { .. } | Type::Untyped, Type::Array(_)) if is_set => Some("commas"),
+        _ => None,
     }
 }
 
-/// A field as it is with nothing declared and no other side.
-pub(super) fn plain_field(candidate: &Candidate, index: usize) -> Field {
-    let text = match candidate.column.value_type {
-        Type::Untyped => TextRole::Cell,
-        Type::Any => TextRole::Field,
-        _ => TextRole::Column,
-    };
-    let layout = Layout::of(own_type(candidate).unwrap_or(Type::Untyped));
-    Field {
-        index,
-        origin: candidate.origin.clone(),
-        column: candidate.column.clone(),
-        layout,
-        text,
-        usual_kind: candidate.usual.as_ref().map(|(usual, _)| usual.kind()),
-    }
-}
-
-/// Makes the field's text read as `as_type`.
+/// Has the field's text read as `as_type`. A field that holds no text is read as before.
 fn read_as(
     field: &mut Field,
     as_type: &Type,
@@ -50,69 +197,43 @@ fn read_as(
 ) -> Result<()> {
     if as_type.kind() == Kind::Text {
         field.text = TextRole::Column;
-    } else if field.column.value_type.kind() == Kind::Text {
-        let reading = match format {
-            Some(format) => {
-                Reading::with_format(as_type.clone(), format, first_year).map_err(|help| {
-                    format
-                        .error(format!("`{format}` is not a format for {as_type}"))
-                        .help(help)
-                })?
-            }
-            None => Reading::new(as_type.clone()),
-        };
-        field.layout = Layout {
-            reading: Some(reading),
-            ..Layout::of(as_type.clone())
-        };
-        field.text = TextRole::Fixed;
+        return Ok(());
     }
+    if field.column.value_type.kind() != Kind::Text {
+        return Ok(());
+    }
+    let reading = match format {
+        Some(format) => {
+            Reading::with_format(as_type.clone(), format, first_year).map_err(|help| {
+                let cause = format!("`{format}` is not a format for {as_type}");
+                format.error(cause).help(help)
+            })?
+        }
+        None => Reading::new(as_type.clone()),
+    };
+    field.layout = Layout {
+        reading: Some(reading),
+        ..Layout::of(as_type.clone())
+    };
+    field.text = TextRole::Fixed;
     Ok(())
 }
 
-/// What the other side says that untyped text is.
-fn type_for_text(other: &Candidate) -> Option<Type> {
-    match (&other.usual, own_type(other)?) {
-        (Some((_, false)), _) => None,
-        (Some(_), Type::Array(_)) => Some(Type::Json),
-        (_, found) => Some(found.opened()).filter(|found| found.kind() != Kind::Text),
-    }
-}
-
-/// How text spells MySQL's `set`, and how PostgreSQL's `bit` spells MySQL's.
-fn usual_format(own: &Column, other: &Column) -> Option<Located<String>> {
-    let format = match (&own.value_type, &other.value_type) {
-        (Type::ServerText, Type::Integer { .. })
-            if own.declared.starts_with("bit(") && other.declared.starts_with("bit(") =>
-        {
-            "bits"
-        }
-        (Type::Text { .. } | Type::Untyped, Type::Array(_))
-            if other.declared.starts_with("set(") =>
-        {
-            "commas"
-        }
-        _ => return None,
-    };
-    Some(Located::nowhere(format.to_owned()))
-}
-
-/// Fills what a column leaves unsaid from the section of its type.
-fn inherit(config: &mut ColumnConfig, all: &Config, types: &Sides<Option<Type>>) {
-    let section = |side: Side| {
-        let name = config.declared.as_deref().or(types[side].as_ref())?.name();
-        all.types
-            .iter()
-            .find(|(each, _)| *each == name)
-            .map(|(_, section)| section)
-    };
-    let sections = Sides::new(section);
+/// Fills what a column leaves unsaid from the `[types.NAME]` sections of its two sides' types.
+fn inherit_from_types(column: &mut ColumnConfig, config: &Config, types: &Sides<Option<Type>>) {
+    let sections = Sides::new(|side| {
+        let value_type = column.declared.as_deref().or(types[side].as_ref())?;
+        type_section(config, value_type)
+    });
+    // A side takes its transform only from the section of its own type.
     for side in Side::BOTH {
-        if let Some(own) = sections[side].filter(|_| config.settings.transforms[side].is_none()) {
-            config.settings.transforms[side] = own.settings.transforms[side].clone();
+        if let Some(section) = sections[side]
+            && column.settings.transforms[side].is_none()
+        {
+            column.settings.transforms[side] = section.settings.transforms[side].clone();
         }
     }
-    // Where text became a typed value, the section of that type speaks first.
+    // Where text became a typed value, the section of that type takes precedence.
     let source_is_text = types
         .source
         .as_ref()
@@ -122,327 +243,103 @@ fn inherit(config: &mut ColumnConfig, all: &Config, types: &Sides<Option<Type>>)
     } else {
         Side::BOTH
     };
-    for section in order.into_iter().filter_map(|side| sections[side]) {
-        config.declared = config.declared.take().or(section.declared.clone());
-        config.zone = config.zone.or(section.zone);
-        config.first_year = config.first_year.or(section.first_year);
-        config.agreement = config.agreement.take().or(section.agreement.clone());
-        config.settings.tolerance = config
-            .settings
-            .tolerance
-            .take()
-            .or(section.settings.tolerance.clone());
-        config.redact |= section.redact;
-        for side in Side::BOTH {
-            config.zones[side] = config.zones[side].or(section.zones[side]);
-            config.formats[side] = config.formats[side]
-                .take()
-                .or(section.formats[side].clone());
+    for side in order {
+        if let Some(section) = sections[side] {
+            inherit_unset_keys(column, section);
         }
     }
 }
 
-pub(super) fn settle(
-    all: &Config,
-    pair: Pair,
-    mut lookups: Lookups,
-    schemas: &Sides<SideSchema>,
-    indexes: &mut Sides<usize>,
-) -> Result<ColumnPlan> {
-    let Pair {
-        mut config,
-        candidates,
-        ignored,
-    } = pair;
-    let looked_up = lookups.sides.iter().any(Option::is_some);
-    let from_other = Sides::new(|side| {
-        candidates[side.other()]
-            .as_ref()
-            .filter(|_| !looked_up)
-            .and_then(type_for_text)
-    });
-    let types = Sides::new(|side| {
-        let own = own_type(candidates[side].as_ref()?);
-        lookups.sides[side]
-            .as_ref()
-            .and_then(|lookup| lookup.take())
-            .map(|take| take.layout.value_type.clone())
-            .or(own)
-            .or(from_other[side].clone())
-            .or(Some(Type::TEXT))
-    });
-    let own_formats = config.formats.clone();
-    inherit(&mut config, all, &types);
-    let mut fields = Sides::<Option<Field>>::default();
+fn type_section<'a>(config: &'a Config, value_type: &Type) -> Option<&'a ColumnConfig> {
+    let wanted = value_type.name();
+    let (_, section) = config.types.iter().find(|(name, _)| *name == wanted)?;
+    Some(section)
+}
+
+fn inherit_unset_keys(column: &mut ColumnConfig, section: &ColumnConfig) {
+    fill_if_unset(&mut column.declared, &section.declared);
+    fill_if_unset(&mut column.zone, &section.zone);
+    fill_if_unset(&mut column.first_year, &section.first_year);
+    fill_if_unset(&mut column.agreement, &section.agreement);
+    fill_if_unset(&mut column.settings.tolerance, &section.settings.tolerance);
+    column.redact |= section.redact;
     for side in Side::BOTH {
-        let Some(candidate) = &candidates[side] else {
-            continue;
-        };
-        let field = fields[side].insert(plain_field(candidate, indexes[side]));
-        indexes[side] += 1;
-        // Documents that hold only whole numbers, or nothing, are staged like the other side.
-        if let (Type::Any, Some(theirs)) = (&field.column.value_type, &from_other[side])
-            && (candidate.usual.is_none()
-                || field.layout.value_type == Type::WHOLE && Kind::NUMBERS.has(theirs.kind()))
-        {
-            field.layout = Layout::of(theirs.clone());
-        }
-        let compared = lookups.sides[side]
-            .as_mut()
-            .and_then(|lookup| lookup.fields.get_mut(1))
-            .unwrap_or(field);
-        let usual = candidates[side.other()]
-            .as_ref()
-            .filter(|_| config.declared.is_none() && !looked_up)
-            .and_then(|other| usual_format(&compared.column, &other.column));
-        let format = config.formats[side].as_ref().or(usual.as_ref());
-        let implied = from_other[side]
-            .as_ref()
-            .filter(|_| compared.column.value_type == Type::Untyped || format.is_some());
-        match (config.declared.as_deref().or(implied), &own_formats[side]) {
-            (Some(as_type), _) => read_as(compared, as_type, format, config.first_year)?,
-            (None, Some(format))
-                if types
-                    .iter()
-                    .flatten()
-                    .all(|found| found.kind() == Kind::Text) =>
-            {
-                return Err(format.error("`format` needs a `type` beside it"));
-            }
-            (None, _) => {}
-        }
-        compared.layout.zone = config.zones[side].unwrap_or(Tz::UTC);
+        fill_if_unset(&mut column.zones[side], &section.zones[side]);
+        fill_if_unset(&mut column.formats[side], &section.formats[side]);
     }
-    let compared = Sides::new(|side| {
-        lookups.sides[side]
-            .as_ref()
-            .and_then(|lookup| lookup.take())
-            .or(fields[side].as_ref())
-    });
-    let mut rule = Rule {
-        sides: compared.map(|field| {
-            field
-                .map(|field| SideRule {
-                    zone: field.layout.zone,
-                    text: field.text,
-                })
-                .unwrap_or_default()
+}
+
+fn fill_if_unset<T: Clone>(value: &mut Option<T>, default: &Option<T>) {
+    if value.is_none() {
+        value.clone_from(default);
+    }
+}
+
+/// The rule that compares the two fields before any agreement adds leeway.
+fn exact_rule(
+    column: &ColumnConfig,
+    compared: Sides<Option<&Field>>,
+    schemas: &Sides<SideSchema>,
+) -> Rule {
+    Rule {
+        sides: compared.map(|field| match field {
+            Some(field) => SideRule {
+                zone: field.layout.zone,
+                text: field.text,
+            },
+            None => SideRule::default(),
         }),
-        documents: config.declared.is_none()
+        documents: column.declared.is_none()
             && schemas.iter().all(|schema| schema.input.is_documents()),
         json: compared.iter().flatten().any(|field| {
             field.column.value_type == Type::Any || field.layout.value_type == Type::Json
         }),
-        day_zone: config
+        day_zone: column
             .zone
-            .or(config.zones.target)
-            .or(config.zones.source)
+            .or(column.zones.target)
+            .or(column.zones.source)
             .unwrap_or(Tz::UTC),
         leeway: Default::default(),
-    };
-    if let (Some(agreement), Some(compared)) = (&config.agreement, compared.both()) {
-        agree(&mut rule, agreement, compared, &config)?;
     }
-    if let Some(agreement) = &config.agreement
+}
+
+/// Refuses an agreement on dangling references if nothing could tell which references dangle.
+fn check_dangling_agreement(column: &ColumnConfig, lookups: &Lookups) -> Result<()> {
+    if let Some(agreement) = &column.agreement
         && (agreement.dangling_is_null || agreement.dangling_is_dropped)
         && lookups.references.is_none()
         && lookups.sides.source.is_none()
     {
-        return Err(agreement
-            .written
-            .error(
-                "an agreement on dangling references needs to know where the source's value points",
-            )
-            .help("add references = { from = \"…\", match = \"…\" }"));
-    }
-    Ok(ColumnPlan {
-        readings: readings(&config, &lookups),
-        name: config.name.value,
-        hidden_name: None,
-        place: config.name.place,
-        fields,
-        rule,
-        agreement: config.agreement,
-        settings: config.settings,
-        ignored,
-        lookups: lookups.sides,
-        references: lookups.references,
-        redact: config.redact || all.redact,
-    })
-}
-
-fn readings(config: &ColumnConfig, lookups: &Lookups) -> Vec<String> {
-    let mut readings: Vec<String> = config
-        .declared
-        .iter()
-        .map(|declared| format!("type = \"{}\"", declared.name()))
-        .collect();
-    for side in Side::BOTH {
-        readings.extend(
-            config.formats[side]
-                .iter()
-                .map(|format| format!("{side}_format = {:?}", format.value)),
-        );
-        readings.extend(
-            config.zones[side]
-                .iter()
-                .map(|zone| format!("{side}_zone = \"{zone}\"")),
-        );
-        readings.extend(
-            lookups.sides[side]
-                .iter()
-                .map(|lookup| format!("{side}_lookup = {}", lookup.written)),
-        );
-    }
-    readings.extend(config.first_year.map(|year| format!("first_year = {year}")));
-    readings.extend(
-        lookups
-            .references
-            .iter()
-            .map(|references| format!("references = {}", references.written)),
-    );
-    readings
-}
-
-fn agree(
-    rule: &mut Rule,
-    agreement: &Agreement,
-    fields: Sides<&Field>,
-    config: &ColumnConfig,
-) -> Result<()> {
-    let literal = |text: &Located<String>, side: Side| {
-        let Field { layout, column, .. } = fields[side];
-        let stored = Value::text(text.as_str());
-        match read(text, &layout.value_type.opened(), Spelling::Cell) {
-            _ if layout.reading.is_some() => Ok(layout.interpret(&stored).into_owned()),
-            Some(value) => Ok(value),
-            None if column.value_type == Type::Any || agreement.convert.is_some() => Ok(stored),
-            None => Err(text.error(format!(
-                "the {side}'s {} is {}, and cannot hold `{text}`",
-                config.name, column.declared
-            ))),
-        }
-    };
-    rule.leeway = agreement.leeway.clone();
-    rule.leeway.null_is = agreement
-        .null_is
-        .as_ref()
-        .map(|default| literal(default, Side::Target))
-        .transpose()?;
-    for (from, to) in &agreement.map {
-        rule.leeway
-            .map
-            .push((literal(from, Side::Source)?, literal(to, Side::Target)?));
-    }
-    let leeway = &agreement.leeway;
-    let needs = [
-        ("scale", leeway.scale.map(|_| Kind::NUMBERS)),
-        ("precision", leeway.precision.map(|_| TIMES)),
-        ("within", leeway.within.as_ref().map(measures)),
-    ];
-    needs.into_iter().try_for_each(|(key, kinds)| {
-        kinds.map_or(Ok(()), |kinds| {
-            check_applies(key, kinds, fields, &agreement.written)
-        })
-    })
-}
-
-const TIMES: Kinds = Kinds::of(&[
-    Kind::Instant,
-    Kind::Local,
-    Kind::Date,
-    Kind::Time,
-    Kind::Interval,
-]);
-
-fn measures(distance: &Distance) -> Kinds {
-    if distance.nanos().is_some() {
-        TIMES
-    } else {
-        Kind::NUMBERS
-    }
-}
-
-/// A term that could apply to no value of the column is a mistake, most often a missing `type`.
-fn check_applies<T>(
-    key: &str,
-    kinds: Kinds,
-    fields: Sides<&Field>,
-    written: &Located<T>,
-) -> Result<()> {
-    let could = |field: &&Field| {
-        let nests = key != "within"
-            && key != "tolerance"
-            && matches!(field.layout.value_type, Type::Json | Type::Array(_));
-        nests || field.column.value_type == Type::Any || kinds.has(field.layout.value_type.kind())
-    };
-    if fields.iter().any(could) {
-        return Ok(());
-    }
-    let (needed, example) = if kinds == TIMES {
-        ("times", "timestamp")
-    } else {
-        ("numbers", "decimal")
-    };
-    let error = written.error(format!(
-        "this `{key}` applies to {needed}, but {} is {}",
-        fields.source.column.name, fields.source.layout.value_type
-    ));
-    Err(match fields.source.layout.value_type.kind() {
-        Kind::Text => error.help(format!(
-            "say how its text is read, with type = \"{example}\""
-        )),
-        _ => error.help("a distance in time has a unit, such as \"2s\"; an amount has none"),
-    })
-}
-
-/// Rows are paired by equal keys, so a distance means nothing for a key, or where the whole row is the key.
-pub(super) fn check_distances(
-    columns: &mut [ColumnPlan],
-    key: &[usize],
-    section: &TableConfig,
-) -> Result<()> {
-    for (index, column) in columns
-        .iter_mut()
-        .enumerate()
-        .filter(|(_, column)| column.is_paired())
-    {
-        let own = section
-            .columns
-            .iter()
-            .find(|each| each.name.value == column.name);
-        // What a type's section says of all its columns does not reach the key.
-        if key.contains(&index) && own.is_none_or(|own| own.settings.tolerance.is_none()) {
-            column.settings.tolerance = None;
-        }
-        if key.contains(&index) && own.is_none_or(|own| own.agreement.is_none()) {
-            column.rule.leeway.within = None;
-        }
-        let within = column
-            .agreement
-            .as_ref()
-            .filter(|_| column.rule.leeway.within.is_some())
-            .map(|agreement| agreement.written.with("within"));
-        let tolerance = column.settings.tolerance.as_ref();
-        if let Some(written) = within
-            .or(tolerance.map(|tolerance| tolerance.with("tolerance")))
-            .filter(|_| key.is_empty() || key.contains(&index))
-        {
-            let cause = if key.is_empty() {
-                "needs a key to pair rows by"
-            } else {
-                "cannot apply to a key column"
-            };
-            return Err(written.blame(Error::new(format!("{}: `{written}` {cause}", column.name))));
-        }
-        let plain = column.settings.transforms.iter().all(Option::is_none)
-            && column.lookups.iter().all(Option::is_none);
-        if let (Some(tolerance), Some(fields)) = (
-            tolerance.filter(|_| plain),
-            column.fields.each_ref().map(Option::as_ref).both(),
-        ) {
-            check_applies("tolerance", measures(tolerance), fields, tolerance)?;
-        }
+        let cause = "an agreement on dangling references needs to know where the source's value \
+                     points";
+        let help = "add references = { from = \"…\", match = \"…\" }";
+        return Err(agreement.written.error(cause).help(help));
     }
     Ok(())
+}
+
+/// The keys that say how the column is read, each as `key = value`.
+fn readings(column: &ColumnConfig, lookups: &Lookups) -> Vec<String> {
+    let mut readings = Vec::new();
+    if let Some(declared) = &column.declared {
+        readings.push(format!("type = \"{}\"", declared.name()));
+    }
+    for side in Side::BOTH {
+        if let Some(format) = &column.formats[side] {
+            readings.push(format!("{side}_format = {:?}", format.value));
+        }
+        if let Some(zone) = &column.zones[side] {
+            readings.push(format!("{side}_zone = \"{zone}\""));
+        }
+        if let Some(lookup) = &lookups.sides[side] {
+            readings.push(format!("{side}_lookup = {}", lookup.written));
+        }
+    }
+    if let Some(year) = column.first_year {
+        readings.push(format!("first_year = {year}"));
+    }
+    if let Some(references) = &lookups.references {
+        readings.push(format!("references = {}", references.written));
+    }
+    readings
 }
