@@ -1,127 +1,145 @@
-//! The evidence folder: private, whole or absent, and never written over.
+//! Writes the evidence folder, which is private, appears whole or not at all, and is never written
+//! over.
 
 use std::collections::BTreeMap;
-use std::io::{BufWriter, Read, Write};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::AuditResult;
-use super::result::{EVIDENCE_FORMAT, WrittenFile};
+use super::result::{AuditResult, EVIDENCE_FORMAT, Sealed, WrittenFile};
 use crate::base::scratch::Scratch;
-use crate::base::{Error, Result, TextFile};
+use crate::base::{Error, Result, TextFile, relative_path};
 use crate::config::Config;
 use crate::testpack::Pack;
 
-/// Lists every other file with its SHA-256, as `sha256sum` does. Its own is the folder's digest.
+/// The file that lists every other with its SHA-256, as `sha256sum` does. Its own SHA-256 is the
+/// digest of the folder.
 pub const MANIFEST: &str = "SHA256SUMS";
+/// The file that holds the [`AuditResult`].
 pub const EVIDENCE: &str = "evidence.json";
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Sealed {
-    pub folder: String,
-    pub sha256: String,
-}
-
-/// The folder under a hidden name beside its place.
+/// An evidence folder that is still being written.
+///
+/// It has a hidden name beside its final place until [`Draft::seal`] moves it there.
 pub struct Draft {
     folder: Scratch,
+    /// The final place.
     out: PathBuf,
 }
 
+/// The SHA-256 of `bytes`, in hexadecimal.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// Each entry's digest by its name, but for the manifest. What is not a plain file has none.
+/// The line of the manifest for one file.
+pub fn manifest_line(name: &str, digest: &str) -> String {
+    format!("{digest}  {name}\n")
+}
+
+/// The digest of each entry of `folder` but the manifest, by its name.
+///
+/// An entry that is not a plain file has an empty digest.
 pub fn digests(folder: &Path) -> Result<BTreeMap<String, String>> {
-    let digest = |path: &Path| {
-        let (mut file, mut hash, mut buffer) =
-            (std::fs::File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
-        while let length @ 1.. = file.read(&mut buffer)? {
-            hash.update(&buffer[..length]);
-        }
-        Ok(hex::encode(hash.finalize()))
-    };
-    let entry = |entry: std::io::Result<std::fs::DirEntry>| -> std::io::Result<_> {
+    let mut digests = digest_entries(folder).map_err(|cause| Error::file(folder, cause))?;
+    digests.remove(MANIFEST);
+    Ok(digests)
+}
+
+fn digest_entries(folder: &Path) -> io::Result<BTreeMap<String, String>> {
+    let mut digests = BTreeMap::new();
+    for entry in folder.read_dir()? {
         let entry = entry?;
-        Ok((
-            entry.file_name().to_string_lossy().into_owned(),
-            if entry.file_type()?.is_file() {
-                digest(&entry.path())
-            } else {
-                std::io::Result::Ok(String::new())
-            }?,
-        ))
-    };
-    let mut all: BTreeMap<_, _> = folder
-        .read_dir()
-        .and_then(|entries| entries.map(entry).collect())
-        .map_err(|cause| Error::file(folder, cause))?;
-    all.remove(MANIFEST);
-    Ok(all)
+        let digest = if entry.file_type()?.is_file() {
+            digest_file(&entry.path())?
+        } else {
+            String::new()
+        };
+        digests.insert(entry.file_name().to_string_lossy().into_owned(), digest);
+    }
+    Ok(digests)
+}
+
+fn digest_file(path: &Path) -> io::Result<String> {
+    let mut file = File::open(path)?;
+    let mut hash = Sha256::new();
+    let mut buffer = vec![0_u8; 1 << 16];
+    loop {
+        let length = file.read(&mut buffer)?;
+        if length == 0 {
+            return Ok(hex::encode(hash.finalize()));
+        }
+        hash.update(&buffer[..length]);
+    }
+}
+
+fn is_empty_folder(path: &Path) -> bool {
+    path.read_dir()
+        .is_ok_and(|mut entries| entries.next().is_none())
+}
+
+/// Makes a hidden folder beside `out`, and any folders above it that are missing.
+fn create_beside(out: &Path) -> io::Result<Scratch> {
+    if let Some(parent) = std::path::absolute(out)?.parent() {
+        fs::create_dir_all(parent)?;
+    }
+    Scratch::beside(out)
+}
+
+/// Creates a file that only its owner can read, has `fill` write it, and flushes it to the disk.
+fn write_private(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)?;
+    let mut out = BufWriter::new(file);
+    fill(&mut out)?;
+    out.into_inner()?.sync_all()
 }
 
 impl Draft {
+    /// Starts the evidence that will be at `out`.
+    ///
+    /// # Errors
+    /// If anything but an empty folder is there already.
     pub fn begin(out: &Path) -> Result<Draft> {
-        if out.symlink_metadata().is_ok()
-            && !out
-                .read_dir()
-                .is_ok_and(|mut entries| entries.next().is_none())
-        {
-            return Err(Error::file(
-                out,
-                "this exists already, and evidence is never overwritten",
-            )
-            .help("choose another folder with --out"));
+        if out.symlink_metadata().is_ok() && !is_empty_folder(out) {
+            let cause = "this exists already, and evidence is never overwritten";
+            return Err(Error::file(out, cause).help("choose another folder with --out"));
         }
-        let begin = || -> std::io::Result<Draft> {
-            let parent = std::path::absolute(out)?
-                .parent()
-                .map(Path::to_owned)
-                .unwrap_or_default();
-            std::fs::create_dir_all(&parent)?;
-            Ok(Draft {
-                folder: Scratch::beside(out)?,
-                out: out.to_owned(),
-            })
-        };
-        begin().map_err(|cause| Error::file(out, cause))
+        Ok(Draft {
+            folder: create_beside(out).map_err(|cause| Error::file(out, cause))?,
+            out: out.to_owned(),
+        })
     }
 
+    /// Where the folder is until it is sealed.
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
 
-    fn write(
-        &self,
-        name: &str,
-        fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
-    ) -> Result<()> {
-        let write = || {
-            let mut out = BufWriter::new(
-                std::fs::File::options()
-                    .write(true)
-                    .create_new(true)
-                    .mode(0o600)
-                    .open(self.path().join(name))?,
-            );
-            fill(&mut out)?;
-            out.into_inner()?.sync_all()
-        };
-        write().map_err(|cause| Error::file(&self.out.join(name), cause))
+    /// Adds the file `name`. An error names it by its final place, which is the one the user knows.
+    fn write(&self, name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        write_private(&self.path().join(name), fill)
+            .map_err(|cause| Error::file(&self.out.join(name), cause))
     }
 
-    /// Records a file that a user wrote, and keeps `text` as its copy unless `name` is `None`.
-    fn keep(&self, file: &TextFile, text: &str, name: Option<&str>) -> Result<WrittenFile> {
-        name.map_or(Ok(()), |name| {
-            self.write(name, |out| out.write_all(text.as_bytes()))
-        })?;
-        let absolute = std::path::absolute(&file.name)
-            .map_err(|cause| Error::file(file.name.as_ref(), cause))?;
-        let relative = crate::base::relative_path(self.path(), &absolute);
+    fn write_text(&self, name: &str, text: &str) -> Result<()> {
+        self.write(name, |out| out.write_all(text.as_bytes()))
+    }
+
+    /// Says where a file that a user wrote is, and gives it the digest of `text`.
+    fn describe(&self, file: &TextFile, text: &str) -> Result<WrittenFile> {
+        let path = Path::new(&file.name);
+        let absolute = std::path::absolute(path).map_err(|cause| Error::file(path, cause))?;
+        let relative = relative_path(self.path(), &absolute);
         Ok(WrittenFile {
             path: relative.display().to_string(),
             absolute_path: absolute.display().to_string(),
@@ -129,51 +147,59 @@ impl Draft {
         })
     }
 
-    /// Copies the config and packs in. A pack holds values, so under redaction only its digest is kept.
+    /// Copies the config and the packs into the folder, and records them in `result`.
+    ///
+    /// A pack holds values, so under redaction only its digest is kept.
     pub fn keep_inputs(
         &self,
         config: &Config,
         packs: &[Pack],
         result: &mut AuditResult,
     ) -> Result<()> {
-        result.config = config
-            .file
-            .as_ref()
-            .map(|file| self.keep(file, &config.text_without_secrets(), Some("config.toml")))
-            .transpose()?;
+        result.config = match &config.file {
+            Some(file) => {
+                let text = config.text_without_secrets();
+                self.write_text("config.toml", &text)?;
+                Some(self.describe(file, &text)?)
+            }
+            None => None,
+        };
         for (number, pack) in (1..).zip(packs) {
-            result.packs.push(self.keep(
-                &pack.file,
-                &pack.file.text,
-                Some(format!("pack-{number}.toml").as_str()).filter(|_| !result.redacted),
-            )?);
+            if !result.redacted {
+                self.write_text(&format!("pack-{number}.toml"), &pack.file.text)?;
+            }
+            result
+                .packs
+                .push(self.describe(&pack.file, &pack.file.text)?);
         }
         Ok(())
     }
 
+    /// Writes the result, the report and the manifest, and moves the folder to its final place.
     pub fn seal(self, result: &AuditResult, html: &str) -> Result<Sealed> {
         self.write(EVIDENCE, |out| {
-            // What is printed stays a report of format 1, whose readers have no use for how digests are taken.
+            // Only the stored copy gets the evidence's format. What is printed stays a report of
+            // format 1, whose readers have no use for how digests are taken.
             let mut evidence = serde_json::to_value(result)?;
             evidence["format"] = EVIDENCE_FORMAT.into();
             serde_json::to_writer_pretty(&mut *out, &evidence)?;
             writeln!(out)
         })?;
-        self.write("report.html", |out| out.write_all(html.as_bytes()))?;
+        self.write_text("report.html", html)?;
         self.write("cases.jsonl", |out| {
-            result.cases.iter().try_for_each(|case| {
-                serde_json::to_writer(&mut *out, case)
-                    .map_err(Into::into)
-                    .and_then(|()| writeln!(out))
-            })
+            for case in &result.cases {
+                serde_json::to_writer(&mut *out, case)?;
+                writeln!(out)?;
+            }
+            Ok(())
         })?;
         let manifest: String = digests(self.path())?
             .iter()
-            .map(|(name, digest)| format!("{digest}  {name}\n"))
+            .map(|(name, digest)| manifest_line(name, digest))
             .collect();
-        self.write(MANIFEST, |out| out.write_all(manifest.as_bytes()))?;
+        self.write_text(MANIFEST, &manifest)?;
         // This fails if anything but an empty folder has taken the place meanwhile.
-        std::fs::rename(self.path(), &self.out).map_err(|cause| Error::file(&self.out, cause))?;
+        fs::rename(self.path(), &self.out).map_err(|cause| Error::file(&self.out, cause))?;
         Ok(Sealed {
             folder: self.out.display().to_string(),
             sha256: sha256(manifest),

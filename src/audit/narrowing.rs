@@ -1,4 +1,8 @@
 //! What a target's type cannot keep of a source's.
+//!
+//! A server may round a value without any error, as when it stores `10.0049` in a `decimal(10,2)`.
+//! That is a [`Loss`]. What it would reject instead, such as text that is too long, only gets a
+//! [`remark`].
 
 use bigdecimal::BigDecimal;
 
@@ -6,67 +10,74 @@ use crate::connect::{Column, Resolution};
 use crate::plan::Field;
 use crate::value::{Digits, Distance, Kind, Leeway, Precision, Type, Value, moment, number};
 
-/// A loss that a server makes without a word.
+/// Something that a server drops from a value without any error.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loss {
-    /// Digits past this many after the point.
+    /// It drops the digits past this many after the point.
     Scale(i64),
-    /// What is finer than this many nanoseconds.
+    /// It drops what is finer than this many nanoseconds from a date, time or timestamp.
     Time(i128),
-    /// The same, of an interval, in which a month counts as 30 days.
+    /// It drops what is finer than this many nanoseconds from an interval, in which a month counts
+    /// as 30 days.
     Span(i128),
-    /// Digits past this many significant ones.
+    /// It drops the digits past this many significant ones.
     FloatWidth(i64),
 }
 
-/// All that `target` drops without a word. MySQL's `float(10,2)` has two such limits.
+/// All that `target` drops without any error. MySQL's `float(10,2)` has two such limits.
 pub fn limits(target: &Column) -> Vec<Loss> {
-    let declared = target.resolution.map(|resolution| match resolution {
-        Resolution::Scale(scale) => Loss::Scale(scale),
-        Resolution::Time(tick) => Loss::Span(tick),
-    });
-    declared
-        .into_iter()
-        .chain(limit(&target.value_type))
-        .collect()
+    let mut losses = Vec::new();
+    match target.resolution {
+        Some(Resolution::Scale(scale)) => losses.push(Loss::Scale(scale)),
+        Some(Resolution::Time(tick)) => losses.push(Loss::Span(tick)),
+        None => {}
+    }
+    losses.extend(limit_of_type(&target.value_type));
+    losses
 }
 
-fn limit(target: &Type) -> Option<Loss> {
+fn limit_of_type(target: &Type) -> Option<Loss> {
     match target {
         Type::Integer { .. } => Some(Loss::Scale(0)),
         Type::Decimal(Some(digits)) => Some(Loss::Scale(digits.scale)),
         Type::Real => Some(Loss::FloatWidth(f32::DIGITS.into())),
         Type::Float => Some(Loss::FloatWidth(f64::DIGITS.into())),
         Type::Date => Some(Loss::Time(moment::DAY)),
-        Type::Timestamp {
-            digits: digits @ Some(_),
-            ..
+        Type::Timestamp { digits, .. } | Type::Time { digits } if digits.is_some() => {
+            Some(Loss::Time(moment::tick(*digits)))
         }
-        | Type::Time {
-            digits: digits @ Some(_),
-        } => Some(Loss::Time(moment::tick(*digits))),
-        Type::Array(element) => limit(element),
+        Type::Array(element) => limit_of_type(element),
         _ => None,
     }
 }
 
-fn digits(source: &Type) -> Option<Digits> {
-    match source {
-        Type::Integer { least, most } if *source != Type::WHOLE => Some(Digits {
-            precision: i64::from(least.unsigned_abs().max(most.unsigned_abs()).ilog10()) + 1,
-            scale: 0,
-        }),
+/// The precision and scale of an integer or decimal type, if it declares any.
+fn declared_digits(value_type: &Type) -> Option<Digits> {
+    match value_type {
+        Type::Integer { least, most } if *value_type != Type::WHOLE => {
+            let largest = least.unsigned_abs().max(most.unsigned_abs());
+            Some(Digits {
+                precision: i64::from(largest.ilog10()) + 1,
+                scale: 0,
+            })
+        }
         Type::Decimal(digits) => *digits,
         _ => None,
     }
 }
 
 impl Loss {
-    /// Whether `source` can hold what this drops. `None` if it declares no limit, and has to be judged by its values.
+    /// Whether `source` can hold what this loss drops.
+    ///
+    /// Returns `None` if `source` declares no limit, and so has to be judged by its values.
     pub fn befalls(self, source: &Column) -> Option<bool> {
         match (self, source.resolution) {
-            (Loss::Scale(scale), Some(Resolution::Scale(own))) => Some(own > scale),
-            (Loss::Time(tick) | Loss::Span(tick), Some(Resolution::Time(own))) => Some(own < tick),
+            (Loss::Scale(scale), Some(Resolution::Scale(source_scale))) => {
+                Some(source_scale > scale)
+            }
+            (Loss::Time(tick) | Loss::Span(tick), Some(Resolution::Time(source_tick))) => {
+                Some(source_tick < tick)
+            }
             _ => self.befalls_type(&source.value_type),
         }
     }
@@ -79,20 +90,18 @@ impl Loss {
                 Some(tick > moment::MICROSECOND)
             }
             (Loss::Scale(_), Type::Real | Type::Float) => Some(true),
-            (Loss::Scale(scale), _) => digits(source).map(|own| own.scale > scale),
+            (Loss::Scale(scale), _) => Some(declared_digits(source)?.scale > scale),
             (Loss::FloatWidth(_), Type::Real) => Some(false),
             (Loss::FloatWidth(width), Type::Float) => Some(width < f64::DIGITS.into()),
-            (Loss::FloatWidth(width), _) => digits(source).map(|own| own.precision > width),
-            (Loss::Time(tick) | Loss::Span(tick), _) => limit(source).and_then(|own| {
-                if let Loss::Time(own) = own {
-                    Some(own < tick)
-                } else {
-                    None
-                }
-            }),
+            (Loss::FloatWidth(width), _) => Some(declared_digits(source)?.precision > width),
+            (Loss::Time(tick) | Loss::Span(tick), _) => match limit_of_type(source) {
+                Some(Loss::Time(source_tick)) => Some(source_tick < tick),
+                _ => None,
+            },
         }
     }
 
+    /// Whether this loss would change `value`.
     pub fn alters(self, value: &Value) -> bool {
         match (self, value) {
             (_, Value::Array(items)) => items.iter().any(|item| self.alters(item)),
@@ -100,14 +109,12 @@ impl Loss {
                 .decimal()
                 .is_some_and(|exact| exact.with_scale(scale) != exact),
             (Loss::FloatWidth(width), _) => {
-                value.decimal().is_some()
-                    && if width < f64::DIGITS.into() {
-                        Type::Real
-                    } else {
-                        Type::Float
-                    }
-                    .store(value)
-                    .is_none()
+                let float = if width < f64::DIGITS.into() {
+                    Type::Real
+                } else {
+                    Type::Float
+                };
+                value.decimal().is_some() && float.store(value).is_none()
             }
             (Loss::Time(tick) | Loss::Span(tick), Value::Time(nanos)) => {
                 i128::from(*nanos) % tick != 0
@@ -133,52 +140,27 @@ impl Loss {
         }
     }
 
-    /// Whether `leeway` allows all that this can do to a value of `source`.
+    /// Whether `leeway` allows all that this loss can do to a value of `source`.
     pub fn is_agreed(self, leeway: &Leeway, source: &Column) -> bool {
-        let scale = leeway.scale.map(|scale| scale.digits);
-        let is_near = |step: BigDecimal| matches!(&leeway.within, Some(Distance::Amount(amount)) if amount.double() >= step);
-        let is_percent_of_at_least = |least: BigDecimal| matches!(&leeway.within, Some(Distance::Percent(own)) if *own >= least);
         match self {
-            // Rounding takes all of a small value, so no smaller percentage covers it.
+            // Rounding takes all of a small value, so no percentage under 100 covers it.
             Loss::Scale(kept) => {
-                scale.is_some_and(|scale| scale <= kept)
-                    || is_near(number::scaled(1, kept))
-                    || is_percent_of_at_least(100.into())
+                allows_rounding_to(leeway, kept) || allows_percent(leeway, 100.into())
             }
-            Loss::Time(tick) | Loss::Span(tick) => {
+            Loss::Time(tick) => precision_covers(leeway, tick) || distance_covers(leeway, tick),
+            Loss::Span(tick) => {
                 // `precision = "day"` does nothing to an interval.
-                let cuts = |precision: &Precision| {
-                    *precision != Precision::Day || matches!(self, Loss::Time(_))
-                };
-                leeway
-                    .precision
-                    .filter(cuts)
-                    .is_some_and(|precision| precision.nanos() >= tick)
-                    || leeway
-                        .within
-                        .as_ref()
-                        .and_then(Distance::nanos)
-                        .is_some_and(|nanos| 2 * nanos >= tick)
+                let has_effect = leeway.precision != Some(Precision::Day);
+                (has_effect && precision_covers(leeway, tick)) || distance_covers(leeway, tick)
             }
             Loss::FloatWidth(width) => {
-                // A float's steps grow with the value, so a fixed allowance covers them only up to some size.
-                let covers_the_largest = match digits(&source.value_type) {
-                    Some(Digits {
-                        precision,
-                        scale: own,
-                    }) => {
-                        let kept = width - (precision - own);
-                        scale.is_some_and(|scale| scale <= kept) || is_near(number::scaled(1, kept))
-                    }
-                    None if source.value_type == Type::Float => false,
-                    // With no declared limit, the values gate judges the values that there are.
-                    None => scale.is_some() || matches!(leeway.within, Some(Distance::Amount(_))),
-                };
-                covers_the_largest || is_percent_of_at_least(number::scaled(1, width - 1))
+                covers_largest_float(leeway, width, &source.value_type)
+                    || allows_percent(leeway, number::scaled(1, width - 1))
             }
         }
     }
 
+    /// Says what is dropped, in words that can follow "drops".
     pub fn what(self) -> String {
         match self {
             Loss::Scale(0) => "fractions".to_owned(),
@@ -194,73 +176,137 @@ impl Loss {
         }
     }
 
-    /// The terms of an agreement that accepts it.
+    /// The terms of an agreement that accepts this loss, such as `scale = 2`.
     pub fn terms(self) -> String {
-        let precisions = [
-            (Precision::Microsecond, "microsecond"),
-            (Precision::Millisecond, "millisecond"),
-            (Precision::Second, "second"),
-        ];
         match self {
             Loss::Scale(scale) => format!("scale = {scale}"),
             Loss::Span(tick) if tick > moment::SECOND => {
                 format!("within = \"{}\"", Distance::Nanos(tick))
             }
-            Loss::Time(tick) | Loss::Span(tick) => format!(
-                "precision = \"{}\"",
-                precisions
-                    .into_iter()
-                    .find(|(each, _)| each.nanos() >= tick)
-                    .map_or("day", |(_, name)| name)
-            ),
+            Loss::Time(tick) | Loss::Span(tick) => {
+                format!("precision = \"{}\"", finest_precision_covering(tick))
+            }
             Loss::FloatWidth(width) => {
-                format!(
-                    "within = \"{}%\"",
-                    BigDecimal::new(1.into(), width - 2).to_plain_string()
-                )
+                let percent = BigDecimal::new(1.into(), width - 2);
+                format!("within = \"{}%\"", percent.to_plain_string())
             }
         }
     }
 }
 
-/// What `target` cannot take of `source`, but would refuse aloud or is for a person to weigh.
+/// Whether `leeway` lets a number be rounded to `kept` digits after the point.
+///
+/// Rounding moves a number by at most half a step, so `within = "0.005"` allows two digits.
+fn allows_rounding_to(leeway: &Leeway, kept: i64) -> bool {
+    if leeway.scale.is_some_and(|scale| scale.digits <= kept) {
+        return true;
+    }
+    match &leeway.within {
+        Some(Distance::Amount(amount)) => amount.double() >= number::scaled(1, kept),
+        _ => false,
+    }
+}
+
+/// Whether `leeway` has a `within` of at least `least` percent.
+fn allows_percent(leeway: &Leeway, least: BigDecimal) -> bool {
+    matches!(&leeway.within, Some(Distance::Percent(percent)) if *percent >= least)
+}
+
+/// Whether the `precision` of `leeway` is no finer than `tick` nanoseconds.
+fn precision_covers(leeway: &Leeway, tick: i128) -> bool {
+    leeway
+        .precision
+        .is_some_and(|precision| precision.nanos() >= tick)
+}
+
+/// Whether the `within` of `leeway` lets a time be rounded to `tick` nanoseconds.
+fn distance_covers(leeway: &Leeway, tick: i128) -> bool {
+    let nanos = leeway.within.as_ref().and_then(Distance::nanos);
+    nanos.is_some_and(|nanos| 2 * nanos >= tick)
+}
+
+/// Whether `leeway` covers the rounding of the largest value of `source` to `width` digits.
+///
+/// A float's steps grow with the value, so a fixed allowance covers them only up to some size.
+fn covers_largest_float(leeway: &Leeway, width: i64, source: &Type) -> bool {
+    match declared_whole_digits(source) {
+        Some(whole_digits) => allows_rounding_to(leeway, width - whole_digits),
+        None if *source == Type::Float => false,
+        // With no declared limit, the values gate judges the values that there are.
+        None => leeway.scale.is_some() || matches!(leeway.within, Some(Distance::Amount(_))),
+    }
+}
+
+/// How many digits a type has before the point, if it declares that.
+fn declared_whole_digits(value_type: &Type) -> Option<i64> {
+    let digits = declared_digits(value_type)?;
+    Some(digits.precision - digits.scale)
+}
+
+/// The name of the finest `precision` that covers a step of `tick` nanoseconds.
+fn finest_precision_covering(tick: i128) -> &'static str {
+    if tick <= Precision::Microsecond.nanos() {
+        "microsecond"
+    } else if tick <= Precision::Millisecond.nanos() {
+        "millisecond"
+    } else if tick <= Precision::Second.nanos() {
+        "second"
+    } else {
+        "day"
+    }
+}
+
+/// Says what `target` cannot take of `source`, where the server would reject the value or a person
+/// has to weigh the difference. The words can follow the name of the target's type.
 pub fn remark(source: &Type, target: &Type) -> Option<&'static str> {
-    let whole = |each: &Type| digits(each).map(|digits| digits.precision - digits.scale);
     match (source, target) {
         (Type::Array(source), Type::Array(target)) => remark(source, target),
         (Type::Text { padded: false, .. }, Type::Text { padded: true, .. }) => {
             Some("cannot keep trailing spaces")
         }
         (
-            Type::Text { length: own, .. },
+            Type::Text { length, .. },
             Type::Text {
-                length: Some(length),
+                length: Some(limit),
                 ..
             },
-        ) => match own {
-            Some(own) => (own > length).then_some("is shorter"),
+        ) => match length {
+            Some(length) if length > limit => Some("is shorter"),
+            Some(_) => None,
             None => Some("enforces a length that the source does not"),
         },
+        (Type::Timestamp { zoned: true, .. }, Type::Timestamp { zoned: false, .. }) => {
+            Some("has no zone")
+        }
+        _ if has_smaller_range(source, target) => Some("has a smaller range"),
+        _ => None,
+    }
+}
+
+/// Whether `source` is an exact number type with values that are out of the range of `target`.
+fn has_smaller_range(source: &Type, target: &Type) -> bool {
+    match (source, target) {
         (
             Type::Integer { least, most },
             Type::Integer {
                 least: low,
                 most: high,
             },
-        ) => (low > least || high < most).then_some("has a smaller range"),
-        (Type::Integer { .. } | Type::Decimal(_), _)
-            if whole(target).is_some_and(|kept| whole(source).is_none_or(|own| own > kept)) =>
-        {
-            Some("has a smaller range")
+        ) => low > least || high < most,
+        (Type::Integer { .. } | Type::Decimal(_), _) => {
+            let Some(kept) = declared_whole_digits(target) else {
+                return false;
+            };
+            declared_whole_digits(source).is_none_or(|needed| needed > kept)
         }
-        (Type::Timestamp { zoned: true, .. }, Type::Timestamp { zoned: false, .. }) => {
-            Some("has no zone")
-        }
-        _ => None,
+        _ => false,
     }
 }
 
-/// Documents declare nothing, but the type that a field's values were given has limits of its own.
+/// The column as which a field's values are really stored.
+///
+/// Documents declare nothing, but the type that a field's values were given has limits of its own:
+/// a BSON date keeps only milliseconds.
 pub fn stored_as(field: &Field) -> Column {
     let (value_type, declared) = match (&field.column.value_type, field.usual_kind) {
         (Type::Any, Some(Kind::Instant)) => (

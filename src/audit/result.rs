@@ -7,9 +7,12 @@ use crate::compare::{Coverage, Excused, TableResult, Verdict};
 use crate::plan::Term;
 use crate::testpack::{BlindSpot, CaseResult, Status};
 
-/// Of `evidence.json`. Format 2 differs from 1 in how its digests are taken.
+/// The format in which `evidence.json` is written. It differs from 1 in how digests are taken.
 pub const EVIDENCE_FORMAT: u32 = 2;
 
+/// The five questions that an audit asks.
+///
+/// Every list of gates is in this order, so `name as usize` is a gate's position in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum GateName {
@@ -30,31 +33,44 @@ impl GateName {
     ];
 
     pub fn name(self) -> &'static str {
-        ["records", "values", "types", "settings", "connection"][self as usize]
+        match self {
+            Self::Records => "records",
+            Self::Values => "values",
+            Self::Types => "types",
+            Self::Settings => "settings",
+            Self::Connection => "connection",
+        }
     }
 
-    /// What it shows by passing, for a reader who writes no SQL.
+    /// What the gate shows by passing, for a reader who writes no SQL.
     pub fn meaning(self) -> &'static str {
-        [
-            "Every row and column of the source arrived once, and nothing else did.",
-            "Every value is the same on both sides, or differs only as agreed.",
-            "The target can keep all that the source's columns can hold.",
-            "Each setting is proved or vouched for, and planted errors were found.",
-            "The data was read whole and unchanged.",
-        ][self as usize]
+        match self {
+            Self::Records => {
+                "Every row and column of the source arrived once, and nothing else did."
+            }
+            Self::Values => "Every value is the same on both sides, or differs only as agreed.",
+            Self::Types => "The target can keep all that the source's columns can hold.",
+            Self::Settings => {
+                "Each setting is proved or vouched for, and planted errors were found."
+            }
+            Self::Connection => "The data was read whole and unchanged.",
+        }
     }
 }
 
+/// The verdict of one gate, for one table or for the whole audit.
 #[derive(Clone, Debug, Serialize)]
 pub struct Gate {
     pub name: GateName,
     pub verdict: Verdict,
     /// Why it does not pass.
     pub reasons: Vec<RedactableText>,
+    /// Remarks that do not affect the verdict.
     pub notes: Vec<RedactableText>,
 }
 
 impl Gate {
+    /// Makes a gate that passes until something holds it.
     pub fn new(name: GateName) -> Gate {
         Gate {
             name,
@@ -64,6 +80,7 @@ impl Gate {
         }
     }
 
+    /// Keeps the gate from passing, for `reason`. A verdict that is worse already stays.
     pub fn hold(&mut self, reason: impl Into<RedactableText>) {
         self.verdict = self.verdict.max(Verdict::Hold);
         self.reasons.push(reason.into());
@@ -82,6 +99,7 @@ pub struct Input {
     pub looked_up_by: Option<String>,
     pub object: String,
     pub server: Option<String>,
+    /// The snapshot or time at which it was read.
     pub as_of: String,
     pub rows: u64,
     pub digest: String,
@@ -94,33 +112,51 @@ pub struct SettingProof {
     pub term: Term,
     pub status: Status,
     pub reason: RedactableText,
+    /// A planted error that was found under the setting.
     pub caught: Option<CaseResult>,
+    /// A harmless variant that was let through under the setting.
     pub accepted: Option<CaseResult>,
 }
 
+/// All that the audit found for one table.
 #[derive(Clone, Debug, Serialize)]
 pub struct AuditedTable {
     pub name: String,
     pub verdict: Verdict,
     pub gates: Vec<Gate>,
     pub inputs: Vec<Input>,
-    /// Under the agreement alone.
+    /// The comparison under the agreement alone, with every setting off.
     pub comparison: TableResult,
     pub settings: Vec<SettingProof>,
-    /// These two repeat those of `comparison`.
+    /// `readings` and `excused` repeat those of `comparison`.
     pub readings: Vec<Term>,
     pub excused: Vec<Excused>,
 }
 
+impl AuditedTable {
+    pub(super) fn gate_mut(&mut self, name: GateName) -> &mut Gate {
+        &mut self.gates[name as usize]
+    }
+}
+
+/// A config or a pack that the audit used.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WrittenFile {
-    /// From the evidence folder, and in full.
+    /// The file's path from the evidence folder.
     pub path: String,
     pub absolute_path: String,
-    /// Of its text, with passwords masked.
+    /// The digest of its text, with passwords masked.
     pub sha256: String,
 }
 
+/// A finished evidence folder, and the digest for an approval to quote.
+#[derive(Clone, Debug, Serialize)]
+pub struct Sealed {
+    pub folder: String,
+    pub sha256: String,
+}
+
+/// All that an audit found.
 #[derive(Clone, Debug, Serialize)]
 pub struct AuditResult {
     pub format: u32,
@@ -140,11 +176,12 @@ pub struct AuditResult {
     /// Agreements about whole tables.
     pub unchecked_tables: Vec<Term>,
     pub blind_spots: Vec<BlindSpot>,
+    /// What even a PASS says nothing about.
     pub not_checked: Vec<RedactableText>,
-    /// They are in `cases.jsonl`, since there are hundreds for each table.
+    /// The cases go into `cases.jsonl`, since there are hundreds for each table.
     #[serde(skip)]
     pub cases: Vec<CaseResult>,
-    /// Only in what is printed: the evidence cannot hold its own digest.
+    /// Only what is printed has this, because the evidence cannot hold its own digest.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub evidence: Option<super::Sealed>,
+    pub evidence: Option<Sealed>,
 }

@@ -1,52 +1,70 @@
-//! Whether the target's sequences will give numbers that are still free.
+//! Checks that the target's sequences will give numbers that are still free.
+//!
+//! A migration that copies rows but not their sequence looks right until an insert collides.
 
-use std::cmp::Ordering;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use bigdecimal::BigDecimal;
 
-use crate::base::{RedactableText, Result, Sides, names};
+use crate::base::{RedactableText, Result, Side, Sides, names};
 use crate::compare::StagedTable;
 use crate::config::Config;
 use crate::connect::{Connection, Position, Sequence};
 use crate::plan::Locations;
 use crate::value::{Kind, Value};
 
+/// The end of every reason that a sequence gives.
+const HOW_TO_EXCUSE: &str = " If it does not matter, list the sequence in `unchecked`.";
+
+/// The sequences of both sides.
 pub struct Sequences {
     connections: Sides<Arc<dyn Connection>>,
     listed: Sides<Vec<Sequence>>,
-    /// The entries of `unchecked`, as they are written.
-    unchecked: Vec<String>,
+    /// The target's columns whose sequences have to be checked, by the name of their table.
+    numbered_columns: HashMap<String, Vec<NumberedColumn>>,
 }
 
-const EXCUSE: &str = " If it does not matter, list the sequence in `unchecked`.";
+/// A column of the target that owns a sequence or draws from one.
+struct NumberedColumn {
+    name: String,
+    /// The sequence's position among the target's.
+    sequence: usize,
+}
 
 /// How a sequence stands to a number that it must not give.
 #[derive(Debug, PartialEq)]
 enum Standing {
+    /// Its next number lies beyond that one.
     Past,
     Behind,
-    /// The server does not show it exactly enough to tell.
+    /// The server does not show the sequence exactly enough to tell.
     Unsure,
 }
 
 /// `taken` is the last number that is not free.
 fn standing(position: &Position, taken: &BigDecimal) -> Standing {
-    let ahead = if position.step > 0 {
-        Ordering::Greater
-    } else {
-        Ordering::Less
+    let is_free = |next: i128| {
+        let next = BigDecimal::from(next);
+        if position.step > 0 {
+            next > *taken
+        } else {
+            next < *taken
+        }
     };
-    let is_free = |next: i128| BigDecimal::from(next).cmp(taken) == ahead;
-    match (is_free(position.earliest), is_free(position.latest)) {
-        (true, _) => Standing::Past,
-        (false, true) => Standing::Unsure,
-        (false, false) => Standing::Behind,
+    if is_free(position.earliest) {
+        Standing::Past
+    } else if is_free(position.latest) {
+        Standing::Unsure
+    } else {
+        Standing::Behind
     }
 }
 
-/// Why the sequence holds the audit, if it does. `taker` says what has reached `taken`.
-fn check(
+/// The reason that the sequence holds the audit, unless it is past the number `taken`.
+///
+/// `taker` says what has reached that number, such as "the column".
+fn reason_if_behind(
     sequence: &Sequence,
     position: &Position,
     taker: &str,
@@ -65,17 +83,16 @@ fn check(
             format!(". {}", position.remedy),
         ),
     };
-    let start = RedactableText::from(format!("the sequence {} {verb} ", sequence.name))
-        .any_data(next.to_string());
-    Some(
-        start
-            .words(format!(" next, but {taker} already reaches "))
-            .any_data(taken.to_plain_string())
-            .words(ending),
-    )
+    let reason = RedactableText::from(format!("the sequence {} {verb} ", sequence.name))
+        .any_data(next.to_string())
+        .words(format!(" next, but {taker} already reaches "))
+        .any_data(taken.to_plain_string())
+        .words(ending);
+    Some(reason)
 }
 
-/// Whether the values of the target's columns are all that a sequence of the source has to be held against.
+/// Whether checking the target's columns is enough for a sequence of the source, so that the two
+/// sequences need not be held against each other.
 fn is_judged_by_columns(source: &Sequence, target: Option<&Sequence>) -> bool {
     match target {
         // The target numbers those columns in a way of its own, such as AUTO_INCREMENT.
@@ -92,54 +109,97 @@ fn unreadable(sequence: &Sequence) -> RedactableText {
     .into()
 }
 
+/// Groups the columns of the target's `sequences` by table, without those of excused sequences.
+fn columns_by_table(
+    config: &Config,
+    sequences: &[Sequence],
+) -> HashMap<String, Vec<NumberedColumn>> {
+    let mut by_table: HashMap<String, Vec<NumberedColumn>> = HashMap::new();
+    for (index, sequence) in sequences.iter().enumerate() {
+        // A pattern such as `*` speaks of the source, so only its exact name excuses a sequence of
+        // the target.
+        if config
+            .unchecked
+            .iter()
+            .any(|entry| entry.patterns.contains(&sequence.name))
+        {
+            continue;
+        }
+        for (table, column) in &sequence.columns {
+            let columns = by_table.entry(table.clone()).or_default();
+            columns.push(NumberedColumn {
+                name: column.clone(),
+                sequence: index,
+            });
+        }
+    }
+    by_table
+}
+
+/// For each of `sources`, the target's sequence of the same name, or else of the same name without
+/// its schema.
+fn namesakes<'a>(sources: &[Sequence], targets: &'a [Sequence]) -> Vec<Option<&'a Sequence>> {
+    let source_names: HashSet<&str> = sources.iter().map(|source| source.name.as_str()).collect();
+    let mut exact: HashMap<&str, &Sequence> = HashMap::new();
+    // `a.ids` does not stand for `b.ids` if the source has both.
+    let mut unclaimed: Vec<&Sequence> = Vec::new();
+    for target in targets {
+        if source_names.contains(target.name.as_str()) {
+            exact.entry(target.name.as_str()).or_insert(target);
+        } else {
+            unclaimed.push(target);
+        }
+    }
+    let mut found = Vec::new();
+    for source in sources {
+        if let Some(&target) = exact.get(source.name.as_str()) {
+            found.push(Some(target));
+        } else {
+            let bare_names = unclaimed.iter().map(|target| target.bare.as_str());
+            found.push(names::find(&source.bare, bare_names).map(|index| unclaimed[index]));
+        }
+    }
+    found
+}
+
 impl Sequences {
     pub fn list(locations: &Locations) -> Result<Sequences> {
         let connections = Sides::try_new(|side| locations.connection(side))?;
         let listed = Sides::concurrently(|side| connections[side].sequences()).transpose()?;
-        let unchecked = locations
-            .config
-            .unchecked
-            .iter()
-            .flat_map(|each| each.patterns.clone())
-            .collect();
+        let numbered_columns = columns_by_table(locations.config, &listed.target);
         Ok(Sequences {
             connections,
             listed,
-            unchecked,
+            numbered_columns,
         })
     }
 
-    /// A reason for each of the table's columns whose sequence may give a number that the column holds.
+    /// Gives a reason for each of the table's columns whose sequence may give a number that the
+    /// column already reaches.
     pub fn behind_columns(&self, table: &StagedTable) -> Result<Vec<RedactableText>> {
-        let (name, mut reasons) = (&table.plan.inputs.target.table.name, Vec::new());
-        for sequence in &self.listed.target {
-            // A pattern such as `*` speaks of the source, so only the very name excuses a sequence of the target.
-            if self.unchecked.contains(&sequence.name) {
-                continue;
-            }
-            for (_, column) in sequence
-                .columns
-                .iter()
-                .filter(|(own, _)| Some(own) == name.as_ref())
-            {
-                let reason = self.behind_column(table, sequence, column)?;
-                reasons.extend(reason.map(|reason| {
-                    RedactableText::from(format!("{column}: "))
-                        .then(reason)
-                        .words(EXCUSE)
-                }));
+        let name = table.plan.inputs.target.table.name.as_ref();
+        let Some(columns) = name.and_then(|name| self.numbered_columns.get(name)) else {
+            return Ok(Vec::new());
+        };
+        let mut reasons = Vec::new();
+        for column in columns {
+            let sequence = &self.listed.target[column.sequence];
+            if let Some(reason) = self.behind_column(table, sequence, &column.name)? {
+                let subject = RedactableText::from(format!("{}: ", column.name));
+                reasons.push(subject.then(reason).words(HOW_TO_EXCUSE));
             }
         }
         Ok(reasons)
     }
 
+    /// Holds a sequence of the target against the staged values of one of its columns.
     fn behind_column(
         &self,
         table: &StagedTable,
         sequence: &Sequence,
         column: &str,
     ) -> Result<Option<RedactableText>> {
-        let mut fields = table.plan.fields(crate::base::Side::Target);
+        let mut fields = table.plan.fields(Side::Target);
         let Some(field) = fields.find(|field| {
             field.column.name == column && Kind::NUMBERS.has(field.layout.value_type.kind())
         }) else {
@@ -149,34 +209,27 @@ impl Sequences {
             "SELECT min(v{0}), max(v{0}) FROM {1}",
             field.index, table.rows.target.from
         );
-        let ends: Vec<BigDecimal> = table
-            .engine
-            .rows(&query)?
-            .concat()
-            .iter()
-            .filter_map(Value::decimal)
-            .collect();
+        let cells = table.engine.rows(&query)?.concat();
+        let ends: Vec<BigDecimal> = cells.iter().filter_map(Value::decimal).collect();
         // A column with no number yet cannot collide.
         let [least, most] = &ends[..] else {
             return Ok(None);
         };
-        Ok(match self.connections.target.position(sequence)? {
-            Some(position) => check(
-                sequence,
-                &position,
-                "the column",
-                if position.step > 0 { most } else { least },
-            ),
-            None => Some(unreadable(sequence)),
-        })
+        let Some(position) = self.connections.target.position(sequence)? else {
+            return Ok(Some(unreadable(sequence)));
+        };
+        let taken = if position.step > 0 { most } else { least };
+        Ok(reason_if_behind(sequence, &position, "the column", taken))
     }
 
-    /// A reason for each sequence that no column vouches for, as when a program calls it itself, and that is not as
-    /// far in the target as in the source.
+    /// Gives a reason for each sequence that is not as far in the target as in the source.
+    ///
+    /// This is only for sequences that no column's values can vouch for, such as one that a program
+    /// calls itself.
     pub fn behind_source(&self, config: &Config) -> Result<Vec<RedactableText>> {
+        let targets = namesakes(&self.listed.source, &self.listed.target);
         let mut reasons = Vec::new();
-        for source in &self.listed.source {
-            let target = self.namesake(source);
+        for (source, target) in self.listed.source.iter().zip(targets) {
             if is_judged_by_columns(source, target)
                 || config
                     .why_unchecked(&[&source.name, &source.bare])
@@ -187,30 +240,14 @@ impl Sequences {
             let Some(reason) = self.behind_its_source(source, target)? else {
                 continue;
             };
-            let mut reason = reason.words(EXCUSE);
+            let mut reason = reason.words(HOW_TO_EXCUSE);
             reason.redact(|_| config.redacts_anything());
             reasons.push(RedactableText::from(format!("{}: ", source.bare)).then(reason));
         }
         Ok(reasons)
     }
 
-    fn namesake(&self, source: &Sequence) -> Option<&Sequence> {
-        let all = &self.listed.target;
-        if let Some(exact) = all.iter().find(|each| each.name == source.name) {
-            return Some(exact);
-        }
-        // `a.ids` does not stand for `b.ids` if the source has both.
-        let is_free = |target: &&Sequence| {
-            self.listed
-                .source
-                .iter()
-                .all(|other| other.name != target.name)
-        };
-        let free: Vec<&Sequence> = all.iter().filter(is_free).collect();
-        names::find(&source.bare, free.iter().map(|each| each.bare.as_str()))
-            .map(|index| free[index])
-    }
-
+    /// Holds the target's sequence against the last number that the source's has given out.
     fn behind_its_source(
         &self,
         source: &Sequence,
@@ -225,14 +262,13 @@ impl Sequences {
             return Ok(None);
         }
         let Some(target) = target else {
-            return Ok(Some(
-                "the source's sequence has given out numbers, and the target has no such sequence."
-                    .into(),
-            ));
+            let reason = "the source's sequence has given out numbers, and the target has no such \
+                          sequence.";
+            return Ok(Some(reason.into()));
         };
         let taken = BigDecimal::from(reached.latest - reached.step);
         Ok(match self.connections.target.position(target)? {
-            Some(position) => check(target, &position, "the source's", &taken),
+            Some(position) => reason_if_behind(target, &position, "the source's", &taken),
             None => Some(unreadable(target)),
         })
     }
@@ -241,6 +277,24 @@ impl Sequences {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn ids_in(schema: &str) -> Sequence {
+        Sequence {
+            name: format!("{schema}.ids"),
+            bare: "ids".to_owned(),
+            columns: Vec::new(),
+            is_private: false,
+        }
+    }
+
+    #[test]
+    fn a_sequence_in_another_schema_is_a_namesake_only_if_the_source_lacks_it() {
+        let targets = [ids_in("a")];
+        assert!(namesakes(&[ids_in("b")], &targets)[0].is_some());
+        let found = namesakes(&[ids_in("a"), ids_in("b")], &targets);
+        assert!(found[0].is_some());
+        assert!(found[1].is_none());
+    }
 
     #[test]
     fn a_sequence_is_past_only_if_every_number_that_it_may_give_is_free() {
