@@ -1,11 +1,19 @@
-//! Writing a config: from both catalogs, or from another tool's file.
+//! Writing a config: from both catalogs (`reconcile init`), or from another tool's file
+//! (`reconcile import`).
+//!
+//! `init` and each importer fill in a `Draft`. A `Survey` then plans that draft against the real
+//! source and target, and adds whatever a person still has to settle.
 
 mod draft;
+mod infer;
 mod init;
 mod lakebridge;
+mod location;
 mod mongopg;
 mod relmig;
 mod survey;
+mod syntax;
+mod tool_file;
 
 use std::path::Path;
 
@@ -13,8 +21,11 @@ use crate::base::{Error, Result, Sides, TextFile};
 use crate::config::section::quoted;
 use crate::engine::Engine;
 use crate::plan::Locations;
+use draft::Draft;
+use location::{Location, without_token};
 use survey::Survey;
 
+/// A tool whose file can be imported.
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Tool {
     /// Lakebridge Reconcile's table config
@@ -25,14 +36,18 @@ pub enum Tool {
     Relmig,
 }
 
-/// A config's text, and what its reader should know first.
+/// A new config's text, and what its reader should know first.
 pub struct Written {
     pub text: String,
+    /// How many tables it compares.
     pub tables: usize,
+    /// What a person still has to settle.
     pub open_points: Vec<String>,
 }
 
-/// The config for `locations`, to be saved at `out`. It has been planned against them, so it runs.
+/// Makes the config for `locations`, to be saved at `out`.
+///
+/// The config has been planned against those locations, so it is known to run.
 pub fn scaffold(
     engine: &Engine,
     locations: &Locations,
@@ -42,36 +57,27 @@ pub fn scaffold(
     let survey = Survey::new(engine, locations)?;
     let mut draft = match imported {
         None => init::draft(&survey)?,
-        Some((tool, path)) => {
-            let file = TextFile::read(path)?;
-            let draft = match tool {
-                Tool::Lakebridge => lakebridge::draft(&survey, &file),
-                Tool::Mongopg => mongopg::draft(&survey, &file),
-                Tool::Relmig => relmig::draft(&survey, &file),
-            };
-            draft.map_err(|error| error.within(&file.name))?
-        }
+        Some((tool, path)) => import(&survey, tool, path)?,
     };
     if !draft.refused.is_empty() {
         return Err(Error::new(format!(
             "this cannot be carried over, so no config was written: {}",
             draft.refused.join("; ")
         )));
-    } else if draft.tables.is_empty() {
+    }
+    if draft.tables.is_empty() {
         return Err(Error::new(format!(
             "no table could be paired. {}",
             draft.open_points.join(" ")
         )));
     }
     survey.finish(&mut draft)?;
-    if let Some(engine) = &locations.config.engine {
-        draft.lines.insert(
-            0,
-            format!("engine = {}", quoted(&draft::without_token(engine))),
-        );
+    if let Some(url) = &locations.config.engine {
+        let line = format!("engine = {}", quoted(&without_token(url)));
+        draft.lines.insert(0, line);
     }
-    let written =
-        Sides::try_new(|side| draft::location(&locations.config.locations[side], side, out))?;
+    let given = &locations.config.locations;
+    let written = Sides::try_new(|side| Location::new(&given[side], side, out))?;
     Ok(Written {
         text: draft.text(&written),
         tables: draft.tables.len(),
@@ -79,11 +85,13 @@ pub fn scaffold(
     })
 }
 
-/// Reads JSON or YAML. The error names any key that `T` does not know.
-fn read<T: serde::de::DeserializeOwned>(file: &TextFile) -> Result<T> {
-    let cause = match file.text.trim_start().starts_with('{') {
-        true => serde_json::from_str(&file.text).map_err(|cause| cause.to_string()),
-        false => serde_yaml_ng::from_str(&file.text).map_err(|cause| cause.to_string()),
+/// Drafts a config from the file that `tool` keeps at `path`.
+fn import(survey: &Survey, tool: Tool, path: &Path) -> Result<Draft> {
+    let file = TextFile::read(path)?;
+    let draft = match tool {
+        Tool::Lakebridge => lakebridge::draft(survey, &file),
+        Tool::Mongopg => mongopg::draft(survey, &file),
+        Tool::Relmig => relmig::draft(survey, &file),
     };
-    cause.map_err(|cause| Error::new(format!("it cannot be carried over: {cause}")))
+    draft.map_err(|error| error.within(&file.name))
 }

@@ -1,21 +1,24 @@
-//! Holding a draft against the real catalogs and data.
+//! Checking a draft against the real catalogs and data, and completing it from them.
 
 use std::sync::Arc;
 
 use super::draft::{Draft, TableDraft};
+use super::infer;
 use crate::audit::narrowing;
-use crate::base::{Error, Located, Result, Side, Sides, TextFile};
+use crate::base::{Located, Result, Side, Sides, TextFile};
 use crate::compare::StagedTable;
 use crate::config::Config;
 use crate::config::section::quoted;
 use crate::connect::{Connection, Holds, Table};
 use crate::engine::Engine;
 use crate::plan::{self, ColumnPlan, Entry, Field, Locations, TablePlan};
-use crate::value::{Kind, Spelling, Type, Value, number, read};
+use crate::value::Type;
 
-/// A folder may hold any number of other files. The audit names them all.
+/// Unreadable objects are listed only until there are this many open points, because a folder may
+/// hold any number of other files. The audit names them all.
 const MAX_OPEN_POINTS: usize = 40;
 
+/// The source and target that a config is being written for.
 pub struct Survey<'a> {
     pub engine: &'a Engine,
     pub locations: &'a Locations<'a>,
@@ -23,6 +26,7 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
+    /// Connects to both locations.
     pub fn new(engine: &'a Engine, locations: &'a Locations<'a>) -> Result<Survey<'a>> {
         Ok(Survey {
             engine,
@@ -31,10 +35,12 @@ impl<'a> Survey<'a> {
         })
     }
 
+    /// Opens a table, or returns `None` if there is no such table.
     pub fn find(&self, side: Side, name: &str) -> Result<Option<Arc<Table>>> {
         self.locations.open(side, name, name, &Default::default())
     }
 
+    /// Opens a table that has to exist.
     pub fn open(&self, side: Side, name: &str) -> Result<Arc<Table>> {
         self.find(side, name)?.ok_or_else(|| {
             self.locations
@@ -42,23 +48,23 @@ impl<'a> Survey<'a> {
         })
     }
 
+    /// Parses the draft's text and plans it as a run would. Any unreadable table is an error.
     pub fn plans(&self, draft: &Draft) -> Result<Vec<TablePlan>> {
-        let config = Config::parse(
-            TextFile::new("the new config", draft.text(&Sides::default())),
-            ".".as_ref(),
-        )?;
-        let config = Config {
-            engine: self.locations.config.engine.clone(),
-            ..config
-        };
+        // The locations can stay empty, because planning reuses the open connections.
+        let text = draft.text(&Sides::default());
+        let mut config = Config::parse(TextFile::new("the new config", text), ".".as_ref())?;
+        config.engine = self.locations.config.engine.clone();
         let entries = plan::plan(&self.locations.under(&config), &[])?;
         StagedTable::check_all(self.engine, &entries)?;
-        let plan = |entry: Entry| match entry {
-            Entry::Paired(plan) => Some(Ok(*plan)),
-            Entry::Unreadable { error, .. } => Some(Err::<_, Error>(error)),
-            _ => None,
-        };
-        entries.into_iter().filter_map(plan).collect()
+        let mut plans = Vec::new();
+        for entry in entries {
+            match entry {
+                Entry::Paired(plan) => plans.push(*plan),
+                Entry::Unreadable { error, .. } => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(plans)
     }
 
     /// Lists what is still unpaired, and proposes an agreement for each type that narrows.
@@ -67,112 +73,68 @@ impl<'a> Survey<'a> {
             let Some(table) = draft.tables.get_mut(&plan.name) else {
                 continue;
             };
-            let mut alone = Sides::<Vec<&str>>::default();
-            for column in plan
-                .columns
-                .iter()
-                .filter(|column| column.is_promised() && column.ignored.is_none())
-            {
-                match column.fields.each_ref().map(Option::as_ref) {
-                    Sides {
-                        source: Some(source),
-                        target: Some(target),
-                    } => propose_agreement(table, column, source, target),
-                    Sides { source: None, .. } if table.ignores_additions => {
-                        table.ignore.push(column.name.clone())
-                    }
-                    Sides { source, .. } => alone[if source.is_some() {
-                        Side::Source
-                    } else {
-                        Side::Target
-                    }]
-                    .push(&column.name),
+            let unpaired = review_columns(table, &plan);
+            for side in Side::BOTH {
+                if !unpaired[side].is_empty() {
+                    let names = unpaired[side].join(", ");
+                    let point = format!("{}: only the {side} has {names}.", plan.name);
+                    draft.open_points.push(point);
                 }
             }
-            plan.uncompared_paths
-                .iter()
-                .for_each(|stray| alone[stray.side].push(&stray.path));
-            let unpaired = Side::BOTH
-                .into_iter()
-                .filter(|side| !alone[*side].is_empty());
-            draft.open_points.extend(unpaired.map(|side| {
-                format!(
-                    "{}: only the {side} has {}.",
-                    plan.name,
-                    alone[side].join(", ")
-                )
-            }));
         }
-        self.list_unread(draft)
+        // The review may have changed the draft, so check that it still plans.
+        self.plans(draft)?;
+        self.list_unreadable(draft)
     }
 
-    /// Lists what an audit would hold on, although it is no table that the draft could have paired.
-    fn list_unread(&self, draft: &mut Draft) -> Result<()> {
-        self.plans(draft)?;
+    /// Lists the source's objects that would block an audit, although they are not tables that
+    /// the draft could have paired.
+    fn list_unreadable(&self, draft: &mut Draft) -> Result<()> {
         for object in self.connections.source.inventory()? {
             if let Holds::Unreadable(reason) = object.holds
                 && draft.open_points.len() < MAX_OPEN_POINTS
             {
-                draft.open_points.push(format!(
-                    "{}: {reason}, or agree it `unchecked`.",
-                    object.name
-                ));
+                let point = format!("{}: {reason}, or agree it `unchecked`.", object.name);
+                draft.open_points.push(point);
             }
         }
         Ok(())
     }
 
-    /// Reads each table that has untyped columns, to propose their types and, if it has none, a key.
+    /// Proposes a type for each untyped column, such as a CSV file's, from the source's rows.
+    ///
+    /// With `find_keys`, each table also gets a key: the declared one, or else one that is found
+    /// in its rows. A table is read only if it needs a type or a key.
     pub fn propose_from_data(&self, draft: &mut Draft, find_keys: bool) -> Result<()> {
-        let untyped = |column: &ColumnPlan| {
-            column.fields.iter().all(|field| {
-                field
-                    .as_ref()
-                    .is_some_and(|field| field.layout.value_type == Type::Untyped)
-            })
-        };
         for plan in self.plans(draft)? {
             let Some(table) = draft.tables.get_mut(&plan.name) else {
                 continue;
             };
-            let needs_key = find_keys && plan.key.is_empty() && table.key.is_none();
             if find_keys && !plan.key.is_empty() {
-                table.key = Some(
-                    plan.key
-                        .iter()
-                        .map(|&index| plan.columns[index].name.clone())
-                        .collect(),
-                );
+                let key_columns = plan.key.iter().map(|&index| &plan.columns[index]);
+                table.key = Some(key_columns.map(|column| column.name.clone()).collect());
             }
-            if !needs_key && !plan.columns.iter().any(untyped) {
+            let needs_key = find_keys && table.key.is_none();
+            if !needs_key && !plan.columns.iter().any(is_untyped) {
                 continue;
             }
             let staged = StagedTable::load(self.engine, &plan)?;
-            for column in plan.columns.iter().filter(|column| untyped(column)) {
-                let found = column
-                    .fields
-                    .source
-                    .as_ref()
-                    .map(|field| common_type(&staged, field))
-                    .transpose()?
-                    .flatten();
-                found.into_iter().for_each(|name| {
-                    _ = table
-                        .column(&column.name)
-                        .entries
-                        .insert("type".to_owned(), quoted(name))
-                });
+            for column in &plan.columns {
+                if is_untyped(column)
+                    && let Some(field) = &column.fields.source
+                    && let Some(type_name) = infer::common_type(&staged, field)?
+                {
+                    table.column(&column.name).set("type", quoted(type_name));
+                }
             }
             if needs_key {
-                let key = find_key(&staged)?;
-                table.comments.push(
-                    if key.is_empty() {
-                        "No key was found, so whole rows are compared."
-                    } else {
-                        "No primary key is declared. This key is unique in the source."
-                    }
-                    .to_owned(),
-                );
+                let key = infer::find_key(&staged)?;
+                let comment = if key.is_empty() {
+                    "No key was found, so whole rows are compared."
+                } else {
+                    "No primary key is declared. This key is unique in the source."
+                };
+                table.comments.push(comment.to_owned());
                 table.key = Some(key);
             }
         }
@@ -180,114 +142,56 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn propose_agreement(table: &mut TableDraft, column: &ColumnPlan, source: &Field, target: &Field) {
-    let stored = narrowing::stored_as(target);
-    let plain = column.agreement.is_none() && column.lookups.iter().all(Option::is_none);
-    if let Some(loss) = narrowing::limits(&stored)
-        .into_iter()
-        .find(|loss| plain && loss.befalls(&source.column) == Some(true))
-    {
-        let own = table.column(&column.name);
-        own.comments.push(format!(
-            "{}: {} drops {} from {}. To accept that, give a reason here:",
-            column.name,
-            stored.declared,
-            loss.what(),
-            source.column.declared
-        ));
-        own.proposed = Some(loss.terms());
-    }
+/// Whether both sides have the column, and neither gives it a type.
+fn is_untyped(column: &ColumnPlan) -> bool {
+    column.fields.iter().all(|field| {
+        field
+            .as_ref()
+            .is_some_and(|field| field.layout.value_type == Type::Untyped)
+    })
 }
 
-/// The type that every cell of the source reads as, if there is one.
-fn common_type(table: &StagedTable, field: &Field) -> Result<Option<&'static str>> {
-    let mut types: Vec<_> = [
-        "integer",
-        "decimal",
-        "boolean",
-        "date",
-        "timestamp",
-        "time",
-        "uuid",
-        "json",
-    ]
-    .into_iter()
-    .filter_map(|name| Some((name, Type::named(name)?)))
-    .collect();
-    let (mut scales, mut padded) = (std::collections::HashSet::new(), false);
-    table
-        .rows
-        .source
-        .each(&table.engine, &[field.index], "", |_, cells| {
-            for text in cells.iter().filter_map(Value::spelled) {
-                types.retain(|(_, as_type)| {
-                    match (read(&text, as_type, Spelling::Cell), as_type) {
-                        (Some(Value::Number(exact)), _) => {
-                            scales.insert(exact.fractional_digit_count());
-                            padded |=
-                                exact.fractional_digit_count() > number::fraction_digits(&exact);
-                            number::is_plain(&text)
-                                && (*as_type != Type::WHOLE || !text.contains('.'))
-                        }
-                        (Some(value), Type::Date) => value.kind() == Kind::Date,
-                        (Some(Value::Json(inner)), _) => {
-                            matches!(*inner, Value::Array(_) | Value::Object(_))
-                        }
-                        (value, _) => value.is_some(),
-                    }
-                });
-            }
-            Ok(!types.is_empty())
-        })?;
-    // Where 1.10 stands beside 1.2, the zero may be data, as in a version number.
-    let keeps_zeros = padded && scales.len() > 1;
-    Ok(types.first().map(|(name, _)| *name).filter(|name| {
-        table.rows.source.columns[field.index].stats.filled > 0
-            && !(*name == "decimal" && keeps_zeros)
-    }))
-}
-
-/// A column that is named like a key, else the first columns, if they are filled and unique in the source.
-fn find_key(table: &StagedTable) -> Result<Vec<String>> {
-    let rows = &table.rows.source;
-    let filled = |column: &&ColumnPlan| {
-        column.is_paired()
-            && column.ignored.is_none()
-            && column
-                .fields
-                .source
-                .as_ref()
-                .is_some_and(|field| rows.columns[field.index].stats.filled == rows.rows)
-    };
-    let columns: Vec<&ColumnPlan> = table.plan.columns.iter().filter(filled).collect();
-    let like_a_key = |column: &&&ColumnPlan| {
-        ["id", "key", "code", "no", "number"]
-            .iter()
-            .any(|end| column.name.to_lowercase().ends_with(end))
-    };
-    let singles = columns
-        .iter()
-        .filter(|column| column.name.eq_ignore_ascii_case("id"))
-        .chain(columns.iter().filter(like_a_key).take(1));
-    let leading =
-        (1..=columns.len().saturating_sub(1).min(3)).map(|length| columns[..length].to_vec());
-    for key in singles
-        .map(|column| vec![*column])
-        .chain(leading)
-        .filter(|_| rows.rows > 0)
-    {
-        let parts: Vec<String> = key
-            .iter()
-            .filter_map(|column| Some(rows.select("b", column.fields.source.as_ref()?.index)))
-            .collect();
-        if table.engine.count(&format!(
-            "(SELECT DISTINCT {} FROM {} b)",
-            parts.join(", "),
-            rows.from
-        ))? == rows.rows
-        {
-            return Ok(key.into_iter().map(|column| column.name.clone()).collect());
+/// Proposes agreements for a table's paired columns, and ignores the target's added columns where
+/// the draft asks for that. Returns the other columns and paths that only one side has.
+fn review_columns<'p>(table: &mut TableDraft, plan: &'p TablePlan) -> Sides<Vec<&'p str>> {
+    let mut unpaired = Sides::<Vec<&str>>::default();
+    for column in &plan.columns {
+        if !column.is_promised() || column.ignored.is_some() {
+            continue;
+        }
+        match (&column.fields.source, &column.fields.target) {
+            (Some(source), Some(target)) => propose_agreement(table, column, source, target),
+            (Some(_), None) => unpaired.source.push(&column.name),
+            (None, _) if table.ignores_additions => table.ignore.push(column.name.clone()),
+            (None, _) => unpaired.target.push(&column.name),
         }
     }
-    Ok(Vec::new())
+    for uncompared in &plan.uncompared_paths {
+        unpaired[uncompared.side].push(&uncompared.path);
+    }
+    unpaired
+}
+
+/// Adds a commented-out agreement if the target's type cannot keep all that the source's can, as
+/// when a timestamp goes into a date. A column with an agreement or a lookup is left alone.
+fn propose_agreement(table: &mut TableDraft, column: &ColumnPlan, source: &Field, target: &Field) {
+    if column.agreement.is_some() || column.lookups.iter().any(Option::is_some) {
+        return;
+    }
+    let stored = narrowing::stored_as(target);
+    let Some(loss) = narrowing::limits(&stored)
+        .into_iter()
+        .find(|loss| loss.befalls(&source.column) == Some(true))
+    else {
+        return;
+    };
+    let column_draft = table.column(&column.name);
+    column_draft.comments.push(format!(
+        "{}: {} drops {} from {}. To accept that, give a reason here:",
+        column.name,
+        stored.declared,
+        loss.what(),
+        source.column.declared
+    ));
+    column_draft.proposed = Some(loss.terms());
 }

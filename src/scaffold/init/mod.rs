@@ -1,106 +1,119 @@
-//! `reconcile init`: a config from both catalogs.
+//! `reconcile init`: drafting a config from both catalogs.
 
+mod columns;
 mod nested;
+mod section;
+mod stem;
 
-use super::Survey;
+use std::collections::HashSet;
+
 use super::draft::{Draft, TableDraft};
+use super::survey::Survey;
 use crate::base::{Result, Side, Sides, names};
 use crate::connect::Listed;
 use crate::plan::{Pairing, pair_tables};
+use stem::stem;
 
-/// A name without its case, separators, a `tbl` before it or a plural's ending.
-fn stem(name: &str) -> String {
-    let lower = name.to_lowercase();
-    let name = names::folded(&lower.strip_prefix("tbl").unwrap_or(&lower).replace('-', ""));
-    let singular = [
-        ("ies", "y"),
-        ("sses", "ss"),
-        ("ches", "ch"),
-        ("xes", "x"),
-        ("ss", "ss"),
-        ("s", ""),
-    ]
-    .into_iter()
-    .find_map(|(plural, one)| Some(format!("{}{one}", name.strip_suffix(plural)?)));
-    singular.unwrap_or(name)
-}
-
+/// Drafts a section for each table that can be paired, and lists the others as open points.
 pub fn draft(survey: &Survey) -> Result<Draft> {
     let mut draft = Draft::default();
-    draft.comments.push(
-        "Written by `reconcile init`. Columns with no line here are compared too, paired by name."
-            .to_owned(),
-    );
-    let mut alone = Sides::<Vec<Listed>>::default();
-    for Pairing { name, listed } in pair_tables(survey.locations)? {
-        match listed.clone().both() {
-            Some(both) => _ = draft.add(&name, between(&name, &both)),
-            None => Side::BOTH
-                .into_iter()
-                .for_each(|side| alone[side].extend(listed[side].clone())),
-        }
-    }
-    let bare = alone.each_ref().map(|tables| {
-        tables
-            .iter()
-            .map(|table| table.bare.as_str())
-            .collect::<Vec<_>>()
-    });
-    let mut partners = names::pair(&bare.source, &bare.target);
-    names::pair_rest(&bare.source, &bare.target, &mut partners, stem);
-    let guessed: Vec<Sides<Listed>> = partners
-        .iter()
-        .zip(&alone.source)
-        .filter_map(|(partner, source)| {
-            Some(Sides {
-                source: source.clone(),
-                target: alone.target[(*partner)?].clone(),
-            })
-        })
-        .collect();
-    for both in guessed {
-        let mut table = between(&both.source.short, &both);
-        table
-            .comments
-            .push("The names or schemas differ: check that these two belong together.".to_owned());
-        draft.add(&both.source.short, table);
-        Side::BOTH
-            .into_iter()
-            .for_each(|side| alone[side].retain(|table| table.name != both[side].name));
-    }
+    let about = "Written by `reconcile init`. \
+                 Columns with no line here are compared too, paired by name.";
+    draft.comments.push(about.to_owned());
+
+    let mut unpaired = pair_by_name(survey, &mut draft)?;
+    pair_by_similar_name(&mut draft, &mut unpaired);
     for side in Side::BOTH {
-        nested::propose(survey, &mut draft, side, &mut alone[side.other()])?;
+        nested::propose(survey, &mut draft, side, &mut unpaired[side.other()])?;
     }
-    for side in Side::BOTH
-        .into_iter()
-        .filter(|side| !alone[*side].is_empty())
-    {
-        let names: Vec<&str> = alone[side]
-            .iter()
-            .map(|table| table.short.as_str())
-            .collect();
-        draft.open_points.push(format!(
-            "Only the {side} has these tables: {}. Pair each in a section, or agree them `unchecked`.",
-            names.join(", ")
-        ));
-    }
+    list_unpaired(&mut draft, &unpaired);
+
     if !draft.tables.is_empty() {
         survey.propose_from_data(&mut draft, true)?;
-        draft
-            .lines
-            .push("every_source_table = true  # one with no section here is a finding".to_owned());
+        let line = "every_source_table = true  # one with no section here is a finding";
+        draft.lines.push(line.to_owned());
     }
     Ok(draft)
 }
 
-fn between(name: &str, listed: &Sides<Listed>) -> TableDraft {
-    // A schema is always written, so that another search path cannot change what is read.
-    let stored = listed.each_ref().map(|table| {
-        if table.path.is_some() && table.short == name {
-            name
-        } else {
-            table.name.as_str()
+/// Adds the tables that a run with no config would pair, and returns the rest.
+fn pair_by_name(survey: &Survey, draft: &mut Draft) -> Result<Sides<Vec<Listed>>> {
+    let mut unpaired = Sides::<Vec<Listed>>::default();
+    for Pairing { name, listed } in pair_tables(survey.locations)? {
+        match (listed.source, listed.target) {
+            (Some(source), Some(target)) => {
+                draft.add(&name, table_between(&name, &source, &target));
+            }
+            (Some(source), None) => unpaired.source.push(source),
+            (None, Some(target)) => unpaired.target.push(target),
+            (None, None) => {}
         }
-    });
-    TableDraft::between(stored.source, stored.target)
+    }
+    Ok(unpaired)
+}
+
+/// Adds the tables whose names agree but for their schema or their style, and takes them out of
+/// `unpaired`. These pairs are guesses, so each gets a comment that asks for a check.
+fn pair_by_similar_name(draft: &mut Draft, unpaired: &mut Sides<Vec<Listed>>) {
+    let source_names = bare_names(&unpaired.source);
+    let target_names = bare_names(&unpaired.target);
+    let mut partners = names::pair(&source_names, &target_names);
+    names::pair_rest(&source_names, &target_names, &mut partners, stem);
+
+    let mut paired = Sides::<HashSet<String>>::default();
+    for (source, partner) in unpaired.source.iter().zip(partners) {
+        let Some(index) = partner else {
+            continue;
+        };
+        let target = &unpaired.target[index];
+        let mut table = table_between(&source.short, source, target);
+        let warning = "The names or schemas differ: check that these two belong together.";
+        table.comments.push(warning.to_owned());
+        draft.add(&source.short, table);
+        paired.source.insert(source.name.clone());
+        paired.target.insert(target.name.clone());
+    }
+    for side in Side::BOTH {
+        unpaired[side].retain(|table| !paired[side].contains(&table.name));
+    }
+}
+
+fn bare_names(tables: &[Listed]) -> Vec<&str> {
+    tables.iter().map(|table| table.bare.as_str()).collect()
+}
+
+fn list_unpaired(draft: &mut Draft, unpaired: &Sides<Vec<Listed>>) {
+    for side in Side::BOTH {
+        if unpaired[side].is_empty() {
+            continue;
+        }
+        let names: Vec<&str> = unpaired[side]
+            .iter()
+            .map(|table| table.short.as_str())
+            .collect();
+        draft.open_points.push(format!(
+            "Only the {side} has these tables: {}. \
+             Pair each in a section, or agree them `unchecked`.",
+            names.join(", ")
+        ));
+    }
+}
+
+fn table_between(section_name: &str, source: &Listed, target: &Listed) -> TableDraft {
+    TableDraft::between(
+        stored_name(section_name, source),
+        stored_name(section_name, target),
+    )
+}
+
+/// The name by which a section reads `table`.
+///
+/// A file that is named like its section needs no extension. A schema is always written, so that
+/// another search path cannot change what is read.
+fn stored_name<'a>(section_name: &str, table: &'a Listed) -> &'a str {
+    if table.path.is_some() && table.short == section_name {
+        &table.short
+    } else {
+        &table.name
+    }
 }

@@ -1,18 +1,18 @@
-//! Databricks SQL to DuckDB's. A function that is not known to mean the same in both is refused by name.
+//! Translating Databricks SQL to DuckDB's.
+//!
+//! A function that is not known to mean the same in both is refused by name.
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
+use super::date_pattern::to_strftime;
+use super::tokens::{TOKEN, closing_bracket, split_arguments, string_value, top_level};
 use crate::engine::{Dialect, literal};
-use crate::scaffold::draft::identifier;
+use crate::scaffold::syntax::identifier;
 
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?s)'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.)*"|`[^`]*`|\d+\.?\d*(?:[eE][-+]?\d+)?|\w+|<=>|<=|>=|<>|!=|==|\|\||::|\S"#;
-    Regex::new(pattern).expect("the pattern is a constant, and tests run it")
-});
-
-const ALIKE: [&str; 25] = [
+/// Functions that have the same name and meaning in Databricks and in DuckDB.
+const SAME_IN_BOTH: [&str; 25] = [
     "abs",
     "ceil",
     "ceiling",
@@ -39,92 +39,233 @@ const ALIKE: [&str; 25] = [
     "upper",
     "year",
 ];
-/// These may stand before a bracket without being a function.
+
+/// Words that may stand before a bracket without being a function.
 const KEYWORDS: [&str; 10] = [
     "and", "or", "not", "in", "when", "then", "else", "case", "between", "like",
 ];
+
+/// How deeply brackets may be nested.
 const MAX_DEPTH: usize = 32;
 
-type Translated = Result<String, String>;
+/// Translated SQL, or a phrase that names what cannot be translated, such as "the operator ^".
+pub type Translated = Result<String, String>;
 
+/// Translates an expression for DuckDB.
+///
 /// `column` gives the config's name for a name in the SQL, if that is a column.
 pub fn translate(sql: &str, column: &dyn Fn(&str) -> Option<String>) -> Translated {
     let tokens: Vec<&str> = TOKEN.find_iter(sql).map(|token| token.as_str()).collect();
-    Translator { column }.sequence(&tokens, 0)
+    Translator { column }.expression(&tokens, 0)
 }
 
-/// SQL of an unknown dialect, with its names and text quoted as Databricks quotes them.
+/// Requotes SQL of an unknown dialect, so that Databricks reads its names and text as meant.
 ///
-/// Snowflake, Oracle and SQL Server read `"status"` or `[status]` as a column, where Databricks reads text.
+/// Snowflake, Oracle and SQL Server read `"status"` or `[status]` as a column, where Databricks
+/// reads text.
 pub fn with_databricks_quotes(sql: &str, column: &dyn Fn(&str) -> Option<String>) -> Translated {
+    // Strings and names in backticks are matched only so that their insides are passed over.
     static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"'[^']*'|`[^`]*`|"([^"]*)"|\[([^\]]*)\]"#)
             .expect("the pattern is a constant, and tests run it")
     });
     if sql.contains('\\') {
-        return Err(
-            "a backslash in the source's SQL, which is an escape in some dialects only".to_owned(),
-        );
+        let what = "a backslash in the source's SQL, which is an escape in some dialects only";
+        return Err(what.to_owned());
     }
-    let requote =
-        |found: &regex::Captures| match found.get(1).or(found.get(2)).map(|name| name.as_str()) {
-            Some(name) if column(name).is_some() => Dialect::Spark.quoted(name),
-            _ => found[0].to_owned(),
-        };
+    let requote = |found: &Captures| match found.get(1).or(found.get(2)) {
+        Some(name) if column(name.as_str()).is_some() => Dialect::Spark.quoted(name.as_str()),
+        _ => found[0].to_owned(),
+    };
     Ok(QUOTED.replace_all(sql, requote).into_owned())
 }
 
-/// For Spark: the SQL as it was written, but for columns that the config calls by another name.
+/// Prepares an expression for Spark, which needs no translation. Only the columns that the config
+/// calls by another name are replaced.
 pub fn renamed(sql: &str, column: &dyn Fn(&str) -> Option<String>) -> String {
-    let rename = |found: &regex::Captures| {
+    let rename = |found: &Captures| {
         let token = &found[0];
-        let other = column(token.trim_matches('`'))
-            .filter(|name| !name.eq_ignore_ascii_case(token.trim_matches('`')));
-        other.map_or(token.to_owned(), |name| Dialect::Spark.quoted(&name))
+        let written = token.trim_matches('`');
+        match column(written) {
+            Some(name) if !name.eq_ignore_ascii_case(written) => Dialect::Spark.quoted(&name),
+            _ => token.to_owned(),
+        }
     };
     TOKEN.replace_all(sql, rename).into_owned()
 }
 
+/// Translates tokens from left to right. It parses only brackets, calls and casts.
 struct Translator<'a> {
     column: &'a dyn Fn(&str) -> Option<String>,
 }
 
-/// The positions in `tokens` that are outside all brackets.
-fn outermost<'a>(tokens: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
-    let mut depth = 0;
-    (0..tokens.len()).filter(move |&place| {
-        depth += i32::from(tokens[place] == "(") - i32::from(tokens[place] == ")");
-        depth == 0
-    })
-}
-
-/// The text of a string literal. Databricks takes either quote, and backslash escapes. `None` for any other token.
-fn string(token: &str) -> Option<Translated> {
-    let quote = token
-        .chars()
-        .next()
-        .filter(|first| matches!(first, '\'' | '"'))?;
-    let (mut chars, mut text) = (token[1..].strip_suffix(quote)?.chars(), String::new());
-    while let Some(c) = chars.next() {
-        if c != '\\' && c != quote {
-            text.push(c);
-            continue;
-        }
-        match chars.next()? {
-            'n' => text.push('\n'),
-            't' => text.push('\t'),
-            'r' => text.push('\r'),
-            // These stand for other characters, or keep their backslash for LIKE.
-            other @ ('0'..='7' | 'b' | 'u' | 'U' | 'Z' | '%' | '_') => {
-                return Some(Err(format!("the escape \\{other}")));
+impl Translator<'_> {
+    /// Translates `tokens`, which are inside `depth` brackets.
+    fn expression(&self, mut tokens: &[&str], depth: usize) -> Translated {
+        let mut parts: Vec<String> = Vec::new();
+        while let [first, rest @ ..] = tokens {
+            if rest.first() == Some(&"(") && is_function_name(first) {
+                let end = group_end(rest, depth)?;
+                parts.push(self.call(&first.to_lowercase(), &rest[1..end], depth + 1)?);
+                tokens = &rest[end + 1..];
+            } else if *first == "(" {
+                let end = group_end(tokens, depth)?;
+                let inside = self.expression(&tokens[1..end], depth + 1)?;
+                parts.push(format!("({inside})"));
+                tokens = &tokens[end + 1..];
+            } else if *first == "::" {
+                let operand = parts.pop();
+                let split = rest.split_at_checked(type_length(rest));
+                let (Some(operand), Some((to, after))) = (operand, split) else {
+                    return Err("`::` with nothing beside it".to_owned());
+                };
+                parts.push(cast("cast", &operand, to)?);
+                tokens = after;
+            } else {
+                parts.push(self.token(first)?);
+                tokens = rest;
             }
-            plain => text.push(plain),
+        }
+        Ok(parts.join(" ").replace(" , ", ", "))
+    }
+
+    /// Translates a token that stands by itself: an operator, a literal, a column or a keyword.
+    fn token(&self, token: &str) -> Translated {
+        match token {
+            "<=>" => Ok("is not distinct from".to_owned()),
+            "^" => Err("the operator ^".to_owned()),
+            _ if let Some(text) = string_value(token) => Ok(literal(&text?)),
+            _ => match (self.column)(token.trim_matches('`')) {
+                Some(name) => Ok(identifier(&name)),
+                None => Ok(token.to_owned()),
+            },
         }
     }
-    Some(Ok(text))
+
+    /// Translates a call of the function `name`. `inside` is what stands between its brackets.
+    fn call(&self, name: &str, inside: &[&str], depth: usize) -> Translated {
+        if matches!(name, "cast" | "try_cast")
+            && let Some(position) = top_level(inside)
+                .into_iter()
+                .rfind(|&position| inside[position].eq_ignore_ascii_case("as"))
+        {
+            let operand = self.expression(&inside[..position], depth)?;
+            return cast(name, &operand, &inside[position + 1..]);
+        }
+        let raw = split_arguments(inside);
+        let mut arguments = Vec::new();
+        for tokens in &raw {
+            arguments.push(self.expression(tokens, depth)?);
+        }
+        let all = arguments.join(", ");
+        if SAME_IN_BOTH.contains(&name) {
+            return Ok(format!("{name}({all})"));
+        }
+        let has_from = inside
+            .iter()
+            .any(|token| token.eq_ignore_ascii_case("from"));
+        Ok(match (name, &arguments[..]) {
+            ("trim" | "ltrim" | "rtrim", [text]) if !has_from => format!("{name}({text}, ' ')"),
+            ("substr" | "substring", [text, start]) => {
+                format!("{name}({text}, {})", substring_start(start))
+            }
+            ("substr" | "substring", [text, start, count]) => {
+                let start = substring_start(start);
+                format!("{name}({text}, {start}, {})", substring_length(count))
+            }
+            ("substr" | "substring", [_]) if let Some(tokens) = with_commas(inside) => {
+                self.call(name, &tokens, depth)?
+            }
+            ("left" | "right", [text, count]) => {
+                format!("{name}({text}, {})", substring_length(count))
+            }
+            ("replace", [_, _, _]) => format!("{name}({all})"),
+            ("nvl", _) => format!("coalesce({all})"),
+            ("iff", _) => format!("if({all})"),
+            ("nvl2", [tested, filled, null]) => {
+                format!("if({tested} is not null, {filled}, {null})")
+            }
+            ("string", [value]) => format!("cast({value} as varchar)"),
+            ("to_date" | "date", [value]) => format!("cast({value} as date)"),
+            ("to_timestamp", [value]) => format!("cast({value} as timestamptz)"),
+            ("to_date", [text, _]) => format!("cast({} as date)", strptime(name, text, raw[1])?),
+            ("to_timestamp", [text, _]) => strptime(name, text, raw[1])?,
+            ("date_format", [value, _]) => {
+                format!("strftime({value}, {})", date_pattern(name, raw[1])?)
+            }
+            ("unix_timestamp", [value]) => format!("cast(floor(epoch({value})) as bigint)"),
+            ("concat", _) => concatenation(&arguments),
+            ("regexp_replace", [text, pattern, _]) => {
+                // Databricks writes a group as `$1`, and DuckDB as `\1`.
+                let replacement = literal(&literal_argument(name, raw[2])?.replace('$', "\\"));
+                format!("regexp_replace({text}, {pattern}, {replacement}, 'g')")
+            }
+            ("sort_array", [array]) => format!("list_sort({array}, 'ASC', 'NULLS FIRST')"),
+            ("array_join", [_, _]) => format!("array_to_string({all})"),
+            _ => return Err(format!("the function {name}()")),
+        })
+    }
 }
 
-/// Databricks counts a start of 0 as 1, where DuckDB starts before the text and so gives one character less.
+fn is_function_name(token: &str) -> bool {
+    token.starts_with(char::is_alphabetic) && !KEYWORDS.contains(&token.to_lowercase().as_str())
+}
+
+/// The position of the bracket that closes `group`, which is itself inside `depth` brackets.
+fn group_end(group: &[&str], depth: usize) -> Result<usize, String> {
+    match closing_bracket(group) {
+        Some(end) if depth < MAX_DEPTH => Ok(end),
+        _ => Err("a bracket that is not closed, or too many".to_owned()),
+    }
+}
+
+/// How many tokens the type at the start of `tokens` takes: 1 for `int`, 4 for `char(3)`.
+fn type_length(tokens: &[&str]) -> usize {
+    if tokens.get(1) == Some(&"(")
+        && let Some(end) = closing_bracket(&tokens[1..])
+    {
+        return end + 2;
+    }
+    1
+}
+
+/// The text of an argument of `function` that has to be a single string literal.
+fn literal_argument(function: &str, tokens: &[&str]) -> Translated {
+    if let [token] = tokens
+        && let Some(text) = string_value(token)
+    {
+        return text;
+    }
+    Err(format!("{function}() with a pattern that is not a literal"))
+}
+
+/// Translates the argument of `function` that is a date pattern, into a string literal.
+fn date_pattern(function: &str, tokens: &[&str]) -> Translated {
+    let java_pattern = literal_argument(function, tokens)?;
+    Ok(literal(&to_strftime(&java_pattern)?))
+}
+
+/// The SQL that parses `text` by the date pattern that `function` was given.
+fn strptime(function: &str, text: &str, pattern: &[&str]) -> Translated {
+    let pattern = date_pattern(function, pattern)?;
+    // Databricks puts every two-digit year after 2000, and DuckDB puts some before it.
+    if pattern.contains("%y") {
+        return Err("the date pattern yy".to_owned());
+    }
+    Ok(format!("strptime({text}, {pattern})"))
+}
+
+/// Joins the arguments with `||`, because DuckDB's own `concat` skips NULL.
+fn concatenation(arguments: &[String]) -> String {
+    let texts: Vec<String> = arguments
+        .iter()
+        .map(|argument| format!("cast({argument} as varchar)"))
+        .collect();
+    format!("({})", texts.join(" || "))
+}
+
+/// Databricks counts a start of 0 as 1. DuckDB would start before the text, and so give one
+/// character less.
 fn substring_start(start: &str) -> String {
     match start.parse::<u32>() {
         Ok(start) => start.max(1).to_string(),
@@ -132,8 +273,8 @@ fn substring_start(start: &str) -> String {
     }
 }
 
-/// Databricks gives no characters for a negative length, where DuckDB counts from the other end.
-fn length(length: &str) -> String {
+/// Databricks gives no characters for a negative length. DuckDB would count from the other end.
+fn substring_length(length: &str) -> String {
     if length.parse::<u32>().is_ok() {
         length.to_owned()
     } else {
@@ -141,160 +282,21 @@ fn length(length: &str) -> String {
     }
 }
 
-impl Translator<'_> {
-    fn sequence(&self, mut tokens: &[&str], depth: usize) -> Translated {
-        let mut parts: Vec<String> = Vec::new();
-        while let [first, rest @ ..] = tokens {
-            let is_call = rest.first() == Some(&"(")
-                && first.starts_with(char::is_alphabetic)
-                && !KEYWORDS.contains(&first.to_lowercase().as_str());
-            if is_call || *first == "(" {
-                let group = if is_call { rest } else { tokens };
-                let end = outermost(group)
-                    .next()
-                    .filter(|_| depth < MAX_DEPTH)
-                    .ok_or("a bracket that is not closed, or too many")?;
-                parts.push(if is_call {
-                    self.call(&first.to_lowercase(), &group[1..end], depth + 1)?
-                } else {
-                    format!("({})", self.sequence(&group[1..end], depth + 1)?)
-                });
-                tokens = &group[end + 1..];
-                continue;
-            } else if *first == "::" {
-                let length = if rest.get(1) == Some(&"(") {
-                    outermost(&rest[1..]).next().map_or(1, |end| end + 2)
-                } else {
-                    1
-                };
-                let (operand, (to, after)) = parts
-                    .pop()
-                    .zip(rest.split_at_checked(length))
-                    .ok_or("`::` with nothing beside it")?;
-                parts.push(cast("cast", &operand, to)?);
-                tokens = after;
-                continue;
-            }
-            parts.push(match *first {
-                "<=>" => "is not distinct from".to_owned(),
-                "^" => return Err("the operator ^".to_owned()),
-                token if let Some(text) = string(token) => literal(&text?),
-                token => (self.column)(token.trim_matches('`'))
-                    .map_or(token.to_owned(), |name| identifier(&name)),
-            });
-            tokens = rest;
-        }
-        Ok(parts.join(" ").replace(" , ", ", "))
-    }
-
-    fn call(&self, name: &str, inside: &[&str], depth: usize) -> Translated {
-        if let ("cast" | "try_cast", Some(place)) = (
-            name,
-            outermost(inside)
-                .filter(|place| inside[*place].eq_ignore_ascii_case("as"))
-                .last(),
-        ) {
-            return cast(
-                name,
-                &self.sequence(&inside[..place], depth)?,
-                &inside[place + 1..],
-            );
-        }
-        let (mut raw, mut start) = (Vec::new(), 0);
-        for end in outermost(inside)
-            .filter(|place| inside[*place] == ",")
-            .chain([inside.len()])
-        {
-            raw.push(&inside[std::mem::replace(&mut start, end + 1)..end]);
-        }
-        let arguments = raw
-            .iter()
-            .map(|tokens| self.sequence(tokens, depth))
-            .collect::<Result<Vec<_>, _>>()?;
-        let text = |place: usize| {
-            Some(raw[place])
-                .filter(|tokens| tokens.len() == 1)
-                .and_then(|tokens| string(tokens[0]))
-                .ok_or(format!("{name}() with a pattern that is not a literal"))?
-        };
-        let pattern = |place: usize| strftime(&text(place)?).map(|pattern| literal(&pattern));
-        let all = arguments.join(", ");
-        Ok(match (name, &arguments[..]) {
-            _ if ALIKE.contains(&name) => format!("{name}({all})"),
-            ("trim" | "ltrim" | "rtrim", [one])
-                if !inside
-                    .iter()
-                    .any(|token| token.eq_ignore_ascii_case("from")) =>
-            {
-                format!("{name}({one}, ' ')")
-            }
-            ("substr" | "substring", [text, start]) => {
-                format!("{name}({text}, {})", substring_start(start))
-            }
-            ("substr" | "substring", [text, start, count]) => {
-                format!(
-                    "{name}({text}, {}, {})",
-                    substring_start(start),
-                    length(count)
-                )
-            }
-            ("substr" | "substring", [_]) if let Some(arguments) = with_commas(inside) => {
-                self.call(name, &arguments, depth)?
-            }
-            ("left" | "right", [text, count]) => format!("{name}({text}, {})", length(count)),
-            ("replace", [_, _, _]) => format!("{name}({all})"),
-            // Databricks puts every two-digit year after 2000, and DuckDB some before it.
-            ("to_date" | "to_timestamp", [_, _]) if pattern(1)?.contains("%y") => {
-                return Err("the date pattern yy".to_owned());
-            }
-            ("nvl", _) => format!("coalesce({all})"),
-            ("iff", _) => format!("if({all})"),
-            ("nvl2", [tested, filled, null]) => {
-                format!("if({tested} is not null, {filled}, {null})")
-            }
-            ("string", [one]) => format!("cast({one} as varchar)"),
-            ("to_date" | "date", [one]) => format!("cast({one} as date)"),
-            ("to_timestamp", [one]) => format!("cast({one} as timestamptz)"),
-            ("to_date", [one, _]) => format!("cast(strptime({one}, {}) as date)", pattern(1)?),
-            ("to_timestamp", [one, _]) => format!("strptime({one}, {})", pattern(1)?),
-            ("date_format", [one, _]) => format!("strftime({one}, {})", pattern(1)?),
-            ("unix_timestamp", [one]) => format!("cast(floor(epoch({one})) as bigint)"),
-            // DuckDB's own concat skips NULL.
-            ("concat", _) => format!(
-                "({})",
-                arguments
-                    .iter()
-                    .map(|each| format!("cast({each} as varchar)"))
-                    .collect::<Vec<_>>()
-                    .join(" || ")
-            ),
-            ("regexp_replace", [one, found, _]) => {
-                format!(
-                    "regexp_replace({one}, {found}, {}, 'g')",
-                    literal(&text(2)?.replace('$', "\\"))
-                )
-            }
-            ("sort_array", [one]) => format!("list_sort({one}, 'ASC', 'NULLS FIRST')"),
-            ("array_join", [_, _]) => format!("array_to_string({all})"),
-            _ => return Err(format!("the function {name}()")),
-        })
-    }
-}
-
-/// The arguments of `substring(v from 1 for 3)`, between commas. `None` if it has neither word.
+/// Rewrites the arguments `v from 1 for 3` as `v, 1, 3`. Returns `None` if they have neither word.
 fn with_commas<'a>(inside: &[&'a str]) -> Option<Vec<&'a str>> {
     let mut tokens = inside.to_vec();
-    for place in outermost(inside)
-        .filter(|place| ["from", "for"].contains(&inside[*place].to_lowercase().as_str()))
-    {
-        tokens[place] = ",";
+    for position in top_level(inside) {
+        if matches!(inside[position].to_lowercase().as_str(), "from" | "for") {
+            tokens[position] = ",";
+        }
     }
-    (tokens != inside).then_some(tokens)
+    if tokens == inside { None } else { Some(tokens) }
 }
 
+/// Translates a cast to the type in the tokens `to`. `function` is `cast` or `try_cast`.
 fn cast(function: &str, operand: &str, to: &[&str]) -> Translated {
     let to = to.concat().to_lowercase();
-    let own = match to.split('(').next().unwrap_or_default() {
+    let duckdb_type = match to.split('(').next().unwrap_or_default() {
         "string" | "varchar" | "char" => "varchar",
         "timestamp" => "timestamptz",
         "timestamp_ntz" => "timestamp",
@@ -308,37 +310,7 @@ fn cast(function: &str, operand: &str, to: &[&str]) -> Translated {
         }
         _ => return Err(format!("a cast to {to}")),
     };
-    Ok(format!("{function}({operand} as {own})"))
-}
-
-/// A Java date pattern as strftime's.
-fn strftime(pattern: &str) -> Translated {
-    #[rustfmt::skip]
-    const FIELDS: [(&str, &str); 19] = [
-        ("yyyy", "%Y"), ("yy", "%y"), ("MMMM", "%B"), ("MMM", "%b"), ("MM", "%m"), ("M", "%-m"), ("dd", "%d"), ("d", "%-d"),
-        ("HH", "%H"), ("H", "%-H"), ("hh", "%I"), ("h", "%-I"), ("mm", "%M"), ("ss", "%S"), ("SSS", "%g"), ("SSSSSS", "%f"),
-        ("SSSSSSSSS", "%n"), ("a", "%p"), ("EEE", "%a"),
-    ];
-    let mut out = String::new();
-    for (place, part) in pattern.split('\'').enumerate() {
-        for run in part
-            .as_bytes()
-            .chunk_by(|one, other| one == other || !one.is_ascii() && !other.is_ascii())
-            .map(String::from_utf8_lossy)
-        {
-            match run.starts_with(|c: char| c.is_ascii_alphabetic()) && place % 2 == 0 {
-                true => {
-                    out += FIELDS
-                        .iter()
-                        .find(|(java, _)| *java == run)
-                        .ok_or(format!("the date pattern {run}"))?
-                        .1
-                }
-                false => out += &run.replace('%', "%%"),
-            }
-        }
-    }
-    Ok(out)
+    Ok(format!("{function}({operand} as {duckdb_type})"))
 }
 
 #[cfg(test)]

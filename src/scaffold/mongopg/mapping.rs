@@ -1,10 +1,14 @@
-//! mongopg-migrate 0.2's `mapping.yaml`.
+//! The format of mongopg-migrate 0.2's `mapping.yaml`.
 
 use indexmap::IndexMap;
-use serde::de::IgnoredAny;
+use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
+use crate::engine::literal;
+use crate::scaffold::syntax::identifier;
+
+/// The whole file.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mapping {
@@ -17,7 +21,8 @@ pub struct Mapping {
     pub excluded_collections: Vec<String>,
 }
 
-/// An entity, which has a `source`, or an exploded array, which has a `parent_fk`.
+/// What fills one table: an entity, which has a `source`, or an exploded array, which has a
+/// `parent_fk`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rows {
@@ -36,11 +41,12 @@ pub struct Rows {
     #[serde(default, deserialize_with = "unmapped")]
     pub unmapped: Unmapped,
     pub filter: Option<Filter>,
-    /// Only an order of loading.
+    /// This sets only the order of loading, which changes no data.
     #[serde(rename = "depends_on")]
     _depends_on: Option<IgnoredAny>,
 }
 
+/// Where the ids of a table come from.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Ids {
@@ -50,6 +56,7 @@ pub struct Ids {
     pub target_field: Option<String>,
 }
 
+/// How an id is made. All but `Passthrough` make a new one.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Strategy {
@@ -60,16 +67,19 @@ pub enum Strategy {
     Serial,
 }
 
+/// What becomes of one field of a document.
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Field {
     pub target: String,
     pub transform: Option<String>,
+    /// The entity whose `_id` the field holds, and whose new id the column gets.
     pub lookup: Option<String>,
     #[serde(default, deserialize_with = "on_missing")]
     pub on_missing: OnMissing,
 }
 
+/// What the migrator does when a lookup finds nothing.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OnMissing {
@@ -79,6 +89,7 @@ pub enum OnMissing {
     SkipRow,
 }
 
+/// A foreign key column that the migrator fills.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Link {
@@ -88,6 +99,7 @@ pub struct Link {
     pub lookup: Option<String>,
 }
 
+/// An array of references, which becomes a table of parent and child ids.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Junction {
@@ -98,6 +110,7 @@ pub struct Junction {
     pub on_missing: OnMissing,
 }
 
+/// Several fields, each of which becomes a row with a code and a value.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Unpivot {
@@ -109,6 +122,7 @@ pub struct Unpivot {
     pub skip_null: Option<bool>,
 }
 
+/// One field of an [`Unpivot`].
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Item {
@@ -117,6 +131,7 @@ pub struct Item {
     pub transform: Option<String>,
 }
 
+/// The fields that get no column of their own: they are dropped, or go into one JSON column.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Unmapped {
@@ -125,6 +140,7 @@ pub struct Unmapped {
     pub jsonb_column: Option<String>,
 }
 
+/// Only the documents whose `field` has this value are migrated.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Filter {
@@ -132,57 +148,53 @@ pub struct Filter {
     pub equals: Json,
 }
 
-/// A field is its target's name, or a table.
+impl Rows {
+    /// The table's column for its own id.
+    pub fn id_column(&self) -> &str {
+        self.id_strategy.target_field.as_deref().unwrap_or("id")
+    }
+}
+
+impl Filter {
+    /// The filter as SQL, in which the filtered field is called `column`.
+    ///
+    /// The migrator leaves out a document that lacks the field. In a config only false sets a row
+    /// aside, so NULL is turned into false.
+    pub fn condition(&self, column: &str) -> String {
+        let value = match &self.equals {
+            Json::String(text) => literal(text),
+            other => other.to_string(),
+        };
+        format!("coalesce({} = {value}, false)", identifier(column))
+    }
+}
+
+/// Reads `fields`, in which each is either just its column's name or a whole [`Field`].
 fn fields<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, Field>, D::Error> {
-    let field = |(name, written): (String, Json)| match written {
-        Json::String(target) => Ok((
-            name,
-            Field {
+    let written = Option::<IndexMap<String, Json>>::deserialize(deserializer)?;
+    let mut fields = IndexMap::new();
+    for (name, value) in written.unwrap_or_default() {
+        let field = match value {
+            Json::String(target) => Field {
                 target,
                 ..Field::default()
             },
-        )),
-        other => Field::deserialize(other)
-            .map(|field| (name, field))
-            .map_err(serde::de::Error::custom),
-    };
-    Option::<IndexMap<String, Json>>::deserialize(deserializer)?
-        .unwrap_or_default()
-        .into_iter()
-        .map(field)
-        .collect()
+            other => Field::deserialize(other).map_err(D::Error::custom)?,
+        };
+        fields.insert(name, field);
+    }
+    Ok(fields)
 }
 
-/// YAML reads a bare `null` as no value, and the migrator takes that as the word.
+/// Reads `on_missing`. To YAML a bare `null` is no value, but the migrator takes it as the word.
 fn on_missing<'de, D: Deserializer<'de>>(deserializer: D) -> Result<OnMissing, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or(OnMissing::Null))
 }
 
-/// An empty list stands for nothing.
+/// Reads `unmapped`, which may be an empty list when there is nothing in it.
 fn unmapped<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Unmapped, D::Error> {
     match Json::deserialize(deserializer)? {
         Json::Array(items) if items.is_empty() => Ok(Unmapped::default()),
-        other => Unmapped::deserialize(other).map_err(serde::de::Error::custom),
+        other => Unmapped::deserialize(other).map_err(D::Error::custom),
     }
-}
-
-/// The steps of a `transform`, which a `|` separates unless it is inside an enum's JSON.
-pub fn steps(transform: &str) -> Vec<&str> {
-    let (mut steps, mut rest) = (Vec::new(), transform.trim());
-    while !rest.is_empty() {
-        let json = rest
-            .strip_prefix("enum:")
-            .map(|json| serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>());
-        let inside = json
-            .and_then(|mut json| json.next().map(|_| "enum:".len() + json.byte_offset()))
-            .unwrap_or(0);
-        let (step, after) = rest.split_at(
-            rest[inside..]
-                .find('|')
-                .map_or(rest.len(), |place| inside + place),
-        );
-        steps.extend(Some(step.trim()).filter(|step| !step.is_empty()));
-        rest = after.strip_prefix('|').unwrap_or(after).trim_start();
-    }
-    steps
 }
