@@ -1,4 +1,4 @@
-//! `reconcile example`: writes out the six orders, and runs each command on them.
+//! `reconcile example`: writes out a small migration of six orders, and runs each command on it.
 
 use std::path::Path;
 
@@ -9,6 +9,7 @@ use super::{reconcile, testpack};
 use crate::base::{Error, Result};
 use crate::compare::Verdict;
 
+/// The name and text of each file in the example's folder.
 const FILES: [(&str, &str); 5] = [
     (
         "source.csv",
@@ -32,68 +33,76 @@ const FILES: [(&str, &str); 5] = [
     ),
 ];
 
-const STEPS: [(&str, &str, Verdict); 5] = [
-    (
-        "Under broad settings, the six orders match.",
-        "reconcile run --config broad.toml",
-        Verdict::Pass,
-    ),
-    (
-        "But those settings miss three of five planted errors.",
-        "testpack check pack --config broad.toml",
-        Verdict::Hold,
-    ),
-    (
-        "Exact settings catch all five.",
-        "testpack check pack --config reconcile.toml",
-        Verdict::Pass,
-    ),
-    (
-        "With no pack written, generated cases find the three blind spots.",
-        "testpack check --config broad.toml",
-        Verdict::Hold,
-    ),
-    (
-        "An audit holds the migration until those are mended or agreed, and leaves evidence.",
-        "reconcile audit --config broad.toml --out evidence",
-        Verdict::Hold,
-    ),
+/// One command of the example.
+struct Step {
+    /// Printed above the command, to say what it shows.
+    comment: &'static str,
+    command: &'static str,
+    expected: Verdict,
+}
+
+const STEPS: [Step; 5] = [
+    Step {
+        comment: "Under broad settings, the six orders match.",
+        command: "reconcile run --config broad.toml",
+        expected: Verdict::Pass,
+    },
+    Step {
+        comment: "But those settings miss three of five planted errors.",
+        command: "testpack check pack --config broad.toml",
+        expected: Verdict::Hold,
+    },
+    Step {
+        comment: "Exact settings catch all five.",
+        command: "testpack check pack --config reconcile.toml",
+        expected: Verdict::Pass,
+    },
+    Step {
+        comment: "With no pack written, generated cases find the three blind spots.",
+        command: "testpack check --config broad.toml",
+        expected: Verdict::Hold,
+    },
+    Step {
+        comment: "An audit holds the migration until those are mended or agreed, \
+                  and leaves evidence.",
+        command: "reconcile audit --config broad.toml --out evidence",
+        expected: Verdict::Hold,
+    },
 ];
 
+/// Writes the example into the new `folder`, makes that the working directory, and runs each step.
 pub fn run(process: &mut Process, folder: &Path) -> Result<Verdict> {
     if folder.symlink_metadata().is_ok() {
-        return Err(
-            Error::file(folder, "this exists already").help("name a new folder for the example")
-        );
+        let error = Error::file(folder, "this exists already");
+        return Err(error.help("name a new folder for the example"));
     }
     for (name, text) in FILES {
-        super::write_new(
-            &folder.join(name),
-            &text.replace("../../fixtures/orders/", ""),
-        )?;
+        // In the example, the data files are beside the configs.
+        let text = text.replace("../../fixtures/orders/", "");
+        super::write_new(&folder.join(name), &text)?;
     }
-    let report = std::path::absolute(folder.join("evidence/report.html"));
-    let report = report.and_then(|report| std::env::set_current_dir(folder).map(|()| report));
-    let report = report.map_err(|cause| Error::file(folder, cause))?;
+    // The report's path is made absolute first, because `folder` may be relative.
+    let report = std::path::absolute(folder.join("evidence/report.html"))
+        .map_err(|cause| Error::file(folder, cause))?;
+    std::env::set_current_dir(folder).map_err(|cause| Error::file(folder, cause))?;
     process.print(&format!("$ cd {}\n", folder.display()))?;
-    for (words, command, expected) in STEPS {
-        process.print(&format!("\n# {words}\n$ {command}\n"))?;
-        let verdict = match command.starts_with("reconcile") {
-            true => reconcile::Arguments::parse_from(command.split(' '))
-                .command
-                .run(process)?,
-            false => testpack::Arguments::parse_from(command.split(' '))
-                .command
-                .run(process)?,
-        };
-        if verdict != expected {
-            return Err(Error::new(format!(
-                "that should have given {}",
-                expected.name()
-            )));
+    for step in STEPS {
+        process.print(&format!("\n# {}\n$ {}\n", step.comment, step.command))?;
+        if run_command(process, step.command)? != step.expected {
+            let expected = step.expected.name();
+            return Err(Error::new(format!("that should have given {expected}")));
         }
     }
-    process
-        .print(&format!("\nOpen the report: {}\n", report.display()))
-        .map(|()| Verdict::Pass)
+    process.print(&format!("\nOpen the report: {}\n", report.display()))?;
+    Ok(Verdict::Pass)
+}
+
+/// Runs a command line of either program inside this process.
+fn run_command(process: &mut Process, line: &str) -> Result<Verdict> {
+    let words = line.split(' ');
+    if line.starts_with("reconcile") {
+        reconcile::Arguments::parse_from(words).command.run(process)
+    } else {
+        testpack::Arguments::parse_from(words).command.run(process)
+    }
 }

@@ -1,4 +1,4 @@
-//! `reconcile init` and `reconcile import`.
+//! `reconcile init` and `reconcile import`, the two commands that write a config.
 
 use std::path::PathBuf;
 
@@ -12,6 +12,7 @@ use crate::plan::Locations;
 use crate::report::inert;
 use crate::scaffold::{Tool, scaffold};
 
+// The arguments of `reconcile init`. A doc comment here would become help text.
 #[derive(Args)]
 pub struct Init {
     /// A file, a folder or a database URL
@@ -25,6 +26,7 @@ pub struct Init {
     out: PathBuf,
 }
 
+// The arguments of `reconcile import`.
 #[derive(Args)]
 pub struct Import {
     #[arg(value_enum)]
@@ -35,19 +37,26 @@ pub struct Import {
     init: Init,
 }
 
-pub fn import(process: &mut Process, Import { tool, file, init }: Import) -> Result<Verdict> {
-    write(process, init, Some((tool, file)))
+/// Writes a config from another tool's file.
+pub fn import(process: &mut Process, arguments: Import) -> Result<Verdict> {
+    write(
+        process,
+        arguments.init,
+        Some((arguments.tool, arguments.file)),
+    )
 }
 
+/// Writes a config, from the `imported` file if there is one, and prints what is left to settle.
 pub fn write(
     process: &mut Process,
-    Init {
+    arguments: Init,
+    imported: Option<(Tool, PathBuf)>,
+) -> Result<Verdict> {
+    let Init {
         source,
         target,
         out,
-    }: Init,
-    imported: Option<(Tool, PathBuf)>,
-) -> Result<Verdict> {
+    } = arguments;
     super::check_new(&out)?;
     let mut config = Config::between(Sides { source, target }, Vec::new());
     let imported = imported
@@ -60,15 +69,13 @@ pub fn write(
         &out,
     )?;
     super::write_new(&out, &written.text)?;
-    let points: String = written
-        .open_points
-        .iter()
-        .map(|point| format!("  To settle: {}\n", inert(point)))
-        .collect();
-    process.print(&format!(
-        "Wrote {} with {}.\n{points}Read it, then run `reconcile run` or `reconcile audit`.\n",
-        out.display(),
-        count(written.tables as u64, "table")
-    ))?;
+
+    let tables = count(written.tables as u64, "table");
+    let mut summary = format!("Wrote {} with {tables}.\n", out.display());
+    for point in &written.open_points {
+        summary += &format!("  To settle: {}\n", inert(point));
+    }
+    summary += "Read it, then run `reconcile run` or `reconcile audit`.\n";
+    process.print(&summary)?;
     Ok(Verdict::Pass)
 }

@@ -1,4 +1,6 @@
-//! `testpack`
+//! The `testpack` command line: its arguments, and what each subcommand does.
+//!
+//! Doc comments on the argument types are the help text, so other remarks there are plain comments.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -17,7 +19,9 @@ use crate::testpack::{self, Case, CheckResult, Pack};
 /// Plants known errors beside correct variants, and reports which ones the comparison missed
 #[derive(Parser)]
 #[command(name = "testpack", version, max_term_width = 100)]
-#[command(after_help = format!("Example:\n  testpack check --config reconcile.toml\n\n{EXIT_CODES}"))]
+#[command(after_help = format!(
+    "Example:\n  testpack check --config reconcile.toml\n\n{EXIT_CODES}"
+))]
 pub struct Arguments {
     #[command(subcommand)]
     pub(super) command: Command,
@@ -28,9 +32,8 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Run the cases of written packs or, with none, cases generated from the config's own data
-    #[command(
-        after_help = "Examples:\n  testpack check\n  testpack check packs/orders --config reconcile.toml"
-    )]
+    #[command(after_help = "Examples:\n  testpack check\n  \
+                            testpack check packs/orders --config reconcile.toml")]
     Check(Check),
     /// Write the generated cases as a pack to read, edit and keep
     #[command(after_help = "Example:\n  testpack generate --out packs/generated")]
@@ -40,6 +43,7 @@ pub(super) enum Command {
     Kinds,
 }
 
+// The arguments that `check` and `generate` share.
 #[derive(Args)]
 struct Generation {
     #[command(flatten)]
@@ -72,6 +76,7 @@ pub(super) struct Generate {
     generation: Generation,
 }
 
+/// Runs the `testpack` program.
 pub fn main() -> ExitCode {
     let Arguments { command, common } = super::parse();
     Process::run(common, |process| command.run(process))
@@ -82,14 +87,16 @@ impl Command {
         match self {
             Command::Check(arguments) => check(process, arguments),
             Command::Generate(arguments) => generate(process, arguments),
-            Command::Kinds => process
-                .report(&Catalogue::default())
-                .map(|()| Verdict::Pass),
+            Command::Kinds => {
+                process.report(&Catalogue::default())?;
+                Ok(Verdict::Pass)
+            }
         }
     }
 }
 
 impl Generation {
+    /// Generates cases from the config's data and checks them. Returns the result and the cases.
     fn run(&self, process: &mut Process, config: &mut Config) -> Result<(CheckResult, Vec<Case>)> {
         let engine = process.engine(config)?;
         let only: Vec<_> = self.table.iter().cloned().map(Located::nowhere).collect();
@@ -101,11 +108,13 @@ impl Generation {
     }
 }
 
+/// Runs the cases of the given packs, or generated cases if no pack is given.
 fn check(process: &mut Process, arguments: Check) -> Result<Verdict> {
     arguments.html.check()?;
     let mut config = arguments.generation.config.load()?;
     let result = if arguments.packs.is_empty() {
-        arguments.generation.run(process, &mut config)?.0
+        let (result, _cases) = arguments.generation.run(process, &mut config)?;
+        result
     } else {
         let engine = process.engine(&mut config)?;
         let packs = arguments
@@ -120,8 +129,11 @@ fn check(process: &mut Process, arguments: Check) -> Result<Verdict> {
     Ok(result.verdict)
 }
 
-fn generate(process: &mut Process, Generate { out, generation }: Generate) -> Result<Verdict> {
-    let (mut config, path) = (generation.config.load()?, out.join("pack.toml"));
+/// Writes the generated cases to a new `pack.toml`.
+fn generate(process: &mut Process, arguments: Generate) -> Result<Verdict> {
+    let Generate { out, generation } = arguments;
+    let mut config = generation.config.load()?;
+    let path = out.join("pack.toml");
     super::check_new(&path)?;
     if config.redacts_anything() {
         return Err(
