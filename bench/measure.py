@@ -46,12 +46,12 @@ def run(*commands: Command, exits: Sequence[int] = (0,)) -> Ran:
         )
 
 
-def in_turn(*works: Callable[[], Ran]) -> list[Ran]:
+def in_turn(*works: Callable[[], Ran], rounds: int = ROUNDS) -> list[Ran]:
     """Each work's median time and highest peak. They alternate, so that the machine's moods fall on all alike."""
-    rounds = [[work() for work in works] for _ in range(ROUNDS)]
+    results = [[work() for work in works] for _ in range(rounds)]
     return [
         Ran(statistics.median(ran.seconds for ran in own), max(ran.megabytes for ran in own), own[0].output)
-        for own in zip(*rounds, strict=True)
+        for own in zip(*results, strict=True)
     ]
 
 

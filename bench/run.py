@@ -1,9 +1,11 @@
 """Measures Proofload against its targets, and exits 1 if it misses one. Arguments name the parts to run."""
 
 import json
+import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,25 +49,39 @@ def check(path: Path) -> Ran:
     return ran
 
 
-def copy(url: str) -> Command:
-    return ["psql", "-X", url, "-o", "/dev/null", "-c", "copy orders to stdout (format binary)"]
+def audit(path: Path, *blocked_by: str) -> Ran:
+    shutil.rmtree(FOLDER / "evidence", ignore_errors=True)
+    ran, report = proofload("reconcile audit", path, "--out", FOLDER / "evidence")
+    expect("the audit", tuple(gate["name"] for gate in report["gates"] if gate["verdict"] != "PASS"), blocked_by)
+    return ran
+
+
+def copy(url: str, name: str = "orders") -> Command:
+    return ["psql", "-X", url, "-o", "/dev/null", "-c", f"copy {name} to stdout (format binary)"]
+
+
+def dump(url: str, name: str) -> Command:
+    return ["mongodump", url, "--quiet", "-c", name, "--archive=/dev/null"]
+
+
+def against(table: Table, name: str, floor: Sequence[Command], work: Callable[[], Ran], most: float) -> None:
+    """Holds `work` against the commands of its `floor`, which run at the same time as each other."""
+    least, ran = in_turn(lambda: run(*floor), work)
+    table.row(f"{name}: the floor", least)
+    table.row("  Proofload", ran, (ran.seconds / least.seconds, most, "× floor"))
 
 
 def postgres(table: Table) -> None:
     source, target = orders("original"), orders("changed")
     path = config(source, target)
-
-    def audit() -> Ran:
-        shutil.rmtree(FOLDER / "evidence", ignore_errors=True)
-        ran, report = proofload("reconcile audit", path, "--out", FOLDER / "evidence")
-        expect("the audit", [gate["name"] for gate in report["gates"] if gate["verdict"] != "PASS"], ["values"])
-        return ran
-
     floor, ran, audited, checked = in_turn(
-        lambda: run(copy(source), copy(target)), lambda: compare(path, value=CHANGED), audit, lambda: check(path)
+        lambda: run(copy(source), copy(target)),
+        lambda: compare(path, value=CHANGED),
+        lambda: audit(path, "values"),
+        lambda: check(path),
     )
     table.row("orders in PostgreSQL: both by COPY", floor)
-    table.row("  reconcile run", ran, (ran.seconds / floor.seconds, 2, "× floor"))
+    table.row("  reconcile run", ran, (ran.seconds / floor.seconds, 1.25, "× floor"), (ran.megabytes, 200, "MB"))
     table.row("  reconcile audit", audited, (audited.seconds / ran.seconds, 2, "× run"))
     table.row("  testpack check", checked, (checked.seconds / ran.seconds, 1.5, "× run"))
     path = config(source, target, "\n".join(["[tables.orders.columns]", *SETTINGS]))
@@ -73,6 +89,58 @@ def postgres(table: Table) -> None:
     beyond = (checked.seconds - 1.5 * ran.seconds) / len(SETTINGS)
     table.row("  with settings: reconcile run", ran)
     table.row("  with settings: testpack check", checked, (beyond, 1, "s a setting, past 1.5 × run"))
+
+
+AGREED = [
+    'o_totalprice.agree = { scale = 2, why = "Cents" }',
+    'o_comment.agree = { trim = true, why = "Padding" }',
+]
+
+
+def variants(table: Table) -> None:
+    source, changed, equal, shuffled = orders("original"), orders("changed"), orders("equal"), data.shuffled_orders()
+    path = config(source, shuffled)
+    against(
+        table, "orders, one side shuffled", [copy(source), copy(shuffled)], lambda: compare(path, value=CHANGED), 1.8
+    )
+    path = config(source, changed, "\n".join(["[tables.orders.columns]", *AGREED]))
+    against(
+        table,
+        "orders, with trim and scale agreed",
+        [copy(source), copy(changed)],
+        lambda: compare(path, value=CHANGED),
+        1.5,
+    )
+    path = config(source, equal)
+    against(table, "an audit of equal orders", [copy(source), copy(equal)], lambda: audit(path), 2)
+    sides = data.events("events_a", changed=False), data.events("events_b", changed=True)
+    path = config(*sides)
+    against(
+        table,
+        "500,000 rows of jsonb",
+        [copy(url, "events") for url in sides],
+        lambda: compare(path, value=data.EVENTS // 1000),
+        1.5,
+    )
+
+
+def mysql(table: Table) -> None:
+    source, target = data.mysql_orders(), orders("changed")
+    path = config(source, target)
+    select = data.mysql("select * from bench.orders", "--quick")
+    to_nowhere = ["sh", "-c", '"$@" > /dev/null', "sh", *select]
+    against(table, "orders from MySQL", [to_nowhere, copy(target)], lambda: compare(path, value=CHANGED), 1.2)
+
+
+def files(table: Table) -> None:
+    for form, most in (("csv", 1.5), ("parquet", 1.0)):
+        source, target = data.order_files(form)
+        path = config(source, target, "[tables.orders]\nkey = ['o_orderkey']")
+        command: Command = [data.TOOLS / "compara", "compare", source, target, "-k", "o_orderkey"]
+        peer, ran = in_turn(partial(run, command, exits=(1,)), partial(compare, path, value=CHANGED), rounds=9)
+        expect("compara", re.findall(r"changed\s+([\d,]+)", peer.output)[:1], [f"{CHANGED:,}"])
+        table.row(f"orders in {form}: compara", peer)
+        table.row("  reconcile run", ran, (ran.seconds / peer.seconds, most, "× compara"))
 
 
 def peers(table: Table) -> None:
@@ -104,10 +172,18 @@ def parquet(table: Table) -> None:
 def mongodb(table: Table) -> None:
     source, target = data.order_documents(), orders("changed")
     path = config(source, target, "[tables.orders]\ncolumns.o_orderkey.source = '_id'")
-    dump = ["mongodump", source, "--quiet", "-c", "orders", "--archive=/dev/null"]
-    floor, ran = in_turn(lambda: run(dump, copy(target)), lambda: compare(path, value=CHANGED))
-    table.row("orders from MongoDB: mongodump and COPY", floor)
-    table.row("  reconcile run", ran, (ran.seconds / floor.seconds, 2.5, "× floor"))
+    against(
+        table, "orders from MongoDB", [dump(source, "orders"), copy(target)], lambda: compare(path, value=CHANGED), 2.5
+    )
+    sides = data.sparse_documents("sparse_a", changed=False), data.sparse_documents("sparse_b", changed=True)
+    path = config(*sides)
+    against(
+        table,
+        "sparse documents",
+        [dump(url, "sparse") for url in sides],
+        lambda: compare(path, value=data.SPARSE // 1000),
+        2.5,
+    )
 
 
 def shapes(table: Table) -> None:
@@ -164,7 +240,7 @@ def bounds(table: Table) -> None:
 
 
 PARTS: dict[str, Callable[[Table], None]] = {
-    part.__name__: part for part in (postgres, parquet, mongodb, shapes, bounds, peers)
+    part.__name__: part for part in (postgres, variants, mysql, mongodb, files, parquet, shapes, bounds, peers)
 }
 
 if __name__ == "__main__":
