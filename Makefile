@@ -1,10 +1,12 @@
 # Links DuckDB's prebuilt library. Plain `cargo` compiles DuckDB instead, which takes about an hour.
 DUCKDB := $(CURDIR)/target/duckdb
 export DUCKDB_LIB_DIR := $(DUCKDB)
+# The examples in the library's docs are built outside the target folder.
+export RUSTDOCFLAGS := -C link-arg=-Wl,-rpath,$(DUCKDB)
 # `make build FEATURES=spark` adds Spark Connect, and needs protoc.
 CARGO_FLAGS = --locked --no-default-features $(if $(FEATURES),--features $(FEATURES))
 PYTHON := $(CURDIR)/target/python
-BENCH_TOOLS := tpchgen-cli==4.0.0 duckdb==2.0.1 psycopg2-binary reladiff==0.6.0 datacompy==1.1.0
+BENCH_TOOLS := tpchgen-cli==4.0.0 duckdb==2.0.1 psycopg2-binary reladiff==0.6.0 datacompy==1.1.0 compara==0.6.0
 PREFIX ?= /usr/local
 RELEASE = proofload-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -sm | tr 'A-Z ' 'a-z-')
 
@@ -67,7 +69,7 @@ lint: $(DUCKDB)/ready
 bench: build
 	scripts/python-tools $(PYTHON)/bench $(BENCH_TOOLS)
 	scripts/python-tools $(PYTHON)/dvt google-pso-data-validator==8.10.1
-	SERVERS="postgres mongodb" POSTGRES_BUFFERS=1GB MONGODB_CACHE_GB=1 \
+	SERVERS="postgres mongodb mysql" POSTGRES_BUFFERS=1GB MONGODB_CACHE_GB=1 \
 		scripts/with-servers $(PYTHON)/bench/bin/python -B bench/run.py $(PARTS)
 
 $(DUCKDB)/ready: scripts/duckdb-lib

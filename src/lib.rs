@@ -1,29 +1,83 @@
-//! Proofload compares every value of a data migration, then plants errors to prove that the comparison sees them.
+//! Proofload compares every value of a data migration. Then it plants known errors, to show which
+//! ones that comparison would miss.
 //!
-//! Imports point up this list only. `docs/architecture.md` gives the reasons.
+//! Most people use its two programs, `reconcile` and `testpack`. This library runs the same
+//! comparison and the same check from Rust. Start with [`Migration`].
+//!
+//! ```
+//! use proofload::{Migration, Verdict};
+//!
+//! // This config rounds amounts, cuts timestamps to days, and takes NULL for empty text.
+//! let migration = Migration::load("testpacks/orders/broad.toml")?;
+//! assert_eq!(migration.run()?.verdict, Verdict::Pass);
+//!
+//! // So the comparison passes, but it would also pass with errors in three columns.
+//! let check = migration.check(0)?;
+//! assert_eq!(check.verdict, Verdict::Hold);
+//! assert_eq!(check.blind_spots.len(), 3);
+//! # Ok::<(), proofload::Error>(())
+//! ```
 
-pub mod base;
+// Imports point up this list only. `docs/architecture.md` says what each layer is for.
+mod base;
 
-pub mod value;
+mod value;
 
-pub mod config;
+mod config;
 
-pub mod stage;
+mod sql;
 
-pub mod connect;
+mod rows;
 
-pub mod plan;
+mod stage;
 
-pub mod engine;
+mod connect;
 
-pub mod compare;
+mod plan;
 
-pub mod testpack;
+mod pair;
 
-pub mod audit;
+mod engine;
 
-pub mod scaffold;
+mod compare;
 
-pub mod report;
+mod explain;
 
+mod live;
+
+mod run;
+
+mod testpack;
+
+mod audit;
+
+mod scaffold;
+
+mod report;
+
+mod migration;
+
+#[doc(hidden)]
 pub mod cli;
+
+pub use base::{Error, ErrorKind, Result};
+pub use compare::{Counts, Finding, FindingKind, RunResult, TableResult, Verdict};
+pub use migration::Migration;
+pub use testpack::{BlindSpot, CaseResult, CheckResult, Outcome};
+
+/// The layers, for the project's own tests. Any release may change them.
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals {
+    macro_rules! expose {
+        ($($layer:ident),*) => {
+            $(pub mod $layer {
+                pub use crate::$layer::*;
+            })*
+        };
+    }
+
+    expose!(
+        base, value, config, sql, rows, stage, connect, plan, engine, compare, run, testpack, audit
+    );
+}

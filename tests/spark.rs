@@ -13,7 +13,7 @@ mod work;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock};
 
-use proofload::connect::spark::{self, Session};
+use proofload::internals::connect::spark::{self, Session};
 use serde_json::json;
 use servers::{PASSWORD, announced, fresh_name, postgres};
 use work::{Ran, Work, items, shipped, wait_until};
@@ -45,7 +45,8 @@ fn on_spark(work: &Work, more: &[&str]) -> Ran {
     work.run(&[&["--engine", URL.as_str()], more].concat())
 }
 
-/// Each side's type, what the column's section says, and two pairs of values: the first equal, the second not.
+/// Each side's type, what the column's section says, and two pairs of values: the first equal, the
+/// second not.
 #[rustfmt::skip]
 const PAIRS: &[([&str; 2], &str, [&str; 4])] = &[
     (["bigint", "decimal(20,0)"], "", ["9007199254740993", "9007199254740993", "9007199254740993", "9007199254740992"]),
@@ -243,7 +244,8 @@ fn an_audit_plants_errors_under_sparks_own_settings_and_can_be_verified() {
     assert!(changes().contains("has changed"));
 }
 
-/// Each type, its boundary values, and settings on it: whether each is proved, its SQL, and any terms agreed.
+/// Each type, its boundary values, and settings on it: whether each is proved, its SQL, and any
+/// terms agreed.
 #[rustfmt::skip]
 const PROOFS: &[(&str, &str, &[(bool, &str, &str)])] = &[
     ("decimal(12,4)", "0, 1, -1, 0.5, -0.5, 0.005, 0.015, 0.0049, 0.0001, 0.01, 0.02, 99999999.9999, 99999999.9998, NULL", &[
@@ -307,8 +309,9 @@ fn every_rule_for_spark_holds_on_boundary_values() {
             assert_eq!(trial.run(&work), Some(*is_proved), "{sql}");
         }
     }
-    let untried = proofload::testpack::proof::reasons(proofload::engine::Dialect::Spark)
-        .filter(|reason| !trial.reasons.contains(&reason.to_lowercase()));
+    let untried =
+        proofload::internals::testpack::proof::reasons(proofload::internals::sql::Dialect::Spark)
+            .filter(|reason| !trial.reasons.contains(&reason.to_lowercase()));
     assert_eq!(untried.collect::<Vec<_>>(), [""; 0], "{trial:?}");
 }
 
@@ -578,7 +581,8 @@ fn ctrl_c_interrupts_the_job() {
     wait_until(|| !is_running());
 }
 
-/// Spark's transport brings a second provider of cryptography, among which each driver has to choose.
+/// Spark's transport brings a second provider of cryptography, among which each driver has to
+/// choose.
 #[test]
 fn this_build_connects_to_every_other_server_too() {
     let table = "create table t (_id int); insert into t values (1)";

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use super::recorded::Recorded;
 use super::sequences::Sequences;
 use super::{GateName, Input, digest, format_1};
-use crate::base::{Error, Result, Side, Sides, count};
-use crate::compare::StagedTable;
+use crate::base::{Error, ErrorKind, Result, Side, Sides, count};
+use crate::compare::{Purpose, StagedTable};
 use crate::config::Config;
 use crate::connect::Role;
 use crate::engine::Engine;
@@ -24,7 +24,7 @@ pub struct DataChanges {
 /// Holds the data against `recorded`. `config` has to be the one that was audited.
 pub fn find(engine: &Engine, config: &Config, recorded: &Recorded) -> Result<DataChanges> {
     // Each kind of engine takes its digests in its own way.
-    if engine_kind(&engine.version()?) != engine_kind(&recorded.engine) {
+    if engine_kind(&engine.version()) != engine_kind(&recorded.engine) {
         return Err(Error::new(format!("the audit ran on {}", recorded.engine))
             .help("verify with the same kind of --engine"));
     }
@@ -44,7 +44,7 @@ pub fn find(engine: &Engine, config: &Config, recorded: &Recorded) -> Result<Dat
             check.account(&entries)?;
         }
         // The config is unchanged, so a name that it no longer finds is a change in the data.
-        Err(mut error) if error.place.is_some() => {
+        Err(mut error) if error.kind == ErrorKind::Config => {
             if config.redacts_anything() {
                 error.redact();
             }
@@ -145,12 +145,18 @@ impl DataCheck<'_> {
             self.compare_inputs(name, audited, &[]);
             return Ok(());
         };
-        let table = StagedTable::load(self.engine, plan)?;
+        let purpose = if self.recorded.is_format_1() {
+            Purpose::Query
+        } else {
+            Purpose::CompareAndReplay
+        };
+        let table = StagedTable::load(self.engine, plan, purpose)?;
         let current = if self.recorded.is_format_1() {
             digest::inputs(&table, format_1::digest)?
         } else {
             digest::inputs(&table, digest::digest)?
         };
+        table.check_unchanged()?;
         self.compare_inputs(name, audited, &current);
 
         // Audits that wrote format 1 let a view pass.

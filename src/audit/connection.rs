@@ -1,189 +1,211 @@
-//! The connection gate. Errors are planted after reading, so only the server can show that the reading is sound.
+//! The connection gate. Errors are planted after reading, so only the server can show that the
+//! reading itself is sound: by counting what was read, and by sending hard values back.
+//!
+//! A file needs neither. It was read to its end and found unchanged, or its table is undecided.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::{Mutex, PoisonError};
 
-use super::{Gate, GateName};
+use super::reading::InputReading;
+use super::result::{Gate, GateName};
 use crate::base::{RedactableText, Result, Side, Sides, grouped};
 use crate::compare::StagedTable;
-use crate::connect::{Content, Input, Reader};
+use crate::connect::documents::{Path, Route};
+use crate::connect::{Content, Counted, ServerChecks};
 use crate::engine::{Engine, Staged};
-use crate::plan::Field;
-use crate::stage::Layout;
+use crate::rows::RowWriter;
+use crate::stage::names::ROW_NO;
+use crate::stage::{ColumnSpec, Layout};
 use crate::testpack::hard_values;
 use crate::value::{Rule, Type, Value};
 
-/// What has been sent through each side's connection, by type, so that 500 tables send it once.
+/// How much of a value a reason quotes.
+const MAX_QUOTED_CHARS: usize = 60;
+
+/// For each side and type: what is wrong with how its connection carries hard values, if anything.
+/// So 500 tables send each type once.
 #[derive(Default)]
-pub struct Probes(Sides<Mutex<HashMap<String, Vec<RedactableText>>>>);
+pub struct Probes(Sides<Mutex<HashMap<String, Option<String>>>>);
+
+/// Each value that was sent to a server, and what came back.
+type Echoes = Vec<(Value, Value)>;
 
 pub fn gate(table: &StagedTable, probes: &Probes) -> Result<Gate> {
     let mut gate = Gate::new(GateName::Connection);
-    let sides = Sides::concurrently(|side| {
-        check(
-            &table.engine,
-            side,
-            &table.plan.inputs[side],
-            &table.rows[side],
-            &table.plan.fields(side).collect::<Vec<_>>(),
-            probes,
-        )
-    });
-    let lookups = table.looked_up_tables().map(|(_, plan, rows)| {
-        check(
-            &table.engine,
-            plan.on,
-            &plan.input,
-            rows,
-            &plan.fields.iter().collect::<Vec<_>>(),
-            probes,
-        )
-    });
-    for reasons in [sides.source, sides.target].into_iter().chain(lookups) {
-        reasons?.into_iter().for_each(|reason| gate.hold(reason));
+    for reason in InputReading::map_all(table, |reading| check(reading, probes))?.concat() {
+        gate.hold(reason);
     }
     Ok(gate)
 }
 
-/// A file needs nothing more: it was read to its end and found unchanged, or its table is undecided.
-fn check(
-    engine: &Engine,
-    side: Side,
-    input: &Input,
-    rows: &Staged,
-    fields: &[&Field],
-    probes: &Probes,
-) -> Result<Vec<RedactableText>> {
-    let (label, mut reasons) = (&input.table.label, Vec::new());
-    let filled = |field: &&Field| rows.columns[field.index].stats.filled;
-    let (counted, staged_rows, staged): (_, _, Vec<u64>) =
-        match (&input.table.content, &input.nested) {
-            // The server knows nothing of the rows that are made up for an unpivot, or for documents with no element.
-            (Content::Documents(collection), Some(nested))
-                if !nested.unpivoted.is_empty() || !nested.parent_values.is_empty() =>
-            {
-                (
-                    collection.reader().counts(&Default::default(), &[])?,
-                    nested.documents.count,
-                    Vec::new(),
-                )
-            }
-            (Content::Documents(collection), Some(nested)) => {
-                let paths: Vec<_> = fields
-                    .iter()
-                    .filter_map(|field| field.origin.path())
-                    .collect();
-                (
-                    collection.reader().counts(&nested.each, &paths)?,
-                    rows.rows,
-                    fields.iter().map(filled).collect(),
-                )
-            }
-            (Content::Rows(reader), None) => {
-                let picks: Vec<usize> = fields
-                    .iter()
-                    .filter_map(|field| field.origin.pick())
-                    .collect();
-                (
-                    reader.counts(&picks)?,
-                    rows.rows,
-                    fields.iter().map(filled).collect(),
-                )
-            }
-            // A table that paths reach into is counted as it was read, before it was flattened.
-            (Content::Rows(reader), Some(nested)) => {
-                (reader.counts(&[])?, nested.documents.count, Vec::new())
-            }
-            (Content::Documents(_), None) => (None, 0, Vec::new()),
-        };
-    let Some(counted) = counted else {
-        return Ok(reasons);
+fn check(reading: &InputReading, probes: &Probes) -> Result<Vec<RedactableText>> {
+    let Some((by_server, read)) = counts(reading)? else {
+        return Ok(Vec::new());
     };
-    let differ = |what: RedactableText, counted: u64, staged: u64| {
-        let start =
-            RedactableText::from(format!("The server counts {} ", grouped(counted))).then(what);
-        (counted != staged)
-            .then(|| start.words(format!(" in {label}, but {} were read.", grouped(staged))))
-    };
-    match differ("rows".into(), counted.rows, staged_rows) {
-        Some(reason) => reasons.push(reason),
-        None => {
-            for ((field, counted), staged) in fields.iter().zip(counted.filled).zip(staged) {
-                // The name of a document's member may be data.
-                reasons.extend(differ(
-                    RedactableText::from("values of ").any_data(&field.column.name),
-                    counted,
-                    staged,
-                ));
-            }
-        }
+    let mut reasons = miscounts(reading, &by_server, &read);
+    let (side, table) = (reading.side, &reading.input.table);
+    if let Content::Documents(collection) = &table.content {
+        reasons.extend(probes.probe(side, "BSON", || collection.source().echo())?);
     }
-    let mut known = probes.0[side]
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner);
-    let mut once = |name: String, probe: &dyn Fn() -> Result<Vec<(Value, Value)>>| -> Result<()> {
-        if !known.contains_key(&name) {
-            known.insert(name.clone(), changed(&name, side, probe()?));
-        }
-        reasons.extend(known.get(&name).into_iter().flatten().cloned());
-        Ok(())
-    };
-    match &input.table.content {
-        Content::Documents(collection) => once("BSON".to_owned(), &|| collection.reader().echo())?,
-        Content::Rows(reader) => {
-            for (pick, column) in input.table.columns.iter().enumerate() {
-                once(column.declared.clone(), &|| {
-                    echo(engine, reader.as_ref(), pick, &column.value_type)
-                })?;
-            }
+    if let Some(server) = table.source().and_then(|source| source.server_checks()) {
+        for (index, column) in table.columns.iter().enumerate() {
+            let send = || echo(&reading.table.engine, server, index, &column.value_type);
+            reasons.extend(probes.probe(side, &column.declared, send)?);
         }
     }
     Ok(reasons)
 }
 
-/// Hard values as they were sent, and as they came back through the decoder and the engine.
+/// What the server counts, and what was read of the same. `None` if there is no server.
+fn counts(reading: &InputReading) -> Result<Option<(Counted, Counted)>> {
+    let (input, totals) = (reading.input, &reading.rows.totals);
+    let mut read = Counted {
+        rows: totals.rows,
+        filled: reading
+            .fields
+            .iter()
+            .map(|field| totals.filled[field.index])
+            .collect(),
+    };
+    // A server knows nothing of the rows that are made of a table's JSON, for an unpivot, or for
+    // documents with no element. It can only count what they were made of.
+    let mut counts_cells = true;
+    if let Some(nested) = &input.nested
+        && (!input.is_documents()
+            || !nested.unpivoted.is_empty()
+            || !nested.parent_values.is_empty())
+    {
+        read = Counted {
+            rows: nested.documents.count,
+            filled: Vec::new(),
+        };
+        counts_cells = false;
+    }
+    let origins = reading
+        .fields
+        .iter()
+        .filter(|_| counts_cells)
+        .map(|field| &field.origin);
+    let by_server = match &input.table.content {
+        Content::Documents(collection) => {
+            let whole = Route::default();
+            let each = input
+                .nested
+                .as_ref()
+                .filter(|_| counts_cells)
+                .map_or(&whole, |nested| &nested.each);
+            let paths: Vec<&Path> = origins.filter_map(|origin| origin.path()).collect();
+            collection.source().counts(each, &paths)?
+        }
+        Content::Rows(source) => {
+            let columns: Vec<usize> = origins.filter_map(|origin| origin.pick()).collect();
+            source
+                .server_checks()
+                .map(|server| server.counts(&columns))
+                .transpose()?
+        }
+    };
+    Ok(by_server.map(|by_server| (by_server, read)))
+}
+
+fn miscounts(reading: &InputReading, by_server: &Counted, read: &Counted) -> Vec<RedactableText> {
+    let reason = |what: RedactableText, by_server: u64, read: u64| {
+        RedactableText::from(format!("The server counts {} ", grouped(by_server)))
+            .then(what)
+            .words(format!(
+                " in {}, but {} were read.",
+                reading.input.table.label,
+                grouped(read)
+            ))
+    };
+    if by_server.rows != read.rows {
+        return vec![reason("rows".into(), by_server.rows, read.rows)];
+    }
+    let mut reasons = Vec::new();
+    for (field, (&by_server, &read)) in reading
+        .fields
+        .iter()
+        .zip(by_server.filled.iter().zip(&read.filled))
+    {
+        if by_server != read {
+            // The name of a document's member may be data.
+            let what = RedactableText::from("values of ").any_data(&field.column.name);
+            reasons.push(reason(what, by_server, read));
+        }
+    }
+    reasons
+}
+
+impl Probes {
+    /// What is wrong with values of `type_name`. It calls `send` only for a type that is new.
+    fn probe(
+        &self,
+        side: Side,
+        type_name: &str,
+        send: impl FnOnce() -> Result<Echoes>,
+    ) -> Result<Option<RedactableText>> {
+        let mut known = self.0[side].lock().unwrap_or_else(PoisonError::into_inner);
+        if !known.contains_key(type_name) {
+            known.insert(type_name.to_owned(), fault(type_name, side, &send()?));
+        }
+        Ok(known[type_name].clone().map(Into::into))
+    }
+}
+
+/// Sends hard values through the server, the decoder and the engine.
 fn echo(
     engine: &Engine,
-    reader: &dyn Reader,
-    pick: usize,
+    server: &dyn ServerChecks,
+    column: usize,
     value_type: &Type,
-) -> Result<Vec<(Value, Value)>> {
-    let (mut sent, mut back) = (Vec::new(), Vec::new());
-    let staged = Staged::write(engine, &[Layout::of(value_type.clone())], false, |out| {
-        reader
-            .echo(pick, &hard_values(value_type), out)
-            .map(|taken| sent = taken)
+) -> Result<Echoes> {
+    let mut sent = Vec::new();
+    let spec = ColumnSpec::staged(&Layout::of(value_type.clone()));
+    let staged = Staged::write(engine, &[spec], |batches| {
+        let mut rows = RowWriter::new(1, 0, |chunk| {
+            chunk
+                .rows()
+                .try_for_each(|(number, row)| batches.row(number, row))
+        });
+        sent = server.echo(column, &hard_values(value_type), &mut rows)?;
+        rows.finish().map(drop)
     })?;
-    staged.each(engine, &[0], "ORDER BY row_no", |_, cells| {
-        back.extend(cells);
-        Ok(true)
-    })?;
+    let mut back = Vec::new();
+    staged.for_each(
+        engine,
+        staged.table.select().order_by([ROW_NO]),
+        &[0],
+        |_, cells| {
+            back.extend(cells);
+            Ok(ControlFlow::Continue(()))
+        },
+    )?;
+    // A value that did not come back at all equals none that was sent.
     back.resize(sent.len(), Value::Absent);
     Ok(sent.into_iter().zip(back).collect())
 }
 
-fn changed(type_name: &str, side: Side, pairs: Vec<(Value, Value)>) -> Vec<RedactableText> {
+fn fault(type_name: &str, side: Side, echoes: &Echoes) -> Option<String> {
+    if echoes.is_empty() {
+        return Some(format!(
+            "No value of {type_name} could be sent through the {side}'s connection."
+        ));
+    }
     let rule = Rule {
         documents: true,
         json: true,
         ..Rule::default()
     };
-    let short = |value: &Value| value.to_string().chars().take(60).collect::<String>();
-    match pairs.iter().find(|(sent, back)| !rule.same(sent, back)) {
-        Some((sent, back)) => vec![
-            format!(
-                "The {side}'s connection changes values of {type_name}: {:?} came back as {:?}.",
-                short(sent),
-                short(back)
-            )
-            .into(),
-        ],
-        None if pairs.is_empty() => {
-            vec![
-                format!("No value of {type_name} could be sent through the {side}'s connection.")
-                    .into(),
-            ]
-        }
-        None => Vec::new(),
-    }
+    let (sent, back) = echoes.iter().find(|(sent, back)| !rule.same(sent, back))?;
+    let [sent, back] = [sent, back].map(|value| {
+        value
+            .to_string()
+            .chars()
+            .take(MAX_QUOTED_CHARS)
+            .collect::<String>()
+    });
+    Some(format!(
+        "The {side}'s connection changes values of {type_name}: {sent:?} came back as {back:?}."
+    ))
 }

@@ -1,16 +1,22 @@
 //! The digests that evidence of format 1 holds, so that it still verifies. Nothing here may change.
 
-use arrow::array::{Array, ArrayData, RecordBatch};
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+
+use arrow::array::{Array, ArrayData};
 use arrow::datatypes::{DataType, i256};
 use regex::Regex;
-use sha2::{Digest, Sha256};
 
-use super::digest::{StagedInput, add_hash};
+use super::digest::{add_hash, described, finish};
+use super::reading::InputReading;
 use crate::base::{Error, Result};
 use crate::config::Config;
-use crate::plan::Field;
+use crate::engine::{Engine, Staged};
+use crate::sql::Condition;
+use crate::stage::names;
 
-/// The config's text, masked as it was before its digest was taken. It may still hold a password: never show it.
+/// The config's text, masked as it was before its digest was taken. It may still hold a password:
+/// never show it.
 pub fn config_text(config: &Config) -> String {
     let pattern =
         |text: &str| Regex::new(text).expect("the patterns are constants, and tests run them");
@@ -46,83 +52,65 @@ pub fn config_text(config: &Config) -> String {
     text
 }
 
-/// It hashes cells as they were staged, which can depend on the other side's types.
-pub fn digest(staged: &StagedInput) -> Result<String> {
-    let StagedInput {
-        table,
-        side,
-        looked_up_by,
-        rows,
-        fields,
-        ..
-    } = staged;
-    let engine = &table.engine;
-    // A path that no table compares has no cells, but that it is there is a fact about the data.
-    let uncompared_paths = table
-        .plan
-        .uncompared_paths
-        .iter()
-        .filter(|stray| stray.side == *side && looked_up_by.is_none());
-    let uncompared_paths: std::collections::BTreeSet<String> = uncompared_paths
-        .map(|stray| format!("{:?} {}\n", stray.path, stray.values))
-        .collect();
-    let more: String = uncompared_paths.into_iter().collect();
-    // By name, since documents list their fields in the order in which they were first met.
-    let mut fields = fields.to_vec();
+/// It hashes cells as they were staged, which can depend on the other side's types. So the table
+/// has to be read for [`crate::compare::Purpose::Query`].
+pub fn digest(reading: &InputReading) -> Result<String> {
+    let engine = &reading.table.engine;
+    // They go by name, since documents list their fields in the order in which they were first met.
+    let mut fields = reading.fields.clone();
     fields.sort_by_key(|field| {
         (
-            field.column.name.clone(),
+            &field.column.name,
             field.origin.path().map(|path| path.level),
         )
     });
-    let parts = |field: &&Field| {
-        format!(
-            ", v{0}{1}",
-            field.index,
-            if rows.columns[field.index].has_stored {
-                format!(", r{}", field.index)
-            } else {
-                String::new()
-            }
-        )
-    };
-    let columns: String = fields
+    let order: Vec<usize> = fields.iter().map(|field| field.index).collect();
+    let mut description: String = fields
         .iter()
-        .map(|field| format!("{:?} {:?}\n", field.column.name, field.column.declared))
+        .map(|field| described(&field.column))
         .collect();
-    let finish = |sum: &[u8]| {
-        hex::encode(
-            Sha256::new()
-                .chain_update(sum)
-                .chain_update(format!("{}\n{columns}{more}", rows.rows))
-                .finalize(),
-        )
-    };
-    if rows.is_remote {
-        return rows
-            .hash_sums(engine, fields.iter().map(|field| field.index))
-            .map(|sums| finish(sums.as_bytes()));
+
+    // A path that no table compares has no cells, but that it is there is a fact about the data.
+    let mut uncompared = BTreeSet::new();
+    for path in &reading.table.plan.uncompared_paths {
+        if path.side == reading.side && reading.looked_up_by.is_none() {
+            uncompared.insert(format!("{:?} {}\n", path.path, path.values));
+        }
     }
-    let (mut sum, mut bytes) = (i256::ZERO, Vec::new());
-    engine.stream(
-        &format!(
-            "SELECT true{} FROM {}",
-            fields.iter().map(parts).collect::<String>(),
-            rows.from
-        ),
-        |batch: &RecordBatch| {
-            let columns: Vec<ArrayData> = batch.columns()[1..].iter().map(Array::to_data).collect();
-            for row in 0..batch.num_rows() {
-                bytes.clear();
-                columns
-                    .iter()
-                    .try_for_each(|column| write_cell(column, row, &mut bytes))?;
-                add_hash(&mut sum, &bytes);
+    description.extend(uncompared);
+
+    let rows = reading.rows.every_row(engine, &order)?;
+    let sum = if rows.is_remote {
+        rows.remote_digest(engine, &order)?.into_bytes()
+    } else {
+        sum_of_rows(engine, &rows, &order)?.to_le_bytes().to_vec()
+    };
+    Ok(finish(&sum, rows.rows, &description))
+}
+
+fn sum_of_rows(engine: &Engine, rows: &Staged, order: &[usize]) -> Result<i256> {
+    // The constant is there for a table with no columns.
+    let mut query = rows.table.select().column(Condition::Always);
+    for &index in order {
+        query = query.column(names::native(index));
+        if rows.columns[index].has_stored {
+            query = query.column(names::stored(index));
+        }
+    }
+    let mut sum = i256::ZERO;
+    let mut bytes = Vec::new();
+    engine.stream(query, |batch| {
+        let columns: Vec<ArrayData> = batch.columns()[1..].iter().map(Array::to_data).collect();
+        for row in 0..batch.num_rows() {
+            bytes.clear();
+            for column in &columns {
+                write_cell(column, row, &mut bytes)?;
             }
-            Ok(true)
-        },
-    )?;
-    Ok(finish(&sum.to_le_bytes()))
+            add_hash(&mut sum, &bytes);
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(sum)
 }
 
 /// A mark for NULL or not, then the cell's bytes, after their length where that varies.

@@ -8,10 +8,11 @@ use super::{
     AuditResult, AuditedTable, Gate, GateName, digest, not_checked, records, settings, types,
 };
 use crate::base::{Limits, RedactableText, Result, parallel};
-use crate::compare::{self, Coverage, FindingSink, Mode, StagedTable, Verdict};
+use crate::compare::{Coverage, FindingSink, Mode, StagedTable, ValueRoom, Verdict};
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::plan::{self, Account, Entry, Locations, TablePlan};
+use crate::run;
 use crate::testpack::{self, CaseResult, CheckResult, Outcome, Pack};
 
 /// A pack that a user wrote, and the results of its cases so far.
@@ -32,6 +33,7 @@ struct Audit<'a, 'b> {
     sequences: Sequences,
     seed: u64,
     not_checked: Vec<RedactableText>,
+    room: ValueRoom,
 }
 
 /// Audits every table of the config. `sink` is given every finding, and `seed` decides the
@@ -53,12 +55,13 @@ pub fn audit(
     let mut audit = Audit {
         locations,
         live_packs,
-        generated: CheckResult::new(engine, Some(seed))?,
+        generated: CheckResult::new(engine, Some(seed)),
         probes: Probes::default(),
         sink,
         sequences: Sequences::list(locations)?,
         seed,
         not_checked: Vec::new(),
+        room: ValueRoom::of_report(),
     };
     let mut tables = audit.all_tables(engine, &entries)?;
 
@@ -164,7 +167,7 @@ fn judge_pack(run: &PackRun, tables: &mut [AuditedTable], overall: &mut Gate) {
     if !run.cases.iter().any(|case| case.outcome == Outcome::Caught) {
         overall.hold(format!("{name} caught no error, so it proves nothing."));
     } else if testpack::verdict(&run.cases) != Verdict::Pass {
-        overall.verdict = Verdict::Hold;
+        overall.hold(format!("{name} does not pass."));
     }
 }
 
@@ -220,8 +223,8 @@ impl Audit<'_, '_> {
 
     /// Audits a table that is unpaired or unreadable, and so has no rows to compare.
     fn table_without_plan(&mut self, entry: &Entry) -> Result<AuditedTable> {
-        let result = compare::without_rows(entry)
-            .unwrap_or_else(|error| compare::undecided(self.locations.config, entry.name(), error));
+        let result = run::without_rows(entry)
+            .unwrap_or_else(|error| run::undecided(self.locations.config, entry.name(), error));
         for finding in &result.findings {
             self.sink.finding(&result.name, finding)?;
         }
@@ -242,7 +245,7 @@ impl Audit<'_, '_> {
         };
         let mut tables = Vec::new();
         for plan in plans {
-            let result = compare::undecided(self.locations.config, &plan.name, error.clone());
+            let result = run::undecided(self.locations.config, &plan.name, error.clone());
             tables.push(records::judge(result));
         }
         tables
@@ -265,10 +268,15 @@ impl Audit<'_, '_> {
         let (comparison, connection_gate) = std::thread::scope(|scope| {
             // The servers count while the engine compares.
             let counting = scope.spawn(|| connection::gate(table, &self.probes));
-            let comparison = compare::judge(table, Mode::Agreement, Some(self.sink));
+            let comparison = run::judge(table, Mode::Agreement, Some(self.sink));
             (comparison, parallel::joined(counting))
         });
-        let mut audited = records::judge(comparison?);
+        let mut comparison = comparison?;
+        comparison
+            .findings
+            .iter_mut()
+            .for_each(|finding| self.room.fit(finding));
+        let mut audited = records::judge(comparison);
         records::hold_unaccounted(&table.plan, &mut audited);
         *audited.gate_mut(GateName::Connection) = connection_gate?;
         let types_gate = types::gate(table, &audited.comparison, &self.sequences)?;

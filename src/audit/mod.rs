@@ -12,6 +12,7 @@ mod format_1;
 mod gates;
 pub mod narrowing;
 mod not_checked;
+mod reading;
 mod recorded;
 mod records;
 mod result;
@@ -22,5 +23,5 @@ mod verify;
 
 pub use evidence::Draft;
 pub use gates::audit;
-pub use result::{AuditResult, AuditedTable, Gate, GateName, Input, Sealed, SettingProof};
+pub use result::{AuditResult, AuditedTable, Gate, GateName, Input, SettingProof};
 pub use verify::{Verification, verify};

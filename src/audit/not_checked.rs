@@ -18,7 +18,7 @@ pub const ALWAYS: [&str; 2] = [
 pub fn in_table(table: &StagedTable, audited: &AuditedTable) -> Vec<RedactableText> {
     let mut gaps = Vec::new();
     let comparison = &audited.comparison;
-    let is_in_cluster = table.rows.iter().any(|rows| rows.is_remote);
+    let is_in_cluster = table.is_remote();
     if is_in_cluster && comparison.counts.total() > comparison.findings.len() as u64 {
         let gap = "only its first findings left the cluster. `reconcile run --findings` has it \
                    write all.";

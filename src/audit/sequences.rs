@@ -12,6 +12,7 @@ use crate::compare::StagedTable;
 use crate::config::Config;
 use crate::connect::{Connection, Position, Sequence};
 use crate::plan::Locations;
+use crate::stage::names::native;
 use crate::value::{Kind, Value};
 
 /// The end of every reason that a sequence gives.
@@ -205,11 +206,12 @@ impl Sequences {
         }) else {
             return Ok(None);
         };
-        let query = format!(
-            "SELECT min(v{0}), max(v{0}) FROM {1}",
-            field.index, table.rows.target.from
-        );
-        let cells = table.engine.rows(&query)?.concat();
+        let rows = table.every_row(Side::Target, &[field])?;
+        let ends = ["min", "max"].map(|end| native(field.index).expr().apply(end));
+        let cells = table
+            .engine
+            .rows(rows.table.select().columns(ends))?
+            .concat();
         let ends: Vec<BigDecimal> = cells.iter().filter_map(Value::decimal).collect();
         // A column with no number yet cannot collide.
         let [least, most] = &ends[..] else {

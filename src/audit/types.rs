@@ -1,9 +1,11 @@
 //! The types gate: whether the target can keep what the source can hold, tomorrow as well as today.
 
+use std::ops::ControlFlow;
+
 use super::narrowing::{self, Loss};
 use super::sequences::Sequences;
 use super::{Gate, GateName, constraints};
-use crate::base::{Result, Sides};
+use crate::base::{Result, Side, Sides};
 use crate::compare::{StagedTable, TableResult};
 use crate::connect::Column;
 use crate::plan::{ColumnPlan, Field};
@@ -16,9 +18,8 @@ pub fn gate(table: &StagedTable, comparison: &TableResult, sequences: &Sequences
     let mut gate = Gate::new(GateName::Types);
     for (index, column) in table.plan.columns.iter().enumerate() {
         // With a lookup, the target does not store the source's own values.
-        let has_lookup = column.lookups.iter().any(Option::is_some);
         if column.is_promised()
-            && !has_lookup
+            && !column.has_lookup()
             && let Some(fields) = column.fields.each_ref().map(Option::as_ref).both()
         {
             check_column(table, comparison, index, fields, &mut gate)?;
@@ -92,14 +93,13 @@ fn alters_a_source_value(
     loss: Loss,
 ) -> Result<bool> {
     let mut found = false;
-    let rows = &table.rows.source;
-    rows.each(&table.engine, &[field.index], "", |_, cells| {
-        found = cells.iter().any(|cell| {
-            let value = field.layout.interpret(cell);
-            alters_value(loss, column.rule.mapped(&value))
-        });
-        let keep_reading = !found;
-        Ok(keep_reading)
+    table.for_each_cell(Side::Source, field, |cell| {
+        found = alters_value(loss, column.rule.mapped(&field.layout.interpret(cell)));
+        if found {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     })?;
     Ok(found)
 }

@@ -1,4 +1,7 @@
-//! Why Proofload could not decide: the place, the cause and what to try.
+//! Errors, which say why Proofload could not decide: the place, the cause and what to try.
+//!
+//! A place is a span in a file that the user wrote. [`Located`] keeps one with each value that is
+//! read from such a file, so that a later error can point to its line.
 
 use std::fmt;
 use std::io::Read;
@@ -10,25 +13,56 @@ use super::{RedactableText, names};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// What sort of thing went wrong, which decides how much fails with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A config or a pack is wrong, or does not fit the data. The whole command fails.
+    Config,
+    /// A server could not be reached, stalled, or hung up.
+    Connection,
+    /// Some data cannot be read or compared. Only its table is undecided.
+    Input,
+    /// The engine has too little memory for a query.
+    OutOfMemory,
+    /// Proofload broke one of its own rules.
+    Bug,
+}
+
+/// Why something could not be decided.
 #[derive(Clone, Debug)]
 pub struct Error {
+    pub kind: ErrorKind,
     pub cause: RedactableText,
+    /// The line of a config or pack that it is about.
     pub place: Option<Place>,
+    /// What to try.
     pub help: Option<RedactableText>,
 }
 
 impl Error {
+    /// An error of the kind [`ErrorKind::Input`].
     pub fn new(cause: impl Into<RedactableText>) -> Self {
         Error {
+            kind: ErrorKind::Input,
             cause: cause.into(),
             place: None,
             help: None,
         }
     }
 
-    /// `what` names nothing among `valid`.
+    /// A state that the code should never reach. It is an error, so that it is never a PASS.
+    pub fn bug(what: impl fmt::Display) -> Self {
+        Error::new(format!("Proofload has a bug: {what}")).of_kind(ErrorKind::Bug)
+    }
+
+    pub fn of_kind(self, kind: ErrorKind) -> Self {
+        Error { kind, ..self }
+    }
+
+    /// The error for a `name` that is not among `valid`. Its help suggests the nearest that is.
     pub fn unknown<'a>(
-        what: impl Into<RedactableText>,
+        cause: impl Into<RedactableText>,
         name: &str,
         valid: impl IntoIterator<Item = &'a str>,
     ) -> Self {
@@ -40,16 +74,23 @@ impl Error {
         });
         Error {
             help,
-            ..Error::new(what)
+            ..Error::new(cause)
         }
     }
 
+    /// An error about the file at `path`.
     pub fn file(path: &Path, cause: impl fmt::Display) -> Self {
         Error::new(format!("{}: {cause}", path.display()))
     }
 
-    /// Keeps a place that is already known, since that one is closer to the cause.
+    /// Points the error to a line of a config or pack. An [`ErrorKind::Input`] thereby becomes an
+    /// [`ErrorKind::Config`].
+    ///
+    /// A place that is already known is kept, since that one is closer to the cause.
     pub fn at(mut self, place: &Place) -> Self {
+        if self.kind == ErrorKind::Input {
+            self.kind = ErrorKind::Config;
+        }
         self.place.get_or_insert_with(|| place.clone());
         self
     }
@@ -62,11 +103,13 @@ impl Error {
         }
     }
 
+    /// Sets what the user should try.
     pub fn help(mut self, help: impl Into<RedactableText>) -> Self {
         self.help = Some(help.into());
         self
     }
 
+    /// Puts `context` before the cause, as in `source: the URL names no database`.
     pub fn within(mut self, context: impl fmt::Display) -> Self {
         self.cause = RedactableText::from(format!("{context}: ")).then(self.cause);
         self
@@ -79,7 +122,10 @@ impl fmt::Display for Error {
             write!(f, "{place}: ")?;
         }
         write!(f, "{}", self.cause)?;
-        self.help.iter().try_for_each(|help| write!(f, " ({help})"))
+        if let Some(help) = &self.help {
+            write!(f, " ({help})")?;
+        }
+        Ok(())
     }
 }
 
@@ -93,7 +139,7 @@ pub struct TextFile {
 }
 
 impl TextFile {
-    /// A generated pack for 1,600 columns stays under this.
+    /// The largest file that is read. A generated pack for 1,600 columns stays under this.
     const MAX_BYTES: u64 = 256 << 20;
 
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
@@ -103,6 +149,7 @@ impl TextFile {
         })
     }
 
+    /// Reads a file of UTF-8 text. A byte order mark is dropped, and may also announce UTF-16.
     pub fn read(path: &Path) -> Result<Arc<Self>> {
         let mut bytes = Vec::new();
         std::fs::File::open(path)
@@ -114,14 +161,16 @@ impl TextFile {
                 "the file is larger than the limit of 256 MB",
             ));
         }
-        match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) => Ok(Self::new(path.display().to_string(), text)),
-            _ => Err(Error::file(path, "the file is not UTF-8 text")
-                .help("save it with the encoding UTF-8")),
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            return Err(Error::file(path, "the file is not UTF-8 text")
+                .help("save it with the encoding UTF-8"));
         }
+        Ok(Self::new(path.display().to_string(), text))
     }
 }
 
+/// A range of bytes in a file that a user wrote. It is shown as `name:line`.
 #[derive(Clone)]
 pub struct Place {
     pub file: Arc<TextFile>,
@@ -129,14 +178,10 @@ pub struct Place {
 }
 
 impl Place {
+    /// The line on which the span starts, counted from 1.
     pub fn line(&self) -> usize {
-        1 + self
-            .file
-            .text
-            .bytes()
-            .take(self.span.start)
-            .filter(|&byte| byte == b'\n')
-            .count()
+        let before = self.file.text.bytes().take(self.span.start);
+        1 + before.filter(|&byte| byte == b'\n').count()
     }
 }
 
@@ -161,10 +206,12 @@ pub struct Located<T> {
 }
 
 impl<T> Located<T> {
+    /// A value that was not written in any file.
     pub fn nowhere(value: T) -> Self {
         Located { value, place: None }
     }
 
+    /// Another value at the same place.
     pub fn with<U>(&self, value: U) -> Located<U> {
         Located {
             value,
@@ -172,6 +219,7 @@ impl<T> Located<T> {
         }
     }
 
+    /// Points `error` to where this value was written, if it has a place.
     pub fn blame(&self, error: Error) -> Error {
         match &self.place {
             Some(place) => error.at(place),
@@ -179,6 +227,7 @@ impl<T> Located<T> {
         }
     }
 
+    /// A new error that points to where this value was written.
     pub fn error(&self, cause: impl Into<RedactableText>) -> Error {
         self.blame(Error::new(cause))
     }
@@ -195,5 +244,30 @@ impl<T> Deref for Located<T> {
 impl<T: fmt::Display> fmt::Display for Located<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.value.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn place(start: usize) -> Place {
+        Place {
+            file: TextFile::new("a.toml", "one\ntwo\n"),
+            span: start..start + 3,
+        }
+    }
+
+    #[test]
+    fn an_error_shows_its_first_place_its_context_and_its_help() {
+        let error = Error::new("cause").help("advice").within("source");
+        let error = error.at(&place(4)).at(&place(0));
+        assert_eq!(error.to_string(), "a.toml:2: source: cause (advice)");
+    }
+
+    #[test]
+    fn a_place_changes_the_kind_of_an_input_error_only() {
+        assert_eq!(Error::new("x").at(&place(0)).kind, ErrorKind::Config);
+        assert_eq!(Error::bug("x").at(&place(0)).kind, ErrorKind::Bug);
     }
 }

@@ -4,14 +4,17 @@ use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-/// Long enough for a server to sort a large view before its first row.
+/// The default timeout is long enough for a server to sort a large view before its first row.
 pub const DEFAULT_TIMEOUT_SECONDS: u64 = 300;
-/// More would be a surprise to whoever runs the server.
+/// The most jobs that run unless the user asks for more. More connections than this would be a
+/// surprise to whoever runs the server.
 const MAX_DEFAULT_JOBS: usize = 4;
 
+/// The limits that hold for the whole process.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// Tables, or ranges of one, that are read at once. It is also the most connections to each server.
+    /// How many tables, or ranges of one table, are read at once. It is also the most connections
+    /// to each server.
     pub jobs: usize,
     /// How long a server may send nothing before it counts as stalled.
     pub timeout: Duration,
@@ -19,6 +22,7 @@ pub struct Limits {
 
 static LIMITS: OnceLock<Limits> = OnceLock::new();
 
+/// How many threads this process can run at once.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
@@ -33,11 +37,12 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// The limits in force. If none were set, the defaults hold from now on.
     pub fn get() -> Limits {
         *LIMITS.get_or_init(Limits::default)
     }
 
-    /// Call it before any work, since only the first limits count.
+    /// Puts these limits in force. Call it before any work, since only the first limits count.
     pub fn set(self) {
         _ = LIMITS.set(self);
     }

@@ -1,4 +1,5 @@
-//! Vocabulary that every other module uses: sides, sentences, errors, names, and the limits of the process.
+//! Vocabulary that every other module uses: sides, redactable text, errors, names, and the limits
+//! of the process.
 
 mod error;
 pub mod interrupt;
@@ -11,14 +12,18 @@ mod redactable;
 pub mod scratch;
 pub mod secrets;
 mod sides;
+mod spool;
 mod url;
+pub mod verbose;
 
-pub use error::{Error, Located, Place, Result, TextFile};
+pub use error::{Error, ErrorKind, Located, Place, Result, TextFile};
 pub use limits::{DEFAULT_TIMEOUT_SECONDS, Limits, cores};
 pub use paths::relative_path;
 pub use progress::Progress;
-pub use redactable::{Part, REDACTED, RedactableText, count, grouped};
+pub use redactable::{REDACTED, RedactableText, count, grouped};
 pub use sides::{Side, Sides};
+pub use spool::{Block, Spool};
 pub use url::UrlParts;
 
+/// The tool's name and version.
 pub const TOOL: &str = concat!("Proofload ", env!("CARGO_PKG_VERSION"));

@@ -2,10 +2,8 @@
 
 use std::path::Path;
 
-use clap::Parser;
-
+use super::files::write_new;
 use super::process::Process;
-use super::{reconcile, testpack};
 use crate::base::{Error, Result};
 use crate::compare::Verdict;
 
@@ -70,8 +68,13 @@ const STEPS: [Step; 5] = [
     },
 ];
 
-/// Writes the example into the new `folder`, makes that the working directory, and runs each step.
-pub fn run(process: &mut Process, folder: &Path) -> Result<Verdict> {
+/// Writes the example into the new `folder`, makes that the working directory, and runs each step
+/// through `run_command`.
+pub fn run(
+    process: &mut Process,
+    folder: &Path,
+    run_command: fn(&mut Process, &str) -> Result<Verdict>,
+) -> Result<Verdict> {
     if folder.symlink_metadata().is_ok() {
         let error = Error::file(folder, "this exists already");
         return Err(error.help("name a new folder for the example"));
@@ -79,7 +82,7 @@ pub fn run(process: &mut Process, folder: &Path) -> Result<Verdict> {
     for (name, text) in FILES {
         // In the example, the data files are beside the configs.
         let text = text.replace("../../fixtures/orders/", "");
-        super::write_new(&folder.join(name), &text)?;
+        write_new(&folder.join(name), &text)?;
     }
     // The report's path is made absolute first, because `folder` may be relative.
     let report = std::path::absolute(folder.join("evidence/report.html"))
@@ -95,14 +98,4 @@ pub fn run(process: &mut Process, folder: &Path) -> Result<Verdict> {
     }
     process.print(&format!("\nOpen the report: {}\n", report.display()))?;
     Ok(Verdict::Pass)
-}
-
-/// Runs a command line of either program inside this process.
-fn run_command(process: &mut Process, line: &str) -> Result<Verdict> {
-    let words = line.split(' ');
-    if line.starts_with("reconcile") {
-        reconcile::Arguments::parse_from(words).command.run(process)
-    } else {
-        testpack::Arguments::parse_from(words).command.run(process)
-    }
 }

@@ -3,10 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{reconcile, testpack};
 use crate::base::{Error, Result};
 
 /// Each shell, and the folder under `share` in which it looks for completions.
@@ -16,12 +14,9 @@ const SHELLS: [(Shell, &str); 3] = [
     (Shell::Fish, "fish/vendor_completions.d"),
 ];
 
-/// Writes the files of both programs under `share`, a folder such as `/usr/local/share`.
-pub fn write(share: &Path) -> Result<()> {
-    for command in [
-        reconcile::Arguments::command(),
-        testpack::Arguments::command(),
-    ] {
+/// Writes the files of each program under `share`, a folder such as `/usr/local/share`.
+pub fn write(programs: [clap::Command; 2], share: &Path) -> Result<()> {
+    for command in programs {
         write_for(command, share).map_err(|cause| Error::file(share, cause))?;
     }
     Ok(())

@@ -2,17 +2,18 @@
 
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
-use super::Common;
+use super::arguments::Common;
+use super::logger;
 use crate::base::{Error, Located, Progress, Result, interrupt};
 use crate::compare::Verdict;
 use crate::config::Config;
 use crate::engine::{Engine, Options};
 use crate::report::{Report, render_error};
 
+/// Where in the source the last panic was.
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 
 pub struct Process {
@@ -25,37 +26,20 @@ impl Process {
     /// Runs `command`. Whatever goes wrong, the exit code is 2.
     pub fn run(common: Common, command: impl FnOnce(&mut Process) -> Result<Verdict>) -> ExitCode {
         common.apply();
+        // A line of progress would be drawn over the log.
+        let progress = if common.verbose {
+            logger::start();
+            Progress::default()
+        } else {
+            Progress::on_terminal()
+        };
+        exit_on_interrupt(progress.clone());
         let mut process = Process {
             common,
-            progress: Progress::on_terminal(),
+            progress,
             redacts: false,
         };
-        let progress = process.progress.clone();
-        // Without the handler a signal still ends the process, and never with 0.
-        _ = ctrlc::set_handler(move || {
-            progress.clear();
-            interrupt::undo_all(|| {
-                _ = writeln!(
-                    std::io::stderr(),
-                    "error: interrupted, so nothing was decided"
-                );
-                std::process::exit(Verdict::Undecided.exit_code().into());
-            });
-        });
-        // A panic's message may quote data, and the Parquet reader's are reported as damaged files.
-        std::panic::set_hook(Box::new(|panic| {
-            *LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner) = panic
-                .location()
-                .map(ToString::to_string)
-                .unwrap_or_default();
-        }));
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| command(&mut process))).unwrap_or_else(|_| {
-                Err(Error::new(format!(
-                    "Proofload has a bug at {}",
-                    LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner)
-                )))
-            });
+        let outcome = without_panic(|| command(&mut process));
         process.progress.clear();
         let verdict = outcome.unwrap_or_else(|error| {
             process.complain(&error);
@@ -64,36 +48,22 @@ impl Process {
         ExitCode::from(verdict.exit_code())
     }
 
-    /// Call it before anything is read under `config`.
-    pub fn begin(&mut self, config: &mut Config) {
-        config.engine = self
-            .common
-            .engine
-            .clone()
-            .map(Located::nowhere)
-            .or(config.engine.take());
+    /// Starts the engine for `config`. Call it before anything is read under that.
+    pub fn engine(&mut self, config: &mut Config) -> Result<Engine> {
+        if let Some(url) = &self.common.engine {
+            config.engine = Some(Located::nowhere(url.clone()));
+        }
         self.redacts = config.redacts_anything();
         self.progress.step("opening", "the source and the target");
-    }
-
-    pub fn engine(&mut self, config: &mut Config) -> Result<Engine> {
-        self.begin(config);
-        self.engine_reading(config, Vec::new())
-    }
-
-    pub fn engine_reading(&self, config: &Config, readable: Vec<PathBuf>) -> Result<Engine> {
-        let cluster = crate::connect::cluster(config)?;
-        let readable = if cluster.is_some() {
-            Vec::new()
-        } else {
-            readable
-        };
-        let memory_limit = self.common.memory_limit.map(|size| size.as_u64());
         Engine::start(Options {
-            memory_limit,
+            memory_limit: self.common.memory_limit.map(|size| size.as_u64()),
+            pairing_memory: if self.common.no_pairing {
+                Some(0)
+            } else {
+                None
+            },
             progress: self.progress.clone(),
-            readable,
-            cluster,
+            cluster: crate::connect::cluster(config)?,
         })
     }
 
@@ -117,4 +87,31 @@ impl Process {
             .and_then(|()| out.flush())
             .map_err(|cause| Error::new(format!("the report could not be written: {cause}")))
     }
+}
+
+fn exit_on_interrupt(progress: Progress) {
+    // Without the handler a signal still ends the process, and never with 0.
+    _ = ctrlc::set_handler(move || {
+        progress.clear();
+        interrupt::undo_all(|| {
+            _ = writeln!(
+                std::io::stderr(),
+                "error: interrupted, so nothing was decided"
+            );
+            std::process::exit(Verdict::Undecided.exit_code().into());
+        });
+    });
+}
+
+/// Turns a panic into an error that names only its place, since its message may quote data.
+fn without_panic(command: impl FnOnce() -> Result<Verdict>) -> Result<Verdict> {
+    let last_panic = || LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner);
+    std::panic::set_hook(Box::new(move |panic| {
+        *last_panic() = panic
+            .location()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+    }));
+    catch_unwind(AssertUnwindSafe(command))
+        .unwrap_or_else(|_| Err(Error::bug(format!("it failed at {}", last_panic()))))
 }

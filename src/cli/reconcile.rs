@@ -1,25 +1,29 @@
-//! `reconcile`
+//! The `reconcile` command line: its arguments, and what each subcommand does.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use super::arguments::{self, Common, ConfigArgument, EXIT_CODES, HtmlArgument};
 use super::process::Process;
-use super::{Common, ConfigArgument, EXIT_CODES, HtmlArgument, scaffold};
+use super::{example, manuals, scaffold, testpack};
 use crate::audit::{self, Draft};
 use crate::base::{Error, Located, Result, Sides};
-use crate::compare::{self, FindingSink, Rounds, Verdict};
+use crate::compare::{FindingSink, Verdict};
 use crate::config::Config;
-use crate::plan::{self, Account, Entry, Locations};
+use crate::plan::{Entry, Locations};
 use crate::report::{ClusterFindings, FindingsFile, Html};
+use crate::run::Rounds;
 use crate::testpack::Pack;
 
 /// Compares every value of a data migration
 #[derive(Parser)]
 #[command(name = "reconcile", version, max_term_width = 100)]
-#[command(after_help = format!("Example:\n  reconcile run --source old/ --target postgres://audit@new/shop\n\n{EXIT_CODES}"))]
+#[command(after_help = format!(
+    "Example:\n  reconcile run --source old/ --target postgres://audit@new/shop\n\n{EXIT_CODES}"
+))]
 pub struct Arguments {
     #[command(subcommand)]
     pub(super) command: Command,
@@ -31,18 +35,19 @@ pub struct Arguments {
 pub(super) enum Command {
     /// Compare source and target under the config's settings
     #[command(
-        after_help = "Examples:\n  reconcile run --table orders --findings findings.csv\n  reconcile run --source old.csv --target new.parquet --key order_id"
+        after_help = "Examples:\n  reconcile run --table orders --findings findings.csv\n  \
+                      reconcile run --source old.csv --target new.parquet --key order_id"
     )]
     Run(Run),
     /// Write a commented config from both catalogs
     #[command(
-        after_help = "Example:\n  reconcile init --source mysql://audit@old/shop --target postgres://audit@new/shop"
+        after_help = "Example:\n  reconcile init --source mysql://audit@old/shop \
+                      --target postgres://audit@new/shop"
     )]
     Init(scaffold::Init),
     /// Write a config from another tool's file
-    #[command(
-        after_help = "Example:\n  reconcile import mongopg mapping.yaml --source mongodb://old/shop --target postgres://new/shop"
-    )]
+    #[command(after_help = "Example:\n  reconcile import mongopg mapping.yaml \
+                      --source mongodb://old/shop --target postgres://new/shop")]
     Import(scaffold::Import),
     /// Run all five gates, and leave evidence for an approver
     #[command(after_help = "Example:\n  reconcile audit --pack packs/orders --out evidence")]
@@ -132,7 +137,7 @@ pub(super) struct Verify {
 }
 
 pub fn main() -> ExitCode {
-    let Arguments { command, common } = super::parse();
+    let Arguments { command, common } = arguments::parse();
     Process::run(common, |process| command.run(process))
 }
 
@@ -144,64 +149,75 @@ impl Command {
             Command::Import(arguments) => scaffold::import(process, arguments),
             Command::Audit(arguments) => audit(process, arguments),
             Command::Verify(arguments) => verify(process, arguments),
-            Command::Example { folder } => super::example::run(process, &folder),
-            Command::Manuals { share } => super::manuals::write(&share).map(|()| Verdict::Pass),
+            Command::Example { folder } => example::run(process, &folder, run_command),
+            Command::Manuals { share } => {
+                manuals::write(
+                    [Arguments::command(), testpack::Arguments::command()],
+                    &share,
+                )?;
+                Ok(Verdict::Pass)
+            }
         }
     }
 }
 
+/// Runs a command line of either program inside this process.
+fn run_command(process: &mut Process, line: &str) -> Result<Verdict> {
+    let words = line.split(' ');
+    if line.starts_with("reconcile") {
+        Arguments::parse_from(words).command.run(process)
+    } else {
+        testpack::Arguments::parse_from(words).command.run(process)
+    }
+}
+
 fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
-    let mut config = match (Sides {
-        source: arguments.source,
-        target: arguments.target,
-    })
-    .both()
-    {
-        Some(locations) => Config {
+    let mut config = match (arguments.source, arguments.target) {
+        (Some(source), Some(target)) => Config {
             redact: arguments.config.redact,
-            ..Config::between(locations, arguments.key)
+            ..Config::between(Sides { source, target }, arguments.key)
         },
-        None => arguments.config.load()?,
+        _ => arguments.config.load()?,
     };
     arguments.html.check()?;
-    process.begin(&mut config);
+    let engine = process.engine(&mut config)?;
     let only: Vec<_> = arguments.table.into_iter().map(Located::nowhere).collect();
     let locations = Locations::new(&config);
-    let entries = plan::plan(&locations, &only)?;
-    let speaks_for_all = only.is_empty() && (config.tables.is_empty() || config.every_source_table);
-    let account = speaks_for_all
-        .then(|| Account::take(&locations, &entries))
-        .transpose()?;
-    arguments
-        .findings
-        .iter()
-        .try_for_each(|path| check_not_an_input(path, &entries))?;
-    let engine = process.engine_reading(&config, compare::readable(&entries))?;
+    let (entries, account) = crate::run::plan_with_account(&locations, &only)?;
+    if let Some(path) = &arguments.findings {
+        check_not_an_input(path, &entries)?;
+    }
     let rounds = Rounds {
         count: arguments.recheck,
         pause: Duration::from_secs(arguments.recheck_pause),
     };
     let run = |sink: Option<&mut FindingSink>| {
-        compare::run(&engine, &config, &entries, account, rounds, sink)
+        crate::run::run(&engine, &config, &entries, account, rounds, sink)
     };
     let result = match (&arguments.findings, engine.cluster()) {
         (None, _) => run(None)?,
         (Some(path), None) => {
             let mut file = FindingsFile::create(path)?;
-            run(Some(&mut file)).and_then(|result| file.finish().map(|()| result))?
+            let result = run(Some(&mut file))?;
+            file.finish()?;
+            result
         }
         (Some(path), Some(session)) => {
             let mut folder = ClusterFindings::create(session.clone(), path.display().to_string())?;
-            run(Some(&mut folder)).and_then(|result| folder.finish().map(|()| result))?
+            let result = run(Some(&mut folder))?;
+            folder.finish()?;
+            result
         }
     };
     arguments.html.write(&result)?;
     process.report(&result)?;
-    result
+    for error in result
         .tables
         .iter()
         .filter_map(|table| table.error.as_ref())
-        .for_each(|error| process.complain(error));
+    {
+        process.complain(error);
+    }
     Ok(result.verdict)
 }
 
@@ -209,21 +225,24 @@ fn check_not_an_input(path: &Path, entries: &[Entry]) -> Result<()> {
     let Some(identity) = crate::connect::file_identity(path) else {
         return Ok(());
     };
-    let inputs = entries
+    for input in entries
         .iter()
         .filter_map(Entry::plan)
-        .flat_map(|plan| plan.inputs.iter());
-    if inputs
-        .flat_map(|input| &input.table.files)
-        .any(|file| file.identity() == identity)
+        .flat_map(|plan| plan.inputs.iter())
     {
-        Err(Error::file(
-            path,
-            "this file is being compared, so it is not overwritten",
-        ))
-    } else {
-        Ok(())
+        if input
+            .table
+            .files
+            .iter()
+            .any(|file| file.identity() == identity)
+        {
+            return Err(Error::file(
+                path,
+                "this file is being compared, so it is not overwritten",
+            ));
+        }
     }
+    Ok(())
 }
 
 fn audit(process: &mut Process, arguments: Audit) -> Result<Verdict> {
@@ -249,11 +268,13 @@ fn audit(process: &mut Process, arguments: Audit) -> Result<Verdict> {
         result.evidence = Some(draft.seal(&result, &result.html()?)?);
     }
     process.report(&result)?;
-    result
+    for error in result
         .tables
         .iter()
         .filter_map(|table| table.comparison.error.as_ref())
-        .for_each(|error| process.complain(error));
+    {
+        process.complain(error);
+    }
     Ok(result.verdict)
 }
 

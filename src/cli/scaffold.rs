@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::files::{check_new, write_new};
 use super::process::Process;
 use crate::base::{Result, Sides, count};
 use crate::compare::Verdict;
@@ -57,7 +58,7 @@ pub fn write(
         target,
         out,
     } = arguments;
-    super::check_new(&out)?;
+    check_new(&out)?;
     let mut config = Config::between(Sides { source, target }, Vec::new());
     let imported = imported
         .as_ref()
@@ -68,7 +69,7 @@ pub fn write(
         imported,
         &out,
     )?;
-    super::write_new(&out, &written.text)?;
+    write_new(&out, &written.text)?;
 
     let tables = count(written.tables as u64, "table");
     let mut summary = format!("Wrote {} with {tables}.\n", out.display());

@@ -7,8 +7,9 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::arguments::{self, Common, ConfigArgument, EXIT_CODES, HtmlArgument};
+use super::files::{check_new, write_new};
 use super::process::Process;
-use super::{Common, ConfigArgument, EXIT_CODES, HtmlArgument};
 use crate::base::{Error, Located, Result, count};
 use crate::compare::Verdict;
 use crate::config::Config;
@@ -78,7 +79,7 @@ pub(super) struct Generate {
 
 /// Runs the `testpack` program.
 pub fn main() -> ExitCode {
-    let Arguments { command, common } = super::parse();
+    let Arguments { command, common } = arguments::parse();
     Process::run(common, |process| command.run(process))
 }
 
@@ -134,7 +135,7 @@ fn generate(process: &mut Process, arguments: Generate) -> Result<Verdict> {
     let Generate { out, generation } = arguments;
     let mut config = generation.config.load()?;
     let path = out.join("pack.toml");
-    super::check_new(&path)?;
+    check_new(&path)?;
     if config.redacts_anything() {
         return Err(
             Error::new("a generated pack holds real values, and this config redacts some")
@@ -145,7 +146,7 @@ fn generate(process: &mut Process, arguments: Generate) -> Result<Verdict> {
     if cases.is_empty() {
         return Err(Error::new("no case could be generated").help("`testpack check` says why"));
     }
-    super::write_new(&path, &testpack::pack_text(generation.seed, cases.iter()))?;
+    write_new(&path, &testpack::pack_text(generation.seed, cases.iter()))?;
     process.print(&format!(
         "Wrote {} to {}.\n",
         count(cases.len() as u64, "case"),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{TableResult, Verdict};
+use super::result::{TableResult, Verdict};
 use crate::plan::Account;
 
 #[derive(Clone, Debug, Serialize)]
@@ -34,7 +34,8 @@ impl Coverage {
         coverage
     }
 
-    /// The worst of `verdicts`, and never PASS while any object is unread. Every overall verdict comes from here.
+    /// The worst of `verdicts`, and never PASS while any object is unread. Every overall verdict
+    /// comes from here.
     pub fn verdict(&self, verdicts: impl IntoIterator<Item = Verdict>) -> Verdict {
         let is_complete = self
             .objects
@@ -42,4 +43,15 @@ impl Coverage {
             .all(|account| account.unread().next().is_none());
         Verdict::of_all(verdicts).max(Verdict::pass_if(is_complete))
     }
+}
+
+/// What `reconcile run` reports.
+#[derive(Clone, Debug, Serialize)]
+pub struct RunResult {
+    pub format: u32,
+    pub verdict: Verdict,
+    pub tables: Vec<TableResult>,
+    pub account: Coverage,
+    pub tool: String,
+    pub engine: String,
 }

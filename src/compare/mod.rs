@@ -1,53 +1,61 @@
-//! A plan to SQL, findings and notes. It knows nothing of seeded errors.
+//! A plan to SQL and findings.
 //!
-//! `table` stages a plan. `sides` says what each side selects, through `matching`, the one place where equality
-//! becomes SQL. `join` pairs the rows, and `diff` reads back what differs.
+//! | step | where |
+//! |---|---|
+//! | read both sides, pair them, and stage what is left | `reading`, `table` |
+//! | resolve lookups, and give users' SQL its columns | `lookup`, `settings`, `side_view` |
+//! | say when two cells are the same | `matcher`, the one place where equality becomes SQL |
+//! | say what each side selects, and what is marked on a pair | `column`, `selection` |
+//! | join the sides, and count what differs | `join`, `scope`, `diff` |
+//! | read that back | `read_back`, `excused` |
+//!
+//! It compares a table's real rows, or many small *cases* at once, each under a number of its own.
+//! It does not know what a case is for: planted errors and rechecks both use them.
 
-mod base;
+mod cases;
+mod column;
 mod coverage;
 mod diff;
-mod excuses;
-mod found;
+mod excused;
+mod forms;
 mod join;
+mod listing;
 mod lookup;
-mod matching;
-mod merges;
-mod notes;
-mod recheck;
-mod remote;
+mod mark;
+mod matcher;
+mod mode;
+mod native;
+mod operand;
+mod raw_finding;
+mod read_back;
+mod reading;
 mod result;
-mod rows;
-mod run;
 mod scope;
+mod search;
+mod selection;
 mod settings;
-mod sides;
-mod spellings;
-mod staging;
-mod swallowed;
+mod side_view;
+mod spark;
 mod table;
+mod widen;
 
-pub use coverage::Coverage;
+pub use cases::CaseColumns;
+pub use coverage::{Coverage, RunResult};
 pub use diff::Diff;
-pub use found::RawFinding;
-pub use merges::ConvertLoss;
+pub use excused::count_excused;
+pub use listing::{Listing, ValueRoom};
+pub use mark::{Excuse, Mark};
+pub use matcher::{Matcher, same_in};
+pub use mode::{Mode, Purpose, identifying, is_compared};
+pub use operand::Operand;
+pub use raw_finding::RawFinding;
+pub use reading::SideRows;
 pub use result::{
-    ColumnCount, Counts, Excused, Finding, FindingKind, FindingSink, InputRead, KeyGroup, Recheck,
-    RunResult, Sink, TableResult, Verdict,
+    ColumnCount, Counts, Excused, Finding, FindingKind, FindingSink, InputRead, KeyGroup,
+    MAX_LISTED, Recheck, Sink, TableResult, Verdict, allowance_note,
 };
-pub use rows::{Evaluated, Pick};
-pub use run::{Rounds, judge, run, undecided, without_rows};
+pub use search::Pick;
 pub use settings::{Setting, compared_field};
-pub use sides::identifying;
-pub use staging::readable;
+pub use side_view::SideView;
+pub use spark::findings::findings_query;
 pub use table::StagedTable;
-
-/// What a comparison goes by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// Each setting replaces the agreement that it stands beside.
-    Settings,
-    /// As `Settings`, but with no `where`, to tell what a filter hides.
-    Unfiltered,
-    /// Every setting is off.
-    Agreement,
-}

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::base::{Error, RedactableText, Side, Sides};
+use crate::base::{Error, RedactableText, Result, Side, Sides, count};
 use crate::plan::Term;
 
 /// How many of a table's findings a report lists.
@@ -134,6 +134,13 @@ impl Finding {
             target: None,
             detail: None,
         }
+    }
+
+    pub fn add_detail(&mut self, more: &str) {
+        self.detail = Some(match self.detail.take() {
+            Some(detail) => format!("{detail}, {more}"),
+            None => more.to_owned(),
+        });
     }
 
     /// The table, or its `column`, is only in `side`.
@@ -270,28 +277,28 @@ impl TableResult {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct RunResult {
-    pub format: u32,
-    pub verdict: Verdict,
-    pub tables: Vec<TableResult>,
-    pub account: super::Coverage,
-    pub tool: String,
-    pub engine: String,
+/// The note for a table whose differing rows are few enough for `allow_differences`.
+pub fn allowance_note(allowed: u64, differing_rows: u64) -> Option<RedactableText> {
+    if differing_rows == 0 || differing_rows > allowed {
+        return None;
+    }
+    let rows = count(differing_rows, "differing row");
+    Some(format!("allow_differences = {allowed} lets {rows} pass.").into())
 }
 
 /// Takes every finding.
 pub trait Sink {
-    fn finding(&mut self, table: &str, finding: &Finding) -> crate::base::Result<()>;
+    fn finding(&mut self, table: &str, finding: &Finding) -> Result<()>;
 
-    /// Takes the findings among remote rows as a query for them, or gives false. It then gets only those listed.
-    fn query(&mut self, _query: &str) -> crate::base::Result<bool> {
+    /// Takes the findings among remote rows as a query for them. If it gives false, it gets only
+    /// those that are listed.
+    fn query(&mut self, _query: &str) -> Result<bool> {
         Ok(false)
     }
 }
 
-impl<F: FnMut(&str, &Finding) -> crate::base::Result<()>> Sink for F {
-    fn finding(&mut self, table: &str, finding: &Finding) -> crate::base::Result<()> {
+impl<F: FnMut(&str, &Finding) -> Result<()>> Sink for F {
+    fn finding(&mut self, table: &str, finding: &Finding) -> Result<()> {
         self(table, finding)
     }
 }

@@ -1,32 +1,14 @@
-//! The rows that a `where` or an agreement on dangling references keeps out of a comparison.
+//! The rows that a `where`, or an agreement on dangling references, keeps out of a comparison.
 
 use std::collections::BTreeMap;
 
-use super::FindingKind;
-use super::join::NO_FINDING;
-use super::matching::{all, same_in};
-use super::sides::Selection;
+use super::join::{FindingColumns, by_identity, has_finding, is_kind, kind_number, row_of};
+use super::result::FindingKind;
+use super::selection::{Filter, Selection};
 use crate::base::{Result, Side, Sides};
 use crate::engine::{Engine, Relation};
-
-/// A `where`, as the names of two flags that both sides select.
-#[derive(Clone)]
-pub struct Filter {
-    /// The row's own answer is not false.
-    pub meets: String,
-    /// Its answer is NULL.
-    pub is_null: String,
-}
-
-/// What a selection has for the rows that it leaves out.
-#[derive(Default)]
-pub struct ScopeFlags {
-    pub promise: Option<Filter>,
-    /// The one that the comparison goes by: the settings' own, or else the promise.
-    pub in_effect: Option<Filter>,
-    /// Each column under `dangling_is_dropped`, and the flag that its reference dangles.
-    pub dangling: Vec<(usize, String)>,
-}
+use crate::sql::{Condition, Expr, Join, Query, Table};
+use crate::stage::names::ROW_NO;
 
 #[derive(Default)]
 pub struct Scope {
@@ -40,92 +22,106 @@ pub struct Scope {
     pub null_findings: u64,
 }
 
-/// What stands after FROM for a side's rows whose key no row of either side brings into scope. It calls them `b`.
-fn outside(selection: &Selection, filter: &Filter, side: Side) -> String {
-    let (from, identity, meets) = (
-        &selection.matched.from,
-        selection.identity.join(", "),
-        &filter.meets,
-    );
-    let inside = |side: Side| format!("SELECT {identity} FROM {} WHERE {meets}", from[side]);
-    format!(
-        "(SELECT * FROM {} WHERE NOT {meets}) b ANTI JOIN ({} UNION ALL {}) i ON {}",
-        from[side],
-        inside(Side::Source),
-        inside(Side::Target),
-        same_in(&selection.identity, "b", "i")
+/// A side's rows whose key no row of either side brings into scope.
+fn outside(selection: &Selection, filter: Filter, side: Side) -> Table {
+    let sides = &selection.matched.sides;
+    let keys_inside = |side: Side| {
+        sides[side]
+            .select()
+            .columns(selection.identity.clone())
+            .filter(filter.meets.is_set())
+    };
+    let keys_inside = Query::union_all(Side::BOTH.map(keys_inside)).table();
+    by_identity(
+        selection,
+        &sides[side].filtered(!filter.meets.is_set()),
+        Join::Anti,
+        &keys_inside,
     )
 }
 
-/// `differing`, and an `extra` for each row of the target outside the promise, as `others = "absent"` asks.
-pub fn with_others(
-    engine: &Engine,
-    selection: &Selection,
-    differing: Relation,
-) -> Result<Relation> {
-    let Some(promise) = &selection.scope.promise else {
-        return Ok(differing);
+/// `found`, and an `extra` for each row of the target outside the promise, as `others = "absent"`
+/// asks.
+pub fn with_others(engine: &Engine, selection: &Selection, found: Relation) -> Result<Relation> {
+    let Some(promise) = selection.scope.promise else {
+        return Ok(found);
     };
-    let (name, extra) = (&differing.name, FindingKind::Extra as u8);
+    let one = || Expr::integer(1).bigint();
+    let extra = FindingColumns {
+        kind: kind_number(FindingKind::Extra),
+        rows: Sides {
+            source: Expr::null().bigint(),
+            target: ROW_NO.expr(),
+        },
+        row_counts: Sides::new(|_| one()),
+        weight: one(),
+        marks: selection.dialect.list([]),
+    };
     // A setting's `where` may have brought the row into scope, and found it extra already.
-    engine.materialize(&format!(
-        "SELECT * FROM {name} UNION ALL
-         SELECT {extra}, NULL, b.row_no, 1, 1, 1, {}, {} FROM {}
-         WHERE b.row_no NOT IN (SELECT t_row FROM {name} WHERE kind = {extra})",
-        selection.dialect.list(""),
-        selection
-            .identity
-            .iter()
-            .map(|name| format!("b.{name}"))
-            .collect::<Vec<_>>()
-            .join(", "),
-        outside(selection, promise, Side::Target),
-    ))
+    let known = found
+        .table
+        .select()
+        .column(row_of(Side::Target))
+        .filter(is_kind(FindingKind::Extra));
+    let others = extra
+        .select(
+            &outside(selection, promise, Side::Target),
+            &selection.identity,
+        )
+        .filter(!known.query().contains(ROW_NO));
+    engine.materialize(Query::union_all([found.table.select(), others]))
 }
 
 impl Scope {
-    /// `differing` is what the comparison of `selection` found.
+    /// `found` is the relation of findings of `selection`. `source_rows` counts those that pairing
+    /// dropped too, which no filter can have left out, since pairing drops none under a filter.
     pub fn count(
         engine: &Engine,
         selection: &Selection,
-        differing: &Relation,
+        found: &Table,
         source_rows: u64,
     ) -> Result<Scope> {
-        let (flags, from) = (&selection.scope, &selection.matched.from);
+        let flags = &selection.scope;
+        let sides = &selection.matched.sides;
         let mut scope = Scope {
             compared: source_rows,
             ..Scope::default()
         };
-        if let Some(promise) = &flags.promise {
+        if let Some(promise) = flags.promise {
             scope.unpromised =
                 Sides::try_new(|side| engine.count(&outside(selection, promise, side)))?;
         }
-        let mut not_yet_counted = Vec::new();
-        if let Some(filter @ Filter { meets, is_null }) = &flags.in_effect {
-            scope.compared -= match &flags.promise {
-                Some(promise) if promise.meets == *meets => scope.unpromised.source,
-                _ => engine.count(&outside(selection, filter, Side::Source))?,
+        let mut is_uncounted = Condition::Always;
+        if let Some(filter) = flags.in_effect {
+            scope.compared -= if flags.promise == Some(filter) {
+                scope.unpromised.source
+            } else {
+                engine.count(&outside(selection, filter, Side::Source))?
             };
-            let nulls = |side: Side| format!("(SELECT row_no FROM {} WHERE {is_null})", from[side]);
-            scope.null_findings = engine.count(&format!(
-                "{} WHERE kind <> {NO_FINDING} AND (s_row IN {} OR t_row IN {})",
-                differing.name,
-                nulls(Side::Source),
-                nulls(Side::Target)
-            ))?;
-            not_yet_counted.push(meets.clone());
+            let is_null = |side: Side| {
+                let rows = sides[side]
+                    .select()
+                    .column(ROW_NO)
+                    .filter(filter.is_null.is_set());
+                rows.query().contains(row_of(side))
+            };
+            let has_null = Condition::any(Side::BOTH.map(is_null));
+            scope.null_findings = engine.count(&found.filtered(has_finding().and(has_null)))?;
+            is_uncounted = filter.meets.is_set();
         }
         for (column, dangles) in &flags.dangling {
-            let dropped = engine.count(&format!(
-                "(SELECT * FROM {} WHERE {dangles} AND {}) b ANTI JOIN {} t ON {}",
-                from.source,
-                all(not_yet_counted.clone()),
-                from.target,
-                same_in(&selection.identity, "b", "t")
+            let dangling = sides
+                .source
+                .filtered(dangles.is_set().and(is_uncounted.clone()));
+            let dropped = engine.count(&by_identity(
+                selection,
+                &dangling,
+                Join::Anti,
+                &sides.target,
             ))?;
             scope.dropped.insert(*column, dropped);
             scope.compared -= dropped;
-            not_yet_counted.push(format!("NOT {dangles}"));
+            is_uncounted = is_uncounted.and(!dangles.is_set());
         }
         Ok(scope)
     }

@@ -1,10 +1,13 @@
 //! A table's SQL, bound to its columns: transforms, conversions and filters.
 
+use std::collections::BTreeSet;
+
 use crate::base::{Error, Result, Side, Sides};
 use crate::config::Sql;
 use crate::engine::{Engine, Expression, Node, ScopeColumn};
 use crate::plan::{ColumnPlan, Field, TablePlan};
-use crate::stage::SqlType;
+use crate::sql::SqlType;
+use crate::value::Type;
 
 /// Users' SQL for one side. `expression.columns` are positions in the plan's columns.
 #[derive(Clone)]
@@ -22,37 +25,46 @@ impl Setting {
     pub fn tree(&self, engine: &Engine, plan: &TablePlan, side: Side) -> Result<Node> {
         engine.tree(&self.written.text, &scope(plan, side), self.own)
     }
+
+    /// Lays `error` at the line of the config that has this SQL.
     pub fn blame(&self, error: Error) -> Error {
-        self.written
-            .text
-            .blame(error.within(format!("`{}` of {}", self.written.key, self.subject)))
+        blame(&self.written, &self.subject, error)
     }
 }
 
+fn blame(written: &Sql, subject: &str, error: Error) -> Error {
+    written
+        .text
+        .blame(error.within(format!("`{}` of {subject}", written.key)))
+}
+
+/// All the SQL of one table.
 #[derive(Clone)]
 pub struct Compiled {
+    /// For each column of the plan.
     pub transforms: Vec<Sides<Option<Setting>>>,
     pub converts: Vec<Option<Setting>>,
-    /// A side is `None` if it has no filter, or lacks a column that the filter names. All its rows are then in scope.
+    /// A side is `None` if it has no filter, or lacks a column that the filter names. All its rows
+    /// are then in scope.
     pub filters: Sides<Option<Setting>>,
     pub promised: Sides<Option<Setting>>,
 }
 
-/// The field whose values a column's side shows to settings and to the comparison: what a lookup takes, or its own.
+/// The field whose values a column's side shows to settings and to the comparison: what a lookup
+/// takes, or else its own.
 pub fn compared_field(column: &ColumnPlan, side: Side) -> Option<&Field> {
-    column.lookups[side]
+    let taken = column.lookups[side]
         .as_ref()
-        .and_then(|lookup| lookup.take())
-        .or(column.fields[side].as_ref())
+        .and_then(|lookup| lookup.take());
+    taken.or(column.fields[side].as_ref())
 }
 
 /// The columns that one side's SQL may name.
 fn scope(plan: &TablePlan, side: Side) -> Vec<ScopeColumn<'_>> {
     let mut scope = Vec::new();
     for column in &plan.columns {
-        let name = column.hidden_name.as_ref().unwrap_or(&column.name);
         scope.push(ScopeColumn {
-            name,
+            name: column.hidden_name.as_ref().unwrap_or(&column.name),
             layout: compared_field(column, side).map(|field| &field.layout),
         });
     }
@@ -60,36 +72,36 @@ fn scope(plan: &TablePlan, side: Side) -> Vec<ScopeColumn<'_>> {
 }
 
 /// `Ok(None)` if the SQL names a column that has no layout in `scope`.
-pub fn compile(
+fn compile(
     engine: &Engine,
     written: &Sql,
     subject: &str,
     scope: &[ScopeColumn],
-    own: Option<usize>,
+    column: Option<usize>,
 ) -> Result<Option<Setting>> {
-    let blame = |error: Error| {
-        written
-            .text
-            .blame(error.within(format!("`{}` of {subject}", written.key)))
-    };
-    let own = own.filter(|_| written.generic);
-    let parsed = engine.parse(&written.text, scope, own).map_err(blame)?;
-    let untyped = parsed.columns.iter().find(|&&index| {
-        scope[index]
-            .layout
-            .is_some_and(|layout| layout.value_type == crate::value::Type::Untyped)
-    });
-    let hint = |error: Error| match untyped
-        .filter(|_| error.help.is_none() && error.cause.to_string().contains("VARCHAR"))
-    {
-        Some(&index) => error.help(format!(
-            "{} is text until its section declares a `type`",
-            scope[index].name
-        )),
-        None => error,
-    };
-    let expression = engine.bind(&parsed, scope).map_err(hint).map_err(blame)?;
-    Ok(expression.map(|expression| Setting {
+    let own = if written.generic { column } else { None };
+    let parsed = engine
+        .parse(&written.text, scope, own)
+        .map_err(|error| blame(written, subject, error))?;
+    let bound = engine.bind(&parsed, scope).map_err(|error| {
+        let mut named = parsed.columns.iter().map(|&index| &scope[index]);
+        let untyped = named.find(|column| {
+            column
+                .layout
+                .is_some_and(|layout| layout.value_type == Type::Untyped)
+        });
+        let error = match untyped {
+            Some(column) if error.help.is_none() && error.cause.to_string().contains("VARCHAR") => {
+                error.help(format!(
+                    "{} is text until its section declares a `type`",
+                    column.name
+                ))
+            }
+            _ => error,
+        };
+        blame(written, subject, error)
+    })?;
+    Ok(bound.map(|expression| Setting {
         expression,
         written: written.clone(),
         subject: subject.to_owned(),
@@ -97,6 +109,7 @@ pub fn compile(
     }))
 }
 
+/// As [`compile`], for SQL that has to give a boolean.
 pub fn compile_filter(
     engine: &Engine,
     written: &Sql,
@@ -111,81 +124,106 @@ pub fn compile_filter(
     }
 }
 
+fn names_lacking_column(written: &Sql, side: Side) -> Error {
+    written.text.error(format!(
+        "`{}` names a column that the {side} lacks",
+        written.key
+    ))
+}
+
+struct Compiler<'a> {
+    engine: &'a Engine,
+    plan: &'a TablePlan,
+    scopes: Sides<Vec<ScopeColumn<'a>>>,
+}
+
+impl Compiler<'_> {
+    /// A transform or `convert` of the column `index`. One whose column has no partner is unused.
+    fn of_column(
+        &self,
+        written: Option<&Sql>,
+        index: usize,
+        side: Side,
+    ) -> Result<Option<Setting>> {
+        let column = &self.plan.columns[index];
+        let Some(written) = written.filter(|_| column.is_paired()) else {
+            return Ok(None);
+        };
+        let subject = format!("{}.{}", self.plan.name, column.name);
+        match compile(
+            self.engine,
+            written,
+            &subject,
+            &self.scopes[side],
+            Some(index),
+        )? {
+            Some(setting) => Ok(Some(setting)),
+            None => Err(names_lacking_column(written, side)),
+        }
+    }
+
+    /// A `where` that is written for both sides has to fit only one of them.
+    fn filters(&self, written: Sides<Option<&Sql>>) -> Result<Sides<Option<Setting>>> {
+        let compiled = Sides::try_new(|side| match written[side] {
+            Some(written) => {
+                compile_filter(self.engine, written, &self.plan.name, &self.scopes[side])
+            }
+            None => Ok(None),
+        })?;
+        for side in Side::BOTH {
+            if let (Some(written), None) = (written[side], &compiled[side])
+                && (written.key != "where" || compiled[side.other()].is_none())
+            {
+                return Err(names_lacking_column(written, side));
+            }
+        }
+        Ok(compiled)
+    }
+}
+
 impl Compiled {
     pub fn new(engine: &Engine, plan: &TablePlan) -> Result<Compiled> {
-        let scopes = Sides::new(|side| scope(plan, side));
-        let lacking = |written: &Sql, side: Side| {
-            written.text.error(format!(
-                "`{}` names a column that the {side} lacks",
-                written.key
-            ))
+        let compiler = Compiler {
+            engine,
+            plan,
+            scopes: Sides::new(|side| scope(plan, side)),
         };
-        let of_column = |written: Option<&Sql>, index: usize, side: Side| {
-            let column = &plan.columns[index];
-            let Some(written) = written.filter(|_| column.is_paired()) else {
-                return Ok(None);
-            };
-            let subject = format!("{}.{}", plan.name, column.name);
-            compile(engine, written, &subject, &scopes[side], Some(index))?
-                .map(Some)
-                .ok_or_else(|| lacking(written, side))
-        };
-        let filters = |written: Sides<Option<&Sql>>| {
-            let compiled = Sides::try_new(|side| {
-                written[side].map_or(Ok(None), |written| {
-                    compile_filter(engine, written, &plan.name, &scopes[side])
-                })
-            })?;
-            let unusable = |side: &Side| {
-                compiled[*side].is_none()
-                    && (written[*side].is_some_and(|own| own.key != "where")
-                        || compiled[side.other()].is_none())
-            };
-            match Side::BOTH
-                .into_iter()
-                .filter(unusable)
-                .find_map(|side| Some((written[side]?, side)))
-            {
-                Some((written, side)) => Err(lacking(written, side)),
-                None => Ok(compiled),
-            }
-        };
-        let columns = plan.columns.iter().enumerate();
+        let mut transforms = Vec::new();
+        for (index, column) in plan.columns.iter().enumerate() {
+            let written = &column.settings.transforms;
+            transforms.push(Sides::try_new(|side| {
+                compiler.of_column(written[side].as_ref(), index, side)
+            })?);
+        }
+        let mut converts = Vec::new();
+        for (index, column) in plan.columns.iter().enumerate() {
+            converts.push(compiler.of_column(column.convert(), index, Side::Source)?);
+        }
         Ok(Compiled {
-            transforms: columns
-                .clone()
-                .map(|(index, column)| {
-                    Sides::try_new(|side| {
-                        of_column(column.settings.transforms[side].as_ref(), index, side)
-                    })
-                })
-                .collect::<Result<_>>()?,
-            converts: columns
-                .map(|(index, column)| of_column(column.convert(), index, Side::Source))
-                .collect::<Result<_>>()?,
-            filters: filters(plan.settings.filters.each_ref().map(Option::as_ref))?,
-            promised: filters(Sides::new(|_| plan.promised_rows()))?,
+            transforms,
+            converts,
+            filters: compiler.filters(plan.settings.filters.each_ref().map(Option::as_ref))?,
+            promised: compiler.filters(Sides::new(|_| plan.promised_rows()))?,
         })
     }
 
-    pub fn on(&self, side: Side) -> impl Iterator<Item = &Setting> {
-        let converts = self
-            .converts
-            .iter()
+    /// The columns that any SQL of `side` names.
+    pub fn named_on(&self, side: Side) -> BTreeSet<usize> {
+        let mut settings: Vec<&Option<Setting>> =
+            self.transforms.iter().map(|sides| &sides[side]).collect();
+        settings.extend([&self.filters[side], &self.promised[side]]);
+        if side == Side::Source {
+            settings.extend(&self.converts);
+        }
+        settings
+            .into_iter()
             .flatten()
-            .filter(move |_| side == Side::Source);
-        self.transforms
-            .iter()
-            .filter_map(move |sides| sides[side].as_ref())
-            .chain(converts)
-            .chain(&self.filters[side])
-            .chain(&self.promised[side])
-    }
-
-    /// The columns that any SQL of this side names, in order.
-    pub fn named_on(&self, side: Side) -> std::collections::BTreeSet<usize> {
-        self.on(side)
             .flat_map(|setting| setting.expression.columns.iter().copied())
             .collect()
+    }
+
+    /// The columns that any SQL of either side names.
+    pub fn named(&self) -> BTreeSet<usize> {
+        &self.named_on(Side::Source) | &self.named_on(Side::Target)
     }
 }

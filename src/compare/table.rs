@@ -1,74 +1,204 @@
-//! A planned table with both sides staged: every row and column, unaltered.
+//! A planned table whose two sides have been read.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use chrono_tz::Tz;
 
-use super::lookup::StagedLookup;
-use super::settings::Compiled;
-use super::staging::{Failure, in_place, stage};
-use super::{InputRead, Setting};
-use crate::base::{Result, Side, Sides};
+use super::lookup::{LOST, StagedLookup};
+use super::mode::{Mode, Purpose, identifying};
+use super::reading::{self, Request, SideRows};
+use super::result::InputRead;
+use super::settings::{Compiled, Setting};
+use super::widen::wider_type;
+use crate::base::{Error, Result, Side, Sides, verbose};
 use crate::engine::{Engine, Staged};
-use crate::plan::{Entry, Field, LookupPlan, TablePlan};
-use crate::stage::SqlType;
-use crate::value::{Rule, SideRule, TextRole, Type, moment, number};
+use crate::pair::{ColumnUse, FirstFailure};
+use crate::plan::{ColumnPlan, Entry, Field, LookupPlan, TablePlan};
+use crate::sql::Expr;
+use crate::stage::ColumnSpec;
+use crate::value::{Rule, SideRule, TextRole, Value};
 
-/// What generated cases plant in a decimal that declares no limit.
-const PLANTED_WHOLE_DIGITS: i64 = 18;
+/// How many of the source's real references in a column find their row, and how many do not.
+#[derive(Clone, Copy, Default)]
+pub struct ReferenceCounts {
+    pub resolved: u64,
+    pub dangling: u64,
+}
 
 #[derive(Clone)]
 pub struct StagedTable {
     pub engine: Engine,
     pub plan: TablePlan,
-    pub rows: Sides<Staged>,
+    pub rows: Sides<SideRows>,
+    pub(super) purpose: Purpose,
+    /// Every row, with the columns that bear on which rows pair. `None` unless it was read for a
+    /// purpose that searches.
+    searchable: Option<Sides<Staged>>,
     pub(super) compiled: Compiled,
+    /// For each column of the plan.
     pub(super) lookups: Vec<Sides<Option<StagedLookup>>>,
     pub(super) references: Vec<Option<StagedLookup>>,
-    /// For each column: how many of the source's real references resolve, and how many dangle.
-    reference_counts: Vec<OnceLock<Result<(u64, u64)>>>,
+    reference_counts: Vec<OnceLock<Result<ReferenceCounts>>>,
 }
 
 impl StagedTable {
-    /// Finds the mistakes in every table's SQL before a row is staged.
+    /// Finds the mistakes in every table's SQL before a row is read.
     pub fn check_all(engine: &Engine, entries: &[Entry]) -> Result<()> {
-        entries
-            .iter()
-            .filter_map(Entry::plan)
-            .try_for_each(|plan| Compiled::new(engine, plan).map(drop))
+        for plan in entries.iter().filter_map(Entry::plan) {
+            Compiled::new(engine, plan)?;
+        }
+        Ok(())
     }
 
-    pub fn load(engine: &Engine, plan: &TablePlan) -> Result<StagedTable> {
+    pub fn load(engine: &Engine, plan: &TablePlan, purpose: Purpose) -> Result<StagedTable> {
         engine.progress().step("reading", &plan.name);
-        StagedTable::load_with(engine, plan, |side| {
-            let layouts: Vec<_> = plan
-                .fields(side)
-                .map(|field| field.layout.clone())
-                .collect();
-            Staged::in_place(engine, &in_place(plan, side)?, &layouts)
-        })
+        StagedTable::load_with(engine, plan, purpose, Sides::default())
     }
 
-    /// This table under `plan`, which differs only in reading its servers anew.
-    pub(super) fn with_inputs(&self, plan: &TablePlan) -> Result<StagedTable> {
-        let kept = |side: Side| {
-            plan.inputs[side]
-                .table
-                .server
-                .is_none()
-                .then(|| self.rows[side].clone())
-        };
-        // Whether any reference resolves is a fact about the whole table, not about the rows read again.
+    /// This table under `plan`, which differs only in reading its servers anew. A side that has
+    /// rows in `ready` is not read again.
+    pub fn reloaded(&self, plan: &TablePlan, ready: Sides<Option<&Staged>>) -> Result<StagedTable> {
         Ok(StagedTable {
+            // Whether any reference resolves is a fact about the whole table, and not about the
+            // rows that are read again.
             reference_counts: self.reference_counts.clone(),
-            ..StagedTable::load_with(&self.engine, plan, kept)?
+            ..StagedTable::load_with(&self.engine, plan, Purpose::Query, ready)?
         })
     }
 
-    /// It fails if any of its files has changed since it was opened. Call it after the last query.
+    /// Lets go of all its rows, for a table that is kept only to be [`StagedTable::reloaded`].
+    pub fn forget_rows(&mut self) -> Result<()> {
+        for side in Side::BOTH {
+            let specs: Vec<_> = self
+                .plan
+                .fields(side)
+                .map(|field| ColumnSpec::staged(&field.layout))
+                .collect();
+            self.rows[side] = SideRows::of_staged(Staged::write(&self.engine, &specs, |_| Ok(()))?);
+        }
+        self.searchable = None;
+        Ok(())
+    }
+
+    fn load_with(
+        engine: &Engine,
+        plan: &TablePlan,
+        purpose: Purpose,
+        ready: Sides<Option<&Staged>>,
+    ) -> Result<StagedTable> {
+        let started = Instant::now();
+        let compiled = Compiled::new(engine, plan)?;
+        let uses = reading::column_uses(plan, &compiled.named(), purpose);
+        let requests = Sides::new(|side| request(plan, side, &uses, purpose));
+        let rows = match reading::pairing_rules(engine, plan, &uses, purpose) {
+            Some(rules) => reading::stage_unpaired(engine, plan, &rules, &requests)?,
+            None => {
+                let failure = FirstFailure::default();
+                let stage = |side: Side| match ready[side] {
+                    Some(staged) => Ok(SideRows::of_staged(staged.clone())),
+                    None => requests[side].stage_all(engine, &failure),
+                };
+                Sides::concurrently(stage).transpose()?
+            }
+        };
+        let load = |lookup: &Option<LookupPlan>| match lookup {
+            Some(lookup) => StagedLookup::load(engine, lookup, purpose).map(Some),
+            None => Ok(None),
+        };
+        let mut table = StagedTable {
+            engine: engine.clone(),
+            plan: plan.clone(),
+            rows,
+            purpose,
+            searchable: None,
+            compiled,
+            lookups: Vec::new(),
+            references: Vec::new(),
+            reference_counts: vec![OnceLock::new(); plan.columns.len()],
+        };
+        for column in &plan.columns {
+            table
+                .lookups
+                .push(Sides::try_new(|side| load(&column.lookups[side]))?);
+            table.references.push(load(&column.references)?);
+        }
+        table.widen()?;
+        if matches!(purpose, Purpose::Search | Purpose::Query) {
+            let searchable = Sides::concurrently(|side| table.searchable_with(side, &[]));
+            table.searchable = Some(searchable.transpose()?);
+        }
+        verbose::step(&format!("loaded {}", plan.name), started);
+        Ok(table)
+    }
+
+    /// The columns that [`StagedTable::searchable`] has.
+    pub(super) fn searchable_columns(&self) -> BTreeSet<usize> {
+        let uses = reading::column_uses(&self.plan, &self.compiled.named(), self.purpose);
+        let mut wanted = BTreeSet::from_iter(identifying(&self.plan, Mode::Agreement));
+        for (index, column) in self.plan.columns.iter().enumerate() {
+            if uses[index] == ColumnUse::Watched || column.settings.any() {
+                wanted.insert(index);
+            }
+        }
+        wanted
+    }
+
+    /// Every row of `side`, with the columns of [`StagedTable::searchable`] and `more`.
+    pub fn searchable_with(&self, side: Side, more: &[usize]) -> Result<Staged> {
+        let mut wanted = self.searchable_columns();
+        wanted.extend(more);
+        let fields: Vec<&Field> = wanted
+            .iter()
+            .filter_map(|&index| self.plan.columns[index].fields[side].as_ref())
+            .collect();
+        self.every_row(side, &fields)
+    }
+
+    /// Restages the columns that SQL names, where the data has more digits than their usual type.
+    fn widen(&mut self) -> Result<()> {
+        for index in self.compiled.named() {
+            let wider = Sides::try_new(|side| match &self.plan.columns[index].fields[side] {
+                Some(field) => wider_type(&self.engine, &self.rows[side].judged, field.index),
+                None => Ok(None),
+            })?;
+            if wider.iter().all(Option::is_none) {
+                continue;
+            }
+            let mut plan = self.plan.clone();
+            for side in Side::BOTH {
+                if let (Some(field), Some(sql)) =
+                    (&mut plan.columns[index].fields[side], wider[side])
+                {
+                    field.layout.sql = sql;
+                }
+            }
+            // If the SQL does not take the wider type, those cells skip it, and are compared by
+            // the agreement.
+            let Ok(compiled) = Compiled::new(&self.engine, &plan) else {
+                continue;
+            };
+            for side in Side::BOTH.into_iter().filter(|side| wider[*side].is_some()) {
+                let layouts: Vec<_> = plan
+                    .fields(side)
+                    .map(|field| field.layout.clone())
+                    .collect();
+                self.rows[side].judged = self.rows[side].judged.restaged(&self.engine, &layouts)?;
+            }
+            self.plan = plan;
+            self.compiled = compiled;
+        }
+        Ok(())
+    }
+
+    /// Fails if any of its files has changed since it was opened. Call it after the last query.
     pub fn check_unchanged(&self) -> Result<()> {
-        let lookups = self.looked_up_tables().map(|(_, lookup, _)| &lookup.input);
+        let lookups = self
+            .looked_up_tables()
+            .map(|(_, lookup)| &lookup.plan.input);
         self.plan
             .inputs
             .iter()
@@ -76,223 +206,106 @@ impl StagedTable {
             .try_for_each(|input| input.table.check_unchanged())
     }
 
-    /// `ready` gives the rows of a side that needs no reading.
-    fn load_with(
-        engine: &Engine,
-        plan: &TablePlan,
-        ready: impl Fn(Side) -> Option<Staged> + Sync,
-    ) -> Result<StagedTable> {
-        let (compiled, failure) = (Compiled::new(engine, plan)?, Failure::default());
-        let named = Sides::new(|side| compiled.named_on(side));
-        let fields = |side: Side| {
-            let named = &named[side];
-            plan.columns
-                .iter()
-                .enumerate()
-                .filter_map(move |(index, column)| {
-                    let matters = column.is_promised()
-                        || column.settings.any()
-                        || named.contains(&index)
-                        || plan.key.contains(&index);
-                    Some((column.fields[side].as_ref()?, matters))
-                })
-        };
-        let read = |side: Side| {
-            ready(side).map_or_else(
-                || stage(engine, &plan.inputs[side], fields(side), &failure),
-                Ok,
-            )
-        };
-        let rows = Sides::concurrently(read).transpose()?;
-        let load = |lookup: &Option<LookupPlan>| {
-            lookup
-                .as_ref()
-                .map(|lookup| StagedLookup::load(engine, lookup))
-                .transpose()
-        };
-        let mut table = StagedTable {
-            lookups: plan
-                .columns
-                .iter()
-                .map(|column| Sides::try_new(|side| load(&column.lookups[side])))
-                .collect::<Result<_>>()?,
-            references: plan
-                .columns
-                .iter()
-                .map(|column| load(&column.references))
-                .collect::<Result<_>>()?,
-            reference_counts: plan.columns.iter().map(|_| OnceLock::new()).collect(),
-            engine: engine.clone(),
-            plan: plan.clone(),
-            rows,
-            compiled,
-        };
-        table.widen()?;
-        Ok(table)
+    /// Whether either side's rows stay in a cluster.
+    pub fn is_remote(&self) -> bool {
+        self.rows.iter().any(SideRows::is_remote)
     }
 
-    /// Restages the columns that settings name, where the data has more digits than their usual SQL type.
-    fn widen(&mut self) -> Result<()> {
-        let named: Vec<usize> = Side::BOTH
-            .into_iter()
-            .flat_map(|side| self.compiled.named_on(side))
-            .collect();
-        for index in std::collections::BTreeSet::from_iter(named) {
-            let mut plan = self.plan.clone();
-            let wider = Sides::try_new(|side| {
-                plan.columns[index].fields[side]
-                    .as_ref()
-                    .map_or(Ok(None), |field| self.wider_type(side, field))
-            })?;
-            for side in Side::BOTH {
-                plan.columns[index].fields[side]
-                    .iter_mut()
-                    .zip(wider[side])
-                    .for_each(|(field, sql)| field.layout.sql = sql);
-            }
-            // If the SQL does not take the wider type, those cells skip it and are compared by the agreement.
-            let Some(compiled) = wider
+    pub fn row_count(&self, side: Side) -> u64 {
+        self.rows[side].totals.rows
+    }
+
+    /// How many of a field's cells are neither NULL nor absent.
+    pub fn filled(&self, side: Side, field: &Field) -> u64 {
+        self.rows[side].totals.filled[field.index]
+    }
+
+    /// Every row of each side, with at least its key and each column that has a setting, that SQL
+    /// names, or that is looked up.
+    pub fn searchable(&self) -> Result<&Sides<Staged>> {
+        self.searchable
+            .as_ref()
+            .ok_or_else(|| Error::bug("a table was searched that was not read for that"))
+    }
+
+    /// Every row of `side`, with at least the cells of `fields`.
+    pub fn every_row(&self, side: Side, fields: &[&Field]) -> Result<Staged> {
+        let columns: Vec<usize> = fields.iter().map(|field| field.index).collect();
+        if let Some(searchable) = &self.searchable
+            && columns
                 .iter()
-                .any(Option::is_some)
-                .then(|| Compiled::new(&self.engine, &plan).ok())
-                .flatten()
-            else {
-                continue;
-            };
-            for side in Side::BOTH.into_iter().filter(|side| wider[*side].is_some()) {
-                self.rows[side] = self.rows[side].restaged(
-                    &self.engine,
-                    &plan
-                        .fields(side)
-                        .map(|field| field.layout.clone())
-                        .collect::<Vec<_>>(),
-                )?;
-            }
-            (self.plan, self.compiled) = (plan, compiled);
+                .all(|&index| searchable[side].columns[index].presence.is_staged())
+        {
+            return Ok(searchable[side].clone());
         }
-        Ok(())
+        self.rows[side].every_row(&self.engine, &columns)
     }
 
-    fn wider_type(&self, side: Side, field: &Field) -> Result<Option<SqlType>> {
-        let (rows, layout) = (&self.rows[side], &field.layout);
-        if rows.columns[field.index].stats.unrepresentable == 0 {
-            return Ok(None);
-        }
-        let (mut whole, mut fractions, mut finer, mut in_range) =
-            (PLANTED_WHOLE_DIGITS, Vec::new(), false, true);
-        rows.each(&self.engine, &[field.index], "", |_, cells| {
-            for value in cells.iter().map(|cell| layout.interpret(cell)) {
-                if let Some(exact) = value.decimal() {
-                    whole = Some(number::whole_digits(&exact))
-                        .filter(|digits| *digits <= 29)
-                        .map_or(whole, |digits| whole.max(digits));
-                    fractions.extend(
-                        Some(number::fraction_digits(&exact))
-                            .filter(|digits| !fractions.contains(digits)),
-                    );
-                } else if let Some(nanos) = value.wall_nanos() {
-                    finer |= nanos % moment::MICROSECOND != 0;
-                    in_range &= i64::try_from(nanos).is_ok();
-                }
-            }
-            Ok(true)
-        })?;
-        let scale = fractions
-            .into_iter()
-            .filter(|digits| whole + digits <= SqlType::MAX_DIGITS.into())
-            .max()
-            .unwrap_or(0) as u8;
-        Ok(match layout.sql {
-            SqlType::OPEN_DECIMAL if scale > 9 => Some(SqlType::Decimal {
-                precision: SqlType::MAX_DIGITS,
-                scale,
-            }),
-            SqlType::Integer
-                if layout.value_type == Type::WHOLE && whole > PLANTED_WHOLE_DIGITS =>
-            {
-                Some(SqlType::Decimal {
-                    precision: SqlType::MAX_DIGITS,
-                    scale: 0,
-                })
-            }
-            SqlType::Timestamp if finer && in_range => Some(SqlType::TimestampNanos),
-            _ => None,
-        })
+    /// Visits the stored cells of `field`, in no order.
+    pub fn for_each_cell(
+        &self,
+        side: Side,
+        field: &Field,
+        mut visit: impl FnMut(&Value) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.rows[side].for_each_cell(&self.engine, &[field.index], |_, cell| visit(cell))
     }
 
-    /// Where a column's source values point, for `dangling_is_null`.
-    pub(super) fn referenced(&self, index: usize) -> Option<&StagedLookup> {
+    /// The table that a column's source values point into, for agreements on dangling references.
+    pub fn referenced(&self, index: usize) -> Option<&StagedLookup> {
         self.references[index]
             .as_ref()
             .or(self.lookups[index].source.as_ref())
     }
 
-    /// How many of the source's references resolve, and how many dangle.
-    pub(super) fn reference_counts(&self, index: usize) -> Result<(u64, u64)> {
-        let count = || {
-            let Some((lookup, field)) = self
-                .referenced(index)
-                .zip(self.plan.columns[index].fields.source.as_ref())
-            else {
-                return Ok((0, 0));
-            };
-            let resolved = lookup.resolve(&self.engine, &self.rows.source, field)?;
-            let counts = self.engine.numbers(&format!(
-                "SELECT count_if(NOT lost), count_if(lost) FROM {}",
-                resolved.name
-            ))?;
-            Ok(counts
-                .first()
-                .map_or((0, 0), |[found, lost]| (*found, *lost)))
-        };
-        self.reference_counts[index].get_or_init(count).clone()
+    pub fn lookup(&self, index: usize, side: Side) -> Option<&StagedLookup> {
+        self.lookups[index][side].as_ref()
     }
 
-    /// The columns under `dangling_is_dropped`. Like `dangling_is_null`, it excuses nothing if no reference resolves.
-    pub(super) fn dropping_columns(&self) -> Result<Vec<usize>> {
-        let agreed = (0..self.plan.columns.len())
-            .filter(|&index| self.plan.columns[index].dangling_is_dropped());
-        agreed
-            .filter_map(|index| {
-                self.reference_counts(index)
-                    .map(|(resolved, _)| (resolved > 0).then_some(index))
-                    .transpose()
-            })
-            .collect()
+    pub fn reference_counts(&self, index: usize) -> Result<ReferenceCounts> {
+        self.reference_counts[index]
+            .get_or_init(|| self.count_references(index))
+            .clone()
     }
 
-    /// Some values that a side of the column can hold and find a row for.
-    pub fn reference_values(
-        &self,
-        index: usize,
-        side: Side,
-        most: usize,
-    ) -> Result<Vec<crate::value::Value>> {
-        let lookup = if side == Side::Source {
-            self.lookups[index]
-                .source
-                .as_ref()
-                .or(self.references[index].as_ref())
-        } else {
-            self.lookups[index].target.as_ref()
+    fn count_references(&self, index: usize) -> Result<ReferenceCounts> {
+        let (Some(lookup), Some(field)) = (
+            self.referenced(index),
+            &self.plan.columns[index].fields.source,
+        ) else {
+            return Ok(ReferenceCounts::default());
         };
-        lookup.map_or(Ok(Vec::new()), |lookup| {
-            lookup.some_matches(&self.engine, most)
-        })
+        // Pairing keeps every cell of a column that is looked up.
+        let looked_up = lookup.resolve(&self.engine, &self.rows.source.judged, field)?;
+        let counts =
+            [!LOST.is_set(), LOST.is_set()].map(|which| Expr::from(which).apply("count_if"));
+        let counts = self
+            .engine
+            .numbers(looked_up.table.select().columns(counts))?;
+        let [resolved, dangling] = counts.first().copied().unwrap_or_default();
+        Ok(ReferenceCounts { resolved, dangling })
+    }
+
+    /// The columns under `dangling_is_dropped`. Like `dangling_is_null`, that excuses nothing if no
+    /// reference resolves.
+    pub fn dropping_columns(&self) -> Result<Vec<usize>> {
+        let mut columns = Vec::new();
+        for (index, column) in self.plan.columns.iter().enumerate() {
+            if column.dangling_is_dropped() && self.reference_counts(index)?.resolved > 0 {
+                columns.push(index);
+            }
+        }
+        Ok(columns)
     }
 
     /// Each table that a lookup or reference reads, with the name of its column.
-    pub fn looked_up_tables(&self) -> impl Iterator<Item = (&str, &LookupPlan, &Staged)> {
+    pub fn looked_up_tables(&self) -> impl Iterator<Item = (&str, &StagedLookup)> {
         self.plan
             .column_names()
-            .zip(&self.lookups)
-            .zip(&self.references)
-            .flat_map(|((name, lookups), references)| {
-                lookups
-                    .iter()
-                    .chain([references])
-                    .flatten()
-                    .map(move |lookup| (name, &lookup.plan, &lookup.rows))
+            .enumerate()
+            .flat_map(|(index, name)| {
+                let lookups = self.lookups[index].iter().chain([&self.references[index]]);
+                lookups.flatten().map(move |lookup| (name, lookup))
             })
     }
 
@@ -304,52 +317,86 @@ impl StagedTable {
         self.compiled.converts[index].as_ref()
     }
 
-    /// The rule for a column's values once any `convert` has applied.
-    pub fn agreed_rule(&self, index: usize) -> Cow<'_, Rule> {
-        let mut rule = Cow::Borrowed(&self.plan.columns[index].rule);
-        if self.convert(index).is_some() {
-            rule.to_mut().sides.source = SideRule {
-                zone: Tz::UTC,
-                text: TextRole::Column,
-            };
-            rule.to_mut().documents = false;
-        }
-        rule
-    }
-
+    /// The `where` of the settings.
     pub fn filter(&self, side: Side) -> Option<&Setting> {
         self.compiled.filters[side].as_ref()
     }
 
+    /// The `where` of the agreement.
     pub fn promise(&self, side: Side) -> Option<&Setting> {
         self.compiled.promised[side].as_ref()
     }
 
+    /// The rule for a column's values once any `convert` has applied.
+    pub fn agreed_rule(&self, index: usize) -> Cow<'_, Rule> {
+        let mut rule = Cow::Borrowed(&self.plan.columns[index].rule);
+        if self.convert(index).is_some() {
+            use_for_result(rule.to_mut(), Side::Source);
+        }
+        rule
+    }
+
     /// Whether the comparison under the settings can differ from that under the agreement.
     pub fn has_settings(&self) -> bool {
-        let of_column = |column: &crate::plan::ColumnPlan| {
+        let has_any = |column: &ColumnPlan| {
             column.settings.any() || column.ignored.is_some() && column.is_promised()
         };
         self.plan.settings.allowed() > 0
             || self.compiled.filters.iter().any(Option::is_some)
-            || self.plan.columns.iter().any(of_column)
+            || self.plan.columns.iter().any(has_any)
     }
 
     pub fn inputs_read(&self) -> Sides<InputRead> {
         Sides::new(|side| {
             let input = &self.plan.inputs[side];
-            let each = input
-                .nested
-                .as_ref()
-                .filter(|nested| nested.each.levels() > 0)
-                .map(|nested| nested.each.to_string());
+            let each = input.nested.as_ref().map(|nested| &nested.each);
             InputRead {
                 object: input.table.label.clone(),
-                each,
+                each: each
+                    .filter(|each| each.levels() > 0)
+                    .map(ToString::to_string),
                 server: input.table.server.clone(),
                 as_of: input.table.as_of.clone(),
-                rows: self.rows[side].rows,
+                rows: self.row_count(side),
             }
         })
     }
+}
+
+/// Changes `rule` for a side whose values are the results of SQL. Those are in UTC, and have no
+/// absent field and no ObjectId, so they are compared as a table's cells are.
+pub(super) fn use_for_result(rule: &mut Rule, side: Side) {
+    rule.sides[side] = SideRule {
+        zone: Tz::UTC,
+        text: TextRole::Column,
+    };
+    rule.documents = false;
+}
+
+fn request<'a>(
+    plan: &'a TablePlan,
+    side: Side,
+    uses: &[ColumnUse],
+    purpose: Purpose,
+) -> Request<'a> {
+    let mut request = Request {
+        input: &plan.inputs[side],
+        fields: Vec::new(),
+        is_seen_by_sql: Vec::new(),
+        matters: Vec::new(),
+        purpose,
+    };
+    for (index, column) in plan.columns.iter().enumerate() {
+        let Some(field) = &column.fields[side] else {
+            continue;
+        };
+        let is_watched = uses[index] == ColumnUse::Watched;
+        let is_in_key = plan.key.is_empty() || plan.key.contains(&index);
+        request.fields.push(field);
+        request.is_seen_by_sql.push(is_watched || is_in_key);
+        request
+            .matters
+            .push(column.is_promised() || column.settings.any() || is_watched);
+    }
+    request
 }

@@ -15,7 +15,7 @@ use toml_parser::lexer::TokenKind;
 use wildmatch::WildMatch;
 
 pub use agreement::Agreement;
-pub use column::{ColumnConfig, ColumnSettings, Lookup, Reference};
+pub use column::{ColumnConfig, ColumnSettings, Reference};
 pub use file_format::FileFormat;
 pub use sql::Sql;
 pub use table::{Others, TableAgreement, TableConfig, TableSettings, Unpivot};

@@ -1,56 +1,65 @@
-//! From a config's `source` or `target` to a connection.
+//! Opens a config's `source` or `target`, with the connector that its scheme or file calls for.
 
 use std::sync::Arc;
 
-use percent_encoding::percent_decode_str;
-
+use super::url::Url;
 use super::{Connection, embedded, file, mongodb, mysql, postgres, spark};
-use crate::base::{Error, Located, Result, Side, UrlParts, secrets};
+use crate::base::{Error, Located, Result, Side};
 use crate::config::Config;
 
 /// Schemes of storage that only a cluster can read.
-const CLUSTER_PATHS: [&str; 9] = [
+const CLUSTER_SCHEMES: [&str; 9] = [
     "file", "hdfs", "s3", "s3a", "gs", "abfs", "abfss", "wasbs", "dbfs",
 ];
 
+/// The URL of the config's `engine` with its variables expanded, if it names one.
 fn engine_url(config: &Config) -> Result<Option<String>> {
-    let url = |written: &Located<String>| match with_environment(written)
-        .map_err(|error| written.blame(error))?
-    {
-        url if url.starts_with("sc://") => Ok(url),
-        _ => Err(written
-            .error("an engine is the URL of a Spark Connect server")
-            .help("write sc://host:port")),
+    let Some(written) = &config.engine else {
+        return Ok(None);
     };
-    config.engine.as_ref().map(url).transpose()
+    let url = expand_variables(written).map_err(|error| written.blame(error))?;
+    if !url.starts_with("sc://") {
+        return Err(written
+            .error("an engine is the URL of a Spark Connect server")
+            .help("write sc://host:port"));
+    }
+    Ok(Some(url))
 }
 
 /// The session of the config's `engine`, if it names one.
 pub fn cluster(config: &Config) -> Result<Option<Arc<spark::Session>>> {
-    engine_url(config)?
-        .map(|url| spark::shared(&url).map_err(|error| error.within("engine")))
-        .transpose()
+    let Some(url) = engine_url(config)? else {
+        return Ok(None);
+    };
+    let session = spark::shared(&url).map_err(|error| error.within("engine"))?;
+    Ok(Some(session))
 }
 
+/// The session of the config's `engine`, for a `location` that cannot be read without one.
+fn required_cluster(config: &Config, location: &Located<String>) -> Result<Arc<spark::Session>> {
+    cluster(config)?.ok_or_else(|| {
+        location
+            .error("only a cluster can read this")
+            .help("set engine = \"sc://…\"")
+    })
+}
+
+/// Connects to the config's location for `side`.
 pub fn connect(config: &Config, side: Side) -> Result<Arc<dyn Connection>> {
     super::tls::choose_provider();
     let written = &config.locations[side];
-    let location = with_environment(written).map_err(|error| written.blame(error))?;
-    let in_cluster = || {
-        cluster(config)?.ok_or_else(|| {
-            written
-                .error("only a cluster can read this")
-                .help("set engine = \"sc://…\"")
-        })
-    };
+    let location = expand_variables(written).map_err(|error| written.blame(error))?;
     let connection: Result<Arc<dyn Connection>> = match location.split_once("://") {
+        // The engine's own catalog is read in the engine's session, so its rows stay there.
         Some(("sc", _)) if engine_url(config)?.as_ref() == Some(&location) => {
-            spark::catalog(in_cluster()?)
+            spark::catalog(required_cluster(config, written)?)
         }
         Some(("sc", _)) => spark::open(&location).and_then(spark::catalog),
-        Some((scheme, _)) if scheme.starts_with("jdbc:") => spark::jdbc(in_cluster()?, &location),
-        Some((scheme, _)) if CLUSTER_PATHS.contains(&scheme) => {
-            spark::paths(in_cluster()?, &location)
+        Some((scheme, _)) if scheme.starts_with("jdbc:") => {
+            spark::jdbc(required_cluster(config, written)?, &location)
+        }
+        Some((scheme, _)) if CLUSTER_SCHEMES.contains(&scheme) => {
+            spark::paths(required_cluster(config, written)?, &location)
         }
         Some(("postgres" | "postgresql", _)) => Url::parse(&location).and_then(postgres::connect),
         Some(("mongodb" | "mongodb+srv", _)) => {
@@ -64,9 +73,9 @@ pub fn connect(config: &Config, side: Side) -> Result<Arc<dyn Connection>> {
 }
 
 fn unknown_scheme(scheme: &str) -> Error {
-    const KNOWN: &str = "use postgres://…, mysql://…, mongodb://…, sc://…, or the path of a folder, a data file, \
-        or a SQLite or DuckDB file";
-    // Anything else before a `://` may be a login.
+    const HELP: &str = "use postgres://…, mysql://…, mongodb://…, sc://…, \
+                        or the path of a folder, a data file, or a SQLite or DuckDB file";
+    // Only a plain word is quoted, since anything else before a `://` may be a login.
     let is_a_word = scheme
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || c == '+');
@@ -75,108 +84,72 @@ fn unknown_scheme(scheme: &str) -> Error {
     } else {
         String::new()
     };
-    Error::new(format!("unknown kind of location{named}")).help(KNOWN)
+    Error::new(format!("unknown kind of location{named}")).help(HELP)
 }
 
-/// `location` is `written` with its variables read.
+/// Opens a location that is not a URL: a database file, a data file or a folder.
+///
+/// `location` is `written` with its variables expanded.
 fn open_path(
     config: &Config,
     written: &Located<String>,
     location: &str,
 ) -> Result<Arc<dyn Connection>> {
     let path = config.folder.join(location);
-    // Text that is no URL and names no file may be a login in another tool's spelling, so it is not quoted.
-    if !path.exists() && location.contains(['@', ':', '=']) {
-        let error = written.error("there is no such file, and this is not a URL");
-        return Err(error.help("a connection is written as postgres://user@host/database"));
-    } else if !path.exists() && location != written.value {
-        return Err(written.error(format!(
-            "`{written}` names no file or folder, and is not a URL"
-        )));
+    // Text that is no URL and names no file may be a login in another tool's spelling, such as
+    // `user/password@host`. So neither of these errors quotes it, nor the value of a variable.
+    if !path.exists() {
+        if location.contains(['@', ':', '=']) {
+            let error = written.error("there is no such file, and this is not a URL");
+            return Err(error.help("a connection is written as postgres://user@host/database"));
+        }
+        if location != written.value {
+            return Err(written.error(format!(
+                "`{written}` names no file or folder, and is not a URL"
+            )));
+        }
     }
     embedded::connect(&path).unwrap_or_else(|| file::connect(path))
 }
 
-fn with_environment(written: &str) -> Result<String> {
-    let (mut location, mut rest) = (String::new(), written);
+/// Replaces each `${NAME}` with the value of that environment variable, which must not be empty.
+fn expand_variables(written: &str) -> Result<String> {
+    let mut expanded = String::new();
+    let mut rest = written;
     while let Some((before, after)) = rest.split_once("${") {
-        let (name, after) = after
-            .split_once('}')
-            .ok_or_else(|| Error::new("`${` has no closing `}`"))?;
-        let unset = || {
-            Error::new(format!(
-                "the environment variable {name} is not set, or is empty"
-            ))
+        let Some((name, after)) = after.split_once('}') else {
+            return Err(Error::new("`${` has no closing `}`"));
         };
-        location += before;
-        location += &std::env::var(name)
-            .ok()
-            .filter(|value| !value.is_empty())
-            .ok_or_else(unset)?;
+        let value = std::env::var(name).unwrap_or_default();
+        if value.is_empty() {
+            return Err(Error::new(format!(
+                "the environment variable {name} is not set, or is empty"
+            )));
+        }
+        expanded += before;
+        expanded += &value;
         rest = after;
     }
-    Ok(location + rest)
+    Ok(expanded + rest)
 }
 
-/// A database URL, decoded.
-pub struct Url {
-    pub user: Option<String>,
-    pub password: Option<String>,
-    /// Host and port, each empty where it was left out.
-    pub hosts: Vec<(String, String)>,
-    pub database: Option<String>,
-    pub parameters: Vec<(String, String)>,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Url {
-    pub fn parameter(&self, name: &str) -> Option<&str> {
-        self.parameters
-            .iter()
-            .rfind(|(each, _)| each == name)
-            .map(|(_, value)| value.as_str())
+    #[test]
+    fn a_scheme_that_may_be_a_login_is_not_quoted() {
+        assert!(unknown_scheme("oracle").to_string().contains("`oracle`"));
+        assert!(
+            !unknown_scheme("me:hunter2@x")
+                .to_string()
+                .contains("hunter2")
+        );
     }
 
-    /// The error for a parameter that is not among `known`.
-    pub fn unsupported<'a>(&self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
-        let mut earlier = self.parameters.iter().take_while(|(each, _)| each != name);
-        // In `password=a&b=c`, `b` may be part of the password.
-        let cause = match earlier.any(|(each, _)| secrets::is_secret_parameter(each)) {
-            true => {
-                "a connection parameter after the password is not supported (in a password, write & as %26)".to_owned()
-            }
-            false => format!("the connection parameter `{name}` is not supported"),
-        };
-        Error::unknown(cause, name, known)
-    }
-
-    fn parse(url: &str) -> Result<Url> {
-        let malformed = |cause: &str| {
-            Error::new(format!("the URL {cause}"))
-                .help("in a user or password, write @ as %40, / as %2F, ? as %3F and % as %25")
-        };
-        let decode = |part: &str| {
-            percent_decode_str(part)
-                .decode_utf8()
-                .map(String::from)
-                .map_err(|_| malformed("is not UTF-8"))
-        };
-        let given =
-            |part: Option<&str>| part.filter(|part| !part.is_empty()).map(decode).transpose();
-        let parts = UrlParts::split(url).map_err(malformed)?;
-        let host = |(name, port): (&str, &str)| {
-            Ok((decode(name.trim_matches(['[', ']']))?, port.to_owned()))
-        };
-        let parameter = |(name, value): &(&str, &str)| Ok((decode(name)?, decode(value)?));
-        Ok(Url {
-            user: given(parts.user)?,
-            password: given(parts.password)?,
-            hosts: parts.hosts_and_ports().map(host).collect::<Result<_>>()?,
-            database: given(parts.database)?,
-            parameters: parts
-                .parameters
-                .iter()
-                .map(parameter)
-                .collect::<Result<_>>()?,
-        })
+    #[test]
+    fn only_a_dollar_with_braces_is_a_variable() {
+        assert_eq!(expand_variables("a$b{c}").unwrap(), "a$b{c}");
+        assert!(expand_variables("a${b").is_err());
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::runtime::Runtime;
 
-use crate::base::{Error, Limits, Result};
+use crate::base::{Error, ErrorKind, Limits, Result};
 
 /// How long a server may take to accept a connection.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -40,6 +40,7 @@ pub async fn with_stall_timeout<T>(answer: impl Future<Output = T>) -> Result<T>
             "the server stalled: it sent nothing for {seconds} seconds"
         ))
         .help("if it is only slow, raise --timeout")
+        .of_kind(ErrorKind::Connection)
     })
 }
 

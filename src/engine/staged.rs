@@ -1,205 +1,266 @@
 //! Rows in the engine, and reading them back as they were stored.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::Int64Type;
+use arrow::datatypes::{DataType, Int64Type};
+use bigdecimal::ToPrimitive;
 
-use super::{Engine, Relation, literal};
-use crate::base::{Error, Result};
-use crate::stage::{BatchWriter, InPlace, Layout, NOT_STORED, SqlType};
+use super::handle::{Engine, Relation};
+use super::spark;
+use crate::base::{Block, Error, Result};
+use crate::rows::{Encoder, RowNumber};
+use crate::sql::{Condition, Expr, Query, Select, Table};
+use crate::stage::names::{self, CASE_NO, ROW_NO};
+use crate::stage::{BatchWriter, ColumnSpec, Layout, Presence};
 use crate::value::{ColumnStats, Kind, Kinds, Value};
 
 /// Above any number that Spark gives a row, with up to 2²⁷ partitions.
-const PAST_REMOTE_ROWS: u64 = 1 << 60;
+const PAST_REMOTE_ROWS: RowNumber = 1 << 60;
 
-/// A relation of `row_no`, perhaps `case_no`, and each column's native part `v…` and any stored part `r…`.
+/// Some rows of one side. The relation's columns are called as [`names`] says.
 #[derive(Clone)]
 pub struct Staged {
-    /// What stands after FROM.
-    pub from: String,
+    pub table: Table,
     pub rows: u64,
+    /// Whether each row belongs to a case.
     pub has_cases: bool,
-    /// The rows are in a cluster, and too many to come back. Their numbers have gaps.
+    /// Whether the rows are in a cluster, and too many to come back.
     pub is_remote: bool,
+    /// One for each of the side's columns, whether it is staged or not.
     pub columns: Vec<StagedColumn>,
-    pub(super) relations: Vec<Arc<Relation>>,
+    /// A number above that of every row.
+    number_end: RowNumber,
+    storage: Vec<Arc<Storage>>,
+}
+
+/// What has to be kept for as long as some rows are used.
+struct Storage {
+    _relation: Relation,
+    _large_cells: Vec<Block>,
 }
 
 #[derive(Clone, Debug)]
 pub struct StagedColumn {
     pub layout: Layout,
+    pub presence: Presence,
     pub stats: ColumnStats,
     pub has_stored: bool,
 }
 
-impl StagedColumn {
-    /// One whose cells are all NULL or of its own type, with no stored part.
-    pub(super) fn plain(layout: &Layout, filled: u64) -> StagedColumn {
-        let stats = ColumnStats {
-            kinds: Kinds::of(&[layout.value_type.kind(), Kind::Null]),
-            filled,
-            ..ColumnStats::default()
-        };
-        StagedColumn {
-            layout: layout.clone(),
-            stats,
-            has_stored: false,
+/// The first column of a result, which has to be that of row numbers.
+pub fn row_numbers(batch: &RecordBatch) -> Result<impl Iterator<Item = RowNumber>> {
+    match batch.column(0).as_primitive_opt::<Int64Type>() {
+        Some(numbers) if numbers.null_count() == 0 => {
+            Ok(numbers.values().iter().map(|number| number.unsigned_abs()))
         }
+        _ => Err(Error::bug("a staged row has no number")),
     }
 }
 
 impl Staged {
+    /// Stages the real rows that `fill` writes.
     pub fn write(
         engine: &Engine,
-        layouts: &[Layout],
-        has_cases: bool,
+        specs: &[ColumnSpec],
         fill: impl FnOnce(&mut BatchWriter) -> Result<()>,
     ) -> Result<Staged> {
-        Staged::write_while(engine, layouts, has_cases, || Ok(()), fill)
+        Staged::load(engine, specs, false, fill)
     }
 
-    /// `go_on` is asked before each batch.
-    pub fn write_while(
+    /// Stages made-up rows, each with the number of its case.
+    pub fn of_cases<'a>(
         engine: &Engine,
         layouts: &[Layout],
+        rows: impl IntoIterator<Item = (usize, impl IntoIterator<Item = &'a Value>)>,
+    ) -> Result<Staged> {
+        let specs: Vec<_> = layouts.iter().map(ColumnSpec::staged).collect();
+        Staged::load_cases(engine, &specs, rows)
+    }
+
+    fn load_cases<'a>(
+        engine: &Engine,
+        specs: &[ColumnSpec],
+        rows: impl IntoIterator<Item = (usize, impl IntoIterator<Item = &'a Value>)>,
+    ) -> Result<Staged> {
+        Staged::load(engine, specs, true, |out| {
+            rows.into_iter()
+                .try_for_each(|(case, cells)| out.case_row(case, cells))
+        })
+    }
+
+    fn load(
+        engine: &Engine,
+        specs: &[ColumnSpec],
         has_cases: bool,
-        go_on: impl Fn() -> Result<()>,
         fill: impl FnOnce(&mut BatchWriter) -> Result<()>,
     ) -> Result<Staged> {
-        let natives: Vec<_> = layouts
-            .iter()
-            .enumerate()
-            .map(|(index, layout)| (format!("v{index}"), layout.sql))
-            .collect();
-        let (relation, written) = engine.load(has_cases, &natives, |append| {
-            let mut out = BatchWriter::new(layouts, |batch| {
-                engine.progress().add_rows(if has_cases {
-                    0
-                } else {
-                    batch.num_rows() as u64
-                });
-                go_on().and_then(|()| append(batch))
-            });
+        let mut fields = vec![(ROW_NO.to_string(), DataType::Int64)];
+        if has_cases {
+            fields.push((CASE_NO.to_string(), DataType::Int32));
+        }
+        for (index, spec) in specs.iter().enumerate() {
+            if spec.presence.is_staged() {
+                // This fails for a type that the engine lacks.
+                engine.type_name(spec.layout.sql)?;
+                fields.push((names::native(index).to_string(), spec.layout.sql.arrow()));
+            }
+        }
+        let (relation, written) = engine.load(fields, |append| {
+            let mut out = BatchWriter::new(specs, append);
             fill(&mut out)?;
             out.finish()
         })?;
-        let columns = layouts
-            .iter()
-            .zip(written.columns)
-            .map(|(layout, (stats, has_stored))| StagedColumn {
-                layout: layout.clone(),
-                stats,
-                has_stored,
-            });
+        let column = |(spec, (stats, has_stored)): (&ColumnSpec, _)| StagedColumn {
+            layout: spec.layout.clone(),
+            presence: spec.presence,
+            stats,
+            has_stored,
+        };
         Ok(Staged {
+            table: relation.table.clone(),
+            rows: written.rows,
             has_cases,
-            ..Staged::of(relation, written.rows, columns.collect())
-        })
-    }
-
-    pub(super) fn of(relation: Relation, rows: u64, columns: Vec<StagedColumn>) -> Staged {
-        Staged {
-            from: relation.name.clone(),
-            rows,
-            has_cases: false,
             is_remote: false,
-            columns,
-            relations: vec![Arc::new(relation)],
-        }
-    }
-
-    /// The rows of each part in turn. All are laid out alike.
-    pub fn concatenated(parts: Vec<Staged>) -> Option<Staged> {
-        let mut all = parts.first()?.clone();
-        for part in &parts[1..] {
-            all.rows += part.rows;
-            all.has_cases |= part.has_cases;
-            all.relations.extend_from_slice(&part.relations);
-            for (column, more) in all.columns.iter_mut().zip(&part.columns) {
-                (column.stats, column.has_stored) = (
-                    column.stats.union(&more.stats),
-                    column.has_stored || more.has_stored,
-                );
-            }
-        }
-        let mut start = 0;
-        let select = |part: &Staged| {
-            let mut selected = format!("row_no + {start} AS row_no");
-            start += if part.is_remote {
-                PAST_REMOTE_ROWS
-            } else {
-                part.rows
-            };
-            selected += [["", ""], [", -1 AS case_no", ", case_no"]][usize::from(all.has_cases)]
-                [usize::from(part.has_cases)];
-            for (index, (column, own)) in all.columns.iter().zip(&part.columns).enumerate() {
-                selected += &match (column.has_stored, own.has_stored) {
-                    (false, _) => format!(", v{index}"),
-                    (true, true) => format!(", v{index}, r{index}"),
-                    (true, false) => format!(", v{index}, {NOT_STORED} AS r{index}"),
-                };
-            }
-            format!("SELECT {selected} FROM {}", part.from)
-        };
-        let selects: Vec<String> = parts.iter().map(select).collect();
-        Some(if parts.len() > 1 {
-            Staged {
-                from: format!("({})", selects.join(" UNION ALL ")),
-                ..all
-            }
-        } else {
-            all
+            columns: specs.iter().zip(written.columns).map(column).collect(),
+            number_end: written.number_end,
+            storage: vec![Arc::new(Storage {
+                _relation: relation,
+                _large_cells: written.large_cells,
+            })],
         })
     }
 
-    /// Files as a relation with nothing copied, if the engine was started to read them.
-    pub fn in_place(engine: &Engine, files: &InPlace, layouts: &[Layout]) -> Option<Staged> {
-        let (mut rows, mut starts, mut paths) = (0, Vec::new(), Vec::new());
-        for (path, count) in &files.files {
-            paths.push(literal(
-                engine.0.readable.contains(path).then_some(path)?.to_str()?,
-            ));
-            starts.push(rows.to_string());
-            rows += count;
-        }
-        let native = |(index, (layout, (position, _))): (usize, (&Layout, &(usize, u64)))| {
-            match layout.sql {
-                // A cast would look up the zone for each cell.
-                SqlType::Timestamp => format!(
-                    ", make_timestamptz(epoch_us(#{})) AS v{index}",
-                    position + 1
-                ),
-                sql => format!(", CAST(#{} AS {sql}) AS v{index}", position + 1),
-            }
-        };
-        let selected: String = layouts
+    /// Has a cluster read `from` once, and keep it. Each column is SQL for its exact values, and
+    /// its layout.
+    pub fn in_cluster(engine: &Engine, from: &str, columns: &[(String, Layout)]) -> Result<Staged> {
+        let relation = engine.materialize(spark::numbered_rows(from, columns)?)?;
+        let filled = (0..columns.len()).map(|index| names::native(index).expr().apply("count"));
+        let counts = engine
+            .rows(
+                relation
+                    .table
+                    .select()
+                    .column(Expr::count_rows())
+                    .columns(filled),
+            )?
+            .concat();
+        let counts: Option<Vec<u64>> = counts
             .iter()
-            .zip(&files.columns)
-            .enumerate()
-            .map(native)
+            .map(|count| count.decimal()?.to_u64())
             .collect();
-        let start = if starts.len() > 1 {
-            format!("[{}][file_index::BIGINT + 1] + ", starts.join(", "))
-        } else {
-            String::new()
+        let Some([rows, filled @ ..]) = counts.as_deref() else {
+            return Err(Error::bug("the engine gave no count"));
         };
-        engine.progress().add_rows(rows);
-        Some(Staged {
-            from: format!(
-                "(SELECT {start}file_row_number AS row_no{selected} FROM read_parquet([{}], hive_partitioning = false))",
-                paths.join(", ")
-            ),
-            rows,
+        // Each cell is NULL or of its column's own type, with no stored part.
+        let column = |((_, layout), filled): (&(String, Layout), &u64)| StagedColumn {
+            layout: layout.clone(),
+            presence: Presence::Staged,
+            stats: ColumnStats {
+                kinds: Kinds::of(&[layout.value_type.kind(), Kind::Null]),
+                filled: *filled,
+                ..ColumnStats::default()
+            },
+            has_stored: false,
+        };
+        Ok(Staged {
+            table: relation.table.clone(),
+            rows: *rows,
             has_cases: false,
-            is_remote: false,
-            columns: layouts
-                .iter()
-                .zip(&files.columns)
-                .map(|(layout, (_, filled))| StagedColumn::plain(layout, *filled))
-                .collect(),
-            relations: Vec::new(),
+            is_remote: true,
+            columns: columns.iter().zip(filled).map(column).collect(),
+            number_end: PAST_REMOTE_ROWS,
+            storage: vec![Arc::new(Storage {
+                _relation: relation,
+                _large_cells: Vec::new(),
+            })],
         })
+    }
+
+    /// For remote rows: text that changes when any of their cells in `columns` does.
+    pub fn remote_digest(&self, engine: &Engine, columns: &[usize]) -> Result<String> {
+        let types = columns
+            .iter()
+            .map(|&index| (index, self.columns[index].layout.sql));
+        let sums = engine.rows(spark::hash_sums(&self.table, types))?;
+        Ok(sums.concat().iter().map(|sum| format!("{sum} ")).collect())
+    }
+
+    /// These rows and those of `others`, which have the same columns and other numbers.
+    pub fn union(mut self, others: Vec<Staged>) -> Staged {
+        if others.is_empty() {
+            return self;
+        }
+        let mut parts = vec![self.clone()];
+        for other in others {
+            self.absorb(&other);
+            parts.push(other);
+        }
+        let select = |part: &Staged| self.select_like(part, part.table.select().column(ROW_NO));
+        self.table = Query::union_all(parts.iter().map(select)).table();
+        self
+    }
+
+    /// These rows under the case -1, followed by `cases`. It has only the columns that both have.
+    pub fn followed_by(&self, cases: &Staged) -> Staged {
+        let mut all = self.clone();
+        all.absorb(cases);
+        for (column, of_cases) in all.columns.iter_mut().zip(&cases.columns) {
+            if !of_cases.presence.is_staged() {
+                column.presence = of_cases.presence;
+            }
+        }
+        all.has_cases = true;
+        all.number_end = self.number_end + cases.number_end;
+        if self.is_remote {
+            // No remote row holds an unrepresentable cell, so a case with one can only be given
+            // more rows than it needs.
+            for (column, own) in all.columns.iter_mut().zip(&self.columns) {
+                column.stats = own.stats;
+            }
+        }
+        let real = self
+            .table
+            .select()
+            .column(ROW_NO)
+            .named(CASE_NO, Expr::integer(-1));
+        let renumbered = ROW_NO.expr().operate("+", Expr::integer(self.number_end));
+        let made_up = cases
+            .table
+            .select()
+            .named(ROW_NO, renumbered)
+            .column(CASE_NO);
+        all.table =
+            Query::union_all([all.select_like(self, real), all.select_like(cases, made_up)])
+                .table();
+        all
+    }
+
+    /// Adds the counts of `other` to these, and keeps its rows alive.
+    fn absorb(&mut self, other: &Staged) {
+        self.rows += other.rows;
+        self.number_end = self.number_end.max(other.number_end);
+        self.storage.extend_from_slice(&other.storage);
+        for (column, more) in self.columns.iter_mut().zip(&other.columns) {
+            column.stats = column.stats.union(&more.stats);
+            column.has_stored |= more.has_stored;
+        }
+    }
+
+    /// Adds to `select` the columns that this relation has, taken from `part`.
+    fn select_like(&self, part: &Staged, mut select: Select) -> Select {
+        for (index, column) in self.columns.iter().enumerate() {
+            if !column.presence.is_staged() {
+                continue;
+            }
+            select = select.column(names::native(index));
+            if column.has_stored {
+                select = select.named(names::stored(index), part.stored(index));
+            }
+        }
+        select
     }
 
     pub fn layouts(&self) -> Vec<Layout> {
@@ -209,134 +270,114 @@ impl Staged {
             .collect()
     }
 
-    /// The rows of some cases, laid out like these. They are compared as if they stood among these rows.
+    /// The rows of some cases, laid out like these. They are compared as if they stood among these.
     pub fn cases<'a>(
         &self,
         engine: &Engine,
+        presence: &[Presence],
         rows: impl IntoIterator<Item = (usize, impl IntoIterator<Item = &'a Value>)>,
     ) -> Result<Staged> {
-        let fill = |out: &mut BatchWriter| {
-            rows.into_iter()
-                .try_for_each(|(case, cells)| out.row(Some(case as i32), cells))
-        };
-        let mut staged = Staged::write(engine, &self.layouts(), true, fill)?;
-        staged
-            .columns
-            .iter_mut()
-            .zip(&self.columns)
-            .for_each(|(own, base)| own.stats = own.stats.union(&base.stats));
-        Ok(staged)
+        let spec = |(layout, &presence)| ColumnSpec { layout, presence };
+        let specs: Vec<ColumnSpec> = self.layouts().into_iter().zip(presence).map(spec).collect();
+        let mut cases = Staged::load_cases(engine, &specs, rows)?;
+        for (column, real) in cases.columns.iter_mut().zip(&self.columns) {
+            column.stats = column.stats.union(&real.stats);
+        }
+        Ok(cases)
     }
 
-    /// These rows under the case -1, followed by `cases`.
-    pub fn followed_by(&self, cases: &Staged) -> Staged {
-        let mut all =
-            Staged::concatenated(vec![self.clone(), cases.clone()]).unwrap_or_else(|| self.clone());
-        // No remote row holds an unrepresentable cell, so a case with one can only be given more rows than it needs.
-        all.columns
-            .iter_mut()
-            .zip(&self.columns)
-            .filter(|_| self.is_remote)
-            .for_each(|(column, own)| column.stats = own.stats);
-        all
-    }
-
-    /// Two select items for the column `index` of the relation called `alias`, which [`Staged::cell`] reads.
-    pub fn select(&self, alias: &str, index: usize) -> String {
-        match self.columns[index].has_stored {
-            true => format!("{alias}.v{index}, {alias}.r{index}"),
-            false => format!("{alias}.v{index}, {NOT_STORED}"),
+    /// The stored part of the column `index`, whether it has one or not.
+    pub fn stored(&self, index: usize) -> Expr {
+        if self.columns[index].has_stored {
+            names::stored(index).expr()
+        } else {
+            names::not_stored()
         }
     }
 
-    /// The cell of column `index`, whose two select items start at `position`.
-    pub fn cell(
-        &self,
-        index: usize,
-        batch: &RecordBatch,
-        position: usize,
-        row: usize,
-    ) -> Result<Value> {
-        self.columns[index].layout.stored(
-            batch.column(position),
-            Some(batch.column(position + 1)),
-            row,
-        )
-    }
-
-    /// Gives `visit` the number and the cells of each row that `clause` leaves, until it gives false.
-    /// The clause knows the relation as `b`.
-    pub fn each(
+    /// Gives `visit` the number, and the cells of `columns`, of each row of `rows`. That is a query
+    /// of [`Staged::table`] to which no column has been added.
+    pub fn for_each(
         &self,
         engine: &Engine,
+        rows: Select,
         columns: &[usize],
-        clause: &str,
-        mut visit: impl FnMut(u64, Vec<Value>) -> Result<bool>,
+        mut visit: impl FnMut(RowNumber, Vec<Value>) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let selected: String = columns
+        let parts = columns
             .iter()
-            .map(|&index| format!(", {}", self.select("b", index)))
-            .collect();
-        engine.stream(
-            &format!("SELECT b.row_no{selected} FROM {} b {clause}", self.from),
-            |batch| {
-                let numbers = batch
-                    .column(0)
-                    .as_primitive_opt::<Int64Type>()
-                    .filter(|numbers| numbers.null_count() == 0);
-                for (row, number) in numbers
-                    .ok_or_else(|| Error::new("a staged row has no number"))?
-                    .values()
-                    .iter()
-                    .enumerate()
-                {
-                    let cells = columns
-                        .iter()
-                        .enumerate()
-                        .map(|(position, &index)| self.cell(index, batch, 1 + 2 * position, row));
-                    if !visit(number.unsigned_abs(), cells.collect::<Result<_>>()?)? {
-                        return Ok(false);
-                    }
+            .flat_map(|&index| [names::native(index).expr(), self.stored(index)]);
+        engine.stream(rows.column(ROW_NO).columns(parts), |batch| {
+            for (row, number) in row_numbers(batch)?.enumerate() {
+                let mut cells = Vec::with_capacity(columns.len());
+                for (&index, parts) in columns.iter().zip(batch.columns()[1..].chunks(2)) {
+                    cells.push(self.columns[index].layout.stored(
+                        &parts[0],
+                        Some(&parts[1]),
+                        row,
+                    )?);
                 }
-                Ok(true)
-            },
-        )
+                if visit(number, cells)?.is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+            Ok(ControlFlow::Continue(()))
+        })
     }
 
-    pub fn all_columns(&self) -> Vec<usize> {
-        (0..self.columns.len()).collect()
-    }
-
-    /// Whole rows, by their numbers.
+    /// The cells of `columns` in the rows with these `numbers`.
     pub fn fetch(
         &self,
         engine: &Engine,
-        numbers: impl IntoIterator<Item = u64>,
-    ) -> Result<std::collections::BTreeMap<u64, Vec<Value>>> {
-        let numbers: std::collections::BTreeSet<u64> = numbers.into_iter().collect();
-        let list: Vec<String> = numbers.iter().map(u64::to_string).collect();
-        let mut rows = std::collections::BTreeMap::new();
-        if let (Some(first), Some(last)) = (numbers.first(), numbers.last()) {
-            let clause = format!(
-                "WHERE row_no BETWEEN {first} AND {last} AND {}",
-                engine.dialect().is_among("row_no", &list.join(","))
+        numbers: &BTreeSet<RowNumber>,
+        columns: &[usize],
+    ) -> Result<BTreeMap<RowNumber, Vec<Value>>> {
+        let mut rows = BTreeMap::new();
+        let (Some(&first), Some(&last)) = (numbers.first(), numbers.last()) else {
+            return Ok(rows);
+        };
+        let is_wanted: Condition = ROW_NO
+            .expr()
+            .is_between(Expr::integer(first), Expr::integer(last))
+            .and(
+                engine
+                    .dialect()
+                    .is_among(ROW_NO.expr(), numbers.iter().copied()),
             );
-            self.each(engine, &self.all_columns(), &clause, |number, cells| {
-                Ok(rows.insert(number, cells).is_none())
-            })?;
-        }
+        self.for_each(
+            engine,
+            self.table.select().filter(is_wanted),
+            columns,
+            |number, cells| {
+                rows.insert(number, cells);
+                Ok(ControlFlow::Continue(()))
+            },
+        )?;
         Ok(rows)
     }
 
     /// The same rows under other layouts.
     pub fn restaged(&self, engine: &Engine, layouts: &[Layout]) -> Result<Staged> {
-        Staged::write(engine, layouts, false, |out| {
-            self.each(
-                engine,
-                &self.all_columns(),
-                "ORDER BY row_no",
-                |_, cells| out.row(None, &cells).map(|()| true),
-            )
+        let spec = |(layout, column): (&Layout, &StagedColumn)| ColumnSpec {
+            layout: layout.clone(),
+            presence: column.presence,
+        };
+        let specs: Vec<ColumnSpec> = layouts.iter().zip(&self.columns).map(spec).collect();
+        let staged: Vec<usize> = (0..specs.len())
+            .filter(|&index| specs[index].presence.is_staged())
+            .collect();
+        let mut row = vec![Value::Null; specs.len()];
+        let mut encoder = Encoder::default();
+        Staged::write(engine, &specs, |out| {
+            self.for_each(engine, self.table.select(), &staged, |number, cells| {
+                for (&index, cell) in staged.iter().zip(cells) {
+                    row[index] = cell;
+                }
+                encoder.clear();
+                row.iter().for_each(|cell| encoder.value(cell));
+                out.row(number, encoder.row())?;
+                Ok(ControlFlow::Continue(()))
+            })
         })
     }
 }

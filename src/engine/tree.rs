@@ -1,42 +1,47 @@
 //! Users' SQL as a tree, the same for both dialects, for the prover and the search to read.
 //!
-//! Nothing here works out a type or a constant. The engine is asked, so its implicit casts cannot be misjudged.
+//! Nothing here works out a type or a constant. The engine is asked, so its implicit casts cannot
+//! be misjudged.
 
 use std::collections::BTreeSet;
 
-use super::{Backend, Engine, ScopeColumn, duck, spark};
-use crate::base::{Error, Result};
+use crate::base::Error;
 use crate::value::{Digits, Type, Value};
 
-/// The engine is asked for the type of every node in one query.
+/// The most nodes that a tree may have, since the engine is asked for all their types in one query.
 pub(super) const MAX_NODES: usize = 4000;
 
+/// What a node does with its arguments.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operation {
     /// The column at this position of the scope.
     Column(usize),
-    /// A function or operator, in lower case: `round`, `+`, `<>`, `and`, `is null`, `in`, `between`, `like`, `cast`.
-    /// The arguments of `case` are each condition and its result, and then the result for ELSE.
+    /// A function or operator, in lower case: `round`, `+`, `<>`, `and`, `is null`, `in`,
+    /// `between`, `like`, `cast`. The arguments of `case` are each condition and its result, and
+    /// then the result for ELSE.
     Call(String),
     /// A constant, or syntax that is not taken apart, such as a call with a lambda.
     Opaque,
 }
 
+/// An expression, or a part of one.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub operation: Operation,
     pub arguments: Vec<Node>,
-    /// It calls the scope's column `i` by the name `a{i}`. Nodes with the same SQL have the same value.
+    /// The node as SQL, in which the scope's column `i` is called `a{i}`. Nodes with the same SQL
+    /// have the same value.
     pub sql: String,
-    /// Every column that it reads.
+    /// Every column that the node reads, itself or through its arguments.
     pub columns: BTreeSet<usize>,
     /// `None` for a type that has no [`Type`], such as a struct.
     pub value_type: Option<Type>,
-    /// Its value, if it reads no column and does not fail. It then has no arguments.
+    /// The node's value, if it reads no column and does not fail. It then has no arguments.
     pub constant: Option<Value>,
 }
 
 impl Node {
+    /// Makes a node that has no type or constant yet.
     pub(super) fn new(
         operation: Operation,
         arguments: Vec<Node>,
@@ -55,10 +60,9 @@ impl Node {
 
     /// The name of its function or operator, which is empty for any other node.
     pub fn name(&self) -> &str {
-        if let Operation::Call(name) = &self.operation {
-            name
-        } else {
-            ""
+        match &self.operation {
+            Operation::Call(name) => name,
+            Operation::Column(_) | Operation::Opaque => "",
         }
     }
 
@@ -78,89 +82,20 @@ impl Node {
     }
 }
 
+/// The error for an expression that passes a limit on its size or depth.
 pub(super) fn too_large() -> Error {
     Error::new("the SQL is too large to be taken apart")
 }
 
-impl Engine {
-    /// `text`, `scope` and `own` are as for [`Engine::parse`], and the SQL has to bind to that scope.
-    pub fn tree(&self, text: &str, scope: &[ScopeColumn], own: Option<usize>) -> Result<Node> {
-        let mut root = match &self.0.backend {
-            Backend::Duck(duck) => duck::tree(duck, &duck.parse(text, scope, own)?)?,
-            Backend::Spark(_) => spark::tree(text, scope, own)?,
-        };
-        let mut types = self.type_names(&root, scope)?.into_iter();
-        root.each_mut(&mut |node| node.value_type = types.next().as_deref().and_then(named_type));
-        let constants: Vec<&str> = root
-            .all()
-            .into_iter()
-            .filter(|node| node.columns.is_empty())
-            .map(|node| node.sql.as_str())
-            .collect();
-        let mut values = self.constants(&constants).into_iter();
-        root.each_mut(&mut |node| {
-            if node.columns.is_empty() {
-                node.constant = values.next().flatten();
-            }
-        });
-        Ok(root)
-    }
-
-    fn type_names(&self, root: &Node, scope: &[ScopeColumn]) -> Result<Vec<String>> {
-        let mut columns = String::new();
-        for &index in &root.columns {
-            let layout = scope[index]
-                .layout
-                .ok_or_else(|| Error::new("the SQL names a column that a side lacks"))?;
-            let null = format!("CAST(NULL AS {})", self.type_name(layout.sql)?);
-            columns += &format!(", {} AS a{index}", self.view(layout, &null));
-        }
-        let query = format!(
-            "SELECT {} FROM (SELECT 1{columns})",
-            select_list(root.all().iter().map(|node| &*node.sql))
-        );
-        match &self.0.backend {
-            Backend::Duck(duck) => duck.texts(&format!("DESCRIBE {query}"), 1),
-            Backend::Spark(session) => Ok(session
-                .describe(&query)?
-                .into_iter()
-                .map(|(_, name)| name)
-                .collect()),
-        }
-    }
-
-    /// The value of each, or `None` for all if one fails, as `1 // 0` in a branch that is never taken does.
-    fn constants(&self, constants: &[&str]) -> Vec<Option<Value>> {
-        if constants.is_empty() {
-            return Vec::new();
-        }
-        match self.rows(&format!(
-            "SELECT {}",
-            select_list(constants.iter().copied())
-        )) {
-            Ok(rows) => rows.into_iter().flatten().map(Some).collect(),
-            Err(_) => Vec::new(),
-        }
-    }
-}
-
-fn select_list<'a>(items: impl Iterator<Item = &'a str>) -> String {
-    items
-        .enumerate()
-        .map(|(place, sql)| format!("{sql} AS n{place}"))
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
 /// The type that either engine calls `name`, with its exact limits.
-fn named_type(name: &str) -> Option<Type> {
+pub(super) fn named_type(name: &str) -> Option<Type> {
     let name = name.to_lowercase();
     if let Some(element) = name.strip_suffix("[]") {
         return Some(Type::Array(Box::new(named_type(element)?)));
     }
-    if let Some((precision, scale)) = name
-        .strip_prefix("decimal(")
-        .and_then(|rest| rest.strip_suffix(')')?.split_once(','))
+    if let Some(rest) = name.strip_prefix("decimal(")
+        && let Some(digits) = rest.strip_suffix(')')
+        && let Some((precision, scale)) = digits.split_once(',')
     {
         return Some(Type::Decimal(Some(Digits {
             precision: precision.parse().ok()?,

@@ -190,7 +190,7 @@ fn name_and_append(pairs: &mut Vec<ColumnPair>, found: Vec<Candidates>) {
             Some(candidate) => candidate.column.name.clone(),
             None => String::new(),
         };
-        if taken.contains(&name) {
+        while taken.contains(&name) {
             name = format!("{name} ({side})");
         }
         taken.insert(name.clone());

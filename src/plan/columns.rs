@@ -4,18 +4,16 @@ use std::collections::HashMap;
 
 use super::claims::Claims;
 use super::pair::ColumnPair;
-use super::schema::SideSchema;
+use super::schema::{MAX_COLUMNS, SideSchema, check_column_count};
 use super::{
-    ColumnPlan, Locations, TablePlan, by_name, first_rows, ignore, key, leeway, lookups, typing,
+    ColumnPlan, Locations, TablePlan, by_name, first_rows, ignore, key, leeway, lookups, maps,
+    typing,
 };
 use crate::base::{Error, Located, RedactableText, Result, Side, Sides, names};
 use crate::config::{ColumnConfig, Config, TableConfig};
 use crate::connect::Origin;
 use crate::connect::documents::Path;
 use crate::value::Type;
-
-/// The most columns that a side may have. This is PostgreSQL's own limit.
-const MAX_COLUMNS: usize = 1600;
 
 /// Plans one table. What depends on the other tables, such as its uncompared paths, is added later.
 pub(super) fn bind(
@@ -82,6 +80,9 @@ fn pair_columns(
     }
     let key_names = section.key.as_deref().unwrap_or(&[]);
     by_name::add_pairs(&mut pairs, schemas, claims, key_names);
+    let mut paired_by_name = pairs.split_off(section.columns.len());
+    maps::collapse(&mut paired_by_name, MAX_COLUMNS.saturating_sub(pairs.len()));
+    pairs.append(&mut paired_by_name);
     first_rows::check_names(schemas, &pairs[section.columns.len()..])?;
     for name in &section.settings.ignore {
         ignore::apply(&mut pairs, name, schemas, notes)?;
@@ -158,12 +159,7 @@ fn maybe_renamed_error(schema: &SideSchema, side: Side, name: &Located<String>) 
 fn check_column_limit(pairs: &[ColumnPair], schemas: &Sides<SideSchema>) -> Result<()> {
     for side in Side::BOTH {
         let on_side = pairs.iter().filter(|pair| pair.candidates[side].is_some());
-        if on_side.count() > MAX_COLUMNS {
-            return Err(Error::new(format!(
-                "{} has more than the limit of 1,600 columns",
-                schemas[side].input.table.label
-            )));
-        }
+        check_column_count(&schemas[side].input.table, on_side.count())?;
     }
     Ok(())
 }

@@ -5,12 +5,11 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use crate::base::{Error, Located, Result, Side, Sides};
+use crate::base::{Error, ErrorKind, Located, Result, Side, Sides};
 use crate::config::{Config, FileFormat};
 use crate::connect::{self, Connection, Content, Table};
 
-/// The collections of documents that one side has opened, by their identity.
-type Collections = Mutex<HashMap<String, Arc<Table>>>;
+type OpenTables = Mutex<HashMap<String, Arc<Table>>>;
 
 /// Opens the tables of the source and the target.
 pub struct Locations<'a> {
@@ -18,8 +17,17 @@ pub struct Locations<'a> {
     /// A pack's frozen files, by the name of a table's section or of a lookup's `from`.
     frozen: HashMap<String, Sides<Option<PathBuf>>>,
     connections: Sides<OnceLock<Result<Arc<dyn Connection>>>>,
-    /// These are kept so that a collection that feeds several tables is read once.
-    collections: Arc<Sides<Collections>>,
+    /// These are kept by their identities, so that a collection that feeds several tables is read
+    /// once.
+    collections: Arc<Sides<OpenTables>>,
+    /// These are kept by their names, so that a server's catalog is asked about each only once.
+    on_servers: Arc<Sides<OpenTables>>,
+}
+
+/// A location that cannot be opened says nothing of its tables, even if its error names its line in
+/// the config.
+fn unreachable(error: Error) -> Error {
+    error.of_kind(ErrorKind::Connection)
 }
 
 impl<'a> Locations<'a> {
@@ -37,6 +45,7 @@ impl<'a> Locations<'a> {
             frozen,
             connections: Sides::default(),
             collections: Arc::default(),
+            on_servers: Arc::default(),
         }
     }
 
@@ -55,13 +64,14 @@ impl<'a> Locations<'a> {
             frozen: HashMap::new(),
             connections: self.connections.clone(),
             collections: self.collections.clone(),
+            on_servers: self.on_servers.clone(),
         }
     }
 
     /// Connects on the first call. Later calls give the same connection, or the same error.
     pub fn connection(&self, side: Side) -> Result<Arc<dyn Connection>> {
         self.connections[side]
-            .get_or_init(|| connect::connect(self.config, side))
+            .get_or_init(|| connect::connect(self.config, side).map_err(unreachable))
             .clone()
     }
 
@@ -101,9 +111,31 @@ impl<'a> Locations<'a> {
     ) -> Result<Option<Arc<Table>>> {
         let table = match self.frozen_file(section, side) {
             Some(path) => Some(Arc::new(connect::open_file(path, format)?)),
-            None => self.connection(side)?.open(stored, format)?,
+            None => self.open_stored(side, stored, format)?,
         };
         Ok(table.map(|table| self.share_collection(side, table)))
+    }
+
+    fn open_stored(
+        &self,
+        side: Side,
+        name: &str,
+        format: &FileFormat,
+    ) -> Result<Option<Arc<Table>>> {
+        let known = || {
+            self.on_servers[side]
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
+        if let Some(table) = known().get(name) {
+            return Ok(Some(table.clone()));
+        }
+        let table = self.connection(side)?.open(name, format)?;
+        // A file may be opened again in another format, which means nothing to a server.
+        if let Some(table) = table.as_ref().filter(|table| table.server.is_some()) {
+            known().insert(name.to_owned(), table.clone());
+        }
+        Ok(table)
     }
 
     /// Swaps a collection for its first opening, whose documents may have been read already.

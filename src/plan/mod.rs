@@ -17,6 +17,7 @@ mod key;
 mod leeway;
 mod locations;
 mod lookups;
+mod maps;
 mod opening;
 mod pair;
 mod pairing;
@@ -29,7 +30,7 @@ mod typing;
 
 use std::sync::Arc;
 
-pub use account::{Account, Accounted, State};
+pub use account::{Account, State};
 pub use key::find_column;
 pub use locations::Locations;
 pub use pairing::{Pairing, pair_tables};
@@ -219,6 +220,10 @@ pub struct ColumnPlan {
 
 impl ColumnPlan {
     /// Whether both sides have the column.
+    pub fn has_lookup(&self) -> bool {
+        self.lookups.iter().any(Option::is_some)
+    }
+
     pub fn is_paired(&self) -> bool {
         self.fields.iter().all(Option::is_some)
     }

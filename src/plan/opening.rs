@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::schema::SideSchema;
 use super::{Entry, Locations};
-use crate::base::{Error, Result, Side, Sides};
+use crate::base::{Error, ErrorKind, Result, Side, Sides};
 use crate::config::TableConfig;
 use crate::connect::Table;
 
@@ -42,9 +42,9 @@ pub(super) fn open(locations: &Locations, section: &TableConfig) -> Result<Opene
 /// Makes the entry of a table that failed with `error`.
 ///
 /// # Errors
-/// An error that has a place in the config is a mistake there. It is passed on, and fails the run.
+/// A mistake in the config is passed on, and fails the run.
 pub(super) fn unreadable_entry(section: &TableConfig, error: Error) -> Result<Entry> {
-    if error.place.is_some() {
+    if error.kind == ErrorKind::Config {
         return Err(error);
     }
     Ok(Entry::Unreadable {
@@ -63,7 +63,7 @@ fn check_reachable(locations: &Locations, name: &str, side: Side) -> Result<()> 
 }
 
 fn open_sides(locations: &Locations, section: &TableConfig) -> Result<Opened> {
-    let found = Sides::try_new(|side| open_table(locations, section, side))?;
+    let found = Sides::concurrently(|side| open_table(locations, section, side)).transpose()?;
     // A collection comes into being with its first document, so an empty table leaves none.
     for side in Side::BOTH {
         if found[side].is_none()

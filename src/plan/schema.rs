@@ -9,6 +9,9 @@ use crate::connect::documents::{Path, Route, Shape, Step, spell_name};
 use crate::connect::{Column, Input, Origin, Table};
 use crate::value::Type;
 
+/// The most columns that a side may have. This is PostgreSQL's own limit.
+pub const MAX_COLUMNS: usize = 1600;
+
 /// One opened side of a table, and the columns that it offers.
 pub struct SideSchema {
     pub input: Input,
@@ -89,6 +92,9 @@ impl Candidate {
 impl SideSchema {
     /// Reads `table` as one side of `section`.
     pub fn open(table: Arc<Table>, section: &TableConfig, side: Side) -> Result<SideSchema> {
+        if section.each[side].is_none() {
+            check_column_count(&table, table.columns.len())?;
+        }
         if let Some(unpivot) = &section.unpivots[side] {
             let input = Input::unpivoted(table, unpivot)?;
             return Ok(SideSchema::new(input, Vec::new()));
@@ -118,7 +124,7 @@ impl SideSchema {
         let mut json_columns = Vec::new();
         if let Some(each) = each
             && let Some(Step::Member(first)) = route.0.first()
-            && table.reader().is_some()
+            && table.source().is_some()
         {
             let Some(index) = nestable_column(&table, first) else {
                 let cause = format!("{} has no JSON or array column `{first}`", table.label);
@@ -313,6 +319,17 @@ impl SideSchema {
         let cause = format!("{} has no column `{name}`", self.input.table.label);
         name.blame(Error::unknown(cause, name, self.names()))
     }
+}
+
+/// Fails if `count` columns of `table` are too many to compare.
+pub fn check_column_count(table: &Table, count: usize) -> Result<()> {
+    if count > MAX_COLUMNS {
+        return Err(Error::new(format!(
+            "{} has more than the limit of 1,600 columns",
+            table.label
+        )));
+    }
+    Ok(())
 }
 
 /// The names of the table's columns. It fails if one of them repeats.

@@ -120,9 +120,11 @@ fn quiet_blocks(tables: &[QuietTable]) -> [Block; 3] {
 fn shared_location<'a>(tables: &[QuietTable<'a>], side: Side) -> Option<&'a str> {
     let first: &'a Sides<InputRead> = tables.first()?.read;
     let (_, location) = first[side].object.rsplit_once(" in ")?;
-    let is_shared = tables
-        .iter()
-        .all(|table| table.read[side].object.ends_with(location));
+    let is_shared = tables.iter().all(|table| {
+        table.read[side]
+            .object
+            .ends_with(&format!(" in {location}"))
+    });
     is_shared.then_some(location)
 }
 

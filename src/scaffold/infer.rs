@@ -1,10 +1,14 @@
 //! Inferring from the source's rows what no catalog declares: a column's type, and a table's key.
 
 use std::collections::HashSet;
+use std::ops::ControlFlow;
 
-use crate::base::Result;
-use crate::compare::StagedTable;
-use crate::plan::Field;
+use crate::base::{Result, Side};
+use crate::compare::SideRows;
+use crate::engine::Engine;
+use crate::plan::{ColumnPlan, TablePlan};
+use crate::sql::Expr;
+use crate::stage::names;
 use crate::value::{Kind, Spelling, Type, Value, number, read};
 
 /// The types that may be proposed. Where several fit a column, the first of them wins.
@@ -40,28 +44,99 @@ impl Fractions {
     }
 }
 
-/// The name of a type that every cell of the source's `field` reads as, if there is one.
-pub fn common_type(table: &StagedTable, field: &Field) -> Result<Option<&'static str>> {
-    let mut candidates: Vec<(&'static str, Type)> = CANDIDATE_TYPES
-        .into_iter()
-        .filter_map(|name| Some((name, Type::named(name)?)))
-        .collect();
-    let mut fractions = Fractions::default();
-    let rows = &table.rows.source;
-    rows.each(&table.engine, &[field.index], "", |_, cells| {
-        for text in cells.iter().filter_map(Value::spelled) {
-            candidates.retain(|(_, as_type)| reads_as(&text, as_type, &mut fractions));
-        }
-        Ok(!candidates.is_empty())
-    })?;
-    let Some(&(name, _)) = candidates.first() else {
-        return Ok(None);
+/// What the source's rows suggest for one table.
+pub struct Inferred {
+    /// Each untyped column whose cells all read as one type, and the name of that type.
+    pub types: Vec<(String, &'static str)>,
+    /// `None` if no key was looked for. It is empty if none was found.
+    pub key: Option<Vec<String>>,
+}
+
+/// Whether both sides have the column, and neither gives it a type.
+pub fn is_untyped(column: &ColumnPlan) -> bool {
+    column.fields.iter().all(|field| {
+        field
+            .as_ref()
+            .is_some_and(|field| field.layout.value_type == Type::Untyped)
+    })
+}
+
+pub fn examine(engine: &Engine, plan: &TablePlan, needs_key: bool) -> Result<Inferred> {
+    engine.progress().step("reading", &plan.name);
+    let rows = SideRows::read(engine, plan, Side::Source)?;
+    let key = if needs_key {
+        Some(find_key(engine, plan, &rows)?)
+    } else {
+        None
     };
-    let is_all_null = rows.columns[field.index].stats.filled == 0;
-    if is_all_null || (name == "decimal" && fractions.zeros_may_be_data()) {
-        return Ok(None);
+    Ok(Inferred {
+        types: common_types(engine, plan, &rows)?,
+        key,
+    })
+}
+
+/// The types that a column's cells have all read as so far.
+struct TypeGuess {
+    candidates: Vec<(&'static str, Type)>,
+    fractions: Fractions,
+}
+
+impl TypeGuess {
+    fn new() -> TypeGuess {
+        let candidates = CANDIDATE_TYPES
+            .into_iter()
+            .filter_map(|name| Some((name, Type::named(name)?)));
+        TypeGuess {
+            candidates: candidates.collect(),
+            fractions: Fractions::default(),
+        }
     }
-    Ok(Some(name))
+
+    /// It breaks once no type is left.
+    fn observe(&mut self, cell: &Value) -> ControlFlow<()> {
+        if let Some(text) = cell.spelled() {
+            self.candidates
+                .retain(|(_, as_type)| reads_as(&text, as_type, &mut self.fractions));
+        }
+        if self.candidates.is_empty() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
+
+    fn best(&self) -> Option<&'static str> {
+        match self.candidates.first()?.0 {
+            "decimal" if self.fractions.zeros_may_be_data() => None,
+            name => Some(name),
+        }
+    }
+}
+
+fn common_types(
+    engine: &Engine,
+    plan: &TablePlan,
+    rows: &SideRows,
+) -> Result<Vec<(String, &'static str)>> {
+    let mut columns = Vec::new();
+    let mut guesses = Vec::new();
+    for column in plan.columns.iter().filter(|column| is_untyped(column)) {
+        if let Some(field) = &column.fields.source
+            && rows.totals.filled[field.index] > 0
+        {
+            columns.push(field.index);
+            guesses.push((&column.name, TypeGuess::new()));
+        }
+    }
+    if !columns.is_empty() {
+        rows.for_each_cell(engine, &columns, |place, cell| {
+            guesses[place].1.observe(cell)
+        })?;
+    }
+    Ok(guesses
+        .into_iter()
+        .filter_map(|(name, guess)| Some((name.clone(), guess.best()?)))
+        .collect())
 }
 
 /// Whether `text` is plainly a value of `as_type`. A number is also recorded in `fractions`.
@@ -93,17 +168,17 @@ struct KeyColumn<'a> {
 }
 
 /// Finds columns that are filled and unique in the source. The result is empty if none are found.
-pub fn find_key(table: &StagedTable) -> Result<Vec<String>> {
-    let rows = &table.rows.source;
-    if rows.rows == 0 {
+fn find_key(engine: &Engine, plan: &TablePlan, source: &SideRows) -> Result<Vec<String>> {
+    let row_count = source.totals.rows;
+    if row_count == 0 {
         return Ok(Vec::new());
     }
     let mut columns = Vec::new();
-    for column in &table.plan.columns {
+    for column in &plan.columns {
         if column.is_paired()
             && column.ignored.is_none()
             && let Some(field) = &column.fields.source
-            && rows.columns[field.index].stats.filled == rows.rows
+            && source.totals.filled[field.index] == row_count
         {
             columns.push(KeyColumn {
                 name: &column.name,
@@ -112,16 +187,17 @@ pub fn find_key(table: &StagedTable) -> Result<Vec<String>> {
         }
     }
     for key in candidate_keys(&columns) {
-        let parts: Vec<String> = key
+        let indexes: Vec<usize> = key.iter().map(|column| column.index).collect();
+        let rows = source.every_row(engine, &indexes)?;
+        let parts = indexes
             .iter()
-            .map(|column| rows.select("b", column.index))
-            .collect();
-        let distinct = format!(
-            "(SELECT DISTINCT {} FROM {} b)",
-            parts.join(", "),
-            rows.from
-        );
-        if table.engine.count(&distinct)? == rows.rows {
+            .flat_map(|&index| [names::native(index).expr(), rows.stored(index)]);
+        let distinct = rows
+            .table
+            .select()
+            .column(Expr::count_rows())
+            .group_by(parts);
+        if engine.count(&distinct.table())? == row_count {
             return Ok(key.iter().map(|column| column.name.to_owned()).collect());
         }
     }

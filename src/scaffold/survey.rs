@@ -5,14 +5,13 @@ use std::sync::Arc;
 use super::draft::{Draft, TableDraft};
 use super::infer;
 use crate::audit::narrowing;
-use crate::base::{Located, Result, Side, Sides, TextFile};
+use crate::base::{Limits, Located, Result, Side, Sides, TextFile, parallel};
 use crate::compare::StagedTable;
 use crate::config::Config;
 use crate::config::section::quoted;
 use crate::connect::{Connection, Holds, Table};
 use crate::engine::Engine;
 use crate::plan::{self, ColumnPlan, Entry, Field, Locations, TablePlan};
-use crate::value::Type;
 
 /// Unreadable objects are listed only until there are this many open points, because a folder may
 /// hold any number of other files. The audit names them all.
@@ -106,6 +105,7 @@ impl<'a> Survey<'a> {
     /// With `find_keys`, each table also gets a key: the declared one, or else one that is found
     /// in its rows. A table is read only if it needs a type or a key.
     pub fn propose_from_data(&self, draft: &mut Draft, find_keys: bool) -> Result<()> {
+        let mut work = Vec::new();
         for plan in self.plans(draft)? {
             let Some(table) = draft.tables.get_mut(&plan.name) else {
                 continue;
@@ -115,20 +115,21 @@ impl<'a> Survey<'a> {
                 table.key = Some(key_columns.map(|column| column.name.clone()).collect());
             }
             let needs_key = find_keys && table.key.is_none();
-            if !needs_key && !plan.columns.iter().any(is_untyped) {
-                continue;
+            if needs_key || plan.columns.iter().any(infer::is_untyped) {
+                work.push((plan, needs_key));
             }
-            let staged = StagedTable::load(self.engine, &plan)?;
-            for column in &plan.columns {
-                if is_untyped(column)
-                    && let Some(field) = &column.fields.source
-                    && let Some(type_name) = infer::common_type(&staged, field)?
-                {
-                    table.column(&column.name).set("type", quoted(type_name));
-                }
+        }
+        let engine = self.engine;
+        let examine = |(plan, needs_key): (TablePlan, bool)| {
+            (infer::examine(engine, &plan, needs_key), plan.name)
+        };
+        parallel::in_order(work, Limits::get().jobs, examine, |(inferred, name)| {
+            let inferred = inferred?;
+            let table = &mut draft.tables[&name];
+            for (column, type_name) in inferred.types {
+                table.column(&column).set("type", quoted(type_name));
             }
-            if needs_key {
-                let key = infer::find_key(&staged)?;
+            if let Some(key) = inferred.key {
                 let comment = if key.is_empty() {
                     "No key was found, so whole rows are compared."
                 } else {
@@ -137,18 +138,9 @@ impl<'a> Survey<'a> {
                 table.comments.push(comment.to_owned());
                 table.key = Some(key);
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
-}
-
-/// Whether both sides have the column, and neither gives it a type.
-fn is_untyped(column: &ColumnPlan) -> bool {
-    column.fields.iter().all(|field| {
-        field
-            .as_ref()
-            .is_some_and(|field| field.layout.value_type == Type::Untyped)
-    })
 }
 
 /// Proposes agreements for a table's paired columns, and ignores the target's added columns where
@@ -175,7 +167,7 @@ fn review_columns<'p>(table: &mut TableDraft, plan: &'p TablePlan) -> Sides<Vec<
 /// Adds a commented-out agreement if the target's type cannot keep all that the source's can, as
 /// when a timestamp goes into a date. A column with an agreement or a lookup is left alone.
 fn propose_agreement(table: &mut TableDraft, column: &ColumnPlan, source: &Field, target: &Field) {
-    if column.agreement.is_some() || column.lookups.iter().any(Option::is_some) {
+    if column.agreement.is_some() || column.has_lookup() {
         return;
     }
     let stored = narrowing::stored_as(target);

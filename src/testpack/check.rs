@@ -1,18 +1,18 @@
 //! The work of `testpack check`: it runs written or generated cases on a config's tables.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::diagnosis::blind_spots;
-use super::documents::feeds_both;
 use super::generate::{Generated, generate};
 use super::proof::prove;
 use super::real::Hidden;
 use super::status::proofs;
 use super::{Action, Case, CheckResult, CheckedTable, Pack, run_written};
 use crate::base::{Error, Limits, Located, Result, Side, parallel};
-use crate::compare::StagedTable;
+use crate::compare::{Purpose, StagedTable};
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::plan::{self, Entry, Locations, TablePlan};
@@ -20,34 +20,43 @@ use crate::plan::{self, Entry, Locations, TablePlan};
 /// Puts the plans into groups, so that no two groups share a collection. A group is staged
 /// together, since one document feeds all of its tables.
 pub fn groups(entries: &[Entry]) -> Vec<Vec<&TablePlan>> {
-    let mut groups: Vec<Vec<&TablePlan>> = Vec::new();
-    for plan in entries.iter().filter_map(Entry::plan) {
-        // The plan may link several groups. They are joined at the place of the first.
-        let place = groups
-            .iter()
-            .position(|group| shares_collection(plan, group))
-            .unwrap_or(groups.len());
-        let mut joined: Vec<&TablePlan> = groups
-            .extract_if(.., |group| shares_collection(plan, group))
-            .flatten()
-            .collect();
-        joined.push(plan);
-        groups.insert(place, joined);
+    let plans: Vec<&TablePlan> = entries.iter().filter_map(Entry::plan).collect();
+    // For each plan: an earlier plan of its group, or itself if it is the first.
+    let mut earlier: Vec<usize> = (0..plans.len()).collect();
+    let first_of = |earlier: &[usize], mut plan: usize| {
+        while earlier[plan] != plan {
+            plan = earlier[plan];
+        }
+        plan
+    };
+    let mut first_reader = HashMap::new();
+    for (position, plan) in plans.iter().enumerate() {
+        for side in Side::BOTH {
+            let Some(nested) = &plan.inputs[side].nested else {
+                continue;
+            };
+            let other = *first_reader
+                .entry((side, Arc::as_ptr(&nested.documents)))
+                .or_insert(position);
+            let (one, other) = (first_of(&earlier, position), first_of(&earlier, other));
+            earlier[one.max(other)] = one.min(other);
+        }
     }
-    groups
-}
-
-fn shares_collection(plan: &TablePlan, group: &[&TablePlan]) -> bool {
-    group
-        .iter()
-        .any(|other| feeds_both(plan, other, Side::Source) || feeds_both(plan, other, Side::Target))
+    let mut groups: IndexMap<usize, Vec<&TablePlan>> = IndexMap::new();
+    for (position, plan) in plans.into_iter().enumerate() {
+        groups
+            .entry(first_of(&earlier, position))
+            .or_default()
+            .push(plan);
+    }
+    groups.into_values().collect()
 }
 
 /// Stages the tables of one group.
 pub fn load(engine: &Engine, group: &[&TablePlan]) -> Result<Vec<StagedTable>> {
     group
         .iter()
-        .map(|plan| StagedTable::load(engine, plan))
+        .map(|plan| StagedTable::load(engine, plan, Purpose::Search))
         .collect()
 }
 
@@ -62,7 +71,7 @@ fn check_readable(engine: &Engine, entries: &[Entry]) -> Result<()> {
 
 /// Runs the cases of written packs.
 pub fn check_packs(engine: &Engine, config: &Config, packs: &[Pack]) -> Result<CheckResult> {
-    let mut result = CheckResult::new(engine, None)?;
+    let mut result = CheckResult::new(engine, None);
     for pack in packs {
         check_frozen_names(config, pack)?;
         let entries = plan::plan(
@@ -168,7 +177,7 @@ pub fn check_generated(
     seed: u64,
 ) -> Result<(CheckResult, Vec<Case>)> {
     check_readable(engine, entries)?;
-    let mut result = CheckResult::new(engine, Some(seed))?;
+    let mut result = CheckResult::new(engine, Some(seed));
     for entry in entries {
         if let Entry::Unpaired { name, side, .. } = entry {
             let note = format!("{name} is only in the {side}, so it has no cases.");

@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::generate::{Draft, Trial, meets};
 use super::overlay::{self, Row};
 use super::proof::{Topic, would_be_convert};
+use super::queries;
 use super::reach::{Reach, measure_reach};
 use super::real::Hidden;
 use super::remedies::{narrowest_agreement, tighter_setting};
@@ -45,7 +46,7 @@ pub fn blind_spots(
         _ => false,
     });
     let by_agreement = if blames_ignored_column {
-        Some(Diff::new(table, table.rows.each_ref(), Mode::Agreement)?)
+        Some(Diff::of_table(table, Mode::Agreement)?)
     } else {
         None
     };
@@ -131,8 +132,7 @@ fn blamed_topic(table: &StagedTable, trial: &Trial, in_scope: bool) -> Option<To
     }
     let index = match trial.draft.as_ref()?.column {
         Some(index) => blamed_column(table, index, trial),
-        None => table
-            .pairing_columns()
+        None => queries::pairing_columns(table)
             .into_iter()
             .find(|index| table.plan.columns[*index].settings.any())?,
     };
@@ -274,7 +274,7 @@ fn hidden_by_ignoring(table: &StagedTable, index: usize, by_agreement: &Diff) ->
     let column = &table.plan.columns[index];
     if !column.is_paired() {
         let field = column.fields.source.as_ref()?;
-        return Some(table.rows.source.columns[field.index].stats.filled);
+        return Some(table.filled(Side::Source, field));
     }
     // With no key, rows differ as a whole, and no difference belongs to one column.
     if table.plan.key.is_empty() {

@@ -136,7 +136,7 @@ fn new_row(table: &StagedTable, side: Side, named: &Cells) -> Result<Row> {
     } else {
         Value::Null
     };
-    let mut row = vec![unnamed; table.rows[side].columns.len()];
+    let mut row = vec![unnamed; table.plan.fields(side).count()];
     for (index, cell) in resolve_all(table, side, named)? {
         row[index] = cell;
     }

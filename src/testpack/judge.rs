@@ -31,7 +31,7 @@ impl Judgement {
         expectations: impl Iterator<Item = &'a Expectation>,
         observation: &Observation,
     ) -> Result<Judgement> {
-        let key = identifying(table, Mode::Settings);
+        let key = identifying(&table.plan, Mode::Settings);
         let to_finding = |found: &RawFinding| found.finding(&table.plan, &key);
         let mut unmatched = new_findings(observation);
         let weight: u64 = unmatched.iter().map(|found| found.weight).sum();

@@ -18,6 +18,7 @@ pub mod kinds;
 mod overlay;
 mod pack;
 pub mod proof;
+mod queries;
 mod reach;
 mod real;
 mod remedies;

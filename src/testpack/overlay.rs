@@ -4,13 +4,15 @@
 //! Settings are row-local, so a case needs only the rows that could pair with the ones it touches.
 //! Many cases then run in one query, each under its own number.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use super::queries;
 use crate::base::{Error, Result, Side, Sides};
-use crate::compare::{Diff, Mode, RawFinding, StagedTable};
+use crate::compare::{CaseColumns, Diff, Mode, RawFinding, StagedTable};
 use crate::engine::Staged;
 use crate::value::Value;
 
@@ -110,14 +112,46 @@ pub fn fetch(table: &StagedTable, numbers: Sides<Vec<u64>>) -> Result<Sides<Rows
     })
 }
 
-/// Stages rows in the layout of the table's `side`. Each comes with the number of its case.
+/// Stages rows of `side` for users' SQL to run on. Each comes with the number of its case.
 pub fn stage<'r>(
     table: &StagedTable,
     side: Side,
     rows: impl IntoIterator<Item = (usize, &'r Row)>,
 ) -> Result<Staged> {
     let rows = rows.into_iter().map(|(case, row)| (case, row.cells()));
-    table.rows[side].cases(&table.engine, rows)
+    table.cases(side, CaseColumns::Searchable, rows)
+}
+
+/// If each case is one pair of rows with the same key: the columns in which any may differ. Most
+/// cases change one cell, so leaving out the rest saves most of the work on a wide table.
+fn differing_columns(table: &StagedTable, cases: &[Sides<Vec<Row>>]) -> Option<BTreeSet<usize>> {
+    let rules = table.pairing_rules()?;
+    let pairing_columns = queries::pairing_columns(table);
+    let columns = &table.plan.columns;
+    let column_of_field = Sides::new(|side| {
+        Vec::from_iter((0..columns.len()).filter(|&index| columns[index].fields[side].is_some()))
+    });
+    let mut differing = BTreeSet::new();
+    let mut seen_bases = HashSet::new();
+    for case in cases {
+        let ([source], [target]) = (&case.source[..], &case.target[..]) else {
+            return None;
+        };
+        let pair = Sides { source, target };
+        if seen_bases.insert(pair.map(|row| row.base.as_ptr())) {
+            differing.extend(rules.differing_columns(pair.map(|row| &row.base[..]))?);
+        }
+        for side in Side::BOTH {
+            for (field, _) in &pair[side].changes {
+                let column = column_of_field[side][*field];
+                if pairing_columns.contains(&column) {
+                    return None;
+                }
+                differing.insert(column);
+            }
+        }
+    }
+    Some(differing)
 }
 
 /// Compares the rows of each case, and nothing else. It fills in only `after` and `failed`.
@@ -126,22 +160,26 @@ pub fn compare(
     cases: &[Sides<Vec<Row>>],
     mode: Mode,
 ) -> Result<Vec<Observation>> {
+    let differing = differing_columns(table, cases);
+    let columns = differing
+        .as_ref()
+        .map_or(CaseColumns::All, CaseColumns::Differing);
     let staged = Sides::concurrently(|side| {
         let numbered_rows = cases
             .iter()
             .enumerate()
-            .flat_map(|(case, rows)| rows[side].iter().map(move |row| (case, row)));
-        stage(table, side, numbered_rows)
+            .flat_map(|(case, rows)| rows[side].iter().map(move |row| (case, row.cells())));
+        table.cases(side, columns, numbered_rows)
     })
     .transpose()?;
-    let mut diff = Diff::new(table, staged.each_ref(), mode)?;
+    let mut diff = Diff::of_cases(table, staged.each_ref(), mode)?;
     let mut observations = vec![Observation::default(); cases.len()];
     for (case, error) in std::mem::take(&mut diff.failed_cases) {
         observations[case].failed = Some(error);
     }
-    diff.each(None, |found| {
-        observations[found.case].after.push(found.clone());
-        Ok(true)
+    diff.for_each(None, |found| {
+        observations[found.case].after.push(found);
+        Ok(ControlFlow::Continue(()))
     })?;
     Ok(observations)
 }
@@ -264,7 +302,7 @@ struct Probes {
 
 impl Probes {
     fn new(table: &StagedTable) -> Probes {
-        let pairing_columns = table.pairing_columns();
+        let pairing_columns = queries::pairing_columns(table);
         let pairing_fields = Sides::new(|side| {
             pairing_columns
                 .iter()

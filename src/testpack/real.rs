@@ -2,9 +2,10 @@
 
 use super::generate::{Trial, case_prefix};
 use super::proof::{Claim, Topic};
+use super::queries::{self, ConvertLoss};
 use super::{CaseResult, Outcome};
 use crate::base::{Error, Result, Sides};
-use crate::compare::{ConvertLoss, Diff, Finding, FindingKind, Mode, StagedTable};
+use crate::compare::{Diff, Finding, FindingKind, Mark, Mode, StagedTable};
 use crate::value::Value;
 
 // The kinds of these cases. `CaseResult::is_real` knows them by their prefix, `real-`.
@@ -36,7 +37,7 @@ impl<'a> Hidden<'a> {
     pub fn by_settings(&mut self) -> Result<&Diff<'a>> {
         let diff = match self.by_settings.take() {
             Some(diff) => diff,
-            None => Diff::new(self.table, self.table.rows.each_ref(), Mode::Settings)?,
+            None => Diff::of_table(self.table, Mode::Settings)?,
         };
         Ok(self.by_settings.insert(diff))
     }
@@ -53,7 +54,7 @@ impl<'a> Hidden<'a> {
         // rows are then compared by the agreement alone.
         let unfiltered = [Mode::Unfiltered, Mode::Agreement]
             .into_iter()
-            .find_map(|mode| Diff::new(table, table.rows.each_ref(), mode).ok());
+            .find_map(|mode| Diff::of_table(table, mode).ok());
         let hidden_rows = unfiltered.map(|diff| diff.differing_rows.saturating_sub(reported_rows));
         self.by_filter = Some(hidden_rows);
         Ok(hidden_rows)
@@ -115,7 +116,7 @@ impl<'a> Hidden<'a> {
     fn hidden_cell(&mut self, index: usize) -> Result<Option<CaseResult>> {
         let table = self.table;
         let diff = self.by_settings()?;
-        let Some(found) = diff.first_hidden(index)? else {
+        let Some(found) = diff.first_marked(index, Mark::Hidden)? else {
             return Ok(None);
         };
         let finding = found.finding(&table.plan, &diff.key);
@@ -136,7 +137,7 @@ fn convert_loss(table: &StagedTable, index: usize) -> Result<Option<CaseResult>>
         return Ok(None);
     };
     let columns = &table.plan.columns;
-    let (kind, row, values, detail) = match table.convert_loss(index, convert)? {
+    let (kind, row, values, detail) = match queries::convert_loss(table, index, convert)? {
         None => return Ok(None),
         Some(ConvertLoss::Nulled(row)) => {
             let values = Sides {

@@ -3,8 +3,8 @@
 use super::reach::Reach;
 use crate::base::Sides;
 use crate::config::section::quoted;
-use crate::engine::Dialect;
 use crate::plan::ColumnPlan;
+use crate::sql::Dialect;
 use crate::value::{Distance, Leeway, Precision, Rounding, Rule, Scale, Value, number};
 
 /// The setting that does just what the column's agreement allows, where there is a plain one.

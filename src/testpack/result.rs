@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{BlindSpot, Proof};
-use crate::base::{RedactableText, Result, Sides, TOOL};
+use crate::base::{RedactableText, Sides, TOOL};
 use crate::compare::{Finding, InputRead, StagedTable, Verdict};
 use crate::engine::Engine;
 use crate::plan::Term;
@@ -145,12 +145,12 @@ pub struct CheckResult {
 
 impl CheckResult {
     /// An empty result, which is HOLD until [`CheckResult::decided`] says otherwise.
-    pub fn new(engine: &Engine, seed: Option<u64>) -> Result<CheckResult> {
-        Ok(CheckResult {
+    pub fn new(engine: &Engine, seed: Option<u64>) -> CheckResult {
+        CheckResult {
             format: 1,
             verdict: Verdict::Hold,
             tool: TOOL.to_owned(),
-            engine: engine.version()?,
+            engine: engine.version(),
             seed,
             packs: Vec::new(),
             tables: Vec::new(),
@@ -158,7 +158,7 @@ impl CheckResult {
             proofs: Vec::new(),
             blind_spots: Vec::new(),
             cases: Vec::new(),
-        })
+        }
     }
 
     /// Sets the verdict from the cases and the proofs.

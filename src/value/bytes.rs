@@ -1,12 +1,15 @@
-//! A value as bytes that no other value has. Evidence of format 2 hashes these, so they never change.
+//! Encodes a value as bytes that no other value has.
 //!
-//! A value is its tag, then its parts. Whole numbers are little-endian, and a length of eight bytes goes before
-//! whatever varies in size.
+//! Evidence of format 2 hashes these bytes, so they must never change.
+//!
+//! A value is its tag, then its parts. Whole numbers are little-endian, and a length of eight bytes
+//! goes before whatever varies in size.
 
 use bigdecimal::ToPrimitive;
 
 use super::Value;
 
+/// The first byte of an encoded value. Evidence depends on these numbers, so never renumber them.
 #[repr(u8)]
 enum Tag {
     Null = 0,
@@ -33,30 +36,39 @@ enum Tag {
     Other = 20,
 }
 
+/// Appends a tag, and then `bytes` with no length before them.
 fn put(tag: Tag, bytes: &[u8], out: &mut Vec<u8>) {
     out.push(tag as u8);
     out.extend_from_slice(bytes);
 }
 
+/// Appends a tag, the length of `bytes`, and then `bytes`.
 fn put_sized(tag: Tag, bytes: &[u8], out: &mut Vec<u8>) {
     put(tag, &(bytes.len() as u64).to_le_bytes(), out);
     out.extend_from_slice(bytes);
 }
 
-/// `mantissa` × 10⁻ˢᶜᵃˡᵉ
+/// Appends the number `mantissa` × 10^-`scale`. For example, 1.5 has the mantissa 15 and scale 1.
 pub fn write_number(mantissa: i128, scale: i64, out: &mut Vec<u8>) {
     put(Tag::Number, &mantissa.to_le_bytes(), out);
     out.extend(scale.to_le_bytes());
 }
 
-pub fn write_text(text: &str, out: &mut Vec<u8>) {
-    put_sized(Tag::Text, text.as_bytes(), out);
+/// Appends a text that is given as its bytes in UTF-8.
+pub fn write_utf8(text: &[u8], out: &mut Vec<u8>) {
+    put_sized(Tag::Text, text, out);
 }
 
+fn write_text(text: &str, out: &mut Vec<u8>) {
+    write_utf8(text.as_bytes(), out);
+}
+
+/// Appends a date, as [`write()`] does a [`Value::Date`].
 pub fn write_date(days: i64, out: &mut Vec<u8>) {
     put(Tag::Date, &days.to_le_bytes(), out);
 }
 
+/// Appends a [`Value::Instant`] if `zoned`, and otherwise a [`Value::Local`].
 pub fn write_timestamp(nanos: i128, zoned: bool, out: &mut Vec<u8>) {
     put(
         if zoned { Tag::Instant } else { Tag::Local },
@@ -65,6 +77,7 @@ pub fn write_timestamp(nanos: i128, zoned: bool, out: &mut Vec<u8>) {
     );
 }
 
+/// Appends the encoding of any value to `out`.
 pub fn write(value: &Value, out: &mut Vec<u8>) {
     match value {
         Value::Null => put(Tag::Null, &[], out),

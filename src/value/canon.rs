@@ -57,6 +57,19 @@ pub struct Form {
 }
 
 impl Form {
+    /// Whether a source's cell with this form is the same as a target's cell with `target`.
+    pub fn matches(&self, target: &Form) -> bool {
+        if let (Some(word), Some(other)) = (&self.word, &target.word) {
+            return word == other;
+        }
+        if let (Some((low, high)), Some(main)) = (&self.near, &target.main)
+            && low <= main
+            && main <= high
+        {
+            return true;
+        }
+        self.main == target.main
+    }
     fn from_main(main: Option<String>) -> Form {
         Form {
             main,
@@ -88,8 +101,10 @@ pub struct Canon {
     /// Text inside an array or document is read as a date or timestamp, if it spells one.
     reads_nested_moments: bool,
     /// The agreed `map`, from the [`Canon::map_key`] of a source value to the form that the target
-    /// has to hold. It is empty on the target's side.
-    map: HashMap<String, String>,
+    /// has to hold, which is `None` if that counts as NULL. It is empty on the target's side.
+    map: HashMap<String, Option<String>>,
+    /// The kinds of value that [`Canon::map_key`] finds in `map` just as the rule would.
+    map_kinds: Kinds,
 }
 
 impl Canon {
@@ -125,14 +140,14 @@ impl Canon {
             fold_zone: fold_zone(rule, side, theirs),
             reads_nested_moments: !rule.documents && meets_nested_moments,
             map: HashMap::new(),
+            map_kinds: map_kinds(&rule.leeway.map),
         };
         if side == Side::Source {
             let target = Canon::new(rule, Side::Target, stats, used_as);
             for (from, to) in &rule.leeway.map {
-                if let Some(form) = target.main_form(to) {
-                    let key = canon.map_key(from);
-                    canon.map.insert(key, form);
-                }
+                // Of two entries for one value, the first counts, as it does for the rule.
+                let key = canon.map_key(from);
+                canon.map.entry(key).or_insert(target.main_form(to));
             }
         }
         canon
@@ -158,10 +173,8 @@ impl Canon {
             {
                 return self.null_form(value, default);
             }
-            if !self.map.is_empty()
-                && let Some(mapped) = self.map.get(&self.map_key(value))
-            {
-                return Form::from_main(Some(mapped.clone()));
+            if let Some(mapped) = self.mapped_form(value) {
+                return Form::from_main(mapped.clone());
             }
         }
         let word = match value {
@@ -195,6 +208,21 @@ impl Canon {
         }
     }
 
+    /// The form that the target has to hold, if `map` lists this value of the source.
+    fn mapped_form(&self, value: &Value) -> Option<&Option<String>> {
+        if self.map.is_empty() {
+            return None;
+        }
+        // A value of another kind may still equal a key, as JSON's `true` does 1. Only the rule
+        // knows, and it is slower.
+        let key = if self.map_kinds.has(value.kind()) {
+            value
+        } else {
+            &self.rule.map_entry(value)?.0
+        };
+        self.map.get(&self.map_key(key))
+    }
+
     /// The text by which a source value is looked up in `map`.
     ///
     /// A map's keys are matched exactly, except for the agreed trimming and case.
@@ -203,7 +231,7 @@ impl Canon {
             format!("s{}", self.rule.leeway.text(text))
         } else if let Some(decimal) = value.decimal() {
             ordered_form("", &decimal)
-        } else if let Some(nanos) = value.wall_nanos() {
+        } else if let Some(nanos) = moment::instant(value, self.rule.sides[self.side].zone) {
             format!("t{nanos}")
         } else {
             format!("{:?}{value}", value.kind())
@@ -422,6 +450,16 @@ fn fold_zone(rule: &Rule, side: Side, theirs: &ColumnStats) -> Option<Tz> {
         && theirs.kinds.only(without_zone)
         && theirs.kinds.any_of(Kind::MOMENTS);
     may_fold.then_some(their_zone)
+}
+
+fn map_kinds(map: &[(Value, Value)]) -> Kinds {
+    let families = [
+        Kinds::of(&[Kind::Text]),
+        Kinds::of(&[Kind::Number]),
+        Kinds::of(&[Kind::Boolean]),
+    ];
+    let has_every_key = |family: &Kinds| map.iter().all(|(from, _)| family.has(from.kind()));
+    families.into_iter().find(has_every_key).unwrap_or_default()
 }
 
 /// The forms of `middle - distance` and `middle + distance`.

@@ -51,11 +51,14 @@ fn text_depends_on_partner(rule: &Rule, side: Side, stats: Sides<&ColumnStats>) 
         .into_iter()
         .filter(|kind| theirs.kinds.has(*kind) && rule.sides[side].text.spelling(*kind).is_some())
         .count();
+    // Against the text that one of these names, the target's text is compared as text.
+    let names_target_values = !rule.leeway.map.is_empty() || rule.leeway.null_is.is_some();
     let has_one_reading = readings == 1
         && !theirs.kinds.any_of(Kinds::of(&[Kind::Text, Kind::Array]))
         && is_in_utc(rule)
         && !nests_moments(stats)
-        && !rule.leeway.null_is_empty;
+        && !rule.leeway.null_is_empty
+        && !names_target_values;
     readings > 0 && !has_one_reading
 }
 

@@ -44,12 +44,9 @@ impl Rule {
         {
             return true;
         }
-        // `mapped` gives back the very reference that it was given if the map does not list it.
-        let mapped = self.mapped(source);
-        if std::ptr::eq(mapped, source) {
-            self.same_cell(source, target)
-        } else {
-            self.same_as_agreed_value(mapped, target)
+        match self.map_entry(source) {
+            Some((_, mapped)) => self.same_as_agreed_value(mapped, target),
+            None => self.same_cell(source, target),
         }
     }
 
@@ -67,6 +64,14 @@ impl Rule {
 
     /// The value that the agreed `map` gives for `source`, or `source` if the map does not list it.
     pub fn mapped<'a>(&'a self, source: &'a Value) -> &'a Value {
+        self.map_entry(source).map_or(source, |(_, to)| to)
+    }
+
+    /// The first entry of the agreed `map` that lists `source`.
+    pub(super) fn map_entry(&self, source: &Value) -> Option<&(Value, Value)> {
+        if self.leeway.map.is_empty() {
+            return None;
+        }
         // The map's keys are source values, so both sides of this rule are the source. They are
         // matched exactly, except for the agreed trimming and case.
         let mut key_rule = Rule {
@@ -79,12 +84,10 @@ impl Rule {
             ..*self
         };
         key_rule.sides.target = key_rule.sides.source.clone();
-        for (from, to) in &self.leeway.map {
-            if key_rule.same_cell(source, from) {
-                return to;
-            }
-        }
-        source
+        self.leeway
+            .map
+            .iter()
+            .find(|(from, _)| key_rule.same_cell(source, from))
     }
 
     /// Compares two whole cells, once `null_is` and `map` have been dealt with.

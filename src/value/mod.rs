@@ -7,6 +7,7 @@ pub mod bytes;
 mod canon;
 mod decidable;
 mod equality;
+pub mod exact;
 pub mod json;
 mod kinds;
 pub mod moment;
@@ -15,18 +16,19 @@ mod pattern;
 mod read;
 mod reading;
 mod rule;
+mod small;
 mod spell;
 mod stats;
 mod types;
 
 use bigdecimal::BigDecimal;
-use serde::{Deserialize, Serialize};
 
 pub use canon::{Canon, Form, Use};
 pub use kinds::{Kind, Kinds};
 pub use read::{Spelling, read};
 pub use reading::Reading;
 pub use rule::{Distance, Leeway, Precision, Rounding, Rule, Scale, SideRule, TextRole};
+pub use small::SmallDecimal;
 pub use stats::ColumnStats;
 pub use types::{Digits, Type};
 
@@ -36,7 +38,7 @@ pub const MAX_DEPTH: usize = 128;
 /// One cell, held exactly.
 ///
 /// The derived `==` means that two cells are stored alike. [`Rule::same`] is the equality rule.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Null,
     /// A field that a document lacks, where the other side is documents too.

@@ -6,7 +6,7 @@ use chrono::{NaiveTime, Timelike};
 use super::{Type, Value, moment};
 
 /// A strftime pattern, such as `%d/%m/%Y`, that reads text without guessing or dropping anything.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Pattern {
     items: Vec<Item<'static>>,
     /// The start of the hundred years that a year of two digits is in.

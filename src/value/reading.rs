@@ -7,14 +7,14 @@ use super::pattern::Pattern;
 use super::{Spelling, Type, Value, read};
 
 /// How a column's text is read: a type, and perhaps a `format` for spellings other than the usual.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
     pub as_type: Type,
     format: Option<Format>,
 }
 
 /// A parsed `format` setting.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Format {
     /// A number with these separators, such as `1.234,56`.
     Number {

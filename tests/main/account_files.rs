@@ -216,7 +216,7 @@ fn a_cell_has_to_agree_with_its_partition_folder() {
 
 #[test]
 fn dates_in_the_legacy_calendar_are_read_as_they_were_meant() {
-    let days = proofload::value::moment::days_from(1500, 1, 10).unwrap() as i32;
+    let days = proofload::internals::value::moment::days_from(1500, 1, 10).unwrap() as i32;
     let batch = RecordBatch::try_from_iter([
         ids(&[1]),
         ("v", Arc::new(Date32Array::from(vec![days])) as ArrayRef),

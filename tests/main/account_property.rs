@@ -1,4 +1,5 @@
-//! A random source and a faithful copy pass the audit. With any one thing removed or changed, they do not.
+//! A random source and a faithful copy pass the audit. With any one thing removed or changed, they
+//! do not.
 
 use std::sync::Arc;
 
@@ -52,7 +53,8 @@ fn random_tables(random: &mut Rng) -> Vec<Table> {
             .collect();
         let row = |id: usize| {
             let others = (1..columns.len()).map(|_| match random.u8(..6) {
-                // The first row is filled, so that no column is all NULL and may go without a partner.
+                // The first row is filled, so that no column is all NULL and may go without a
+                // partner.
                 0 if id > 0 => None,
                 choice => {
                     Some(["", " x", "a,b", "007", "é", "NULL"][usize::from(choice)].to_owned())

@@ -1,4 +1,5 @@
-//! What servers hold beside plain tables, what their catalogs may hide, and what a run costs their other clients.
+//! What servers hold beside plain tables, what their catalogs may hide, and what a run costs their
+//! other clients.
 
 use std::sync::Arc;
 

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use proofload::audit::{GateName, audit};
-use proofload::base::{Result, Side, Sides};
-use proofload::config::FileFormat;
-use proofload::connect::{
-    Connection, Content, Counted, Listed, Reader, Table, connect, read_values,
+use proofload::internals::audit::{GateName, audit};
+use proofload::internals::base::{Result, Side, Sides};
+use proofload::internals::config::FileFormat;
+use proofload::internals::connect::{
+    Connection, Content, Counted, Listed, ScanRequest, ServerChecks, Table, TableSource, connect,
+    scan_whole,
 };
-use proofload::engine::Engine;
-use proofload::plan::Locations;
-use proofload::stage::{BatchWriter, Layout};
-use proofload::value::Value;
+use proofload::internals::engine::Engine;
+use proofload::internals::plan::Locations;
+use proofload::internals::rows::RowWriter;
+use proofload::internals::value::Value;
 
 use crate::servers::{PASSWORD, fresh_name, mongo, postgres};
 use crate::work::Work;
@@ -239,7 +240,8 @@ fn every_type_comes_back_unchanged_through_real_connections() {
     crate::mongodb::libraries("", "").audit(&[]).holds(&[]);
 }
 
-/// A real connection whose reader loses something. On both sides alike, the comparison cannot notice.
+/// A real connection whose reader loses something. On both sides alike, the comparison cannot
+/// notice.
 struct Lossy<T>(T, fn(Value) -> Option<Value>);
 
 impl Connection for Lossy<Arc<dyn Connection>> {
@@ -251,7 +253,7 @@ impl Connection for Lossy<Arc<dyn Connection>> {
         self.0.tables()
     }
 
-    fn inventory(&self) -> Result<Vec<proofload::connect::Object>> {
+    fn inventory(&self) -> Result<Vec<proofload::internals::connect::Object>> {
         Ok(self.tables()?.into_iter().map(Into::into).collect())
     }
 
@@ -270,33 +272,38 @@ impl Connection for Lossy<Arc<dyn Connection>> {
     }
 }
 
-impl Reader for Lossy<Arc<Table>> {
-    fn read(&self, _: &[usize], out: &mut BatchWriter) -> Result<()> {
-        let layouts: Vec<Layout> = self
-            .0
-            .columns
-            .iter()
-            .map(|column| Layout::of(column.value_type.clone()))
-            .collect();
-        read_values(self.0.reader().unwrap(), &layouts, |row| {
-            row.into_iter()
-                .map(self.1)
-                .collect::<Option<Vec<_>>>()
-                .map_or(Ok(()), |row| out.row(None, &row))
+impl TableSource for Lossy<Arc<Table>> {
+    fn scan(&self, _: &ScanRequest, out: &mut RowWriter) -> Result<()> {
+        scan_whole(self.0.source().unwrap(), self.0.columns.len(), |row| {
+            let damaged: Option<Vec<Value>> = row.to_values().into_iter().map(self.1).collect();
+            damaged.map_or(Ok(()), |row| out.row(&row))
         })
     }
 
-    fn counts(&self, picks: &[usize]) -> Result<Option<Counted>> {
-        self.0.reader().unwrap().counts(picks)
+    fn server_checks(&self) -> Option<&dyn ServerChecks> {
+        Some(self)
+    }
+}
+
+impl ServerChecks for Lossy<Arc<Table>> {
+    fn counts(&self, columns: &[usize]) -> Result<Counted> {
+        self.0
+            .source()
+            .unwrap()
+            .server_checks()
+            .unwrap()
+            .counts(columns)
     }
 
-    fn echo(&self, pick: usize, values: &[Value], out: &mut BatchWriter) -> Result<Vec<Value>> {
+    fn echo(&self, pick: usize, values: &[Value], out: &mut RowWriter) -> Result<Vec<Value>> {
         let damaged: Vec<Value> = values
             .iter()
             .map(|value| self.1(value.clone()).unwrap_or(value.clone()))
             .collect();
         self.0
-            .reader()
+            .source()
+            .unwrap()
+            .server_checks()
             .unwrap()
             .echo(pick, &damaged, out)
             .map(|_| values.to_vec())

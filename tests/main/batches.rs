@@ -1,28 +1,23 @@
-//! Cases run in batches, over their own keys. That has to equal running each alone on the whole table.
+//! Cases run in batches, over their own keys. That has to equal running each alone on the whole
+//! table.
 
-use std::sync::Arc;
+use proofload::internals::base::{Side, Sides};
+use proofload::internals::compare::{Finding, Mode, Purpose};
+use proofload::internals::connect::Column;
+use proofload::internals::run::judge;
+use proofload::internals::testpack::{Action, Case, CellText, check_generated};
+use proofload::internals::value::{Type, Value};
 
-use proofload::base::{Side, Sides};
-use proofload::compare::{Finding, Mode, judge};
-use proofload::connect::Column;
-use proofload::testpack::{Action, Case, CellText, check_generated};
-use proofload::value::{Type, Value};
-
-use crate::memory::{Memory, staged};
+use crate::memory::{Memory, engine, load};
 
 const NAMES: [&str; 3] = ["id", "n", "s"];
 const CONFIG: &str = "[tables.t]\nkey = ['id']\nwhere = 'n is distinct from 9'
     columns.id.transform = 'lower(id)'\ncolumns.n = { type = 'decimal', transform = 'round(n, 1)' }";
 
-fn table(rows: &Sides<Vec<Vec<Value>>>) -> proofload::compare::StagedTable {
+fn table(rows: &Sides<Vec<Vec<Value>>>) -> proofload::internals::compare::StagedTable {
     let columns = NAMES.map(|name| Column::new(name, Type::Untyped)).to_vec();
-    staged(
-        Sides::new(|side| Memory {
-            columns: columns.clone(),
-            rows: Arc::new(rows[side].clone()),
-        }),
-        CONFIG,
-    )
+    let sides = Sides::new(|side| Memory::new(columns.clone(), rows[side].clone()));
+    load(&engine(None), sides, CONFIG, Purpose::Compare).unwrap()
 }
 
 fn value(text: &CellText) -> Value {
@@ -82,7 +77,9 @@ fn a_batch_gives_what_each_case_gives_alone() {
     let before: Vec<Finding> = judge(&whole, Mode::Settings, None).unwrap().findings;
     let (result, cases) = check_generated(
         &whole.engine,
-        &[proofload::plan::Entry::Paired(Box::new(whole.plan.clone()))],
+        &[proofload::internals::plan::Entry::Paired(Box::new(
+            whole.plan.clone(),
+        ))],
         3,
     )
     .unwrap();

@@ -1,4 +1,5 @@
-//! How the prover and the search fare on the settings of `corpus.txt`. `docs/proofs.md` gives these figures.
+//! How the prover and the search fare on the settings of `corpus.txt`. `docs/proofs.md` gives these
+//! figures.
 
 use crate::servers::postgres;
 use crate::work::{Work, items, shipped};
@@ -69,7 +70,8 @@ fn table(name: &str, line: &str) -> ([String; 2], String) {
     (sql, format!("[tables.{name}]\nkey = ['{key}']\n{section}"))
 }
 
-/// Each setting under the heading `label`, with its status. It is `false alarm` where only that holds it.
+/// Each setting under the heading `label`, with its status. It is `false alarm` where only that
+/// holds it.
 fn statuses(label: &str) -> Vec<(&'static str, String)> {
     let lines = include_str!("corpus.txt")
         .lines()
@@ -119,7 +121,8 @@ fn statuses(label: &str) -> Vec<(&'static str, String)> {
         .collect()
 }
 
-/// `row` is the start of a row of the manual's table, which has to count the settings that have `status`.
+/// `row` is the start of a row of the manual's table, which has to count the settings that have
+/// `status`.
 fn is_in_the_manual(row: &str, all: &[(&str, String)], status: &str) {
     let others: Vec<_> = all.iter().filter(|(_, own)| own != status).collect();
     let count = all.len() - others.len();

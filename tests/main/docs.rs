@@ -1,7 +1,8 @@
 //! The manual's commands and configs.
 //!
-//! A fenced block with a file's name after its language is written there. `sql NAME` runs in the database that is
-//! in `$NAME`. A `console` block runs, and has to print its lines in order; `…` stands for anything.
+//! A fenced block with a file's name after its language is written there. `sql NAME` runs in the
+//! database that is in `$NAME`. A `console` block runs, and has to print its lines in order; `…`
+//! stands for anything.
 
 use std::collections::HashMap;
 use std::process::Command;

@@ -1,304 +1,357 @@
-//! The comparison's SQL against the plain Rust rule, for every pair of types.
+//! The comparison against the plain Rust rule: for every pair of types, as cells, as keys and in
+//! documents, with pairing and without.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::ops::ControlFlow;
 
-use proofload::base::{Side, Sides};
-use proofload::compare::{Diff, Mode};
-use proofload::connect::Column;
-use proofload::value::{Digits, Kind, Spelling, Type, Value, read};
+use proofload::internals::base::{Side, Sides};
+use proofload::internals::compare::{Diff, Mode, Purpose, StagedTable};
+use proofload::internals::connect::Column;
+use proofload::internals::engine::Engine;
+use proofload::internals::stage::Layout;
+use proofload::internals::value::{Kind, Type, Value};
 
-use crate::memory::{Memory, staged};
+use crate::close_values::{confusable_pairs, types, values};
+use crate::memory::{Memory, engine, load};
 
-/// Spellings that sit close together, so that many pairs are equal or nearly so. Each type takes those it can.
-const SPELLINGS: &[&str] = &[
-    "0",
-    "-0",
-    "1",
-    "2",
-    "7",
-    "007",
-    "+7",
-    "1.1",
-    "1.10",
-    "0.1",
-    "0.10000000149011612",
-    "1.005",
-    "1.01",
-    "1.015",
-    "-1.005",
-    "7082761.69",
-    "7082761.5",
-    "9007199254740992",
-    "9007199254740993",
-    "1e20",
-    "1e+20",
-    "NaN",
-    "Infinity",
-    "-Infinity",
-    "12345678901234567890123456789012345678901234567890",
-    "12345678901234567890123456789012345678901234567890.004",
-    "0.00000000000000000001",
-    "true",
-    "false",
-    "t",
-    "",
-    " ",
-    "a",
-    "A",
-    " a",
-    "null",
-    "2026-03-29",
-    "2026-03-29T00:00:00",
-    "2026-03-29T00:00:00Z",
-    "2026-03-29T01:00:00+01:00",
-    "2026-03-28T23:00:00Z",
-    "2026-03-29T02:30:00",
-    "2026-03-29T01:30:00Z",
-    "2026-10-25T02:30:00",
-    "2026-10-25T00:30:00Z",
-    "2026-10-25T01:30:00Z",
-    "2026-03-29T00:00:00.000000001Z",
-    "2026-03-29T00:00:00.999999Z",
-    "2026-03-29T00:00:02Z",
-    "9999-12-31",
-    "infinity",
-    "09:00:00",
-    "09:00:00.5",
-    "24:00:00",
-    "1 mon",
-    "30 days",
-    "1 day",
-    "00112233-4455-6677-8899-aabbccddeeff",
-    "00112233-4455-6677-8899-AABBCCDDEEFF",
-    "65a1b2c3d4e5f60718293a4b",
-    "\\x61",
-    "\\x",
-    "[]",
-    "[1,2]",
-    "[2,1]",
-    "[1,2,2]",
-    "[1.0,2]",
-    "[1,null]",
-    "[\"1\",\"2\"]",
-    "[true,2]",
-    "{1,2}",
-    "{\"a\":1,\"b\":[1,2]}",
-    "{\"b\":[2,1],\"a\":1.0}",
-    "{\"a\":1.004,\"b\":[1,2]}",
-    "\"a\"",
-];
+const ROWS: usize = 160;
 
-fn types() -> Vec<Type> {
-    let decimal = |precision, scale| Type::Decimal(Some(Digits { precision, scale }));
-    let timestamp = |digits, zoned| Type::Timestamp {
-        digits: Some(digits),
-        zoned,
-    };
-    let array = |element| Type::Array(Box::new(element));
-    let numbers = [
-        Type::BIGINT,
-        Type::unsigned(64),
-        decimal(12, 2),
-        decimal(38, 0),
-        decimal(38, 20),
-        Type::Decimal(None),
-        Type::Real,
-        Type::Float,
-    ];
-    let times = [
-        Type::Date,
-        timestamp(6, false),
-        timestamp(6, true),
-        timestamp(9, true),
-        Type::Time { digits: Some(6) },
-        Type::Interval,
-    ];
-    let others = [
-        Type::TEXT,
-        Type::Untyped,
-        Type::Boolean,
-        Type::Uuid,
-        Type::ObjectId,
-        Type::Binary,
-        Type::Json,
-        array(Type::BIGINT),
-        array(Type::TEXT),
-    ];
-    [&numbers[..], &times, &others].concat()
+/// One column of a table under test.
+struct Tried {
+    types: Sides<Type>,
+    pairs: Vec<Sides<Value>>,
 }
 
-fn values(value_type: &Type) -> Vec<Value> {
-    let typed = |text: &&str| value_type.store(&read(text, &value_type.opened(), Spelling::Cell)?);
-    // What these mean as text depends on the rest of the column, which the rule for one pair cannot know:
-    // a time that happens twice, beside others with offsets; and an empty value of the other side's type, against NULL.
-    let by_column = |text: &&&str| {
-        value_type.kind() == Kind::Text && ["2026-10-25T02:30:00", "[]", "\\x"].contains(text)
-    };
-    SPELLINGS
-        .iter()
-        .filter(|text| !by_column(text))
-        .filter_map(typed)
-        .chain([Value::Null])
-        .collect()
-}
-
-/// With `ordinary`, no cell is odd, so pairs of types that can be compared natively are.
-fn check(column_keys: &str, ordinary: bool, applies: impl Fn(&Type) -> bool) {
-    const ROWS: usize = 160;
+/// A column for each pair of types of which either `applies`. With `only_usual`, SQL can hold every
+/// cell, so types that can be compared natively are.
+fn columns(only_usual: bool, applies: impl Fn(&Type) -> bool) -> Vec<Tried> {
     let mut random = fastrand::Rng::with_seed(7);
-    let mut columns = Sides::new(|_| vec![Column::new("id", Type::BIGINT)]);
-    let mut rows = Sides::new(|_| {
-        (0..ROWS)
-            .map(|id| vec![Value::integer(id as u64)])
-            .collect::<Vec<_>>()
-    });
-    let mut config = "[tables.t]\nkey = ['id']\n".to_owned();
-    let all = types();
-    for pair in all
-        .iter()
-        .flat_map(|source| all.iter().map(move |target| Sides { source, target }))
-        .filter(|pair| pair.iter().any(|each| applies(each)))
-    {
-        let name = format!("c{}", columns.source.len());
-        config += &format!("columns.{name} = {{ {column_keys} }}\n");
-        let layout = |value_type: &Type| proofload::stage::Layout::of(value_type.clone());
-        let pools = pair.map(|each| {
-            values(each)
-                .into_iter()
-                .filter(|value| !ordinary || layout(each).holds(value))
-                .collect::<Vec<_>>()
-        });
-        // Pairs whose spellings start alike come first, since they are the ones that could be confused.
-        let mut pairs: Vec<_> = pools
-            .source
+    let pool = |value_type: &Type| {
+        let layout = Layout::of(value_type.clone());
+        let mut pool = values(value_type);
+        pool.retain(|value| !only_usual || layout.holds(value));
+        pool
+    };
+    let pools: Vec<(Type, Vec<Value>)> = types()
+        .into_iter()
+        .map(|each| (each.clone(), pool(&each)))
+        .collect();
+    let mut columns = Vec::new();
+    for source in &pools {
+        for target in pools
             .iter()
-            .flat_map(|source| {
-                pools
-                    .target
-                    .iter()
-                    .map(move |target| Sides { source, target })
-            })
-            .collect();
-        random.shuffle(&mut pairs);
-        let start = |value: &Value| {
-            value
-                .to_string()
-                .replace("true", "1")
-                .replace("false", "0")
-                .trim_start_matches(['-', '+', ' '])
-                .chars()
-                .take(1)
-                .collect::<String>()
-        };
-        pairs.sort_by_cached_key(|pair| {
-            start(pair.source).to_lowercase() != start(pair.target).to_lowercase()
-        });
-        for side in Side::BOTH {
-            columns[side].push(Column::new(&name, pair[side].clone()));
-            rows[side]
-                .iter_mut()
-                .zip(pairs.iter().cycle())
-                .for_each(|(row, pair)| row.push(pair[side].clone()));
+            .filter(|target| applies(&source.0) || applies(&target.0))
+        {
+            let sides = Sides { source, target };
+            let pairs = confusable_pairs(sides.map(|side| &side.1[..]), ROWS, &mut random);
+            columns.push(Tried {
+                types: sides.map(|side| side.0.clone()),
+                pairs,
+            });
         }
     }
-    let table = staged(
-        Sides::new(|side| Memory {
-            columns: columns[side].clone(),
-            rows: Arc::new(rows[side].clone()),
-        }),
-        &config,
-    );
-    let mut found = BTreeSet::new();
-    let diff = Diff::new(&table, table.rows.each_ref(), Mode::Settings).unwrap();
-    diff.each(None, |each| {
-        Ok(found.insert((
-            each.key.source.unwrap()[0].to_string(),
-            each.column.unwrap(),
-        )))
+    columns
+}
+
+/// A table with the columns `id`, `c0`, `c1` and so on.
+fn table(columns: &[Tried], is_documents: Sides<bool>) -> Sides<Memory> {
+    Sides::new(|side| {
+        let mut declared = vec![Column::new("id", Type::BIGINT)];
+        let mut rows: Vec<Vec<Value>> = (0..ROWS)
+            .map(|id| vec![Value::integer(id as u64)])
+            .collect();
+        for (index, column) in columns.iter().enumerate() {
+            declared.push(Column::new(format!("c{index}"), column.types[side].clone()));
+            for (row, pair) in rows.iter_mut().zip(&column.pairs) {
+                row.push(pair[side].clone());
+            }
+        }
+        Memory {
+            is_documents: is_documents[side],
+            ..Memory::new(declared, rows)
+        }
     })
-    .unwrap();
-    let (mut wrong, mut same) = (BTreeSet::new(), 0);
-    for (index, column) in table.plan.columns.iter().enumerate().skip(1) {
-        for row in 0..ROWS {
-            let cells = Sides::new(|side| {
-                column.fields[side]
-                    .as_ref()
-                    .unwrap()
-                    .layout
-                    .interpret(&rows[side][row][index])
-            });
-            let expected = column.rule.same(&cells.source, &cells.target);
-            same += usize::from(expected && !cells.source.is_null());
-            if expected == found.contains(&(row.to_string(), index)) {
-                wrong.insert(format!(
-                    "{} {:?} and {} {:?}: Rust says {expected}",
-                    columns.source[index].declared,
-                    cells.source,
-                    columns.target[index].declared,
-                    cells.target
-                ));
+}
+
+/// What has been seen so far, over any number of tables.
+#[derive(Default)]
+struct Tally {
+    disagreements: BTreeSet<String>,
+    same: usize,
+    differing: usize,
+}
+
+impl Tally {
+    /// Holds the findings of `table` against its rule. A finding on a whole row counts for each
+    /// of its columns.
+    fn add(&mut self, table: &StagedTable, columns: &[Tried]) {
+        let mut found = BTreeSet::new();
+        let diff = Diff::of_table(table, Mode::Settings).unwrap();
+        diff.for_each(None, |finding| {
+            let key = finding.key.source.or(finding.key.target).unwrap();
+            found.insert((key[0].to_string(), finding.column));
+            Ok(ControlFlow::Continue(()))
+        })
+        .unwrap();
+        for (place, tried) in columns.iter().enumerate() {
+            let index = table
+                .plan
+                .column_names()
+                .position(|name| name == format!("c{place}"))
+                .unwrap();
+            let column = &table.plan.columns[index];
+            for (id, pair) in tried.pairs.iter().enumerate() {
+                let cells = Sides::new(|side| {
+                    column.fields[side]
+                        .as_ref()
+                        .unwrap()
+                        .layout
+                        .interpret(&pair[side])
+                });
+                let is_same = column.rule.same(&cells.source, &cells.target);
+                let is_found = [Some(index), None]
+                    .into_iter()
+                    .any(|at| found.contains(&(id.to_string(), at)));
+                self.same += usize::from(is_same && !cells.source.is_null());
+                self.differing += usize::from(!is_same);
+                if is_same == is_found {
+                    let Sides { source, target } =
+                        Sides::new(|side| format!("{} {:?}", tried.types[side], cells[side]));
+                    self.disagreements
+                        .insert(format!("{source} and {target}: Rust says {is_same}"));
+                }
             }
         }
     }
-    assert!(
-        wrong.is_empty(),
-        "{} pairs disagree under `{column_keys}`:\n{}",
-        wrong.len(),
-        wrong
-            .iter()
-            .take(20)
-            .cloned()
-            .collect::<Vec<_>>()
-            .join("\n")
-    );
-    assert!(
-        same > 200 && found.len() > 200,
-        "too few pairs are equal ({same}) or differ ({})",
-        found.len()
-    );
+
+    fn assert_agreement(self, keys: &str) {
+        let count = self.disagreements.len();
+        let some: Vec<String> = self
+            .disagreements
+            .into_iter()
+            .step_by(count / 20 + 1)
+            .collect();
+        assert!(
+            count == 0,
+            "{count} pairs disagree under `{keys}`:\n{}",
+            some.join("\n")
+        );
+        let Tally {
+            same, differing, ..
+        } = self;
+        assert!(
+            same > 30 && differing > 30,
+            "too few are equal ({same}) or differ ({differing})"
+        );
+    }
+}
+
+fn engines() -> [Engine; 2] {
+    [engine(None), engine(Some(0))]
+}
+
+/// Compares all of `columns` as cells of one table, each under `keys`.
+fn check_cells(keys: &str, columns: &[Tried], is_documents: Sides<bool>) {
+    let mut config = "[tables.t]\nkey = ['id']\n".to_owned();
+    for index in 0..columns.len() {
+        config += &format!("columns.c{index} = {{ {keys} }}\n");
+    }
+    let mut tally = Tally::default();
+    for engine in engines() {
+        let table = load(
+            &engine,
+            table(columns, is_documents),
+            &config,
+            Purpose::Compare,
+        );
+        tally.add(&table.unwrap(), columns);
+    }
+    tally.assert_agreement(keys);
+}
+
+/// Compares each of `columns` in a table of its own, under `keys`. It leaves out those whose types
+/// the config is refused for, as it is for a `map` of values that they cannot hold.
+fn check_each(key: &str, keys: &str, columns: &[Tried]) {
+    let config = format!("[tables.t]\nkey = {key}\ncolumns.c0 = {{ {keys} }}");
+    let engines = engines();
+    let mut tally = Tally::default();
+    for (place, column) in columns.chunks(1).enumerate() {
+        match load(
+            &engines[place % 2],
+            table(column, Sides::default()),
+            &config,
+            Purpose::Compare,
+        ) {
+            Ok(table) => tally.add(&table, column),
+            Err(error) => assert!(error.place.is_some(), "{error}"),
+        }
+    }
+    tally.assert_agreement(keys);
 }
 
 fn agreed(terms: &str) -> String {
     format!("agree = {{ {terms}, why = 'test' }}")
 }
 
+fn is_number(value_type: &Type) -> bool {
+    Kind::NUMBERS.has(value_type.kind())
+}
+
+fn is_moment(value_type: &Type) -> bool {
+    Kind::MOMENTS.has(value_type.kind())
+}
+
+const BERLIN: &str = "zone = 'Europe/Berlin'";
+const ON_TEXT: &str = "trim = true, ignore_case = true, null_is_empty = true, unordered = true";
+const AS_KEY: &str = "['id', 'c0']";
+
 #[test]
-fn sql_and_rust_agree_for_every_pair_of_types() {
-    check("", false, |_| true);
-    check("", true, |_| true);
+fn every_pair_of_types_follows_the_rule() {
+    for only_usual in [false, true] {
+        check_cells("", &columns(only_usual, |_| true), Sides::default());
+    }
 }
 
 #[test]
-fn sql_and_rust_agree_under_agreements_on_numbers() {
+fn agreements_on_numbers_follow_the_rule() {
+    let columns = columns(false, is_number);
     for terms in [
         "scale = 2",
         "scale = 2, rounding = 'half_even'",
         "within = '0.005'",
         "within = '1%'",
     ] {
-        check(&agreed(terms), false, |each| Kind::NUMBERS.has(each.kind()));
+        check_cells(&agreed(terms), &columns, Sides::default());
     }
 }
 
 #[test]
-fn sql_and_rust_agree_under_zones_and_agreements_on_time() {
-    let zone = "zone = 'Europe/Berlin'";
+fn zones_and_agreements_on_time_follow_the_rule() {
+    let columns = columns(false, is_moment);
+    let by_day = format!("{BERLIN}, {}", agreed("precision = 'day'"));
     for keys in [
-        zone.to_owned(),
-        agreed("precision = 'second'"),
-        agreed("within = '2s'"),
-        format!("{zone}, {}", agreed("precision = 'day'")),
+        BERLIN,
+        &agreed("precision = 'second'"),
+        &agreed("within = '2s'"),
+        &by_day,
     ] {
-        check(&keys, false, |each| Kind::MOMENTS.has(each.kind()));
+        check_cells(keys, &columns, Sides::default());
     }
 }
 
 #[test]
-fn sql_and_rust_agree_under_agreements_on_text_and_arrays() {
-    check(
-        &agreed("trim = true, ignore_case = true, null_is_empty = true, unordered = true"),
-        false,
-        |_| true,
+fn agreements_on_text_and_arrays_follow_the_rule() {
+    check_cells(
+        &agreed(ON_TEXT),
+        &columns(false, |_| true),
+        Sides::default(),
     );
+}
+
+#[test]
+fn map_and_null_is_follow_the_rule() {
+    let of_numbers = columns(false, |each| {
+        [Type::BIGINT, Type::Float, Type::Boolean].contains(each)
+    });
+    let of_text = columns(false, |each| each.kind() == Kind::Text);
+    for (terms, columns) in [
+        ("map = { 0 = '1', 1 = '0' }", &of_numbers),
+        ("null_is = '0', within = '1'", &of_numbers),
+        (
+            "map = { a = '', 7 = '1' }, trim = true, ignore_case = true, null_is_empty = true",
+            &of_text,
+        ),
+        ("null_is = '1', map = { 1 = '2' }", &of_text),
+    ] {
+        check_each("['id']", &agreed(terms), columns);
+    }
+}
+
+#[test]
+fn keys_follow_the_rule() {
+    check_each(AS_KEY, "", &columns(false, |_| true));
+}
+
+#[test]
+fn keys_follow_the_rule_under_zones_and_agreements() {
+    let of_text = columns(false, |each| *each == Type::TEXT);
+    check_each(AS_KEY, &agreed(ON_TEXT), &of_text);
+    check_each(AS_KEY, &agreed("map = { 0 = '1', 1 = '0' }"), &of_text);
+    check_each(
+        AS_KEY,
+        &agreed("scale = 2"),
+        &columns(false, |each| *each == Type::Decimal(None)),
+    );
+    check_each(
+        AS_KEY,
+        BERLIN,
+        &columns(false, |each| {
+            matches!(each, Type::Timestamp { zoned: false, .. })
+        }),
+    );
+}
+
+/// A field of documents has no type, so each of these columns mixes values of several.
+fn mixed_columns(keeps_absent: bool) -> Vec<Tried> {
+    let mut random = fastrand::Rng::with_seed(11);
+    let in_documents = [
+        Type::TEXT,
+        Type::Decimal(None),
+        Type::Float,
+        Type::Boolean,
+        Type::Uuid,
+        Type::ObjectId,
+        Type::Binary,
+        Type::Timestamp {
+            digits: Some(6),
+            zoned: true,
+        },
+        Type::Array(Box::new(Type::BIGINT)),
+    ];
+    let mut columns = Vec::new();
+    for _ in 0..120 {
+        let pools = Sides::new(|_| {
+            let count = random.usize(1..4);
+            let mut pool: Vec<Value> = random
+                .choose_multiple(&in_documents, count)
+                .into_iter()
+                .flat_map(values)
+                .collect();
+            pool.extend(Some(Value::Absent).filter(|_| keeps_absent));
+            pool
+        });
+        let pairs = confusable_pairs(pools.each_ref().map(Vec::as_slice), ROWS, &mut random);
+        columns.push(Tried {
+            types: Sides::new(|_| Type::Any),
+            pairs,
+        });
+    }
+    columns
+}
+
+#[test]
+fn documents_follow_the_rule() {
+    for keys in [String::new(), agreed(ON_TEXT)] {
+        check_cells(&keys, &mixed_columns(true), Sides::new(|_| true));
+        // The target is a table, with a column for each type in turn.
+        let mut columns = mixed_columns(false);
+        let mut random = fastrand::Rng::with_seed(13);
+        for (column, value_type) in columns.iter_mut().zip(types().into_iter().cycle()) {
+            let source: Vec<Value> = column
+                .pairs
+                .iter()
+                .map(|pair| pair.source.clone())
+                .collect();
+            column.pairs = confusable_pairs(
+                Sides {
+                    source: &source,
+                    target: &values(&value_type),
+                },
+                ROWS,
+                &mut random,
+            );
+            column.types.target = value_type;
+        }
+        check_cells(&keys, &columns, Sides::new(|side| side == Side::Source));
+    }
 }

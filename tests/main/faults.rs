@@ -1,4 +1,5 @@
-//! What goes wrong around a run. None of it may give PASS, a hang or a panic, or leave data or a query behind.
+//! What goes wrong around a run. None of it may give PASS, a hang or a panic, or leave data or a
+//! query behind.
 
 use std::io::Write;
 use std::process::{Child, Command, Stdio};
@@ -279,7 +280,7 @@ fn the_disk_fills() {
     work.write("a/t.jsonl", &rows)
         .write("b/t.jsonl", &rows)
         .config("a", "b", "");
-    with_little_disk(&work, "run").refuses(&["scratch file", "--temp-dir"]);
+    with_little_disk(&work, "run").refuses(&["scratch folder", "--temp-dir"]);
 
     let work = Work::table(
         &format!(

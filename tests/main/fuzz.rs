@@ -1,11 +1,12 @@
 //! Damaged input for the readers and parsers written here. Seeded, so that a failure repeats.
 //! `PROOFLOAD_FUZZ_ROUNDS` makes a longer run of it.
 
+use std::ops::ControlFlow;
+
 use mongodb::bson::{self, Bson, doc};
-use proofload::connect::documents::{Encoding, Path, Route, Spool, extended};
-use proofload::connect::{Content, open_file, read_values};
-use proofload::stage::Layout;
-use proofload::value::{Spelling, Type, json, read};
+use proofload::internals::connect::documents::{DocumentsBuilder, Encoding, Path, Route, extended};
+use proofload::internals::connect::{Content, open_file, scan_whole};
+use proofload::internals::value::{Spelling, Type, json, read};
 
 use crate::work::Work;
 
@@ -141,12 +142,15 @@ fn bson_that_is_taken_can_be_read() {
     };
     let document = doc! {"a": [1, 2i64, 0.5, null, {"b": "é"}], "c": Bson::Decimal128("1.5".parse().unwrap()), "d": script, "e": bytes, "f": bson::DateTime::MAX};
     damaged(&[document.to_vec().unwrap()], 2, |bytes| {
-        let mut spool = Spool::new(Encoding::Bson).unwrap();
-        if spool.add(bytes).is_ok() {
-            spool
+        let mut documents = DocumentsBuilder::new(Encoding::Bson);
+        if documents.add_bson(bytes).is_ok() {
+            documents
                 .finish()
                 .unwrap()
-                .each(|document| Ok(!document.to_string().is_empty()))
+                .for_each(|document| {
+                    assert!(!document.to_value().to_string().is_empty());
+                    Ok(ControlFlow::Continue(()))
+                })
                 .unwrap();
         }
     });
@@ -166,18 +170,13 @@ fn a_damaged_file_is_read_or_refused() {
             else {
                 return;
             };
-            let layouts: Vec<_> = table
-                .columns
-                .iter()
-                .map(|column| Layout::of(column.value_type.clone()))
-                .collect();
             match &table.content {
                 Content::Documents(collection) => _ = collection.documents(),
-                Content::Rows(reader) => {
-                    _ = (
-                        reader.in_place(&[]),
-                        read_values(reader.as_ref(), &layouts, |_| Ok(())),
-                    )
+                Content::Rows(source) => {
+                    _ = scan_whole(source.as_ref(), table.columns.len(), |row| {
+                        assert_eq!(row.to_values().len(), table.columns.len());
+                        Ok(())
+                    })
                 }
             }
         });

@@ -69,7 +69,8 @@ fn every_kind_is_planted_on_a_shipped_fixture() {
     assert!(unshown.is_empty() && caught.len() >= 60, "{unshown:?}");
 }
 
-/// For each column: its type, steps that lose nothing, and steps that lose something whatever stands around them.
+/// For each column: its type, steps that lose nothing, and steps that lose something whatever
+/// stands around them.
 const STEPS: [(&str, &str, &[&str], &[&str]); 3] = [
     (
         "n",

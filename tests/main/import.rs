@@ -172,7 +172,8 @@ const CUSTOMERS: &str = r#"
 {"_id": {"$oid": "66aa00000000000000000001"}, "id": 1, "fullName": "One", "bio": "hello", "country": {"code": "NZ", "name": "New Zealand"}, "orders": [{"id": 10, "note": "gift"}, {"id": 11}]}
 {"_id": {"$oid": "66aa00000000000000000002"}, "id": 2, "fullName": "Two", "orders": [{"id": 12, "note": "late"}]}"#;
 
-/// A Relational Migrator project with an array, an embedded document and one that is merged into its parent.
+/// A Relational Migrator project with an array, an embedded document and one that is merged into
+/// its parent.
 fn project() -> Json {
     let mapping = |table: &str, kind: &str, path: &str, fields: &[(&str, &str)]| {
         let field = |(place, (column, name)): (usize, &(&str, &str))| {

@@ -130,7 +130,8 @@ fn has_snapshot(url: &str) -> bool {
 }
 
 const FIVE: &str = "create table t (id int primary key, v int); insert into t values (1, 1), (2, 2), (3, 3), (4, 4), (5, 5);";
-/// 1 lags, 2 is not yet inserted, 6 is not yet deleted, 3 is corrupt, and 4 is written all the time.
+/// 1 lags, 2 is not yet inserted, 6 is not yet deleted, 3 is corrupt, and 4 is written all the
+/// time.
 const LAGGING: &str = "update t set v = 0 where id in (1, 3, 4); delete from t where id = 2; insert into t values (6, 6);";
 const CATCH_UP: &str =
     "update t set v = 1 where id = 1; insert into t values (2, 2); delete from t where id = 6";

@@ -1,4 +1,4 @@
-//! Parquet. `reconcile run` leaves plain columns to the engine's own reader, and an audit stages them.
+//! Parquet files.
 
 use std::sync::Arc;
 
@@ -8,7 +8,6 @@ use parquet::arrow::ArrowWriter;
 use parquet::data_type::{FixedLenByteArrayType, Int96, Int96Type};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
-use proofload::connect::open_file;
 
 use crate::work::{Work, items};
 
@@ -103,17 +102,8 @@ fn with_ids(ids: [i32; 4]) -> Columns {
     .concat()
 }
 
-fn is_in_place(work: &Work, name: &str) -> bool {
-    let table = open_file(&work.path(name), &Default::default()).unwrap();
-    table
-        .reader()
-        .unwrap()
-        .in_place(&Vec::from_iter(0..table.columns.len()))
-        .is_some()
-}
-
 #[test]
-fn reading_in_place_finds_what_staging_finds() {
+fn parts_in_any_order_give_a_run_and_an_audit_the_same_findings() {
     let work = Work::new();
     work.write("a/t/1.parquet", file(with_ids([1, 2, 3, 4]), 2))
         .write("a/t/2.parquet", file(with_ids([5, 6, 7, 8]), 9));
@@ -121,7 +111,6 @@ fn reading_in_place_finds_what_staging_finds() {
     for (ids, values) in [([5, 6, 7, 8], 0), ([6, 7, 8, 5], 40), ([5, 6, 6, 9], 0)] {
         work.write("b/t/1.parquet", file(with_ids(ids), 2))
             .write("b/t/2.parquet", file(with_ids([1, 2, 3, 4]), 3));
-        assert!(is_in_place(&work, "a/t") && is_in_place(&work, "b/t"));
         let (run, audit) = (work.run(&[]).table("t"), work.audit(&[]).table("t"));
         assert_eq!(
             (&run["findings"], &run["counts"]["value"]),
@@ -132,42 +121,45 @@ fn reading_in_place_finds_what_staging_finds() {
 }
 
 #[test]
-fn what_the_engine_would_change_is_staged() {
-    let one = |array: ArrayRef| vec![("v".to_owned(), array)];
-    let wide = Decimal256Array::from(vec![arrow::datatypes::i256::ONE])
-        .with_precision_and_scale(50, 0)
-        .unwrap();
-    let same_name = ["v", "V"].map(|name| {
-        (
-            name.to_owned(),
-            Arc::new(Int32Array::from(vec![1])) as ArrayRef,
-        )
-    });
+fn the_least_step_of_a_type_that_the_engine_lacks_is_found() {
+    let columns = |step: i32| {
+        let wide = Decimal256Array::from(vec![i256::from(step)]).with_precision_and_scale(50, 0);
+        let arrays: [(&str, ArrayRef); 6] = [
+            ("id", Arc::new(Int32Array::from(vec![1]))),
+            ("ID", Arc::new(Int32Array::from(vec![step]))),
+            (
+                "at",
+                Arc::new(
+                    TimestampNanosecondArray::from(vec![i64::from(step)]).with_timezone("UTC"),
+                ),
+            ),
+            ("day", Arc::new(Date32Array::from(vec![i32::MAX - step]))),
+            (
+                "span",
+                Arc::new(DurationSecondArray::from(vec![i64::from(step)])),
+            ),
+            ("wide", Arc::new(wide.unwrap())),
+        ];
+        arrays
+            .map(|(name, array)| (name.to_owned(), array))
+            .to_vec()
+    };
     let work = Work::new();
-    for (name, columns) in [
-        (
-            "t.parquet",
-            one(Arc::new(
-                TimestampNanosecondArray::from(vec![1]).with_timezone("UTC"),
-            )),
-        ),
-        ("t.parquet", one(Arc::new(wide))),
-        (
-            "t.parquet",
-            one(Arc::new(Date32Array::from(vec![i32::MAX]))),
-        ),
-        (
-            "t.parquet",
-            one(Arc::new(DurationSecondArray::from(vec![1]))),
-        ),
-        ("t.parquet", same_name.to_vec()),
-        ("[t].parquet", plain_columns()),
-    ] {
-        assert!(
-            !is_in_place(work.write(name, file(columns.clone(), 9)), name),
-            "{columns:?}"
-        );
-    }
+    work.write("[a].parquet", file(columns(0), 9));
+    work.write("b.parquet", file(columns(1), 9));
+    let run = work.call(&[
+        "reconcile",
+        "run",
+        "--source",
+        "[a].parquet",
+        "--target",
+        "b.parquet",
+        "--key",
+        "id",
+        "--format",
+        "json",
+    ]);
+    assert_eq!(run.exits(1).json()["tables"][0]["counts"]["value"], 5);
 }
 
 #[test]
@@ -258,4 +250,46 @@ fn parquet_keeps_int96_past_2262_and_the_months_of_an_interval() {
         "at,span\n9999-12-31T00:00:00.000000001,P3M2DT0.005S\n1970-01-01,\n",
     );
     work.between("t.parquet", "t.csv").finds(&[]);
+}
+
+/// Files that are in step are compared a batch at a time, until they fall out of step.
+#[test]
+fn pairing_batches_finds_what_the_engine_finds_alone() {
+    let write = |rows: &[(i32, Option<String>)], group_rows: usize| {
+        let texts = StringArray::from_iter(rows.iter().map(|(_, text)| text.as_deref()));
+        let ids = Int32Array::from_iter_values(rows.iter().map(|(id, _)| *id));
+        file(
+            vec![
+                ("v".to_owned(), Arc::new(texts)),
+                ("id".to_owned(), Arc::new(ids)),
+            ],
+            group_rows,
+        )
+    };
+    let work = Work::new();
+    work.config("a.parquet", "b.parquet", "[tables.t]\nkey = ['id']");
+    for seed in 0..10 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let text = |id: i32| Some(format!("text of some length, {id}")).filter(|_| id % 7 > 0);
+        let mut source: Vec<_> = (0..10_000).map(|id| (id, text(id))).collect();
+        let mut target = source.clone();
+        for _ in 0..3 {
+            let (row, other) = (random.usize(..9000), random.usize(..9000));
+            match random.u8(..6) {
+                0 => _ = target.remove(row),
+                1 => target.swap(row, other),
+                2 => target[row].0 = source[other].0,
+                3 => source.push(source[row].clone()),
+                _ => target[row].1 = text(other as i32),
+            }
+        }
+        work.write("a.parquet", write(&source, 3000))
+            .write("b.parquet", write(&target, random.usize(1000..9000)));
+        let [paired, alone] =
+            [&[][..], &["--no-pairing"]].map(|options| work.run(options).table("t"));
+        for part in ["findings", "counts", "notes", "source_rows", "target_rows"] {
+            assert_eq!(paired[part], alone[part], "{part} of seed {seed}");
+        }
+        assert_ne!(paired["verdict"], "UNDECIDED");
+    }
 }

@@ -1,11 +1,12 @@
-//! A wrong rule is a false PASS. So random settings are put to the prover, and each one that it proves is run in the
-//! real engine on every pair of some boundary values. It must hide no cell.
+//! A wrong rule is a false PASS. So random settings are put to the prover, and each one that it
+//! proves is run in the real engine on every pair of some boundary values. It must hide no cell.
 //!
 //! The steps are of every sort, lossy ones too. Which is which is for the prover alone to say.
 
-use proofload::engine::{Dialect, Engine, Options};
-use proofload::testpack::proof::reasons;
-use proofload::value::{Leeway, Rule};
+use proofload::internals::engine::{Engine, Options};
+use proofload::internals::sql::Dialect;
+use proofload::internals::testpack::proof::reasons;
+use proofload::internals::value::{Leeway, Rule};
 
 use crate::proof_trial::Trial;
 use crate::servers::postgres;
@@ -77,7 +78,8 @@ const COLUMNS: &[(&str, Sort, &str)] = &[
     ),
 ];
 
-/// For each sort of input: SQL in which `@` is the input, and the sort of its result. `w` is a compared integer.
+/// For each sort of input: SQL in which `@` is the input, and the sort of its result. `w` is a
+/// compared integer.
 #[rustfmt::skip]
 const STEPS: &[(Sort, Sort, &[&str])] = &[
     (Sort::Number, Sort::Number, &[
@@ -412,7 +414,9 @@ fn the_engine_lowers_no_letter_to_one_that_ignore_case_tells_apart() {
         },
         ..Rule::default()
     };
-    let lowered = engine.rows(query).unwrap();
+    let lowered = engine
+        .rows(proofload::internals::sql::Query::raw(query))
+        .unwrap();
     assert!(lowered.len() > 1000);
     assert_eq!(
         lowered.iter().find(|row| !rule.same(&row[0], &row[1])),

@@ -1,12 +1,14 @@
 //! Holding a proof against the real engine. The tests of Spark use it too.
 
-use proofload::base::{Side, Sides};
-use proofload::compare::{Diff, Mode, StagedTable};
-use proofload::config::Config;
-use proofload::engine::{Engine, Options};
-use proofload::plan::{self, Locations};
-use proofload::testpack::proof::{Topic, prove};
-use proofload::value::Value;
+use std::ops::ControlFlow;
+
+use proofload::internals::base::{Side, Sides};
+use proofload::internals::compare::{CaseColumns, Diff, Mark, Mode, Purpose, StagedTable};
+use proofload::internals::config::Config;
+use proofload::internals::engine::{Engine, Options};
+use proofload::internals::plan::{self, Locations};
+use proofload::internals::testpack::proof::{Topic, prove};
+use proofload::internals::value::Value;
 
 use crate::work::Work;
 
@@ -26,22 +28,23 @@ impl std::fmt::Debug for Trial {
 }
 
 impl Trial {
-    /// Takes a config of one table, which has `id`, `v` and `w`. If the settings of `v` are proved, every `v` of the
-    /// source is put beside every `v` of the target, and no cell may be hidden.
+    /// Takes a config of one table, which has `id`, `v` and `w`. If the settings of `v` are proved,
+    /// every `v` of the source is put beside every `v` of the target, and no cell may be hidden.
     ///
-    /// It gives whether they are proved, or `None` for a config that is refused, as random ones often are.
+    /// It gives whether they are proved, or `None` for a config that is refused, as random ones
+    /// often are.
     pub fn run(&mut self, work: &Work) -> Option<bool> {
         let config = Config::load(&work.path("reconcile.toml")).unwrap();
         let start = || {
             Engine::start(Options {
-                cluster: proofload::connect::cluster(&config).unwrap(),
+                cluster: proofload::internals::connect::cluster(&config).unwrap(),
                 ..Options::default()
             })
             .unwrap()
         };
         let engine = self.engine.get_or_insert_with(start);
         let entries = plan::plan(&Locations::new(&config), &[]).ok()?;
-        let table = StagedTable::load(engine, entries.first()?.plan()?).ok()?;
+        let table = StagedTable::load(engine, entries.first()?.plan()?, Purpose::Search).ok()?;
         let claim = prove(&table)
             .into_iter()
             .find(|claim| claim.topic == Topic::Column(1))?;
@@ -50,13 +53,15 @@ impl Trial {
             return Some(false);
         }
         let rows = Sides::new(|side: Side| {
-            let (mut rows, staged) = (Vec::new(), &table.rows[side]);
-            staged
-                .each(engine, &[1], "", |_, mut cells| {
-                    Ok(cells.pop().map(|cell| rows.push(cell)).is_some())
+            let field = table.plan.columns[1].fields[side].as_ref().unwrap();
+            let mut cells = Vec::new();
+            table
+                .for_each_cell(side, field, |cell| {
+                    cells.push(cell.clone());
+                    ControlFlow::Continue(())
                 })
                 .unwrap();
-            rows
+            cells
         });
         let others = if claim.reason.contains("compared exactly") {
             vec![Value::Null, Value::integer(0), Value::integer(1)]
@@ -72,14 +77,22 @@ impl Trial {
                 }));
             }
         }
-        // As cases, the rows on which the SQL fails are set aside, where real ones would stop the table.
+        // As cases, the rows on which the SQL fails are set aside, where real ones would stop the
+        // table.
         let cases = Sides::new(|side| {
-            table.rows[side]
-                .cases(engine, pairs.iter().map(|pair| &pair[side]).enumerate())
+            table
+                .cases(
+                    side,
+                    CaseColumns::All,
+                    pairs.iter().map(|pair| &pair[side]).enumerate(),
+                )
                 .unwrap()
         });
-        let diff = Diff::new(&table, cases.each_ref(), Mode::Settings).unwrap();
-        let hidden = diff.first_hidden(1).unwrap().map(|found| found.cells);
+        let diff = Diff::of_cases(&table, cases.each_ref(), Mode::Settings).unwrap();
+        let hidden = diff
+            .first_marked(1, Mark::Hidden)
+            .unwrap()
+            .map(|found| found.cells);
         assert!(
             hidden.is_none(),
             "{}\n{}\nhides {hidden:?}",

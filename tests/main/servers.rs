@@ -103,7 +103,8 @@ pub fn mysql_run(url: &str, sql: &str) -> Vec<Option<String>> {
     })
 }
 
-/// The URL of a new database of the server `MYSQL` or `MARIADB`, in which `sql` has run with no strict mode.
+/// The URL of a new database of the server `MYSQL` or `MARIADB`, in which `sql` has run with no
+/// strict mode.
 pub fn mysql_on(server: &str, sql: &str) -> String {
     let (server, name) = (announced(server), fresh_name());
     let prepare = "set names utf8mb4, sql_mode = '', time_zone = '+00:00'";

@@ -1,10 +1,12 @@
-//! Walking raw BSON. The shape and most cells are taken from the bytes, without building a document first.
+//! Walking raw BSON. The shape and the cells are taken from its bytes, with no tree of values built
+//! first.
 
 use bytes::Buf;
 
-use super::{Shape, extended};
+use super::extended;
+use super::shape::Shape;
 use crate::base::{Error, Result};
-use crate::stage::ColumnWriter;
+use crate::rows::Encoder;
 use crate::value::{Kind, MAX_DEPTH, Value, moment, number};
 
 const DOUBLE: u8 = 0x01;
@@ -44,13 +46,13 @@ fn deeper(depth: usize) -> Result<usize> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Element<'a> {
+struct Element<'a> {
     tag: u8,
     body: &'a [u8],
 }
 
 /// A document's members, in order.
-pub struct Members<'a>(&'a [u8]);
+struct Members<'a>(&'a [u8]);
 
 impl<'a> Members<'a> {
     #[inline]
@@ -142,12 +144,13 @@ fn decimal(bits: u128) -> Option<(i128, i64)> {
     ))
 }
 
-pub fn decode(document: &[u8]) -> Result<Value> {
+/// Writes a document as one cell.
+pub fn encode(document: &[u8], out: &mut Encoder) -> Result<()> {
     Element {
         tag: DOCUMENT,
         body: document,
     }
-    .value(0)
+    .encode(out, 0)
 }
 
 /// Adds a document to a shape, and checks all of its bytes.
@@ -237,7 +240,9 @@ impl Element<'_> {
                 shape.count(Kind::Object, false);
                 for (guess, member) in Members::of(body)?.enumerate() {
                     match member? {
-                        (name, element) if let Some(own) = shape.member(name, guess, nodes)? => {
+                        (name, element)
+                            if let Some(own) = shape.member(name.as_bytes(), guess, nodes)? =>
+                        {
                             element.add_to(own, nodes, deeper(depth)?)?
                         }
                         (_, element) => _ = element.value(deeper(depth)?)?,
@@ -265,24 +270,39 @@ impl Element<'_> {
         Ok(())
     }
 
-    #[inline]
-    pub fn write(self, column: &mut ColumnWriter) -> Result<()> {
+    /// Writes the cell of what [`Element::value`] gives.
+    fn encode(self, out: &mut Encoder, depth: usize) -> Result<()> {
         let Element { tag, mut body } = self;
         match tag {
-            STRING => column.text(string(&mut body).ok_or_else(malformed)?),
-            INT32 if let Ok(integer) = body.try_get_i32_le() => column.integer(integer.into()),
-            INT64 if let Ok(integer) = body.try_get_i64_le() => column.integer(integer),
-            DOUBLE if let Ok(float) = body.try_get_f64_le() => column.float(float),
+            DOCUMENT => {
+                let object = out.open_object();
+                for member in Members::of(body)? {
+                    let (name, element) = member?;
+                    out.text(name);
+                    element.encode(out, deeper(depth)?)?;
+                }
+                out.close(object);
+            }
+            ARRAY => {
+                let array = out.open_array();
+                for item in Members::of(body)? {
+                    item?.1.encode(out, deeper(depth)?)?;
+                }
+                out.close(array);
+            }
+            STRING => out.text(string(&mut body).ok_or_else(malformed)?),
+            INT32 if let Ok(integer) = body.try_get_i32_le() => out.integer(integer.into()),
+            INT64 if let Ok(integer) = body.try_get_i64_le() => out.integer(integer),
+            DOUBLE if let Ok(float) = body.try_get_f64_le() => out.float(float),
             DATE if let Ok(millis) = body.try_get_i64_le() => {
-                column.timestamp(i128::from(millis) * 1000, true)
+                out.timestamp(i128::from(millis) * 1000, true)
             }
             DECIMAL
-                if let Some((mantissa, scale @ 0..)) =
-                    body.try_get_u128_le().ok().and_then(decimal) =>
+                if let Some((mantissa, scale)) = body.try_get_u128_le().ok().and_then(decimal) =>
             {
-                column.decimal(mantissa, scale as u32)
+                out.decimal(mantissa, scale as i32)
             }
-            _ => column.value(&self.value(1)?),
+            _ => out.value(&self.value(depth)?),
         }
         Ok(())
     }

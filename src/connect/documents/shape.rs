@@ -2,18 +2,21 @@
 
 use indexmap::IndexMap;
 
-use super::{Route, Step};
+use super::path::{Route, Step};
 use crate::base::{Error, RedactableText, Result};
+use crate::rows::{Cell, Decoded};
 use crate::value::{Kind, Kinds, Type, Value};
 
-/// An object with more distinct members than a table can have columns is a map of data, and is compared whole.
+/// An object with more distinct members than a table can have columns is a map of data, and is
+/// compared whole.
 const MAX_MEMBERS: usize = 1600;
 /// Bounds the memory for documents whose member names are data at several levels.
 const MAX_NODES: usize = 100_000;
 
+/// What was found at one path, and at all paths below it.
 #[derive(Debug, Default)]
 pub struct Shape {
-    pub members: IndexMap<String, Shape>,
+    pub members: IndexMap<String, Shape, foldhash::fast::RandomState>,
     pub elements: Option<Box<Shape>>,
     pub kinds: Kinds,
     /// How often each kind of value was found here, NULL aside.
@@ -29,31 +32,33 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// `nodes` counts the whole tree's.
-    pub fn add(&mut self, value: &Value, nodes: &mut usize) -> Result<()> {
-        let value = value.without_json();
-        self.count(
-            value.kind(),
-            matches!(value, Value::Number(number) if number.fractional_digit_count() != 0),
-        );
-        match value {
-            Value::Array(items) => {
-                self.filled_arrays += u64::from(!items.is_empty());
-                items
-                    .iter()
-                    .try_for_each(|item| self.elements.get_or_insert_default().add(item, nodes))
+    /// Adds a value that was found here. `nodes` counts the paths of the whole tree.
+    pub fn add(&mut self, cell: Cell, nodes: &mut usize) -> Result<()> {
+        let cell = cell.without_json();
+        match cell.decode() {
+            Decoded::Text(_) => self.count(Kind::Text, false),
+            Decoded::Number { scale, .. } => self.count(Kind::Number, scale != 0),
+            Decoded::Array(items) => {
+                self.count(Kind::Array, false);
+                self.filled_arrays += u64::from(!items.bytes().is_empty());
+                for item in items {
+                    self.elements.get_or_insert_default().add(item, nodes)?;
+                }
             }
-            Value::Object(members) => {
-                members
-                    .iter()
-                    .enumerate()
-                    .try_for_each(|(guess, (name, member))| {
-                        self.member(name, guess, nodes)?
-                            .map_or(Ok(()), |shape| shape.add(member, nodes))
-                    })
+            Decoded::Object(members) => {
+                self.count(Kind::Object, false);
+                for (position, (name, member)) in members.enumerate() {
+                    if let Some(shape) = self.member(name.as_bytes(), position, nodes)? {
+                        shape.add(member, nodes)?;
+                    }
+                }
             }
-            _ => Ok(()),
+            _ => match cell.to_value() {
+                Value::Number(wide) => self.count(Kind::Number, wide.fractional_digit_count() != 0),
+                other => self.count(other.kind(), false),
+            },
         }
+        Ok(())
     }
 
     #[inline]
@@ -68,42 +73,51 @@ impl Shape {
         }
     }
 
-    /// Documents mostly list their members in one order, so `guess` saves hashing the name.
+    /// The shape of the member `name`, which is at `position` in its object. `None` if there are
+    /// too many members to list it.
     #[inline]
     pub(super) fn member(
         &mut self,
-        name: &str,
-        guess: usize,
+        name: &[u8],
+        position: usize,
         nodes: &mut usize,
     ) -> Result<Option<&mut Shape>> {
-        let guessed = self
-            .members
-            .get_index(guess)
-            .is_some_and(|(each, _)| each == name)
-            .then_some(guess);
-        let index = match guessed.or_else(|| self.members.get_index_of(name)) {
-            Some(index) => index,
-            None if self.members.len() >= MAX_MEMBERS || *nodes >= MAX_NODES => {
-                self.is_map = true;
-                return Ok(None);
-            }
-            None => {
-                *nodes += 1;
-                self.members
-                    .insert_full(name.to_owned(), Shape::default())
-                    .0
-            }
+        // Documents mostly list their members in one order, so the position saves hashing the name.
+        let index = match self.members.get_index(position) {
+            Some((listed, _)) if listed.as_bytes() == name => position,
+            _ => match self.find_or_list(name, nodes)? {
+                Some(index) => index,
+                None => return Ok(None),
+            },
         };
         let member = &mut self.members[index];
         // A path would see only one of the two.
         if std::mem::replace(&mut member.last_in, self.found) == self.found {
             return Err(Error::new(
                 RedactableText::from("the field `")
-                    .any_data(name)
+                    .any_data(String::from_utf8_lossy(name))
                     .words("` is given twice in one object"),
             ));
         }
         Ok(Some(member))
+    }
+
+    fn find_or_list(&mut self, name: &[u8], nodes: &mut usize) -> Result<Option<usize>> {
+        let name =
+            std::str::from_utf8(name).map_err(|_| Error::new("a field's name is not UTF-8"))?;
+        if let Some(index) = self.members.get_index_of(name) {
+            return Ok(Some(index));
+        }
+        if self.members.len() >= MAX_MEMBERS || *nodes >= MAX_NODES {
+            self.is_map = true;
+            return Ok(None);
+        }
+        *nodes += 1;
+        Ok(Some(
+            self.members
+                .insert_full(name.to_owned(), Shape::default())
+                .0,
+        ))
     }
 
     pub fn at(&self, route: &Route) -> Option<&Shape> {
@@ -129,7 +143,8 @@ impl Shape {
             .map_or(0, |(_, count)| *count)
     }
 
-    /// The type that suits most values here. It sets how they are staged, and never what they equal.
+    /// The type that suits most values here. It sets how they are staged, and never what they
+    /// equal.
     pub fn usual_type(&self) -> Option<Type> {
         let (kind, _) = self.counts.iter().max_by_key(|(_, count)| *count)?;
         Some(match kind {

@@ -1,5 +1,9 @@
-//! A DuckDB file. It is opened apart from the engine, which may open no file of its own accord.
+//! Reads a DuckDB file.
+//!
+//! The file gets a DuckDB instance of its own, since the engine's may open no file of its own
+//! accord.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -8,44 +12,46 @@ use duckdb::{AccessMode, Config, Connection};
 use super::Database;
 use crate::base::{Error, RedactableText, Result};
 use crate::connect::{Column, Listed, Position, Role, Sequence, quoted};
-use crate::stage::{BatchWriter, value_at, value_type};
+use crate::rows::{ArrowColumn, RowWriter, value_at, value_type};
 use crate::value::{Spelling, Type, Value, read};
 
+/// An open DuckDB file.
 struct Duck(Mutex<Connection>);
 
+/// Turns DuckDB's error into one for the user, keeping only its first paragraph.
 fn failed(cause: duckdb::Error) -> Error {
-    let said = cause
-        .to_string()
-        .split("\n\n")
-        .next()
-        .unwrap_or_default()
-        .to_owned();
+    let message = cause.to_string();
+    let first_paragraph = message.split("\n\n").next().unwrap_or_default();
     // A view's failure may quote a value.
-    Error::new(RedactableText::default().any_data(said))
+    Error::new(RedactableText::default().any_data(first_paragraph))
 }
 
 pub fn open(path: &Path) -> Result<Arc<dyn Database>> {
     let path = std::path::absolute(path).map_err(|cause| Error::new(cause.to_string()))?;
-    let open = || {
-        let config = Config::default()
-            .access_mode(AccessMode::ReadOnly)?
-            .enable_autoload_extension(false)?;
-        // With no folder to spill to, it writes nothing beside the file.
-        let connection = Connection::open_with_flags(
-            path,
-            config.with("temp_directory", "")?.max_memory("1GB")?,
-        )?;
-        connection.execute_batch(
-            "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET arrow_large_buffer_size = true;
-             SET enable_external_access = false; SET lock_configuration = true",
-        )?;
-        Ok(connection)
-    };
-    Ok(Arc::new(Duck(Mutex::new(open().map_err(failed)?))))
+    let connection = open_read_only(&path).map_err(failed)?;
+    Ok(Arc::new(Duck(Mutex::new(connection))))
 }
 
-/// The type that a column's text is read as, if Arrow would change its values or lose their type.
-fn through_text(declared: &str) -> Option<Type> {
+/// Opens the file so that no query can write to it, reach another file or change a setting.
+fn open_read_only(path: &Path) -> duckdb::Result<Connection> {
+    let config = Config::default()
+        .access_mode(AccessMode::ReadOnly)?
+        .enable_autoload_extension(false)?
+        // With no folder to spill to, DuckDB writes nothing beside the file.
+        .with("temp_directory", "")?
+        .max_memory("1GB")?;
+    let connection = Connection::open_with_flags(path, config)?;
+    connection.execute_batch(
+        "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET arrow_large_buffer_size = true;
+             SET enable_external_access = false; SET lock_configuration = true",
+    )?;
+    Ok(connection)
+}
+
+/// Says whether a column of the `declared` type has to be fetched as text, because Arrow would
+/// change its values or lose their type. If so, it returns the type to read that text as.
+fn type_through_text(declared: &str) -> Option<Type> {
+    // The types that Arrow carries unchanged.
     const KEPT: [&str; 26] = [
         "BOOLEAN",
         "TINYINT",
@@ -74,7 +80,8 @@ fn through_text(declared: &str) -> Option<Type> {
         "MAP",
         "ENUM",
     ];
-    // A member's name may look like one of these too, which costs only its column's structure.
+    // The types that Arrow changes, as they appear inside a list, struct or map. A member's name
+    // may look like one of these too, which costs only its column's structure.
     const CHANGED: [&str; 8] = [
         "HUGEINT",
         "BIGNUM",
@@ -86,16 +93,23 @@ fn through_text(declared: &str) -> Option<Type> {
         "GEOMETRY",
     ];
     let outer = declared.split(['(', '[']).next().unwrap_or_default();
+    let arrow_keeps_it = (KEPT.contains(&outer) || outer == "UUID")
+        && !CHANGED.iter().any(|name| declared.contains(name));
     match declared {
         "HUGEINT" | "UHUGEINT" | "BIGNUM" => Some(Type::Decimal(None)),
         "UUID" | "JSON" | "INTERVAL" => Type::named(&declared.to_lowercase()),
+        // A list of enums ends in `]` instead.
         _ if outer == "ENUM" && declared.ends_with(')') => Some(Type::TEXT),
-        _ if (KEPT.contains(&outer) || outer == "UUID")
-            && !CHANGED.iter().any(|name| declared.contains(name)) =>
-        {
-            None
-        }
+        _ if arrow_keeps_it => None,
         _ => Some(Type::ServerText),
+    }
+}
+
+/// Reads a cell that was fetched as text. Text that does not fit `as_type` stays text.
+fn read_text_cell(cell: Value, as_type: &Type) -> Value {
+    match cell {
+        Value::Text(text) => read(&text, as_type, Spelling::Cell).unwrap_or(Value::Text(text)),
+        other => other,
     }
 }
 
@@ -104,25 +118,61 @@ impl Duck {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Runs a query with a small result, and decodes each of its rows.
     fn rows<T>(
         &self,
         sql: &str,
-        row: impl FnMut(&duckdb::Row) -> duckdb::Result<T>,
+        decode: impl FnMut(&duckdb::Row) -> duckdb::Result<T>,
     ) -> Result<Vec<T>> {
         self.connection()
             .prepare(sql)
-            .and_then(|mut query| query.query_map([], row)?.collect())
+            .and_then(|mut query| query.query_map([], decode)?.collect())
             .map_err(failed)
+    }
+
+    /// The type of the column `name` of `from`, going by the Arrow type in which it is fetched.
+    fn type_through_arrow(&self, from: &str, name: &str, declared: &str) -> Result<Type> {
+        let connection = self.connection();
+        let select = format!("SELECT {} FROM {from} LIMIT 0", quoted(name));
+        let mut query = connection.prepare(&select).map_err(failed)?;
+        let schema = query.query_arrow([]).map_err(failed)?.get_schema();
+        value_type(schema.field(0).data_type()).ok_or_else(|| {
+            Error::new(format!(
+                "column {name} has the type {declared}, which cannot be compared"
+            ))
+        })
+    }
+
+    /// The table and name of each numeric column whose default draws from a sequence. They are
+    /// keyed by the sequence's name, in lower case and with no schema.
+    fn columns_by_sequence(&self) -> Result<HashMap<String, Vec<(String, String)>>> {
+        const DEFAULTS: &str = "SELECT schema_name || '.' || table_name, column_name,
+                regexp_extract(replace(column_default, '\"', ''), \
+                    'nextval\\(''(?:[^'']*\\.)?([^''.]*)''', 1)
+            FROM duckdb_columns() WHERE database_name = current_database()
+                AND numeric_precision IS NOT NULL AND column_default LIKE '%nextval(%'";
+        let defaults: Vec<(String, String, String)> = self.rows(DEFAULTS, |row| row.try_into())?;
+        let mut columns: HashMap<String, Vec<(String, String)>> = HashMap::new();
+        for (table, column, sequence) in defaults {
+            columns
+                .entry(sequence.to_ascii_lowercase())
+                .or_default()
+                .push((table, column));
+        }
+        Ok(columns)
     }
 }
 
 impl Database for Duck {
     fn tables(&self) -> Result<Vec<(Listed, String)>> {
         const TABLES: &str = "SELECT table_schema, table_name, table_type = 'VIEW', table_catalog
-                              FROM information_schema.tables WHERE table_catalog = current_database() ORDER BY 1, 2";
+                              FROM information_schema.tables \
+                              WHERE table_catalog = current_database() ORDER BY 1, 2";
         self.rows(TABLES, |row| {
-            let (schema, bare, catalog): (String, String, String) =
-                (row.get(0)?, row.get(1)?, row.get(3)?);
+            let schema: String = row.get(0)?;
+            let bare: String = row.get(1)?;
+            let is_view: bool = row.get(2)?;
+            let catalog: String = row.get(3)?;
             let name = format!("{schema}.{bare}");
             let short = if schema == "main" {
                 bare.clone()
@@ -132,16 +182,13 @@ impl Database for Duck {
             let sql_name = [&catalog, &schema, &bare]
                 .map(|part| quoted(part))
                 .join(".");
-            let role = if row.get(2)? { Role::View } else { Role::Table };
-            Ok((
-                Listed {
-                    name,
-                    short,
-                    role,
-                    ..Listed::named(&bare, String::new())
-                },
-                sql_name,
-            ))
+            let listed = Listed {
+                name,
+                short,
+                role: if is_view { Role::View } else { Role::Table },
+                ..Listed::named(&bare, String::new())
+            };
+            Ok((listed, sql_name))
         })
     }
 
@@ -150,29 +197,18 @@ impl Database for Duck {
             &format!("SELECT * FROM (DESCRIBE SELECT * FROM {from})"),
             |row| Ok((row.get(0)?, row.get(1)?)),
         )?;
-        let column = |(name, declared): (String, String)| {
-            let of_arrow = || {
-                let (connection, select) = (
-                    self.connection(),
-                    format!("SELECT {} FROM {from} LIMIT 0", quoted(&name)),
-                );
-                let schema = connection
-                    .prepare(&select)
-                    .and_then(|mut query| Ok(query.query_arrow([])?.get_schema()));
-                let unreadable = || {
-                    Error::new(format!(
-                        "column {name} has the type {declared}, which cannot be compared"
-                    ))
-                };
-                value_type(schema.map_err(failed)?.field(0).data_type()).ok_or_else(unreadable)
+        let mut columns = Vec::new();
+        for (name, declared) in described {
+            let value_type = match type_through_text(&declared) {
+                Some(value_type) => value_type,
+                None => self.type_through_arrow(from, &name, &declared)?,
             };
-            let value_type = through_text(&declared).map_or_else(of_arrow, Ok)?;
-            Ok(Column {
+            columns.push(Column {
                 declared,
                 ..Column::new(name, value_type)
-            })
-        };
-        described.into_iter().map(column).collect()
+            });
+        }
+        Ok(columns)
     }
 
     fn sequences(&self) -> Result<Vec<(Sequence, Position)>> {
@@ -181,28 +217,21 @@ impl Database for Duck {
             "SELECT schema_name || '.' || sequence_name, sequence_name, increment_by,
                 coalesce(last_value::HUGEINT + increment_by, start_value), last_value IS NOT NULL
             FROM duckdb_sequences() WHERE database_name = current_database() ORDER BY 1";
-        const DEFAULTS: &str = r#"SELECT schema_name || '.' || table_name, column_name,
-                regexp_extract(replace(column_default, '"', ''), 'nextval\(''(?:[^'']*\.)?([^''.]*)''', 1)
-            FROM duckdb_columns() WHERE database_name = current_database()
-                AND numeric_precision IS NOT NULL AND column_default LIKE '%nextval(%'"#;
-        let defaults: Vec<(String, String, String)> = self.rows(DEFAULTS, |row| row.try_into())?;
+        let columns_by_sequence = self.columns_by_sequence()?;
         self.rows(SEQUENCES, |row| {
-            let (name, bare): (String, String) = (row.get(0)?, row.get(1)?);
-            let own = defaults
-                .iter()
-                .filter(|(.., sequence)| sequence.eq_ignore_ascii_case(&bare));
-            let columns = own
-                .map(|(table, column, _)| (table.clone(), column.clone()))
-                .collect();
-            Ok((
-                Sequence {
-                    name,
-                    bare,
-                    columns,
-                    is_private: false,
-                },
-                Position::exactly(row.get(3)?, row.get(2)?, row.get(4)?),
-            ))
+            let name: String = row.get(0)?;
+            let bare: String = row.get(1)?;
+            let next: i128 = row.get(3)?;
+            let step: i128 = row.get(2)?;
+            let is_used: bool = row.get(4)?;
+            let columns = columns_by_sequence.get(&bare.to_ascii_lowercase());
+            let sequence = Sequence {
+                name,
+                bare,
+                columns: columns.cloned().unwrap_or_default(),
+                is_private: false,
+            };
+            Ok((sequence, Position::exactly(next, step, is_used)))
         })
     }
 
@@ -219,41 +248,56 @@ impl Database for Duck {
             .collect())
     }
 
-    fn read(&self, columns: &[&Column], from: &str, out: &mut BatchWriter) -> Result<()> {
-        let as_text: Vec<Option<Type>> = columns
+    fn read(&self, columns: &[&Column], from: &str, out: &mut RowWriter) -> Result<()> {
+        let text_types: Vec<Option<Type>> = columns
             .iter()
-            .map(|column| through_text(&column.declared))
+            .map(|column| type_through_text(&column.declared))
             .collect();
-        let select = |(column, as_text): (&&Column, &Option<Type>)| {
-            format!(
-                "{}{}, ",
-                quoted(&column.name),
-                if as_text.is_some() { "::VARCHAR" } else { "" }
-            )
-        };
-        let (connection, selected) = (
-            self.connection(),
-            columns.iter().zip(&as_text).map(select).collect::<String>(),
-        );
+        let mut selected = String::new();
+        for (column, text_type) in columns.iter().zip(&text_types) {
+            let cast = if text_type.is_some() { "::VARCHAR" } else { "" };
+            selected += &format!("{}{cast}, ", quoted(&column.name));
+        }
+        let connection = self.connection();
+        // The final `true` keeps the query valid when no column is asked for.
         let mut query = connection
             .prepare(&format!("SELECT {selected}true FROM {from}"))
             .map_err(failed)?;
         for batch in query.stream_arrow([]).map_err(failed)? {
             let batch = batch.map_err(failed)?;
+            let arrays: Vec<_> = batch
+                .columns()
+                .iter()
+                .map(|array| ArrowColumn::new(array))
+                .collect();
             for row in 0..batch.num_rows() {
-                for ((array, as_text), column) in
-                    batch.columns().iter().zip(&as_text).zip(&mut out.columns)
-                {
-                    column.value(&match (value_at(array, row)?, as_text) {
-                        (Value::Text(text), Some(as_type)) => {
-                            read(&text, as_type, Spelling::Cell).unwrap_or(Value::Text(text))
-                        }
-                        (value, _) => value,
-                    });
+                for (index, text_type) in text_types.iter().enumerate() {
+                    if let Some(as_type) = text_type {
+                        let cell = value_at(batch.column(index), row)?;
+                        out.value(&read_text_cell(cell, as_type));
+                    } else if !arrays[index].try_write(row, out) {
+                        out.value(&value_at(batch.column(index), row)?);
+                    }
                 }
                 out.end_row()?;
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Type, type_through_text};
+
+    #[test]
+    fn only_what_arrow_would_change_is_fetched_as_text() {
+        assert_eq!(type_through_text("DECIMAL(15,2)"), None);
+        assert_eq!(type_through_text("STRUCT(a INTEGER)"), None);
+        assert_eq!(type_through_text("HUGEINT"), Some(Type::Decimal(None)));
+        assert_eq!(
+            type_through_text("STRUCT(a HUGEINT)"),
+            Some(Type::ServerText)
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! Databases that are one file: SQLite and DuckDB. Each is opened read-only, and read in one transaction.
+//! Databases that are one file: SQLite and DuckDB. Each is opened read-only, and read in one
+//! transaction.
 
 mod duck;
 mod sqlite;
@@ -8,14 +9,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{
-    Column, Connection, Content, Listed, Object, Position, Reader, Role, Sequence, Stamp, Table,
-    quoted,
+    Column, Connection, Content, Listed, Object, Position, Role, ScanRequest, Sequence, Stamp,
+    Table, TableSource, quoted,
 };
 use crate::base::Result;
 use crate::config::FileFormat;
-use crate::stage::BatchWriter;
+use crate::rows::RowWriter;
 
-/// What the two differ in.
+/// What SQLite and DuckDB each do in their own way.
+///
+/// A parameter `from` is SQL that can follow FROM: a table's name, or a query in brackets.
 trait Database: Send + Sync + 'static {
     /// Each table and view, with its name in SQL. Their identities are left empty.
     fn tables(&self) -> Result<Vec<(Listed, String)>>;
@@ -24,57 +27,75 @@ trait Database: Send + Sync + 'static {
 
     fn primary_key(&self, table: &Listed) -> Result<Vec<String>>;
 
-    fn read(&self, columns: &[&Column], from: &str, out: &mut BatchWriter) -> Result<()>;
+    /// Writes `columns` of every row.
+    fn read(&self, columns: &[&Column], from: &str, out: &mut RowWriter) -> Result<()>;
 
     fn sequences(&self) -> Result<Vec<(Sequence, Position)>>;
 }
 
+/// A database file as a location.
 struct Embedded {
     database: Arc<dyn Database>,
     label: String,
     path: PathBuf,
+    /// The state of the file when it was opened.
     stamp: Stamp,
+    /// Each table and view, with its name in SQL.
     tables: Vec<(Listed, String)>,
 }
 
-/// `None` if the file is no database. Its first bytes decide, since `.db` could be either.
+/// Opens the database at `path`. Returns `None` if that is not a database file.
+///
+/// The file's first bytes decide, since a name such as `shop.db` could be of either kind.
 pub fn connect(path: &Path) -> Option<Result<Arc<dyn Connection>>> {
-    let mut start = [0; 20];
-    path.is_file()
-        .then(|| std::fs::File::open(path)?.read_exact(&mut start))?
+    if !path.is_file() {
+        return None;
+    }
+    let mut header = [0_u8; 20];
+    std::fs::File::open(path)
+        .ok()?
+        .read_exact(&mut header)
         .ok()?;
-    let database = match () {
-        _ if start.starts_with(b"SQLite format 3\0") => sqlite::open(path),
-        // A version follows, whose zero bytes no text has.
-        _ if start[8..].starts_with(b"DUCK") && start[12..].contains(&0) => duck::open(path),
-        _ => return None,
+    let database = if header.starts_with(b"SQLite format 3\0") {
+        sqlite::open(path)
+    } else if is_duckdb_header(&header) {
+        duck::open(path)
+    } else {
+        return None;
     };
-    let label = path.display().to_string();
-    let open = |database: Arc<dyn Database>| {
-        let (stamp, mut tables) = (Stamp::of_database(path)?, database.tables()?);
-        for (table, sql_name) in &mut tables {
-            table.identity = identity(&stamp, sql_name);
-        }
-        Ok(Arc::new(Embedded {
-            tables,
-            database,
-            label: label.clone(),
-            path: path.to_owned(),
-            stamp,
-        }) as Arc<_>)
-    };
-    Some(
-        database
-            .and_then(open)
-            .map_err(|error| error.within(&label)),
-    )
+    let connection = database.and_then(|database| into_connection(database, path));
+    Some(connection.map_err(|error| error.within(path.display())))
 }
 
+/// Whether a file starts as DuckDB's do. A text file could have `DUCK` in the same place, but not
+/// the zero bytes of the version that follows it.
+fn is_duckdb_header(header: &[u8; 20]) -> bool {
+    header[8..].starts_with(b"DUCK") && header[12..].contains(&0)
+}
+
+/// Lists the tables of the open database at `path`, and makes a connection of it.
+fn into_connection(database: Arc<dyn Database>, path: &Path) -> Result<Arc<dyn Connection>> {
+    let stamp = Stamp::of_database(path)?;
+    let mut tables = database.tables()?;
+    for (table, sql_name) in &mut tables {
+        table.identity = identity(&stamp, sql_name);
+    }
+    Ok(Arc::new(Embedded {
+        database,
+        label: path.display().to_string(),
+        path: path.to_owned(),
+        stamp,
+        tables,
+    }))
+}
+
+/// The identity of a table or query, which is the same by any path to its file.
 fn identity(file: &Stamp, from: &str) -> String {
     format!("{} {from}", file.identity())
 }
 
 impl Embedded {
+    /// Describes the rows of `from` as a table, which messages call `name`.
     fn table(&self, name: &str, from: String) -> Result<Table> {
         let label = format!("{name} in {}", self.label);
         let columns = self
@@ -130,7 +151,7 @@ impl Connection for Embedded {
             .database
             .sequences()?
             .into_iter()
-            .find(|(each, _)| each.name == sequence.name)
+            .find(|(listed, _)| listed.name == sequence.name)
             .map(|(_, position)| position))
     }
 
@@ -154,11 +175,13 @@ impl Connection for Embedded {
 
     fn open_query(&self, query: &str) -> Result<Arc<Table>> {
         let query = query.trim_end().trim_end_matches(';');
-        self.table("a query", format!("({query}\n) AS {}", quoted("query")))
-            .map(Arc::new)
+        // The line break ends a comment on the query's last line.
+        let from = format!("({query}\n) AS {}", quoted("query"));
+        self.table("a query", from).map(Arc::new)
     }
 }
 
+/// The rows of one table, view or query.
 struct Select {
     database: Arc<dyn Database>,
     label: String,
@@ -166,9 +189,13 @@ struct Select {
     from: String,
 }
 
-impl Reader for Select {
-    fn read(&self, picks: &[usize], out: &mut BatchWriter) -> Result<()> {
-        let picked: Vec<&Column> = picks.iter().map(|&pick| &self.columns[pick]).collect();
+impl TableSource for Select {
+    fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
+        let picked: Vec<&Column> = request
+            .columns
+            .iter()
+            .map(|&index| &self.columns[index])
+            .collect();
         self.database
             .read(&picked, &self.from, out)
             .map_err(|error| error.within(format!("reading {}", self.label)))

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OpenFlags};
 use super::Database;
 use crate::base::{Error, RedactableText, Result};
 use crate::connect::{Column, Listed, Position, Role, Sequence, quoted};
-use crate::stage::BatchWriter;
+use crate::rows::RowWriter;
 use crate::value::{Type, Value};
 
 struct Sqlite(Mutex<Connection>);
@@ -22,15 +22,17 @@ fn failed(cause: rusqlite::Error) -> Error {
 pub fn open(path: &Path) -> Result<Arc<dyn Database>> {
     // Absolute, so that no name is taken for a `file:` address.
     let path = std::path::absolute(path).map_err(|cause| Error::new(cause.to_string()))?;
-    let connection =
-        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(failed)?;
+    // The connection has a mutex around it here. SQLite's own would be taken again for every cell.
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags).map_err(failed)?;
     connection
         .execute_batch("PRAGMA trusted_schema = OFF; BEGIN")
         .map_err(failed)?;
     Ok(Arc::new(Sqlite(Mutex::new(connection))))
 }
 
-/// The type of most cells, by SQLite's rules of affinity. It has no dates, so people keep those as text.
+/// The type of most cells, by SQLite's rules of affinity. It has no dates, so people keep those as
+/// text.
 fn usual_type(declared: &str) -> Type {
     let has = |words: &[&str]| {
         words
@@ -46,11 +48,12 @@ fn usual_type(declared: &str) -> Type {
     }
 }
 
-/// The tables in which a virtual table keeps its own rows and their index, found by creating it in memory.
+/// The tables in which a virtual table keeps its own rows and their index, found by creating it in
+/// memory.
 ///
-/// SQLite goes by names alone, and so calls a user's `notes_content` a shadow of `notes` too. If the virtual table
-/// cannot be created, none is known, and all have to be accounted for. So do those of a full-text table with
-/// `content = ''`, whose own cells all read as NULL.
+/// SQLite goes by names alone, and so calls a user's `notes_content` a shadow of `notes` too. If
+/// the virtual table cannot be created, none is known, and all have to be accounted for. So do
+/// those of a full-text table with `content = ''`, whose own cells all read as NULL.
 fn shadow_tables(create: Option<&str>) -> Vec<String> {
     let squeezed: String = create
         .unwrap_or_default()
@@ -138,7 +141,7 @@ impl Database for Sqlite {
             .map_err(failed)
     }
 
-    fn read(&self, columns: &[&Column], from: &str, out: &mut BatchWriter) -> Result<()> {
+    fn read(&self, columns: &[&Column], from: &str, out: &mut RowWriter) -> Result<()> {
         let selected: String = columns
             .iter()
             .map(|column| quoted(&column.name) + ", ")
@@ -149,15 +152,15 @@ impl Database for Sqlite {
             .map_err(failed)?;
         let mut rows = query.query([]).map_err(failed)?;
         while let Some(row) = rows.next().map_err(failed)? {
-            for (index, column) in out.columns.iter_mut().enumerate() {
+            for index in 0..columns.len() {
                 match row.get_ref(index).map_err(failed)? {
-                    ValueRef::Null => column.null(),
-                    ValueRef::Integer(integer) => column.integer(integer),
-                    ValueRef::Real(float) => column.float(float),
-                    ValueRef::Blob(bytes) => column.value(&Value::Binary(bytes.to_vec())),
-                    ValueRef::Text(bytes) => match std::str::from_utf8(bytes) {
-                        Ok(text) => column.text(text),
-                        Err(_) => column.value(&Value::undecodable(bytes)),
+                    ValueRef::Null => out.null(),
+                    ValueRef::Integer(integer) => out.filled().integer(integer),
+                    ValueRef::Real(float) => out.filled().float(float),
+                    ValueRef::Blob(bytes) => out.filled().binary(bytes),
+                    ValueRef::Text(bytes) => match simdutf8::basic::from_utf8(bytes) {
+                        Ok(text) => out.filled().text(text),
+                        Err(_) => out.value(&Value::undecodable(bytes)),
                     },
                 }
             }

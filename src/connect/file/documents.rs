@@ -13,11 +13,14 @@ use super::parts::Part;
 use super::text::{ENCODING_HELP, decoded, is_converted, unreadable};
 use crate::base::{Error, Result};
 use crate::config::FileFormat;
-use crate::connect::documents::{Documents, Encoding, Spool};
-use crate::connect::{Collection, Content, DocumentReader};
+use crate::connect::documents::{Documents, DocumentsBuilder, Encoding};
+use crate::connect::{Collection, Content, DocumentSource};
 
 /// MongoDB's own limit is 16 MB. Files may hold larger documents, but a length past this is damage.
 const MAX_DOCUMENT_BYTES: u64 = 256 << 20;
+
+/// How much of a JSON file is looked at to tell how its documents are laid out.
+const START_BYTES: u64 = 1 << 20;
 
 struct Files {
     parts: Vec<Part>,
@@ -39,29 +42,36 @@ pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
     })
 }
 
-impl DocumentReader for Files {
+impl DocumentSource for Files {
     fn read(&self) -> Result<Documents> {
         let is_bson = self.parts.iter().any(|part| part.kind == FileKind::Bson);
-        let mut spool = Spool::new(if is_bson {
+        let mut builder = DocumentsBuilder::new(if is_bson {
             Encoding::Bson
         } else {
-            Encoding::Json
-        })?;
+            Encoding::Cells
+        });
         for part in &self.parts {
             match part.kind {
-                FileKind::Bson => read_bson(part, &mut spool)?,
-                _ => read_json(part, &self.format, &mut spool)?,
+                FileKind::Bson => read_bson(part, &mut builder)?,
+                _ => read_json(part, &self.format, &mut builder)?,
             }
             part.stamp.check_unchanged()?;
         }
-        spool
+        builder
             .finish()
             .map_err(|error| error.within(self.parts[0].path.display()))
     }
 }
 
-fn read_bson(part: &Part, spool: &mut Spool) -> Result<()> {
-    let (mut input, mut document, mut offset) = (BufReader::new(part.bytes()?), Vec::new(), 0);
+/// Reads documents that follow one another, each starting with its own length.
+fn read_bson(part: &Part, builder: &mut DocumentsBuilder) -> Result<()> {
+    let mut input = BufReader::new(part.bytes()?);
+    let mut append = |length: u64, document: &mut Vec<u8>| {
+        let read = input.by_ref().take(length).read_to_end(document);
+        read.map_err(|cause| unreadable(part, cause))
+    };
+    let mut document = Vec::new();
+    let mut offset = 0;
     for number in 1u64.. {
         let place = move || {
             format!(
@@ -70,56 +80,31 @@ fn read_bson(part: &Part, spool: &mut Spool) -> Result<()> {
             )
         };
         document.clear();
-        if input
-            .by_ref()
-            .take(4)
-            .read_to_end(&mut document)
-            .map_err(|cause| unreadable(part, cause))?
-            == 0
-        {
+        if append(4, &mut document)? == 0 {
             break;
         }
-        let length = document[..].try_into().map_or(4, u32::from_le_bytes).into();
+        let length: u64 = document[..].try_into().map_or(4, u32::from_le_bytes).into();
         if length > MAX_DOCUMENT_BYTES {
-            return Err(
-                Error::new("it is not BSON, or is larger than the limit of 256 MB").within(place()),
-            );
+            let error = Error::new("it is not BSON, or is larger than the limit of 256 MB");
+            return Err(error.within(place()));
         }
-        input
-            .by_ref()
-            .take(u64::saturating_sub(length, 4))
-            .read_to_end(&mut document)
-            .map_err(|cause| unreadable(part, cause))?;
+        append(length.saturating_sub(4), &mut document)?;
         if (document.len() as u64) < length {
             return Err(Error::new("the file is cut short").within(place()));
         }
-        spool
-            .add(&document)
+        builder
+            .add_bson(&document)
             .map_err(|error| error.within(place()))?;
         offset += length;
     }
     Ok(())
 }
 
-/// Takes one array of documents, or documents one after another, on a line each or not.
-fn read_json(part: &Part, format: &FileFormat, spool: &mut Spool) -> Result<()> {
-    let (input, converted, mut number) =
-        (decoded(part, format)?, is_converted(part, format)?, 0u64);
-    let mut add = |text: &str, unit: &str, place: u64| {
-        let refusal = match text {
-            _ if converted && text.contains('\u{fffd}') => {
-                Err(Error::new("it is not valid in the file's encoding"))
-            }
-            _ if text.len() as u64 > MAX_DOCUMENT_BYTES => {
-                Err(Error::new("it is larger than the limit of 256 MB"))
-            }
-            _ => spool.add(text.as_bytes()),
-        };
-        refusal.map_err(|error| error.within(format!("{}: {unit} {place}", part.path.display())))
-    };
+/// Reads one array of documents, or documents one after another, on a line each or not.
+fn read_json(part: &Part, format: &FileFormat, builder: &mut DocumentsBuilder) -> Result<()> {
     let mut start = Vec::new();
     decoded(part, format)?
-        .take(1 << 20)
+        .take(START_BYTES)
         .read_to_end(&mut start)
         .map_err(|cause| unreadable(part, cause))?;
     let start = start.trim_ascii_start();
@@ -127,53 +112,104 @@ fn read_json(part: &Part, format: &FileFormat, spool: &mut Spool) -> Result<()> 
         .split(|byte| *byte == b'\n')
         .next()
         .unwrap_or_default();
-    let is_array = start.starts_with(b"[");
-    // Whole lines are much faster to read, and give an error its line.
-    if !is_array && serde_json::from_slice::<&RawValue>(first_line).is_ok() {
-        for (line, place) in input.split(b'\n').zip(1..) {
-            let line = line.map_err(|cause| unreadable(part, cause))?;
-            let text = std::str::from_utf8(&line).map_err(|_| {
-                part.error(format!("line {place} is not UTF-8"))
-                    .help(ENCODING_HELP)
-            })?;
-            Some(text.trim())
-                .filter(|text| !text.is_empty())
-                .map_or(Ok(()), |text| add(text, "line", place))?;
-        }
-        return Ok(());
-    }
-    let mut next = |document: Box<RawValue>| {
-        number += 1;
-        add(document.get(), "document", number)
+
+    let mut file = JsonFile {
+        part,
+        builder,
+        is_converted: is_converted(part, format)?,
     };
-    let broken = |cause: serde_json::Error| match cause.is_eof() {
-        true => part.error(format!("the file is cut short: {cause}")),
-        false if cause.to_string().contains("unicode") => {
-            part.error(cause.to_string()).help(ENCODING_HELP)
-        }
-        false => part.error(format!("it is not JSON: {cause}")),
-    };
-    let mut json = Deserializer::from_reader(input);
-    if !is_array {
-        return json
-            .into_iter()
-            .try_for_each(|document| next(document.map_err(broken)?));
+    let input = decoded(part, format)?;
+    if start.starts_with(b"[") {
+        file.read_array(input)
+    } else if serde_json::from_slice::<&RawValue>(first_line).is_ok() {
+        // Whole lines are much faster to read, and give an error its line.
+        file.read_lines(input)
+    } else {
+        file.read_sequence(input)
     }
-    let mut refused = None;
-    let read = json
-        .deserialize_seq(Elements(&mut |document| {
-            next(document)
-                .map_err(|error| refused = Some(error))
-                .is_ok()
-        }))
-        .and_then(|()| json.end());
-    refused.map_or(read.map_err(broken), Err)
 }
 
-/// Gives each element of an array away as it is read, until the taker gives false.
-struct Elements<'a>(&'a mut dyn FnMut(Box<RawValue>) -> bool);
+struct JsonFile<'a> {
+    part: &'a Part,
+    builder: &'a mut DocumentsBuilder,
+    /// As [`is_converted`].
+    is_converted: bool,
+}
 
-impl<'de> Visitor<'de> for Elements<'_> {
+impl JsonFile<'_> {
+    /// An error names the document by its `unit`, such as "line", and its `number`.
+    fn add(&mut self, text: &str, unit: &str, number: u64) -> Result<()> {
+        let added = if self.is_converted && text.contains('\u{fffd}') {
+            Err(Error::new("it is not valid in the file's encoding"))
+        } else if text.len() as u64 > MAX_DOCUMENT_BYTES {
+            Err(Error::new("it is larger than the limit of 256 MB"))
+        } else {
+            self.builder.add_json(text)
+        };
+        added
+            .map_err(|error| error.within(format!("{}: {unit} {number}", self.part.path.display())))
+    }
+
+    fn read_lines(&mut self, mut input: impl BufRead) -> Result<()> {
+        let mut line = Vec::new();
+        for number in 1.. {
+            line.clear();
+            let length = input.read_until(b'\n', &mut line);
+            if length.map_err(|cause| unreadable(self.part, cause))? == 0 {
+                break;
+            }
+            let Ok(text) = simdutf8::basic::from_utf8(&line) else {
+                let error = self.part.error(format!("line {number} is not UTF-8"));
+                return Err(error.help(ENCODING_HELP));
+            };
+            if !text.trim().is_empty() {
+                self.add(text.trim(), "line", number)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_sequence(&mut self, input: impl BufRead) -> Result<()> {
+        let documents = Deserializer::from_reader(input).into_iter::<Box<RawValue>>();
+        for (document, number) in documents.zip(1..) {
+            let document = document.map_err(|cause| self.broken(cause))?;
+            self.add(document.get(), "document", number)?;
+        }
+        Ok(())
+    }
+
+    fn read_array(&mut self, input: impl BufRead) -> Result<()> {
+        let mut refusal = None;
+        let mut json = Deserializer::from_reader(input);
+        let elements = Elements {
+            file: self,
+            refusal: &mut refusal,
+        };
+        let read = json.deserialize_seq(elements).and_then(|()| json.end());
+        match refusal {
+            Some(error) => Err(error),
+            None => read.map_err(|cause| self.broken(cause)),
+        }
+    }
+
+    fn broken(&self, cause: serde_json::Error) -> Error {
+        if cause.is_eof() {
+            self.part.error(format!("the file is cut short: {cause}"))
+        } else if cause.to_string().contains("unicode") {
+            self.part.error(cause.to_string()).help(ENCODING_HELP)
+        } else {
+            self.part.error(format!("it is not JSON: {cause}"))
+        }
+    }
+}
+
+/// Adds each element of an array as it is read, until one is refused.
+struct Elements<'a, 'b> {
+    file: &'a mut JsonFile<'b>,
+    refusal: &'a mut Option<Error>,
+}
+
+impl<'de> Visitor<'de> for Elements<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -181,7 +217,14 @@ impl<'de> Visitor<'de> for Elements<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<(), A::Error> {
-        while elements.next_element()?.is_some_and(&mut *self.0) {}
+        let mut number = 0;
+        while let Some(document) = elements.next_element::<Box<RawValue>>()? {
+            number += 1;
+            if let Err(error) = self.file.add(document.get(), "document", number) {
+                *self.refusal = Some(error);
+                break;
+            }
+        }
         Ok(())
     }
 }

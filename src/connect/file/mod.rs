@@ -2,16 +2,20 @@
 
 mod calendar;
 mod csv;
+mod csv_file;
+mod csv_rows;
 mod dialect;
 mod documents;
 mod exempt;
 mod folder;
-mod in_place;
 mod intervals;
 mod kind;
 mod lake;
 mod parquet;
+mod parquet_file;
+mod parquet_rows;
 mod parts;
+mod plain_records;
 mod records;
 mod stamp;
 mod text;
@@ -158,7 +162,8 @@ struct Opened {
     content: Content,
 }
 
-/// Opens a file, a folder of part files, or the files that a `*` in the last part of `path` matches.
+/// Opens a file, a folder of part files, or the files that a `*` in the last part of `path`
+/// matches.
 pub fn open_file(path: &Path, format: &FileFormat) -> Result<Table> {
     let parts: Vec<Part> = data_files(Path::new(&shown(path)))?;
     let first = parts

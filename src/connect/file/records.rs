@@ -1,11 +1,13 @@
 //! Splitting delimited text into records.
 //!
-//! CSV libraries hide whether a cell was quoted, which is all that tells NULL from empty text, and they accept
-//! `"a"b` and a file cut inside quotes. Each of those could make different files look alike.
+//! CSV libraries hide whether a cell was quoted, which is all that tells NULL from empty text. They
+//! also accept `"a"b`, and a file that is cut inside quotes. Each of those could make different
+//! files look alike.
 
 use std::io::{self, BufRead};
 
-/// Larger than any real row, so that a stray quote in a large file fails instead of filling the memory.
+/// Larger than any real row, so that a stray quote in a large file fails instead of filling the
+/// memory.
 const MAX_RECORD_BYTES: usize = 512 << 20;
 
 #[derive(Clone, Copy, Debug)]
@@ -24,13 +26,35 @@ pub enum Fault {
     TooLong,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Marking {
+    #[default]
     Bare,
     Quoted,
     Null,
 }
 
+/// Where one cell's text is among the bytes of its record.
+#[derive(Clone, Copy, Default)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+    pub marking: Marking,
+}
+
+impl Span {
+    #[inline]
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start..self.end
+    }
+
+    /// Whether nothing is written there. `""` is a value.
+    pub fn is_empty(self) -> bool {
+        self.marking == Marking::Bare && self.start == self.end
+    }
+}
+
+/// One record, with its quotes and escapes taken off.
 #[derive(Default)]
 pub struct Record {
     pub bytes: Vec<u8>,
@@ -47,9 +71,22 @@ impl Record {
             .map_or(0, |before| self.cells[before].0)..self.cells[index].0
     }
 
-    /// Nothing is written there. `""` is a value.
+    pub fn span(&self, index: usize) -> Span {
+        let std::ops::Range { start, end } = self.range(index);
+        Span {
+            start,
+            end,
+            marking: self.cells[index].1,
+        }
+    }
+
+    pub fn spans(&self) -> impl Iterator<Item = Span> {
+        (0..self.cells.len()).map(|index| self.span(index))
+    }
+
+    /// Whether there is a cell at `index`, and nothing is written in it.
     pub fn is_empty_at(&self, index: usize) -> bool {
-        matches!(self.cells.get(index), Some((_, Marking::Bare))) && self.range(index).is_empty()
+        index < self.cells.len() && self.span(index).is_empty()
     }
 
     pub fn is_blank(&self) -> bool {
@@ -72,6 +109,22 @@ impl<R: BufRead> Records<R> {
         }
     }
 
+    /// How many lines have been read.
+    pub fn lines(&self) -> u64 {
+        self.lines
+    }
+
+    /// The bytes that come next, as many as are at hand.
+    pub fn buffered(&mut self) -> Result<&[u8], Fault> {
+        self.input.fill_buf().map_err(Fault::Io)
+    }
+
+    /// Passes over the first `bytes` of [`Records::buffered`], which end with the line `last_line`.
+    pub fn skip_buffered(&mut self, bytes: usize, last_line: u64) {
+        self.input.consume(bytes);
+        self.lines = last_line;
+    }
+
     #[inline]
     fn peek(&mut self) -> Result<Option<u8>, Fault> {
         Ok(self.input.fill_buf().map_err(Fault::Io)?.first().copied())
@@ -84,7 +137,8 @@ impl<R: BufRead> Records<R> {
         Ok(found)
     }
 
-    /// Copies up to the first byte that `stop` finds, and takes that byte. `None` is the end of the input.
+    /// Copies up to the first byte that `stop` finds, and takes that byte. `None` is the end of the
+    /// input.
     #[inline]
     fn copy_until(
         &mut self,

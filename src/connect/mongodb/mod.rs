@@ -12,24 +12,29 @@ use mongodb::bson::{Document, doc};
 use mongodb::options::{ClientOptions, DatabaseOptions, ReadConcern};
 use mongodb::results::{CollectionSpecification, CollectionType};
 use mongodb::{Client, IndexModel};
+use tokio::runtime::Runtime;
 
-use super::location::Url;
 use super::timeouts::{CONNECT_TIMEOUT, no_network};
+use super::url::Url;
 use super::{Collection, Connection, Content, Listed, Object, Role, Table, UniqueIndex};
 use crate::base::{Error, Result, names};
 use crate::config::FileFormat;
 use scan::Scan;
 use server::{Server, answer};
 
+/// One database of a deployment as a location.
 struct Mongo {
     server: Server,
     label: String,
     version: String,
-    /// The same through any member of a replica set.
+    /// Identifies the deployment. It is the same through any member of a replica set.
     deployment: String,
+    /// The collections and views, sorted by name.
     collections: Vec<CollectionSpecification>,
 }
 
+/// Connects to the database that a URL names. `location` is the URL's text, which the driver parses
+/// for itself.
 pub fn connect(location: &str, url: Url) -> Result<Arc<dyn Connection>> {
     let name = url.database.ok_or_else(|| {
         Error::new("the URL names no database").help("write mongodb://host/database")
@@ -52,62 +57,77 @@ pub fn connect(location: &str, url: Url) -> Result<Arc<dyn Connection>> {
         .enable_all()
         .build();
     let runtime = Arc::new(runtime.map_err(no_network)?);
-    let open = async {
+    let mongo = runtime
+        .block_on(Mongo::connect(location, &name, &label, &runtime))
+        .map_err(|error| error.within(format!("cannot connect to {label}")))?;
+    Ok(Arc::new(mongo))
+}
+
+/// Whether `hello`, an answer to `isMaster`, is from the router of a sharded cluster.
+fn is_router(hello: &Document) -> bool {
+    hello
+        .get_str("msg")
+        .is_ok_and(|message| message == "isdbgrid")
+}
+
+/// Identifies a deployment by its answer to `isMaster`: a replica set by its members, and a server
+/// that stands alone by its process. Any of several routers may answer, so a router gives nothing.
+fn deployment_identity(hello: &Document) -> String {
+    if is_router(hello) {
+        return String::new();
+    }
+    let process = hello
+        .get_document("topologyVersion")
+        .ok()
+        .and_then(|version| version.get("processId"));
+    format!("{:?}", hello.get("hosts").or(process))
+}
+
+impl Mongo {
+    /// Connects to the database `name`, and lists its collections.
+    async fn connect(
+        location: &str,
+        name: &str,
+        label: &str,
+        runtime: &Arc<Runtime>,
+    ) -> Result<Mongo> {
         let mut options = answer(ClientOptions::parse(location)).await?;
         options
             .server_selection_timeout
             .get_or_insert(CONNECT_TIMEOUT);
         options.app_name.get_or_insert("proofload".to_owned());
-        let own_concern = options.read_concern.clone();
+        let mut concern = options.read_concern.clone();
         let client = answer(async { Client::with_options(options) }).await?;
-        let hello = answer(client.database(&name).run_command(doc! { "isMaster": 1 })).await?;
-        let (set, router) = (
-            hello.get_str("setName").ok(),
-            hello.get_str("msg").is_ok_and(|said| said == "isdbgrid"),
-        );
-        // What a majority has not acknowledged can be rolled back after the sign-off.
-        let concern = own_concern.or((set.is_some() || router).then(ReadConcern::majority));
+        let hello = answer(client.database(name).run_command(doc! { "isMaster": 1 })).await?;
+
+        // What a majority has not acknowledged can be rolled back after the sign-off. So that is
+        // left unread, unless the URL sets a read concern of its own.
+        let is_replicated = hello.get_str("setName").is_ok() || is_router(&hello);
+        if concern.is_none() && is_replicated {
+            concern = Some(ReadConcern::majority());
+        }
         let not_before = majority::latest_write(&client, &hello, concern.as_ref()).await?;
-        let database = client.database_with_options(
-            &name,
-            DatabaseOptions::builder().read_concern(concern).build(),
-        );
-        let process = hello
-            .get_document("topologyVersion")
-            .ok()
-            .and_then(|version| version.get("processId"));
+        let database_options = DatabaseOptions::builder().read_concern(concern).build();
+        let database = client.database_with_options(name, database_options);
+
+        let build_info = answer(database.run_command(doc! { "buildInfo": 1 })).await?;
+        let version = build_info.get_str("version").unwrap_or_default();
+        let cursor = answer(database.list_collections()).await?;
+        let mut collections = answer(cursor.try_collect::<Vec<CollectionSpecification>>()).await?;
+        collections.sort_by(|one, other| one.name.cmp(&other.name));
         Ok(Mongo {
-            version: format!(
-                "MongoDB {}",
-                answer(database.run_command(doc! { "buildInfo": 1 }))
-                    .await?
-                    .get_str("version")
-                    .unwrap_or_default()
-            ),
-            deployment: if router {
-                String::new()
-            } else {
-                format!("{:?}", hello.get("hosts").or(process))
-            },
-            collections: answer(answer(database.list_collections()).await?.try_collect()).await?,
-            label: label.clone(),
             server: Server {
                 database,
-                runtime: runtime.clone(),
+                runtime: Arc::clone(runtime),
                 not_before,
             },
+            label: label.to_owned(),
+            version: format!("MongoDB {version}"),
+            deployment: deployment_identity(&hello),
+            collections,
         })
-    };
-    let mut mongo = runtime
-        .block_on(open)
-        .map_err(|error: Error| error.within(format!("cannot connect to {label}")))?;
-    mongo
-        .collections
-        .sort_by(|one, other| one.name.cmp(&other.name));
-    Ok(Arc::new(mongo))
-}
+    }
 
-impl Mongo {
     fn identity(&self, collection: &CollectionSpecification) -> String {
         let database = self.server.database.name();
         format!(
@@ -116,16 +136,48 @@ impl Mongo {
         )
     }
 
+    fn has_collection(&self, name: &str) -> bool {
+        self.collections
+            .binary_search_by(|collection| collection.name.as_str().cmp(name))
+            .is_ok()
+    }
+
     fn role(&self, collection: &CollectionSpecification) -> Role {
-        let is_listed = |name: &str| self.collections.iter().any(|each| each.name == name);
-        match collection.name.strip_prefix("system.") {
-            _ if collection.collection_type == CollectionType::View => Role::View,
-            None => Role::Table,
-            // These hold the definitions of views, and the server's own measurements.
-            Some("views" | "profile") => Role::Part,
-            Some(rest) if rest.strip_prefix("buckets.").is_some_and(is_listed) => Role::Part,
-            Some(_) => Role::Auxiliary,
+        if collection.collection_type == CollectionType::View {
+            return Role::View;
         }
+        let Some(system_name) = collection.name.strip_prefix("system.") else {
+            return Role::Table;
+        };
+        // `system.buckets.x` stores the documents of the time series `x`.
+        let stores_time_series = system_name
+            .strip_prefix("buckets.")
+            .is_some_and(|series| self.has_collection(series));
+        // The other two hold the definitions of views, and the server's own measurements.
+        if stores_time_series || matches!(system_name, "views" | "profile") {
+            Role::Part
+        } else {
+            Role::Auxiliary
+        }
+    }
+
+    /// The unique indexes of the collection `name`.
+    async fn unique_indexes(&self, name: &str) -> Result<Vec<UniqueIndex>> {
+        let collection = self.server.database.collection::<Document>(name);
+        let cursor = answer(collection.list_indexes()).await?;
+        let indexes = answer(cursor.try_collect::<Vec<IndexModel>>()).await?;
+        let mut unique = Vec::new();
+        for index in indexes {
+            if let Some(options) = index.options
+                && options.unique == Some(true)
+            {
+                unique.push(UniqueIndex {
+                    name: options.name.unwrap_or_default(),
+                    columns: index.keys.keys().cloned().collect(),
+                });
+            }
+        }
+        Ok(unique)
     }
 }
 
@@ -139,50 +191,37 @@ impl Connection for Mongo {
     }
 
     fn tables(&self) -> Result<Vec<Listed>> {
-        let listed = |each: &CollectionSpecification| Listed {
-            role: self.role(each),
-            ..Listed::named(&each.name, self.identity(each))
+        let listed = |collection: &CollectionSpecification| Listed {
+            role: self.role(collection),
+            ..Listed::named(&collection.name, self.identity(collection))
         };
         Ok(self.collections.iter().map(listed).collect())
     }
 
-    /// The server lists all collections or, for a user without the right, refuses.
+    /// No collection can be hidden from this list: the server gives them all or, for a user without
+    /// the right, refuses.
     fn inventory(&self) -> Result<Vec<Object>> {
         Ok(self.tables()?.into_iter().map(Object::from).collect())
     }
 
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
-        let Some(found) = names::find(name, self.collections.iter().map(|each| each.name.as_str()))
-            .map(|index| &self.collections[index])
-        else {
+        let known = self.collections.iter().map(|listed| listed.name.as_str());
+        let Some(index) = names::find(name, known) else {
             return Ok(None);
         };
-        let (collection, label) = (
-            self.server.database.collection(&found.name),
-            format!("{} in {}", found.name, self.label),
-        );
-        let mut unique = Vec::new();
-        if found.collection_type == CollectionType::Collection {
-            let list = async {
-                answer(
-                    answer(collection.list_indexes())
-                        .await?
-                        .try_collect::<Vec<IndexModel>>(),
-                )
-                .await
-            };
-            for index in self.server.runtime.block_on(list)? {
-                let options = index.options.filter(|options| options.unique == Some(true));
-                unique.extend(options.map(|options| UniqueIndex {
-                    name: options.name.unwrap_or_default(),
-                    columns: index.keys.keys().cloned().collect(),
-                }));
-            }
-        }
+        let found = &self.collections[index];
+        let label = format!("{} in {}", found.name, self.label);
+        let unique = if found.collection_type == CollectionType::Collection {
+            self.server
+                .runtime
+                .block_on(self.unique_indexes(&found.name))?
+        } else {
+            Vec::new()
+        };
         let content = Content::Documents(Collection::new(Scan {
             server: self.server.clone(),
             filter: Document::new(),
-            collection,
+            collection: self.server.database.collection(&found.name),
             label: label.clone(),
         }));
         Ok(Some(Arc::new(Table {

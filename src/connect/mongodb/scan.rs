@@ -1,5 +1,6 @@
 //! Reading one collection.
 
+use std::ops::ControlFlow;
 use std::sync::mpsc::Receiver;
 
 use futures_util::TryStreamExt;
@@ -10,8 +11,8 @@ use mongodb::raw_batch_cursor::RawBatch;
 use super::checks;
 use super::server::{Server, answer};
 use crate::base::{Error, RedactableText, Result, parallel};
-use crate::connect::documents::{Documents, Encoding, Path, Route, Spool};
-use crate::connect::{Counted, DocumentReader};
+use crate::connect::documents::{Documents, DocumentsBuilder, Encoding, Path, Route};
+use crate::connect::{Counted, DocumentSource};
 use crate::value::Value;
 
 pub struct Scan {
@@ -51,30 +52,29 @@ fn in_document(mut error: Error, document: &RawDocument) -> Error {
     error
 }
 
-fn spool(batches: Receiver<RawBatch>) -> Result<Spool> {
-    let (mut spool, malformed) = (Spool::new(Encoding::Bson)?, || {
-        Error::new("the server sent a malformed batch")
-    });
+fn gather(batches: Receiver<RawBatch>) -> Result<DocumentsBuilder> {
+    let mut builder = DocumentsBuilder::new(Encoding::Bson);
+    let malformed = || Error::new("the server sent a malformed batch");
     for batch in batches {
         for document in batch.doc_slices().map_err(|_| malformed())? {
             let document = document
                 .ok()
                 .and_then(|document| document.as_document())
                 .ok_or_else(malformed)?;
-            spool
-                .add(document.as_bytes())
+            builder
+                .add_bson(document.as_bytes())
                 .map_err(|error| in_document(error, document))?;
         }
     }
-    Ok(spool)
+    Ok(builder)
 }
 
-impl DocumentReader for Scan {
+impl DocumentSource for Scan {
     fn read(&self) -> Result<Documents> {
         // The server gathers one batch while another thread walks the last.
         let (sender, batches) = std::sync::mpsc::sync_channel(0);
         let read = std::thread::scope(|scope| {
-            let spooling = scope.spawn(|| spool(batches));
+            let gathering = scope.spawn(|| gather(batches));
             let fetched = self.server.run(async move |session| {
                 let mut cursor = answer(
                     self.collection
@@ -91,17 +91,19 @@ impl DocumentReader for Scan {
                 }
                 Ok(())
             });
-            let spool = parallel::joined(spooling).and_then(|spool| fetched.map(|()| spool))?;
+            // A document that was refused is the cause of any failure to send more.
+            let builder = parallel::joined(gathering)?;
+            fetched?;
             // A collection that was dropped before the scan began reads as empty.
             let listed = self
                 .server
                 .database
                 .list_collection_names()
                 .filter(doc! { "name": self.collection.name() });
-            if spool.count() == 0 && self.server.runtime.block_on(answer(listed))?.is_empty() {
+            if builder.count() == 0 && self.server.runtime.block_on(answer(listed))?.is_empty() {
                 return Err(Error::new("the collection was dropped"));
             }
-            spool.finish()
+            builder.finish()
         });
         read.map_err(|error| error.within(format!("reading {}", self.label)))
     }
@@ -138,7 +140,7 @@ impl DocumentReader for Scan {
     fn echo(&self) -> Result<Vec<(Value, Value)>> {
         let (sent, meant): (Vec<Bson>, Vec<Value>) = checks::hard_values().into_iter().unzip();
         let literal = doc! { "$literal": { "values": sent } };
-        let (mut spool, mut back) = (Spool::new(Encoding::Bson)?, Vec::new());
+        let mut builder = DocumentsBuilder::new(Encoding::Bson);
         self.server.runtime.block_on(async {
             // `$documents` came with 5.1. An older server puts the values in place of a real document.
             let in_place = [
@@ -156,15 +158,19 @@ impl DocumentReader for Scan {
                 Ok(cursor) => cursor,
             };
             while answer(cursor.advance()).await? {
-                spool.add(cursor.current().as_bytes())?;
+                builder.add_bson(cursor.current().as_bytes())?;
             }
             Ok(())
         })?;
-        spool.finish()?.each(|document| {
-            if let Some(Value::Array(values)) = document.member("values") {
-                back.clone_from(values);
+        let mut back = Vec::new();
+        builder.finish()?.for_each(|document| {
+            if let Some(values) = document
+                .member("values")
+                .and_then(|values| values.as_array())
+            {
+                back = values.to_values();
             }
-            Ok(true)
+            Ok(ControlFlow::Continue(()))
         })?;
         back.resize(meant.len(), Value::Absent);
         Ok(meant.into_iter().zip(back).collect())

@@ -140,7 +140,12 @@ pub fn sequences(session: &Session) -> Result<Vec<Sequence>> {
         };
         // Any other default calls a sequence, as in nextval(`shop`.`ids`).
         for sequence in &mut sequences {
-            if default.contains(&format!("{})", quoted(&sequence.name))) {
+            let name = quoted(&sequence.name);
+            let calls = [
+                format!("({name})"),
+                format!("({}.{name})", quoted(&session.database)),
+            ];
+            if calls.iter().any(|call| default.contains(call)) {
                 sequence.columns.push((table.clone(), column.clone()));
             }
         }

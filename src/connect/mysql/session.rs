@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{ClientIdentity, Conn, DriverError, Opts, OptsBuilder, Params, SslOpts};
 use tokio::runtime::Runtime;
 
 use crate::base::interrupt::on_interrupt;
-use crate::base::{Error, Located, RedactableText, Result};
+use crate::base::{Error, Located, RedactableText, Result, verbose};
 use crate::config::section::choose;
-use crate::connect::location::Url;
 use crate::connect::timeouts::{CANCEL_TIMEOUT, CONNECT_TIMEOUT, try_briefly, with_stall_timeout};
+use crate::connect::url::Url;
 
 /// The statements that set up a connection and take its snapshot.
 ///
@@ -247,9 +247,11 @@ impl Session {
         sql: &str,
         parameters: impl Into<Params> + Send,
     ) -> Result<Vec<T>> {
+        let started = Instant::now();
         let rows: Vec<mysql_async::Row> = self.with_connection(async |connection| {
             with_stall_timeout(connection.exec(sql, parameters)).await
         })?;
+        verbose::query_with_double_quoted_text("MySQL", sql, started);
         rows.into_iter()
             .map(|row| {
                 T::from_row_opt(row)
@@ -289,6 +291,7 @@ impl Session {
         sql: &str,
         mut visit: impl FnMut(Vec<mysql_async::Value>) -> Result<()>,
     ) -> Result<()> {
+        let started = Instant::now();
         let mut visit_result: Result<()> = Ok(());
         let warnings: Result<Vec<(String, u16, String)>> =
             self.with_connection(async |connection| {
@@ -321,6 +324,7 @@ impl Session {
                     with_stall_timeout(connection.query("SHOW WARNINGS")).await
                 }
             });
+        verbose::query_with_double_quoted_text("MySQL", sql, started);
         // The error of `visit` comes first, since cancelling the query causes another.
         visit_result?;
         for (_level, code, message) in warnings? {

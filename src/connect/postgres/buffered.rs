@@ -1,11 +1,15 @@
-//! TLS over a buffered socket. rustls reads 4 KB at a time, and would spend more on system calls than on decrypting.
+//! TLS over a buffered socket.
+//!
+//! rustls reads 4 KB at a time, so without a buffer it would spend more on system calls than on
+//! decrypting.
 
 use tokio::io::BufReader;
 use tokio_postgres::Socket;
 use tokio_postgres::tls::{MakeTlsConnect, TlsConnect};
 
-const BYTES: usize = 256 << 10;
+const BUFFER_BYTES: usize = 256 << 10;
 
+/// Wraps a TLS connector, so that it reads its socket through a buffer.
 #[derive(Clone)]
 pub struct Buffered<T>(pub T);
 
@@ -25,6 +29,7 @@ impl<T: TlsConnect<BufReader<Socket>>> TlsConnect<Socket> for Buffered<T> {
     type Future = T::Future;
 
     fn connect(self, socket: Socket) -> T::Future {
-        self.0.connect(BufReader::with_capacity(BYTES, socket))
+        self.0
+            .connect(BufReader::with_capacity(BUFFER_BYTES, socket))
     }
 }

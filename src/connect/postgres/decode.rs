@@ -1,4 +1,4 @@
-//! Binary COPY to staged cells.
+//! Binary COPY to rows.
 
 use std::fmt::Write;
 
@@ -8,7 +8,7 @@ use bytes::Buf;
 use super::large_objects::{CONTENT_FOLLOWS, NUMBER_FOLLOWS};
 use super::types::Wire;
 use crate::base::{Error, Result};
-use crate::stage::{BatchWriter, ColumnWriter};
+use crate::rows::{Encoder, RowWriter};
 use crate::value::{Value, json, moment, number};
 
 const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
@@ -31,7 +31,7 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    pub fn message(&mut self, mut bytes: &[u8], out: &mut BatchWriter) -> Result<()> {
+    pub fn message(&mut self, mut bytes: &[u8], out: &mut RowWriter) -> Result<()> {
         let malformed = || Error::new("the server sent a row that is not in COPY's binary format");
         if !std::mem::replace(&mut self.started, true) {
             bytes = bytes.strip_prefix(HEADER).ok_or_else(malformed)?;
@@ -40,15 +40,12 @@ impl<'a> Decoder<'a> {
             match bytes.try_get_i16() {
                 Ok(-1) if bytes.is_empty() && !self.ended => self.ended = true,
                 Ok(count) if usize::try_from(count) == Ok(self.columns.len()) && !self.ended => {
-                    for ((name, wire), column) in self.columns.iter().zip(&mut out.columns) {
-                        match field(&mut bytes).ok_or_else(malformed)? {
-                            None => column.null(),
-                            Some(cell) => write(wire, cell, column).ok_or_else(|| {
-                                Error::new(format!(
-                                    "column {name}: the server sent a value that cannot be read"
-                                ))
-                            })?,
-                        }
+                    for (name, wire) in self.columns {
+                        let Some(cell) = field(&mut bytes).ok_or_else(malformed)? else {
+                            out.null();
+                            continue;
+                        };
+                        write(wire, cell, out.filled()).ok_or_else(|| unreadable(name))?;
                     }
                     out.end_row()?;
                 }
@@ -67,6 +64,12 @@ impl<'a> Decoder<'a> {
     }
 }
 
+fn unreadable(column: &str) -> Error {
+    Error::new(format!(
+        "column {column}: the server sent a value that cannot be read"
+    ))
+}
+
 /// The next length-prefixed field. The inner `None` is NULL.
 #[inline]
 fn field<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
@@ -76,24 +79,27 @@ fn field<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     }
 }
 
+/// Writes the cell of what [`value`] gives, without making that value if its type is common.
 #[inline]
-fn write(wire: &Wire, cell: &[u8], column: &mut ColumnWriter) -> Option<()> {
+fn write(wire: &Wire, cell: &[u8], out: &mut Encoder) -> Option<()> {
     match wire {
-        Wire::Integer => column.integer(integer(cell)?),
-        Wire::Text | Wire::Padded => column.text(text(wire, cell)?),
-        Wire::Json | Wire::Jsonb => column.json(text(wire, cell)?),
-        Wire::Double => column.float(f64::from_be_bytes(cell.try_into().ok()?)),
-        Wire::Numeric => match Numeric::parse(cell)? {
-            ref numeric if let Some(mantissa) = numeric.small() => {
-                column.decimal(mantissa, numeric.scale.into())
+        Wire::Integer => out.integer(integer(cell)?),
+        Wire::Text | Wire::Padded => out.text(text(wire, cell)?),
+        Wire::Json | Wire::Jsonb => out.json(text(wire, cell)?),
+        Wire::Double => out.float(f64::from_be_bytes(cell.try_into().ok()?)),
+        Wire::Bytes => out.binary(cell),
+        Wire::Numeric => {
+            let numeric = Numeric::parse(cell)?;
+            match numeric.mantissa() {
+                Some(mantissa) => out.decimal(mantissa, numeric.scale.into()),
+                None => out.value(&numeric.value()?),
             }
-            numeric => column.value(&numeric.value()?),
-        },
-        Wire::Date if let Value::Date(days) = date(cell)? => column.date(days),
-        Wire::Timestamp { zoned } if let Some(micros) = micros(integer(cell)?) => {
-            column.timestamp(micros, *zoned)
         }
-        _ => column.value(&value(wire, cell)?),
+        Wire::Date if let Value::Date(days) = date(cell)? => out.date(days),
+        Wire::Timestamp { zoned } if let Some(micros) = micros(integer(cell)?) => {
+            out.timestamp(micros, *zoned)
+        }
+        _ => out.value(&value(wire, cell)?),
     }
     Some(())
 }
@@ -257,22 +263,29 @@ impl<'a> Numeric<'a> {
         4 * (i32::from(self.weight) + 1 - self.digits.len() as i32)
     }
 
-    /// The mantissa at `scale`, if it is finite and has at most 16 digits.
+    /// The mantissa at `scale`, if the number is finite and that fits.
     #[inline]
-    fn small(&self) -> Option<i128> {
-        if self.digits.len() > 4 || self.sign & !Self::NEGATIVE != 0 {
+    fn mantissa(&self) -> Option<i128> {
+        const MAX_DIGITS: usize = 9;
+        if self.digits.len() > MAX_DIGITS || self.sign & !Self::NEGATIVE != 0 {
             return None;
         }
-        let digits = self.digits.iter().fold(0i64, |sum, digit| {
-            sum * 10_000 + i64::from(u16::from_be_bytes(*digit))
-        });
-        let shift = self.exponent() + i32::from(self.scale);
-        let power = 10i64.checked_pow(shift.unsigned_abs())?;
-        let mantissa = if shift >= 0 {
-            i128::from(digits) * i128::from(power)
-        } else {
-            (digits % power == 0).then_some(digits / power)?.into()
-        };
+        let mut digits = self.digits.iter().map(|digit| u16::from_be_bytes(*digit));
+        let mut shift = self.exponent() + i32::from(self.scale);
+        // The last base-10,000 digit may reach up to three zeros past the scale.
+        let last = if shift < 0 { digits.next_back() } else { None };
+        let mut mantissa = digits.fold(0, |sum, digit| sum * 10_000 + i128::from(digit));
+        if let Some(last) = last {
+            let unit = *[1, 10, 100, 1000].get(shift.unsigned_abs() as usize)?;
+            if last % unit != 0 {
+                return None;
+            }
+            mantissa = mantissa * i128::from(10_000 / unit) + i128::from(last / unit);
+            shift = 0;
+        }
+        if shift > 0 {
+            mantissa = mantissa.checked_mul(10i128.checked_pow(shift.unsigned_abs())?)?;
+        }
         Some(if self.sign == Self::NEGATIVE {
             -mantissa
         } else {
@@ -307,33 +320,55 @@ impl<'a> Numeric<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::stage::Layout;
-    use crate::value::Type;
+    #[test]
+    fn a_numeric_has_the_same_digits_by_the_quick_way_and_the_general_one() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut compared = 0;
+        for _ in 0..50_000 {
+            let digits: Vec<[u8; 2]> = (0..random.usize(..11))
+                .map(|_| *random.choice(&[0u16, 1, 50, 500, 5000, 9999]).unwrap())
+                .map(u16::to_be_bytes)
+                .collect();
+            let sign = if random.bool() { 0 } else { Numeric::NEGATIVE };
+            let numeric = Numeric {
+                weight: random.i16(-4..11),
+                sign,
+                scale: random.u16(..30),
+                digits: &digits,
+            };
+            if let Some(mantissa) = numeric.mantissa() {
+                let quick = Value::Number(number::scaled(mantissa, numeric.scale.into()));
+                assert_eq!(quick.to_string(), numeric.value().unwrap().to_string());
+                compared += 1;
+            }
+        }
+        assert!(compared > 10_000);
+    }
 
-    /// Seeded fuzzing: cells of the right length with extreme bytes, and then the stream cut anywhere.
+    /// Seeded fuzzing: cells of the right length with extreme bytes, and then the stream cut
+    /// anywhere.
     #[test]
     fn any_bytes_are_read_or_refused_and_a_cut_stream_never_ends() {
         let array = Wire::Array(Box::new(Wire::Numeric));
         let types = [
-            (Wire::Numeric, "decimal", 12),
-            (Wire::Date, "date", 4),
-            (Wire::Time, "time", 8),
-            (Wire::Timestamp { zoned: true }, "timestamp", 8),
-            (Wire::Interval, "interval", 16),
-            (Wire::Jsonb, "json", 3),
-            (array, "json", 24),
+            (Wire::Numeric, 12),
+            (Wire::Date, 4),
+            (Wire::Time, 8),
+            (Wire::Timestamp { zoned: true }, 8),
+            (Wire::Interval, 16),
+            (Wire::Jsonb, 3),
+            (array, 24),
         ];
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..50_000 {
-            let (wire, name, length) = &types[random.usize(..types.len())];
+            let (wire, length) = &types[random.usize(..types.len())];
             let cell: Vec<u8> = (0..*length)
                 .map(|_| [0, 0, 0, 1, 2, 0x7f, 0x80, 0xff, random.u8(..)][random.usize(..9)])
                 .collect();
             let stream = [HEADER, &[0, 1, 0, 0, 0, *length], &cell, &[0xff, 0xff]].concat();
             let decode = |bytes: &[u8]| {
                 let columns = [("v", wire)];
-                let mut out =
-                    BatchWriter::new(&[Layout::of(Type::named(name).unwrap())], |_| Ok(()));
+                let mut out = RowWriter::new(1, 0, |_| Ok(()));
                 let mut decoder = Decoder::new(&columns);
                 decoder
                     .message(bytes, &mut out)

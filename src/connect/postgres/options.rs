@@ -12,8 +12,8 @@ use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation, TargetSess
 
 use crate::base::{Error, Located, Result};
 use crate::config::section::choose;
-use crate::connect::location::Url;
 use crate::connect::tls::{Roots, Tls};
+use crate::connect::url::Url;
 
 /// Each supported option, and the environment variable that can set it.
 const VARIABLES: [(&str, &str); 18] = [

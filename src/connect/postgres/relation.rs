@@ -14,7 +14,7 @@ pub struct Relation {
     pub name: String,
     pub role: Role,
     /// Whether other tables' rows are read through it, as through a view or a partitioned table.
-    has_tables_below: bool,
+    pub has_tables_below: bool,
     /// The `WHERE …` by which an extension tells its users' rows from those that it installs.
     pub dump_condition: Option<String>,
 }

@@ -1,130 +1,167 @@
-//! Reading the rows of a table or query.
+//! Reading the rows of a table or query by binary COPY.
 
 use std::sync::Arc;
 
 use super::decode::Decoder;
+use super::literal::literal;
 use super::relation::Relation;
+use super::server::Server;
 use super::session::get;
 use super::types::ServerType;
-use super::{Server, checks, quoted};
 use crate::base::Result;
-use crate::connect::{Column, Counted, Reader, Role};
-use crate::stage::BatchWriter;
+use crate::connect::{
+    Column, Counted, Partition, Role, ScanRequest, ServerChecks, TableSource, quoted,
+};
+use crate::rows::RowWriter;
 use crate::value::Value;
 
-/// 64 MB. A smaller range would not pay for its connection.
-const MIN_RANGE_PAGES: i64 = 8192;
+/// 64 MB. A smaller partition would not pay for its connection.
+const MIN_PARTITION_PAGES: u64 = 8192;
 
-#[derive(Clone)]
 pub struct Copy {
     pub server: Arc<Server>,
+    /// `None` for a query.
     pub relation: Option<Relation>,
+    /// What stands after FROM.
     pub from: String,
     pub columns: Vec<(Column, ServerType)>,
-    /// What a range or a recheck narrows it to.
+    /// What a recheck narrows it to.
     pub conditions: Vec<String>,
     /// Its size, where the server can read a range of its pages without reading the rest.
-    pub pages: i64,
+    pub pages: u64,
 }
 
 impl Copy {
-    /// What follows FROM, with any conditions.
-    pub fn narrowed_from(&self) -> String {
-        match self.conditions.is_empty() {
-            true => self.from.clone(),
-            false => format!("{} WHERE {}", self.from, self.conditions.join(" AND ")),
+    /// What stands after FROM to read `partition`, with any conditions.
+    fn rows_of(&self, partition: Partition) -> String {
+        let mut conditions = self.conditions.clone();
+        let pages = partition.range_of(self.pages);
+        if partition.count > 1 {
+            conditions.push(format!("ctid >= '({},0)'::pg_catalog.tid", pages.start));
         }
+        // The last has no end, so that the partitions cover the table whatever its size really is.
+        if partition.index + 1 < partition.count {
+            conditions.push(format!("ctid < '({},0)'::pg_catalog.tid", pages.end));
+        }
+        if conditions.is_empty() {
+            return self.from.clone();
+        }
+        format!("{} WHERE {}", self.from, conditions.join(" AND "))
     }
 }
 
-impl Reader for Copy {
-    fn read(&self, picks: &[usize], out: &mut BatchWriter) -> Result<()> {
-        let picked = picks.iter().map(|&index| &self.columns[index]);
-        let selected: Vec<String> = picked
-            .clone()
-            .map(|(column, sent)| sent.select(&quoted(&column.name)))
-            .collect();
-        let wires: Vec<_> = picked
-            .map(|(column, sent)| (column.name.as_str(), &sent.wire))
-            .collect();
+impl TableSource for Copy {
+    fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
+        let mut selected = Vec::new();
+        let mut wires = Vec::new();
+        for &index in request.columns {
+            let (column, sent) = &self.columns[index];
+            selected.push(sent.select(&quoted(&column.name)));
+            wires.push((column.name.as_str(), &sent.wire));
+        }
         let mut decoder = Decoder::new(&wires);
+        let from = self.rows_of(request.partition);
         self.server
             .session
-            .copy(&selected.join(", "), &self.narrowed_from(), |message| {
+            .copy(&selected.join(", "), &from, |message| {
                 decoder.message(message, out)
             })?;
         decoder.finish()
     }
 
-    fn ranges(&self, most: usize) -> Vec<Box<dyn Reader>> {
-        let count = if self.conditions.is_empty() {
-            (self.pages / MIN_RANGE_PAGES).min(most as i64)
-        } else {
-            0
-        };
-        let start = |range: i64| format!("'({},0)'::pg_catalog.tid", self.pages * range / count);
-        let range = |range: i64| {
-            // The last has no end, so that the ranges cover the table whatever its size really is.
-            let end = (range + 1 < count).then(|| format!("ctid < {}", start(range + 1)));
-            let conditions = [format!("ctid >= {}", start(range))]
-                .into_iter()
-                .chain(end)
-                .collect();
-            Box::new(Copy {
-                conditions,
-                ..self.clone()
-            }) as Box<dyn Reader>
-        };
-        (0..count).filter(|_| count > 1).map(range).collect()
+    fn max_partitions(&self, jobs: usize) -> usize {
+        if !self.conditions.is_empty() {
+            return 1;
+        }
+        (self.pages / MIN_PARTITION_PAGES).min(jobs as u64) as usize
     }
 
-    fn narrow(&mut self, pick: usize, values: &[Value]) {
-        let (column, sent) = &self.columns[pick];
-        let literals: String = values
-            .iter()
-            .map(|value| checks::literal(value) + ", ")
-            .collect();
-        self.conditions.push(format!(
-            "{} IN ({literals}NULL)",
-            sent.select(&quoted(&column.name))
-        ));
-    }
-
-    fn counts(&self, picks: &[usize]) -> Result<Option<Counted>> {
-        let counts: String = picks
-            .iter()
-            .map(|&pick| format!(", pg_catalog.count({})", quoted(&self.columns[pick].0.name)))
-            .collect();
-        let row = self.server.session.totals(
-            &format!("pg_catalog.count(*){counts}"),
-            &self.narrowed_from(),
-        )?;
-        let count = |index: usize| get::<i64>(&row, index).map(i64::unsigned_abs);
-        Ok(Some(Counted {
-            rows: count(0)?,
-            filled: (1..=picks.len()).map(count).collect::<Result<_>>()?,
-        }))
-    }
-
-    fn echo(&self, pick: usize, values: &[Value], out: &mut BatchWriter) -> Result<Vec<Value>> {
-        self.send_back(pick, values, out)
+    fn narrow(&mut self, column: usize, values: &[Value]) {
+        let (column, sent) = &self.columns[column];
+        let literals: String = values.iter().map(|value| literal(value) + ", ").collect();
+        let cell = sent.select(&quoted(&column.name));
+        self.conditions.push(format!("{cell} IN ({literals}NULL)"));
     }
 
     fn has_rows(&self) -> Result<bool> {
         self.server.session.any_row(&self.from)
     }
 
+    fn server_checks(&self) -> Option<&dyn ServerChecks> {
+        Some(self)
+    }
+
     fn namesakes(&self) -> Result<Vec<String>> {
         let Some(own) = &self.relation else {
             return Ok(Vec::new());
         };
-        let others =
-            self.server.relations.iter().filter(|each| {
-                each.name == own.name && each.oid != own.oid && each.role != Role::View
-            });
-        // One that this user may not read is no evidence either way.
-        let holds_rows =
-            |each: &&Relation| self.server.session.any_row(&each.sql()).unwrap_or(false);
-        Ok(others.filter(holds_rows).map(Relation::qualified).collect())
+        let mut namesakes = Vec::new();
+        for other in &self.server.relations {
+            let is_namesake =
+                other.name == own.name && other.oid != own.oid && other.role != Role::View;
+            // One that this user may not read is no evidence either way.
+            if is_namesake && self.server.session.any_row(&other.sql()).unwrap_or(false) {
+                namesakes.push(other.qualified());
+            }
+        }
+        Ok(namesakes)
+    }
+}
+
+impl ServerChecks for Copy {
+    fn counts(&self, columns: &[usize]) -> Result<Counted> {
+        let mut selected = "pg_catalog.count(*)".to_owned();
+        for &index in columns {
+            selected += &format!(
+                ", pg_catalog.count({})",
+                quoted(&self.columns[index].0.name)
+            );
+        }
+        let row = self
+            .server
+            .session
+            .totals(&selected, &self.rows_of(Partition::WHOLE))?;
+        let count = |index: usize| get::<i64>(&row, index).map(i64::unsigned_abs);
+        Ok(Counted {
+            rows: count(0)?,
+            filled: (1..=columns.len()).map(count).collect::<Result<_>>()?,
+        })
+    }
+
+    fn echo(&self, column: usize, values: &[Value], out: &mut RowWriter) -> Result<Vec<Value>> {
+        let session = &self.server.session;
+        let (column, sent) = &self.columns[column];
+        let cast = |value: &Value| format!("{}::{}", literal(value), sent.base_name);
+        // A server's encoding or version may have no room for a value, and then no row holds it
+        // either.
+        let are_taken = |values: &[Value]| {
+            let tests: Vec<String> = values
+                .iter()
+                .map(|value| cast(value) + " IS NULL")
+                .collect();
+            session
+                .query(&format!("SELECT {}", tests.join(", ")), &[])
+                .is_ok()
+        };
+        let mut taken = values.to_vec();
+        if !are_taken(values) {
+            taken.retain(|value| are_taken(std::slice::from_ref(value)));
+        }
+        let rows: Vec<String> = taken
+            .iter()
+            .enumerate()
+            .map(|(place, value)| format!("({place}, {})", cast(value)))
+            .collect();
+        let from = format!(
+            "(VALUES {}) AS sent (place, v) ORDER BY place",
+            rows.join(", ")
+        );
+        let wires = [(column.name.as_str(), &sent.wire)];
+        let mut decoder = Decoder::new(&wires);
+        session.copy(&sent.select_made_up("v"), &from, |message| {
+            decoder.message(message, out)
+        })?;
+        decoder.finish()?;
+        Ok(taken)
     }
 }

@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use futures_util::TryStreamExt;
 use tokio_postgres::types::{FromSqlOwned, ToSql};
@@ -12,7 +13,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::link::{Link, answer, explain};
 use super::options::{Attempt, Options};
-use crate::base::{Error, Limits, Result};
+use crate::base::{Error, Limits, Result, verbose};
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 /// The settings of every connection. All are local to the transaction, so a pooled connection keeps
@@ -216,12 +217,12 @@ impl Session {
     }
 
     pub fn query(&self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>> {
-        self.on_first(async |client| answer(client.query(sql, parameters)).await)
+        self.on_first(async |client| logged(sql, client.query(sql, parameters)).await)
     }
 
     /// Runs a query that returns exactly one row.
     pub fn one(&self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Row> {
-        self.on_first(async |client| answer(client.query_one(sql, parameters)).await)
+        self.on_first(async |client| logged(sql, client.query_one(sql, parameters)).await)
     }
 
     /// Runs the statement `before`, if there is one, and then a query of one row.
@@ -236,9 +237,9 @@ impl Session {
     ) -> Result<T> {
         self.on_first(async |client| {
             if let Some(statement) = before {
-                answer(client.batch_execute(statement)).await?;
+                logged(statement, client.batch_execute(statement)).await?;
             }
-            let row = answer(client.query_one(sql, parameters)).await?;
+            let row = logged(sql, client.query_one(sql, parameters)).await?;
             let accepted = accept(&row)?;
             // Moving the savepoint past the locks keeps later rollbacks from releasing them.
             answer(client.batch_execute("RELEASE step; SAVEPOINT step")).await?;
@@ -252,8 +253,9 @@ impl Session {
 
     /// Returns the one row of totals that `selected` computes over the whole of `from`.
     pub fn totals(&self, selected: &str, from: &str) -> Result<Row> {
+        let query = format!("SELECT {selected} FROM {from}");
         self.on_any(from, async |client| {
-            answer(client.query_one(&format!("SELECT {selected} FROM {from}"), &[])).await
+            logged(&query, client.query_one(&query, &[])).await
         })
     }
 
@@ -261,7 +263,7 @@ impl Session {
     pub fn any_row(&self, from: &str) -> Result<bool> {
         let query = format!("SELECT FROM {from} LIMIT 1");
         self.on_any(from, async |client| {
-            Ok(!answer(client.query(&query, &[])).await?.is_empty())
+            Ok(!logged(&query, client.query(&query, &[])).await?.is_empty())
         })
     }
 
@@ -274,13 +276,26 @@ impl Session {
     ) -> Result<()> {
         self.on_any(from, async |client| {
             let copy = format!("COPY (SELECT {selected} FROM {from}) TO STDOUT (FORMAT binary)");
+            let started = Instant::now();
             let mut messages = pin!(answer(client.copy_out(&copy)).await?);
             while let Some(message) = answer(messages.try_next()).await? {
                 visit(&message)?;
             }
+            verbose::query("PostgreSQL", &copy, started);
             Ok(())
         })
     }
+}
+
+/// Waits for the answer to `sql`, and logs how long that took.
+async fn logged<T>(
+    sql: &str,
+    asked: impl Future<Output = Result<T, tokio_postgres::Error>>,
+) -> Result<T> {
+    let started = Instant::now();
+    let result = answer(asked).await;
+    verbose::query("PostgreSQL", sql, started);
+    result
 }
 
 /// Exports the connection's snapshot and returns its name, or `None` if the user may not do that.

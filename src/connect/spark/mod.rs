@@ -2,27 +2,31 @@
 
 mod catalog;
 mod files;
+mod in_cluster;
 mod jdbc;
 mod paths;
 mod rows;
 #[cfg_attr(not(feature = "spark"), path = "absent.rs")]
 mod session;
+mod source;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use arrow::array::RecordBatch;
-
 pub use catalog::connect as catalog;
+pub use in_cluster::InCluster;
 pub use jdbc::connect as jdbc;
 pub use paths::connect as paths;
 pub use session::Session;
+pub use source::Source;
 
 use crate::base::Result;
-use crate::stage::value_at;
+use crate::rows::value_at;
+use crate::sql::Dialect;
 
-/// A cluster's own defaults could skip damaged files, turn a failed cast into NULL, or follow its machines' zone.
+/// The settings of every session. A cluster's own defaults could skip damaged files, turn a failed
+/// cast into NULL, or follow its machines' time zone.
 const SETTINGS: [(&str, &str); 10] = [
     ("spark.sql.session.timeZone", "UTC"),
     ("spark.sql.ansi.enabled", "true"),
@@ -39,79 +43,63 @@ const SETTINGS: [(&str, &str); 10] = [
     ("spark.sql.datetime.java8API.enabled", "true"),
 ];
 
-/// What a view is of.
-pub enum Source<'a> {
-    /// A query's rows, computed now and kept by the executors.
-    Checkpoint(&'a str),
-    Upload(&'a RecordBatch),
-    Read {
-        format: &'a str,
-        path: Option<&'a str>,
-        schema: Option<&'a str>,
-        options: &'a [(&'a str, &'a str)],
-    },
-}
-
-/// A table as the cluster that reads it sees it.
-pub struct InCluster<'a> {
-    pub session: &'a Arc<Session>,
-    pub from: &'a str,
-    /// For each column, SQL for its exact values. The error says why there is none.
-    pub columns: Vec<Result<&'a str, &'a str>>,
-}
-
+/// Opens a new session at an `sc://` URL, with Proofload's settings.
 pub fn open(url: &str) -> Result<Arc<Session>> {
     let session = Session::open(url)?;
-    SETTINGS
-        .into_iter()
-        .try_for_each(|(name, value)| session.set(name, value))?;
+    for (name, value) in SETTINGS {
+        session.set(name, value)?;
+    }
     Ok(Arc::new(session))
 }
 
-/// The one session of the engine and of the locations that it reads, which have to see each other's views.
+/// The session that is already shared for `url`, or else a new one.
+///
+/// The engine and the locations that it reads share one session, since they have to see each
+/// other's views.
 pub fn shared(url: &str) -> Result<Arc<Session>> {
-    static OPEN: Mutex<BTreeMap<String, Weak<Session>>> = Mutex::new(BTreeMap::new());
-    let mut known = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-    let session = known
-        .get(url)
-        .and_then(Weak::upgrade)
-        .map_or_else(|| open(url), Ok)?;
-    known.insert(url.to_owned(), Arc::downgrade(&session));
+    static SESSIONS: Mutex<BTreeMap<String, Weak<Session>>> = Mutex::new(BTreeMap::new());
+    let mut sessions = SESSIONS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(session) = sessions.get(url).and_then(Weak::upgrade) {
+        return Ok(session);
+    }
+    let session = open(url)?;
+    sessions.insert(url.to_owned(), Arc::downgrade(&session));
     Ok(session)
 }
 
-/// A name for a view that hides no table.
+/// A new name for a view, chosen so that the view hides no table.
 pub fn fresh_name() -> String {
     static COUNT: AtomicU64 = AtomicU64::new(0);
     format!("proofload_view_{}", COUNT.fetch_add(1, Ordering::Relaxed))
 }
 
+/// `name` as an identifier in Spark's SQL.
 pub fn quoted(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
+    Dialect::Spark.quoted(name)
 }
 
+/// `text` as a string in Spark's SQL.
 pub fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
 }
 
 impl Session {
+    /// The server's product and version.
     pub fn name(&self) -> String {
         format!("Apache Spark {}", self.version)
     }
 
-    /// A small result as text, in which NULL is empty.
+    /// Runs a query with a small result, and returns its rows as text. NULL becomes empty text.
     pub fn texts(&self, query: &str) -> Result<Vec<Vec<String>>> {
         let mut rows = Vec::new();
         self.stream(query, &mut |batch| {
             for row in 0..batch.num_rows() {
-                let cell = |column: &_| Ok(value_at(column, row)?.spelled().unwrap_or_default());
-                rows.push(
-                    batch
-                        .columns()
-                        .iter()
-                        .map(|column| cell(column.as_ref()))
-                        .collect::<Result<_>>()?,
-                );
+                let mut cells = Vec::new();
+                for column in batch.columns() {
+                    let value = value_at(column.as_ref(), row)?;
+                    cells.push(value.spelled().unwrap_or_default());
+                }
+                rows.push(cells);
             }
             Ok(true)
         })?;
@@ -120,11 +108,12 @@ impl Session {
 
     /// The name and type of each column of a query.
     pub fn describe(&self, query: &str) -> Result<Vec<(String, String)>> {
-        let pair = |row: Vec<String>| Some((row.first()?.clone(), row.get(1)?.clone()));
-        Ok(self
-            .texts(&format!("DESCRIBE QUERY {query}"))?
-            .into_iter()
-            .filter_map(pair)
-            .collect())
+        let mut columns = Vec::new();
+        for row in self.texts(&format!("DESCRIBE QUERY {query}"))? {
+            if let [name, spark_type, ..] = &row[..] {
+                columns.push((name.clone(), spark_type.clone()));
+            }
+        }
+        Ok(columns)
     }
 }

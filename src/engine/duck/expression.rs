@@ -1,17 +1,22 @@
-//! Users' SQL: checked by the engine's own parser to be one scalar of the row, then bound to staged columns.
+//! Users' SQL in DuckDB's dialect.
+//!
+//! [`Duck::parse`] has the engine's own parser check that the SQL is one scalar of the row.
+//! [`Duck::bind`] then fits it to the staged columns of one side, and finds its type.
 
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use serde_json::{Value as Json, json};
 
-use super::{Duck, failed, literal};
+use super::database::{Duck, failed, literal};
 use crate::base::{Error, Result, names};
-use crate::engine::{Expression, Parsed, ScopeColumn};
-use crate::stage::{Layout, SqlType};
+use crate::engine::{Expression, Guarded, Parsed, ScopeColumn};
+use crate::sql::{Expr, SqlType};
+use crate::stage::Layout;
 use crate::value::{Digits, Kind, Type};
 
-/// The catalog calls these stable, since they hold still for one query.
+/// Functions that are refused although the catalog does not call them volatile. It calls them
+/// stable because they hold still for one query, but they are not scalars of the row alone.
 const CLOCKS_AND_SESSION: [&str; 17] = [
     "now",
     "today",
@@ -32,26 +37,37 @@ const CLOCKS_AND_SESSION: [&str; 17] = [
     "unlist",
 ];
 
-/// What a setting sees of the native part `native`.
-pub fn view(layout: &Layout, native: &str) -> String {
+/// Casts `native`, the native part of a staged column, to the type that users' SQL sees.
+pub fn view(layout: &Layout, native: Expr) -> Expr {
     match (&layout.value_type, layout.sql) {
         // Arithmetic keeps a narrow decimal's width, and overflows it.
-        (_, SqlType::Decimal { scale, .. }) => format!("CAST({native} AS DECIMAL(38,{scale}))"),
-        (_, SqlType::TimestampNanos) => format!("CAST({native} AS TIMESTAMPTZ_NS)"),
-        (_, SqlType::Interval) => format!("CAST({native} AS INTERVAL)"),
+        (_, SqlType::Decimal { scale, .. }) => native.cast(&format!("DECIMAL(38,{scale})")),
+        (_, SqlType::TimestampNanos) => native.cast("TIMESTAMPTZ_NS"),
+        (_, SqlType::Interval) => native.cast("INTERVAL"),
         // Through JSON, a number would pass through a double.
         (Type::Array(element), _) if Kind::NUMBERS.has(element.kind()) => {
-            format!("CAST({native} AS {}[])", SqlType::of(element))
+            native.cast(&format!("{}[]", SqlType::of(element)))
         }
-        (Type::Array(element), _) if SqlType::of(element) != SqlType::Json => {
-            format!("CAST(CAST({native} AS JSON) AS {}[])", SqlType::of(element))
-        }
-        (_, SqlType::Json) => format!("CAST({native} AS JSON)"),
-        _ => native.to_owned(),
+        (Type::Array(element), _) if SqlType::of(element) != SqlType::Json => native
+            .cast("JSON")
+            .cast(&format!("{}[]", SqlType::of(element))),
+        (_, SqlType::Json) => native.cast("JSON"),
+        _ => native,
+    }
+}
+
+/// Wraps `sql` so that a row on which it fails does not fail the whole query.
+pub fn guarded(sql: &Expr) -> Guarded {
+    // TRY gives NULL for a failure. `x IS NULL` is never NULL itself, so `TRY(x IS NULL)` is NULL
+    // only where `x` fails.
+    Guarded {
+        value: sql.clone().apply("TRY"),
+        fails: Expr::from(sql.is_null()).apply("TRY").is_null(),
     }
 }
 
 impl Duck {
+    /// Runs a query whose result is one text.
     fn text(&self, query: &str) -> Result<String> {
         self.with(|connection| {
             connection
@@ -60,17 +76,19 @@ impl Duck {
         })
     }
 
-    /// One column of a small result.
+    /// Runs a query with a small result, and returns one column of it.
     pub fn texts(&self, query: &str, column: usize) -> Result<Vec<String>> {
-        let all = |connection: &duckdb::Connection| {
-            connection
-                .prepare(query)?
-                .query_map([], |row| row.get(column))?
-                .collect()
-        };
-        self.with(|connection| Result::<_, duckdb::Error>::map_err(all(connection), failed))
+        self.with(|connection| {
+            let mut statement = connection.prepare(query).map_err(failed)?;
+            let rows = statement
+                .query_map([], |row| row.get(column))
+                .map_err(failed)?;
+            rows.collect::<duckdb::Result<Vec<String>>>()
+                .map_err(failed)
+        })
     }
 
+    /// The names of the functions that users' SQL may not call. The catalog is asked only once.
     fn refused_functions(&self) -> Result<&'static HashSet<String>> {
         static REFUSED: OnceLock<HashSet<String>> = OnceLock::new();
         if let Some(refused) = REFUSED.get() {
@@ -78,15 +96,12 @@ impl Duck {
         }
         let query = "SELECT function_name FROM duckdb_functions() GROUP BY ALL
                      HAVING bool_or(stability = 'VOLATILE' OR macro_definition ILIKE '%duckdb_%')";
-        let volatile = self.texts(query, 0)?.into_iter();
-        Ok(REFUSED.get_or_init(|| {
-            volatile
-                .chain(CLOCKS_AND_SESSION.map(String::from))
-                .collect()
-        }))
+        let mut refused: HashSet<String> = self.texts(query, 0)?.into_iter().collect();
+        refused.extend(CLOCKS_AND_SESSION.map(String::from));
+        Ok(REFUSED.get_or_init(|| refused))
     }
 
-    /// The engine's own tree of a query.
+    /// Parses a query into the engine's own syntax tree.
     pub(super) fn syntax(&self, query: &str) -> Result<Json> {
         let tree = self.text(&format!(
             "SELECT json_serialize_sql({})::VARCHAR",
@@ -100,94 +115,87 @@ impl Duck {
         }
     }
 
-    /// DuckDB's `reverse` keeps an accent behind its letter, and so gives one result for some different texts. This
-    /// one goes by code points, as PostgreSQL's, MySQL's and Spark's do.
+    /// Replaces `reverse` with one that goes by code points, as PostgreSQL's, MySQL's and Spark's
+    /// do.
+    ///
+    /// DuckDB's own keeps an accent behind its letter, and so gives one result for some different
+    /// texts.
     fn replace_reverse(&self) -> Result<()> {
-        const MACRO: &str = "CREATE MACRO reverse(text) AS array_to_string(list_reverse(string_split(text, '')), '')";
+        const MACRO: &str = "CREATE MACRO reverse(text) AS \
+                             array_to_string(list_reverse(string_split(text, '')), '')";
         self.reverse.get_or_init(|| self.execute(MACRO)).clone()
     }
 
-    pub fn parse(&self, text: &str, scope: &[ScopeColumn], own: Option<usize>) -> Result<Parsed> {
-        let tree = |query: String| self.syntax(&query);
+    /// Checks that `text` is one scalar of the row, and renames the scope's column `i` to `a{i}`.
+    ///
+    /// `value_column` is the column that the name `value` stands for, if there is one.
+    pub fn parse(
+        &self,
+        text: &str,
+        scope: &[ScopeColumn],
+        value_column: Option<usize>,
+    ) -> Result<Parsed> {
         if text.to_lowercase().contains("reverse") {
             self.replace_reverse()?;
         }
-        // Whole without brackets, it cannot close them. Whole within them, it has no clause of its own.
-        if tree(format!("SELECT {text}"))?
-            .pointer("/statements/0/node/select_list/1")
-            .is_some()
-        {
-            return Err(Error::new("the SQL is not one expression"));
+        // The text has to parse both with and without brackets around it. Without them, it cannot
+        // close ours, as `1) + (2` would. Within them, it cannot have a clause, as `1 FROM t` does.
+        let bare = self.syntax(&format!("SELECT {text}"))?;
+        if bare.pointer("/statements/0/node/select_list/1").is_some() {
+            return Err(not_one_expression());
         }
-        let mut tree = tree(format!("SELECT ({text}\n)"))?;
-        let mut walk = Walk {
+        let mut tree = self.syntax(&format!("SELECT ({text}\n)"))?;
+        let mut checker = Checker {
             scope,
-            own,
+            value_column,
             refused: self.refused_functions()?,
-            parameters: Vec::new(),
+            lambda_parameters: Vec::new(),
             columns: Vec::new(),
             literals: Vec::new(),
         };
-        let node = tree
+        let root = tree
             .pointer_mut("/statements/0/node/select_list/0")
-            .ok_or_else(|| Error::new("the SQL is not one expression"))?;
-        walk.node(node)?;
-        let expression = self.text(&format!(
-            "SELECT json_deserialize_sql({})",
-            literal(&tree.to_string())
-        ))?;
-        let sql = expression
+            .ok_or_else(not_one_expression)?;
+        checker.visit(root)?;
+
+        let tree_text = literal(&tree.to_string());
+        let statement = self.text(&format!("SELECT json_deserialize_sql({tree_text})"))?;
+        let sql = statement
             .strip_prefix("SELECT ")
-            .ok_or_else(|| Error::new("the SQL is not one expression"))?;
+            .ok_or_else(not_one_expression)?;
         Ok(Parsed {
             sql: format!("({sql})"),
-            columns: walk.columns,
-            literals: walk.literals,
+            columns: checker.columns,
+            literals: checker.literals,
         })
     }
 
-    /// Gives `None` if the expression names a column that this side lacks.
+    /// Checks an expression against the types of one side's columns, and finds its own type.
+    ///
+    /// Returns `None` if the expression names a column that this side lacks.
     pub fn bind(&self, parsed: &Parsed, scope: &[ScopeColumn]) -> Result<Option<Expression>> {
-        let typed = |&index: &usize| {
-            scope[index].layout.map(|layout| {
-                format!(
-                    ", {} AS a{index}",
-                    view(layout, &format!("NULL::{}", layout.sql))
-                )
-            })
-        };
-        let Some(columns) = parsed.columns.iter().map(typed).collect::<Option<String>>() else {
-            return Ok(None);
-        };
-        let named = |mut error: Error| {
-            let mut said = error.cause.to_string();
-            parsed.columns.iter().for_each(|&index| {
-                said = said.replace(&format!("\"a{index}\""), scope[index].name)
-            });
-            error.cause = match said.contains("WHERE clause cannot contain") {
-                true => {
-                    "an aggregate or window is refused: a setting sees one row at a time".into()
-                }
-                false => said
-                    .trim_start_matches("Binder Error: ")
-                    .trim_start_matches("Catalog Error: ")
-                    .replace('\n', " ")
-                    .into(),
+        let mut columns = String::new();
+        for &index in &parsed.columns {
+            let Some(layout) = scope[index].layout else {
+                return Ok(None);
             };
-            error
-        };
+            let typed_null = view(layout, Expr::null().cast(&layout.sql.to_string()));
+            columns += &format!(", {typed_null} AS a{index}");
+        }
         // The engine allows no aggregate in a WHERE, however a macro hides it.
-        let described = format!(
+        let query = format!(
             "DESCRIBE SELECT {0} FROM (SELECT 1{columns}) WHERE {0} IS NULL",
             parsed.sql
         );
-        let type_name = self.texts(&described, 1).map_err(named)?.concat();
-        let (result, cast) = result_layout(&type_name);
-        let sql = if cast {
-            format!("CAST({} AS {})", parsed.sql, result.sql)
-        } else {
-            parsed.sql.clone()
-        };
+        let type_name = self
+            .texts(&query, 1)
+            .map_err(|error| explain_bind_error(error, parsed, scope))?
+            .concat();
+        let (result, needs_cast) = result_layout(&type_name);
+        let mut sql = Expr::raw(&parsed.sql);
+        if needs_cast {
+            sql = sql.cast(&result.sql.to_string());
+        }
         Ok(Some(Expression {
             sql,
             columns: parsed.columns.clone(),
@@ -197,45 +205,63 @@ impl Duck {
     }
 }
 
-/// The layout of a result, and whether to cast it to that layout's type. No cast here loses anything.
+fn not_one_expression() -> Error {
+    Error::new("the SQL is not one expression")
+}
+
+/// The error for SQL that reaches beyond its row by means of `what`.
+fn refusal(what: &str) -> Error {
+    Error::new(format!(
+        "{what} is refused: a setting may use only its own row's columns"
+    ))
+}
+
+/// Rewords the engine's error for the user, who knows the columns by their names and not as `a0`.
+fn explain_bind_error(mut error: Error, parsed: &Parsed, scope: &[ScopeColumn]) -> Error {
+    let mut message = error.cause.to_string();
+    for &index in &parsed.columns {
+        message = message.replace(&format!("\"a{index}\""), scope[index].name);
+    }
+    error.cause = if message.contains("WHERE clause cannot contain") {
+        "an aggregate or window is refused: a setting sees one row at a time".into()
+    } else {
+        message
+            .trim_start_matches("Binder Error: ")
+            .trim_start_matches("Catalog Error: ")
+            .replace('\n', " ")
+            .into()
+    };
+    error
+}
+
+/// The layout of a result whose type DuckDB calls `name`, and whether to cast the result to that
+/// layout's type. No cast here loses anything.
 fn result_layout(name: &str) -> (Layout, bool) {
-    let decimal = name
-        .strip_prefix("DECIMAL(")
-        .and_then(|rest| rest.strip_suffix(')')?.split_once(','));
-    let digits = decimal.and_then(|(precision, scale)| {
-        Some(Digits {
-            precision: precision.parse().ok()?,
-            scale: scale.trim().parse().ok()?,
-        })
-    });
+    if name.ends_with(']') {
+        let element_name = name.split('[').next().unwrap_or(name);
+        let (element, _) = result_layout(element_name);
+        return (Layout::of(Type::Array(Box::new(element.value_type))), false);
+    }
+    if name.starts_with("STRUCT") || name.starts_with("MAP") || name.starts_with("TUPLE") {
+        return (Layout::of(Type::Json), false);
+    }
+    let mut layout = Layout::of(scalar_type(name));
+    if matches!(name, "TIMESTAMP_NS" | "TIMESTAMPTZ_NS") {
+        layout.sql = SqlType::TimestampNanos;
+    }
+    (layout, true)
+}
+
+/// The type that holds every value of DuckDB's scalar type `name`. An unknown one becomes text.
+fn scalar_type(name: &str) -> Type {
+    if let Some(digits) = decimal_digits(name) {
+        return Type::Decimal(Some(digits));
+    }
     let timestamp = |zoned| Type::Timestamp {
         digits: None,
         zoned,
     };
-    let value_type = match name {
-        _ if name.ends_with(']') => {
-            return (
-                Layout::of(Type::Array(Box::new(
-                    result_layout(name.split('[').next().unwrap_or(name))
-                        .0
-                        .value_type,
-                ))),
-                false,
-            );
-        }
-        _ if name.starts_with("STRUCT") || name.starts_with("MAP") || name.starts_with("TUPLE") => {
-            return (Layout::of(Type::Json), false);
-        }
-        _ if digits.is_some() => Type::Decimal(digits),
-        "TIMESTAMP_NS" | "TIMESTAMPTZ_NS" => {
-            return (
-                Layout {
-                    sql: SqlType::TimestampNanos,
-                    ..Layout::of(timestamp(name.contains("TZ")))
-                },
-                true,
-            );
-        }
+    match name {
         "TINYINT" | "SMALLINT" | "INTEGER" | "BIGINT" | "UTINYINT" | "USMALLINT" | "UINTEGER" => {
             Type::BIGINT
         }
@@ -248,75 +274,98 @@ fn result_layout(name: &str) -> (Layout, bool) {
         "DOUBLE" => Type::Float,
         "BLOB" => Type::Binary,
         "INTERVAL" => Type::Interval,
-        "TIMESTAMP" | "TIMESTAMP_S" | "TIMESTAMP_MS" => timestamp(false),
-        "TIMESTAMP WITH TIME ZONE" => timestamp(true),
+        "TIMESTAMP" | "TIMESTAMP_S" | "TIMESTAMP_MS" | "TIMESTAMP_NS" => timestamp(false),
+        "TIMESTAMP WITH TIME ZONE" | "TIMESTAMPTZ_NS" => timestamp(true),
         "BOOLEAN" | "DATE" | "TIME" | "UUID" | "JSON" => {
             Type::named(&name.to_lowercase()).unwrap_or(Type::TEXT)
         }
         _ => Type::TEXT,
-    };
-    (Layout::of(value_type), true)
+    }
 }
 
-struct Walk<'a> {
+/// The digits in a type's name such as `DECIMAL(15,2)`.
+fn decimal_digits(name: &str) -> Option<Digits> {
+    let (precision, scale) = name
+        .strip_prefix("DECIMAL(")?
+        .strip_suffix(')')?
+        .split_once(',')?;
+    Some(Digits {
+        precision: precision.parse().ok()?,
+        scale: scale.trim().parse().ok()?,
+    })
+}
+
+/// A walk over the syntax tree of an expression. It refuses whatever is not a scalar of the row,
+/// renames the columns, and collects the columns and constants that it meets.
+struct Checker<'a> {
     scope: &'a [ScopeColumn<'a>],
-    own: Option<usize>,
+    /// The column that the name `value` stands for.
+    value_column: Option<usize>,
     refused: &'a HashSet<String>,
-    /// Of the lambdas around the node.
-    parameters: Vec<String>,
+    /// The parameters of the lambdas around the current node. They hide columns of the same name.
+    lambda_parameters: Vec<String>,
     columns: Vec<usize>,
     literals: Vec<String>,
 }
 
-impl Walk<'_> {
-    fn node(&mut self, node: &mut Json) -> Result<()> {
-        let refuse = |what: &str| {
-            Err(Error::new(format!(
-                "{what} is refused: a setting may use only its own row's columns"
-            )))
-        };
-        let outer = self.parameters.len();
+impl Checker<'_> {
+    /// Checks `node` and everything below it.
+    fn visit(&mut self, node: &mut Json) -> Result<()> {
+        let outer_parameters = self.lambda_parameters.len();
         match node["class"].as_str().unwrap_or_default() {
-            "SUBQUERY" => return refuse("a subquery"),
-            "WINDOW" => return refuse("a window"),
+            "SUBQUERY" => return Err(refusal("a subquery")),
+            "WINDOW" => return Err(refusal("a window")),
             "STAR" | "POSITIONAL_REFERENCE" | "PARAMETER" | "DEFAULT" => {
-                return refuse("`*`, a position or a parameter");
+                return Err(refusal("`*`, a position or a parameter"));
             }
             "COLLATE" => {
                 return Err(Error::new("no collation applies to a comparison")
                     .help("use lower() or strip_accents()"));
             }
-            "COLUMN_REF" => return self.column(node),
-            "CONSTANT" => self
-                .literals
-                .extend(node["literal"]["text"].as_str().map(str::to_owned)),
-            "LAMBDA" if node["syntax_type"] == "LAMBDA_KEYWORD" => {
-                parameters(&node["lhs"], &mut self.parameters)
+            "COLUMN_REF" => return self.rename_column(node),
+            "CONSTANT" => {
+                if let Some(text) = node["literal"]["text"].as_str() {
+                    self.literals.push(text.to_owned());
+                }
             }
-            "FUNCTION" => {
-                let name = node["function_name"]
-                    .as_str()
-                    .unwrap_or_default()
-                    .to_lowercase();
-                // `age(x)` and `x.age()` measure from today.
-                let arguments = node["arguments"].as_array().map_or(0, Vec::len);
-                if self.is_refused(&name) || name == "age" && arguments < 2 {
-                    return refuse(&format!(
-                        "{name}(), which does not depend on the row alone,"
-                    ));
+            "LAMBDA" if node["syntax_type"] == "LAMBDA_KEYWORD" => {
+                add_parameters(&node["lhs"], &mut self.lambda_parameters);
+            }
+            "FUNCTION" => self.check_function(node)?,
+            _ => {}
+        }
+        match node {
+            Json::Array(items) => {
+                for item in items {
+                    self.visit(item)?;
+                }
+            }
+            Json::Object(members) => {
+                for (name, member) in members {
+                    if name != "type_expr" {
+                        self.visit(member)?;
+                    }
                 }
             }
             _ => {}
         }
-        match node {
-            Json::Array(items) => items.iter_mut().try_for_each(|item| self.node(item))?,
-            Json::Object(members) => members
-                .iter_mut()
-                .filter(|(name, _)| *name != "type_expr")
-                .try_for_each(|(_, member)| self.node(member))?,
-            _ => {}
+        self.lambda_parameters.truncate(outer_parameters);
+        Ok(())
+    }
+
+    /// Fails if `call` is of a function whose result depends on more than its arguments.
+    fn check_function(&self, call: &Json) -> Result<()> {
+        let name = call["function_name"]
+            .as_str()
+            .unwrap_or_default()
+            .to_lowercase();
+        // `age(x)` and `x.age()` measure from today.
+        let arguments = call["arguments"].as_array().map_or(0, Vec::len);
+        if self.is_refused(&name) || (name == "age" && arguments < 2) {
+            return Err(refusal(&format!(
+                "{name}(), which does not depend on the row alone,"
+            )));
         }
-        self.parameters.truncate(outer);
         Ok(())
     }
 
@@ -324,57 +373,100 @@ impl Walk<'_> {
         self.refused.contains(name) || name.starts_with("current_") || name.starts_with("pg_")
     }
 
-    fn column(&mut self, node: &mut Json) -> Result<()> {
-        let parts: Vec<&str> = node["column_names"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Json::as_str)
-            .collect();
-        let (whole, known) = (parts.join("."), self.scope.iter().map(|column| column.name));
-        if parts.first().is_some_and(|first| {
-            self.parameters
+    /// Rewrites a reference to the scope's column `i` as `a{i}`. A lambda's parameter stays.
+    fn rename_column(&mut self, node: &mut Json) -> Result<()> {
+        let parts: Vec<&str> = match node["column_names"].as_array() {
+            Some(parts) => parts.iter().filter_map(Json::as_str).collect(),
+            None => Vec::new(),
+        };
+        if let Some(first) = parts.first()
+            && self
+                .lambda_parameters
                 .iter()
-                .any(|each| each.eq_ignore_ascii_case(first))
-        }) {
+                .any(|name| name.eq_ignore_ascii_case(first))
+        {
             return Ok(());
         }
-        let own = self.own.filter(|_| whole.eq_ignore_ascii_case("value"));
-        // `address.city` is a path's own column, or else a member of the column `address`.
-        let found = (1..=parts.len()).rev().find_map(|length| {
-            Some((
-                own.or_else(|| names::find(&parts[..length].join("."), known.clone()))?,
-                length,
-            ))
-        });
-        let Some((index, length)) = found else {
-            return Err(match self.is_refused(&whole.to_lowercase()) {
-                true => Error::new(format!(
-                    "{whole}, which does not depend on the row alone, is refused"
-                )),
-                false => Error::unknown(format!("there is no column `{whole}`"), &whole, known),
-            });
-        };
-        let renamed: Vec<String> = [format!("a{index}")]
-            .into_iter()
-            .chain(parts[length..].iter().map(|part| (*part).to_owned()))
-            .collect();
+        let (index, length) = self.find_column(&parts)?;
+        let mut renamed = vec![format!("a{index}")];
+        renamed.extend(parts[length..].iter().map(|part| (*part).to_owned()));
         node["column_names"] = json!(renamed);
-        self.columns
-            .extend((!self.columns.contains(&index)).then_some(index));
+        if !self.columns.contains(&index) {
+            self.columns.push(index);
+        }
         Ok(())
+    }
+
+    /// Finds the column that a dotted name starts with. Returns its position in the scope, and how
+    /// many of `parts` make up its name.
+    ///
+    /// The longest name wins: `address.city` is the column of that path if there is one, and
+    /// otherwise a member of the column `address`.
+    fn find_column(&self, parts: &[&str]) -> Result<(usize, usize)> {
+        let whole = parts.join(".");
+        if let Some(index) = self.value_column
+            && whole.eq_ignore_ascii_case("value")
+        {
+            return Ok((index, parts.len()));
+        }
+        let known = self.scope.iter().map(|column| column.name);
+        for length in (1..=parts.len()).rev() {
+            if let Some(index) = names::find(&parts[..length].join("."), known.clone()) {
+                return Ok((index, length));
+            }
+        }
+        // The parser takes a function with no brackets, such as `current_date`, for a column.
+        if self.is_refused(&whole.to_lowercase()) {
+            return Err(Error::new(format!(
+                "{whole}, which does not depend on the row alone, is refused"
+            )));
+        }
+        Err(Error::unknown(
+            format!("there is no column `{whole}`"),
+            &whole,
+            known,
+        ))
     }
 }
 
-fn parameters(node: &Json, found: &mut Vec<String>) {
+/// Adds to `parameters` each name in `node`, which is the left side of a lambda.
+fn add_parameters(node: &Json, parameters: &mut Vec<String>) {
     match node {
-        Json::Array(items) => items.iter().for_each(|item| parameters(item, found)),
+        Json::Array(items) => {
+            for item in items {
+                add_parameters(item, parameters);
+            }
+        }
         Json::Object(members) => {
-            found.extend(node["column_names"][0].as_str().map(str::to_owned));
-            members
-                .values()
-                .for_each(|member| parameters(member, found));
+            if let Some(name) = node["column_names"][0].as_str() {
+                parameters.push(name.to_owned());
+            }
+            for member in members.values() {
+                add_parameters(member, parameters);
+            }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_takes_the_type_of_its_elements_and_is_not_cast() {
+        let (layout, needs_cast) = result_layout("INTEGER[]");
+        assert_eq!(layout.value_type, Type::Array(Box::new(Type::BIGINT)));
+        assert!(!needs_cast);
+    }
+
+    #[test]
+    fn a_timestamp_keeps_its_nanoseconds_and_its_zone() {
+        let (layout, _) = result_layout("TIMESTAMPTZ_NS");
+        assert!(matches!(layout.sql, SqlType::TimestampNanos));
+        assert!(matches!(
+            layout.value_type,
+            Type::Timestamp { zoned: true, .. }
+        ));
     }
 }

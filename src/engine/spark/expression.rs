@@ -1,4 +1,7 @@
-//! Users' SQL in Spark's dialect. It stays as it was written, inside lambdas that give the columns their names.
+//! Users' SQL in Spark's dialect.
+//!
+//! The SQL stays as it was written, inside lambdas that give the columns their names. So
+//! `upper(name)` becomes, in effect, `transform(array(a0), name -> upper(name))[0]`.
 
 use std::sync::LazyLock;
 
@@ -6,16 +9,30 @@ use regex::Regex;
 
 use crate::base::{Error, Result, names};
 use crate::connect::spark::{Session, quoted};
-use crate::engine::{Dialect, Expression, Parsed, ScopeColumn};
-use crate::stage::{Layout, SqlType};
+use crate::engine::{Expression, Parsed, ScopeColumn};
+use crate::sql::{Dialect, Expr, SqlType};
+use crate::stage::Layout;
 use crate::value::{Digits, Type};
 
+/// Matches one token of Spark's SQL.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?s)[rR]'[^']*'|[rR]"[^"]*"|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`(?:[^`]|``)*`|\d+\.?\d*(?:[eE][-+]?\d+)?|\w+|--|/\*|\S"#;
+    let pattern = concat!(
+        // A raw string, in which a backslash escapes nothing.
+        r#"(?s)[rR]'[^']*'|[rR]"[^"]*""#,
+        // A string.
+        r#"|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*""#,
+        // A quoted name.
+        r"|`(?:[^`]|``)*`",
+        // A number.
+        r"|\d+\.?\d*(?:[eE][-+]?\d+)?",
+        // A word, the start of a comment, or any other character.
+        r"|\w+|--|/\*|\S",
+    );
     Regex::new(pattern).expect("the pattern is a constant, and tests run it")
 });
 
-/// Spark calls these deterministic, since they hold still for one query or it cannot see into them.
+/// Words that reach beyond the row. Spark itself would let them pass: it calls them deterministic,
+/// since they hold still for one query or it cannot see into them.
 const NOT_OF_THE_ROW: [&str; 14] = [
     "select",
     "now",
@@ -33,65 +50,96 @@ const NOT_OF_THE_ROW: [&str; 14] = [
     "version",
 ];
 
-pub fn parse(text: &str, scope: &[ScopeColumn], own: Option<usize>) -> Result<Parsed> {
+/// Checks that `text` is one expression of the row, and wraps it so that it reads the scope's
+/// column `i` from `a{i}`.
+///
+/// `value_column` is the column that the name `value` stands for, if there is one.
+pub fn parse(text: &str, scope: &[ScopeColumn], value_column: Option<usize>) -> Result<Parsed> {
     let tokens: Vec<&str> = TOKEN.find_iter(text).map(|token| token.as_str()).collect();
-    let (mut named, mut literals, mut depth) = (Vec::<(String, usize)>::new(), Vec::new(), 0);
-    for (place, token) in tokens.iter().enumerate() {
-        depth += i32::from(*token == "(") - i32::from(*token == ")");
-        if depth < 0
-            || matches!(*token, ";" | "--" | "/*" | "'" | "\"" | "`")
-            || *token == "," && depth == 0
-        {
+    // Each name that stands for a column, in lower case, with that column's position in the scope.
+    let mut column_names: Vec<(String, usize)> = Vec::new();
+    let mut literals = Vec::new();
+    let mut depth = 0;
+    for (position, &token) in tokens.iter().enumerate() {
+        match token {
+            "(" => depth += 1,
+            ")" => depth -= 1,
+            _ => {}
+        }
+        if breaks_out(token, depth) {
             return Err(Error::new(
                 "the SQL is not one expression, or holds a comment",
             ));
-        } else if token.ends_with(['\'', '"']) || token.starts_with(|c: char| c.is_ascii_digit()) {
+        }
+        if token.ends_with(['\'', '"']) || token.starts_with(|c: char| c.is_ascii_digit()) {
             literals.push(token.trim_matches(['\'', '"']).to_owned());
             continue;
         }
-        let (name, after) = (
-            token.trim_matches('`').replace("``", "`"),
-            tokens.get(place + 1..).unwrap_or_default(),
-        );
-        let (word, is_call) = (name.to_lowercase(), after.first() == Some(&"("));
-        let found = own
-            .filter(|_| word == "value")
-            .or_else(|| names::find(&name, scope.iter().map(|column| column.name)));
-        let is_clock = word.starts_with("current_")
-            || word == "unix_timestamp" && after.starts_with(&["(", ")"]);
-        match found.filter(|_| {
-            !is_call
-                && *token != "select"
-                && token.starts_with(|c: char| c.is_alphabetic() || "_`".contains(c))
-        }) {
-            Some(index) if !named.iter().any(|(known, _)| *known == word) => {
-                named.push((word, index))
-            }
-            None if is_clock
-                || NOT_OF_THE_ROW.contains(&word.as_str())
-                || matches!(&*word, "collate" | "table") =>
-            {
-                return Err(Error::new(format!(
-                    "`{name}` is refused: a setting may use only its own row's columns"
-                )));
-            }
-            _ => {}
+
+        let following = &tokens[position + 1..];
+        let name = token.trim_matches('`').replace("``", "`");
+        let word = name.to_lowercase();
+        let column = if !may_name_column(token, following) {
+            None
+        } else if word == "value" && value_column.is_some() {
+            value_column
+        } else {
+            names::find(&name, scope.iter().map(|column| column.name))
+        };
+        if column.is_none() && is_refused(&word, following) {
+            return Err(Error::new(format!(
+                "`{name}` is refused: a setting may use only its own row's columns"
+            )));
+        }
+        if let Some(index) = column
+            && !column_names.iter().any(|(known, _)| *known == word)
+        {
+            column_names.push((word, index));
         }
     }
-    let wrap = |sql: String, (name, index): &(String, usize)| {
-        format!("transform(array(a{index}), {} -> {sql})[0]", quoted(name))
-    };
-    let mut columns: Vec<usize> = named.iter().map(|(_, index)| *index).collect();
+
+    let mut sql = format!("({text}\n)");
+    for (name, index) in &column_names {
+        sql = format!("transform(array(a{index}), {} -> {sql})[0]", quoted(name));
+    }
+    let mut columns: Vec<usize> = column_names.iter().map(|(_, index)| *index).collect();
     columns.sort_unstable();
     columns.dedup();
     Ok(Parsed {
-        sql: format!("({})", named.iter().fold(format!("({text}\n)"), wrap)),
+        sql: format!("({sql})"),
         columns,
         literals,
     })
 }
 
-/// Gives `None` if the expression names a column that this side lacks.
+/// Whether `token` would end the expression, or swallow the SQL that is put around it.
+///
+/// `depth` is the number of brackets that are open after the token. A quote is a token of its own
+/// only if it is never closed.
+fn breaks_out(token: &str, depth: i32) -> bool {
+    depth < 0
+        || matches!(token, ";" | "--" | "/*" | "'" | "\"" | "`")
+        || (token == "," && depth == 0)
+}
+
+/// Whether `token` is a name, and neither that of a function nor the start of a subquery.
+fn may_name_column(token: &str, following: &[&str]) -> bool {
+    let is_name = token.starts_with(|c: char| c.is_alphabetic() || "_`".contains(c));
+    let is_call = following.first() == Some(&"(");
+    is_name && !is_call && token != "select"
+}
+
+/// Whether a word that names no column is refused. `word` is in lower case.
+fn is_refused(word: &str, following: &[&str]) -> bool {
+    // `unix_timestamp` reads the clock only when it has no argument.
+    let is_clock = word.starts_with("current_")
+        || (word == "unix_timestamp" && following.starts_with(&["(", ")"]));
+    is_clock || NOT_OF_THE_ROW.contains(&word) || matches!(word, "collate" | "table")
+}
+
+/// Checks an expression against the types of one side's columns, and finds its own type.
+///
+/// Returns `None` if the expression names a column that this side lacks.
 pub fn bind(
     session: &Session,
     parsed: &Parsed,
@@ -102,100 +150,90 @@ pub fn bind(
         let Some(layout) = scope[index].layout else {
             return Ok(None);
         };
-        let unknown = || Error::new(format!("Spark has no exact type for {}", scope[index].name));
-        columns += &format!(
-            ", CAST(NULL AS {}) AS a{index}",
-            Dialect::Spark.type_name(layout.sql).ok_or_else(unknown)?
-        );
+        let Some(type_name) = Dialect::Spark.type_name(layout.sql) else {
+            let name = scope[index].name;
+            return Err(Error::new(format!("Spark has no exact type for {name}")));
+        };
+        columns += &format!(", CAST(NULL AS {type_name}) AS a{index}");
     }
-    // A join's condition may hold no aggregate, window, generator or volatile function.
+    // The expression is also the condition of a join, since Spark allows no aggregate, window,
+    // generator or volatile function there.
     let query = format!(
         "SELECT {0} FROM (SELECT 1{columns}) JOIN (SELECT 2) ON {0} IS NULL",
         parsed.sql
     );
-    let name = session
-        .describe(&query)?
-        .pop()
-        .map(|(_, name)| name)
-        .unwrap_or_default();
-    let digits = name
-        .strip_prefix("decimal(")
-        .and_then(|rest| rest.strip_suffix(')')?.split_once(','));
-    let value_type = match name.as_str() {
-        _ if let Some((Ok(precision), Ok(scale))) =
-            digits.map(|(all, scale)| (all.parse(), scale.parse())) =>
-        {
-            Type::Decimal(Some(Digits { precision, scale }))
-        }
-        "tinyint" | "smallint" | "int" | "bigint" => Type::BIGINT,
-        "float" => Type::Real,
-        "double" => Type::Float,
-        "boolean" => Type::Boolean,
-        "binary" => Type::Binary,
-        "date" => Type::Date,
-        "timestamp" | "timestamp_ntz" => Type::Timestamp {
-            digits: None,
-            zoned: name == "timestamp",
-        },
-        "string" | "void" => Type::TEXT,
-        _ => {
-            return Err(Error::new(format!(
-                "it gives {name}, which Spark cannot compare exactly"
-            ))
-            .help("cast it to a plain type"));
-        }
-    };
-    let result = Layout::of(value_type);
-    let sql = format!(
-        "CAST({} AS {})",
-        parsed.sql,
-        Dialect::Spark
-            .type_name(result.sql)
-            .unwrap_or_else(|| SqlType::Text.to_string())
-    );
+    let (_, spark_type) = session.describe(&query)?.pop().unwrap_or_default();
+    let result = Layout::of(result_type(&spark_type)?);
+    let staged_type = Dialect::Spark
+        .type_name(result.sql)
+        .unwrap_or_else(|| SqlType::Text.to_string());
     Ok(Some(Expression {
-        sql,
+        sql: Expr::raw(format!("CAST({} AS {staged_type})", parsed.sql)),
         columns: parsed.columns.clone(),
         literals: parsed.literals.clone(),
         result,
     }))
 }
 
-/// The rows of a small relation on which `sql` fails. Spark has no TRY, so they are found by halving.
-/// `inputs` are the columns that it names: one row stands for all that have the same.
-pub fn failing_rows(
-    session: &Session,
-    from: &str,
-    sql: &str,
-    inputs: &[String],
-) -> Result<Vec<String>> {
-    let fails = |condition: &str| match session.stream(
-        &format!("SELECT {sql} FROM {from} WHERE {condition}"),
-        &mut |_| Ok(true),
-    ) {
-        Err(error) if session.is_lost() => Err(error),
-        outcome => Ok(outcome.is_err()),
-    };
-    if !fails("true")? {
-        return Ok(Vec::new());
+/// The type of a result whose type Spark calls `name`. It fails for any but a plain type.
+fn result_type(name: &str) -> Result<Type> {
+    if let Some(rest) = name.strip_prefix("decimal(")
+        && let Some(digits) = rest.strip_suffix(')')
+        && let Some((precision, scale)) = digits.split_once(',')
+        && let (Ok(precision), Ok(scale)) = (precision.parse(), scale.parse())
+    {
+        return Ok(Type::Decimal(Some(Digits { precision, scale })));
     }
-    let mut groups: indexmap::IndexMap<Vec<String>, Vec<String>> = Default::default();
-    let cells: String = inputs
-        .iter()
-        .map(|input| format!(", {input}, {input} IS NULL"))
-        .collect();
-    for mut row in session.texts(&format!("SELECT row_no{cells} FROM {from}"))? {
-        groups.entry(row.split_off(1)).or_default().extend(row);
-    }
-    let groups: Vec<Vec<String>> = groups.into_values().collect();
-    let (mut waiting, mut failing) = (vec![&groups[..]], Vec::new());
-    while let Some(some) = waiting.pop() {
-        let firsts: Vec<&str> = some.iter().map(|rows| rows[0].as_str()).collect();
-        match some {
-            _ if some.is_empty() || !fails(&format!("row_no IN ({})", firsts.join(", ")))? => {}
-            [rows] => failing.extend_from_slice(rows),
-            _ => waiting.extend(<[_; 2]>::from(some.split_at(some.len() / 2))),
+    match name {
+        "tinyint" | "smallint" | "int" | "bigint" => Ok(Type::BIGINT),
+        "float" => Ok(Type::Real),
+        "double" => Ok(Type::Float),
+        "boolean" => Ok(Type::Boolean),
+        "binary" => Ok(Type::Binary),
+        "date" => Ok(Type::Date),
+        "timestamp" | "timestamp_ntz" => Ok(Type::Timestamp {
+            digits: None,
+            zoned: name == "timestamp",
+        }),
+        "string" | "void" => Ok(Type::TEXT),
+        _ => {
+            let cause = format!("it gives {name}, which Spark cannot compare exactly");
+            Err(Error::new(cause).help("cast it to a plain type"))
         }
     }
-    Ok(failing)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(text: &str) -> Result<Parsed> {
+        let scope = ["id", "user"].map(|name| ScopeColumn { name, layout: None });
+        parse(text, &scope, None)
+    }
+
+    #[test]
+    fn each_column_gets_one_lambda() {
+        let sum = parsed("ID + id + 1").unwrap();
+        assert_eq!(
+            sum.sql,
+            "(transform(array(a0), `id` -> (ID + id + 1\n))[0])"
+        );
+        assert_eq!(sum.columns, [0]);
+        assert_eq!(sum.literals, ["1"]);
+    }
+
+    #[test]
+    fn a_column_may_have_the_name_of_a_refused_function() {
+        assert!(parsed("user").is_ok());
+        assert!(parsed("user()").is_err());
+    }
+
+    #[test]
+    fn only_one_expression_is_taken() {
+        for text in ["id, id", "id) + (id", "id -- note", "id; id", "'open"] {
+            assert!(parsed(text).is_err(), "{text}");
+        }
+        assert!(parsed("concat(id, '; --')").is_ok());
+    }
 }

@@ -1,87 +1,99 @@
-//! The tree of an expression in Spark's dialect.
+//! Builds the tree of an expression in Spark's dialect.
 //!
-//! Spark does not hand out its own, so another parser makes it. Wherever the two could read an expression
-//! differently, the node is opaque.
+//! Spark does not hand out its own tree, so the `sqlparser` crate makes one. Wherever the two
+//! parsers could read an expression differently, the node is opaque.
 
 use sqlparser::ast::{
-    BinaryOperator, CastKind, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget,
-    UnaryOperator, Value,
+    BinaryOperator, CastKind, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments,
+    InTarget, UnaryOperator, Value,
 };
 use sqlparser::dialect::SparkSqlDialect;
 use sqlparser::parser::{Parser, ParserOptions};
 use sqlparser::tokenizer::Token;
 
-use super::parse;
+use super::expression::parse;
 use crate::base::{Error, Result};
 use crate::engine::ScopeColumn;
 use crate::engine::tree::{MAX_NODES, Node, Operation, too_large};
 
 const MAX_DEPTH: usize = 64;
-/// The parser nests a chain such as `1 + 1 + …` with no limit, and its tree is dropped by recursion.
+/// The longest text that is parsed. The parser nests a chain such as `1 + 1 + …` with no limit, and
+/// its tree is dropped by recursion, so a longer one could overflow the stack.
 const MAX_BYTES: usize = 10_000;
 
-/// It has no types or constants yet.
-pub fn tree(text: &str, scope: &[ScopeColumn], own: Option<usize>) -> Result<Node> {
-    let unread = || Error::new("the SQL cannot be taken apart");
+/// Takes an expression apart. The nodes have no types or constants yet.
+///
+/// The arguments are as for [`parse`].
+pub fn tree(text: &str, scope: &[ScopeColumn], value_column: Option<usize>) -> Result<Node> {
     if text.len() > MAX_BYTES {
         return Err(too_large());
-    } else if text.contains("\\'") || text.contains("\\\"") {
-        // This parser would end a string at an escaped quote.
-        return Err(unread());
+    }
+    let Some(expression) = parse_syntax(text) else {
+        return Err(Error::new("the SQL cannot be taken apart"));
+    };
+    let mut builder = Builder {
+        scope,
+        value_column,
+        node_count: 0,
+    };
+    builder.node(&expression, 0)
+}
+
+/// Parses the whole of `text` as one expression, if `sqlparser` can.
+fn parse_syntax(text: &str) -> Option<Expr> {
+    // This parser would end a string at an escaped quote.
+    if text.contains("\\'") || text.contains("\\\"") {
+        return None;
     }
     let parser =
         Parser::new(&SparkSqlDialect {}).with_options(ParserOptions::new().with_unescape(false));
-    let mut parser = parser.try_with_sql(text).map_err(|_| unread())?;
-    let expression = parser.parse_expr().map_err(|_| unread())?;
+    let mut parser = parser.try_with_sql(text).ok()?;
+    let expression = parser.parse_expr().ok()?;
     if parser.peek_token().token != Token::EOF {
-        return Err(unread());
+        return None;
     }
-    Builder {
-        scope,
-        own,
-        nodes: 0,
-    }
-    .node(&expression, 0)
+    Some(expression)
 }
 
+/// Turns the parser's expressions into nodes, within the limits on their depth and number.
 struct Builder<'a> {
     scope: &'a [ScopeColumn<'a>],
-    own: Option<usize>,
-    nodes: usize,
+    value_column: Option<usize>,
+    node_count: usize,
 }
 
 impl Builder<'_> {
     fn node(&mut self, expression: &Expr, depth: usize) -> Result<Node> {
-        self.nodes += 1;
-        if depth > MAX_DEPTH || self.nodes > MAX_NODES {
+        self.node_count += 1;
+        if depth > MAX_DEPTH || self.node_count > MAX_NODES {
             return Err(too_large());
-        } else if let Expr::Nested(inner) = expression {
+        }
+        if let Expr::Nested(inner) = expression {
             return self.node(inner, depth + 1);
         }
-        let parsed = parse(&expression.to_string(), self.scope, self.own)?;
+        let parsed = parse(&expression.to_string(), self.scope, self.value_column)?;
         let (operation, arguments) = match (expression, &parsed.columns[..]) {
             (_, []) => (Operation::Opaque, Vec::new()),
             (Expr::Identifier(_), &[index]) => (Operation::Column(index), Vec::new()),
-            _ => call(expression).map_or((Operation::Opaque, Vec::new()), |(name, list)| {
-                (Operation::Call(name), list)
-            }),
+            _ => match as_call(expression) {
+                Some((name, arguments)) => (Operation::Call(name), arguments),
+                None => (Operation::Opaque, Vec::new()),
+            },
         };
         let arguments = arguments
             .iter()
             .map(|argument| self.node(argument, depth + 1))
             .collect::<Result<_>>()?;
-        Ok(Node::new(
-            operation,
-            arguments,
-            parsed.columns.into_iter().collect(),
-            parsed.sql,
-        ))
+        let columns = parsed.columns.into_iter().collect();
+        Ok(Node::new(operation, arguments, columns, parsed.sql))
     }
 }
 
-/// How tightly an expression holds together, among the forms on whose order both parsers agree.
+/// How tightly an expression holds together, from the loosest to the tightest. It ranks only the
+/// forms on whose order both parsers agree.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Binding {
+enum Precedence {
+    /// A form that the parsers may rank differently, such as `a ^ b`.
     Unsure,
     Or,
     And,
@@ -90,71 +102,72 @@ enum Binding {
     Concatenation,
     Sum,
     Product,
+    /// A form that no operator beside it can split, such as a name, a call or `CASE … END`.
     Whole,
 }
 
-fn binding(expression: &Expr) -> Binding {
+fn precedence(expression: &Expr) -> Precedence {
     use BinaryOperator::*;
     match expression {
         Expr::BinaryOp { op, .. } => match op {
-            Or => Binding::Or,
-            And => Binding::And,
-            Eq | NotEq | Lt | LtEq | Gt | GtEq | Spaceship => Binding::Comparison,
-            StringConcat => Binding::Concatenation,
-            Plus | Minus => Binding::Sum,
-            Multiply | Divide | Modulo => Binding::Product,
-            _ => Binding::Unsure,
+            Or => Precedence::Or,
+            And => Precedence::And,
+            Eq | NotEq | Lt | LtEq | Gt | GtEq | Spaceship => Precedence::Comparison,
+            StringConcat => Precedence::Concatenation,
+            Plus | Minus => Precedence::Sum,
+            Multiply | Divide | Modulo => Precedence::Product,
+            _ => Precedence::Unsure,
         },
         Expr::UnaryOp {
             op: UnaryOperator::Not,
             ..
-        } => Binding::Not,
+        } => Precedence::Not,
         Expr::UnaryOp {
             op: UnaryOperator::Minus | UnaryOperator::Plus,
             ..
-        } => Binding::Product,
+        } => Precedence::Product,
         Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::In { .. } | Expr::Between { .. } => {
-            Binding::Comparison
+            Precedence::Comparison
         }
-        Expr::Like { .. } | Expr::ILike { .. } | Expr::RLike { .. } => Binding::Comparison,
+        Expr::Like { .. } | Expr::ILike { .. } | Expr::RLike { .. } => Precedence::Comparison,
         Expr::Identifier(_) | Expr::Value(_) | Expr::TypedString(_) | Expr::Interval(_) => {
-            Binding::Whole
+            Precedence::Whole
         }
         Expr::Nested(_) | Expr::Function(_) | Expr::Cast { .. } | Expr::Case { .. } => {
-            Binding::Whole
+            Precedence::Whole
         }
         Expr::Substring { .. } | Expr::Trim { .. } | Expr::Floor { .. } | Expr::Ceil { .. } => {
-            Binding::Whole
+            Precedence::Whole
         }
-        _ => Binding::Unsure,
+        _ => Precedence::Unsure,
     }
 }
 
-/// The name and arguments of a plain call or operator.
-fn call(expression: &Expr) -> Option<(String, Vec<Expr>)> {
-    let own = binding(expression);
-    let (name, arguments) = if own == Binding::Whole {
-        enclosed(expression)?
-    } else {
-        operator(expression)?
-    };
-    let is_clear = |operand: &Expr| match own {
-        Binding::Whole => true,
-        Binding::Unsure => binding(operand) == Binding::Whole,
-        Binding::Comparison => binding(operand) > own,
-        _ => binding(operand) >= own,
-    };
-    arguments.iter().all(is_clear).then_some((name, arguments))
+/// The name and arguments of `expression`, if it is a plain call or operator that Spark is sure to
+/// group in the same way.
+fn as_call(expression: &Expr) -> Option<(String, Vec<Expr>)> {
+    let outer = precedence(expression);
+    if outer == Precedence::Whole {
+        return as_enclosed(expression);
+    }
+    let (name, operands) = as_operator(expression)?;
+    for operand in &operands {
+        let inner = precedence(operand);
+        let is_unambiguous = match outer {
+            Precedence::Unsure => inner == Precedence::Whole,
+            // The parsers may group a chain of comparisons differently.
+            Precedence::Comparison => inner > outer,
+            _ => inner >= outer,
+        };
+        if !is_unambiguous {
+            return None;
+        }
+    }
+    Some((name, operands))
 }
 
-fn operator(expression: &Expr) -> Option<(String, Vec<Expr>)> {
-    let with_not = |name: &str, negated: bool| {
-        if negated {
-            format!("not {name}")
-        } else {
-            name.to_owned()
-        }
-    };
+/// The name and operands of an operator, such as `a + b` or `a NOT LIKE b`.
+fn as_operator(expression: &Expr) -> Option<(String, Vec<Expr>)> {
     let (name, operands): (String, Vec<&Expr>) = match expression {
         Expr::BinaryOp {
             left,
@@ -203,23 +216,18 @@ fn operator(expression: &Expr) -> Option<(String, Vec<Expr>)> {
     Some((name.to_lowercase(), operands.into_iter().cloned().collect()))
 }
 
-/// A form whose arguments stand between brackets or keywords.
-fn enclosed(expression: &Expr) -> Option<(String, Vec<Expr>)> {
+fn with_not(name: &str, negated: bool) -> String {
+    if negated {
+        format!("not {name}")
+    } else {
+        name.to_owned()
+    }
+}
+
+/// The name and arguments of a form whose arguments stand between brackets or keywords.
+fn as_enclosed(expression: &Expr) -> Option<(String, Vec<Expr>)> {
     let (name, arguments): (&str, Vec<&Expr>) = match expression {
-        Expr::Function(function) => {
-            let FunctionArguments::List(list) = &function.args else {
-                return None;
-            };
-            let plain = |argument: &FunctionArg| match argument {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Lambda(_))) => None,
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(inner)) => Some(inner.clone()),
-                _ => None,
-            };
-            return Some((
-                function.name.to_string().to_lowercase(),
-                list.args.iter().map(plain).collect::<Option<_>>()?,
-            ));
-        }
+        Expr::Function(function) => return as_function_call(function),
         Expr::Case {
             operand,
             conditions,
@@ -229,22 +237,20 @@ fn enclosed(expression: &Expr) -> Option<(String, Vec<Expr>)> {
             let bracketed = |inner: &Expr| Box::new(Expr::Nested(Box::new(inner.clone())));
             let mut arguments = Vec::new();
             for branch in conditions {
-                arguments.push(match operand {
+                let condition = match operand {
+                    // `CASE x WHEN 1` means `CASE WHEN (x) = (1)`.
                     Some(operand) => Expr::BinaryOp {
                         left: bracketed(operand),
                         op: BinaryOperator::Eq,
                         right: bracketed(&branch.condition),
                     },
                     None => branch.condition.clone(),
-                });
+                };
+                arguments.push(condition);
                 arguments.push(branch.result.clone());
             }
-            arguments.push(
-                else_result
-                    .as_deref()
-                    .cloned()
-                    .unwrap_or(Expr::value(Value::Null)),
-            );
+            let otherwise = else_result.as_deref().cloned();
+            arguments.push(otherwise.unwrap_or(Expr::value(Value::Null)));
             return Some(("case".to_owned(), arguments));
         }
         Expr::Cast {
@@ -274,6 +280,22 @@ fn enclosed(expression: &Expr) -> Option<(String, Vec<Expr>)> {
         _ => return None,
     };
     Some((name.to_owned(), arguments.into_iter().cloned().collect()))
+}
+
+/// The name and arguments of a function's call, unless an argument is named, `*` or a lambda.
+fn as_function_call(function: &Function) -> Option<(String, Vec<Expr>)> {
+    let FunctionArguments::List(list) = &function.args else {
+        return None;
+    };
+    let mut arguments = Vec::new();
+    for argument in &list.args {
+        match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Lambda(_))) => return None,
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(inner)) => arguments.push(inner.clone()),
+            _ => return None,
+        }
+    }
+    Some((function.name.to_string().to_lowercase(), arguments))
 }
 
 #[cfg(test)]

@@ -71,7 +71,7 @@ fn collection_sections(survey: &Survey, draft: &Draft, side: Side) -> Result<Vec
             continue;
         };
         let table = survey.open(side.other(), table_name)?;
-        if table.reader().is_some() {
+        if table.source().is_some() {
             sections.push(Section {
                 name: name.clone(),
                 collection: collection_name.clone(),

@@ -8,10 +8,13 @@ mod sql;
 mod threshold;
 mod tokens;
 
+use std::collections::HashMap;
+
 use super::draft::{Draft, TableDraft};
 use super::survey::Survey;
 use super::tool_file;
 use crate::base::{Result, Side, TextFile};
+use crate::plan::TablePlan;
 use file::{File, Table, unquoted};
 
 /// The comments at the top of an imported config.
@@ -48,7 +51,14 @@ pub fn draft(survey: &Survey, file: &TextFile) -> Result<Draft> {
     }
     survey.propose_from_data(&mut draft, false)?;
     let plans = survey.plans(&draft)?;
-    for ((table, name), plan) in file.tables.iter().zip(&section_names).zip(&plans) {
+    let plans: HashMap<&String, &TablePlan> = plans.iter().map(|plan| (&plan.name, plan)).collect();
+    for (table, name) in file.tables.iter().zip(&section_names) {
+        let Some(plan) = plans.get(name) else {
+            draft.refused.push(format!(
+                "{name}: its settings, since a side has no such collection"
+            ));
+            continue;
+        };
         let refused = settings::import(survey, table, plan, &mut draft.tables[name])?;
         for what in refused {
             draft.refused.push(format!("{name}: {what}"));

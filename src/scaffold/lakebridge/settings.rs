@@ -7,12 +7,12 @@ use super::file::{ColumnThreshold, Filters, Table, TableThreshold, unquoted};
 use super::sql;
 use super::threshold::add_tolerance;
 use crate::base::{Error, Result, Side, Sides};
-use crate::compare::StagedTable;
+use crate::compare::SideRows;
 use crate::config::section::quoted;
-use crate::engine::Dialect;
 use crate::plan::{ColumnPlan, TablePlan};
 use crate::scaffold::draft::TableDraft;
 use crate::scaffold::survey::Survey;
+use crate::sql::Dialect;
 use crate::value::{Kind, Type};
 
 /// The SQL that a column goes through on each side, if any.
@@ -203,8 +203,11 @@ impl<'a> Importer<'a> {
         } = threshold;
         let in_percent = lower_bound.contains('%') || upper_bound.contains('%');
         let source_rows = if in_percent {
-            let staged = StagedTable::load(self.survey.engine, self.plan)?;
-            Some(staged.rows.source.rows)
+            Some(
+                SideRows::read(self.survey.engine, self.plan, Side::Source)?
+                    .totals
+                    .rows,
+            )
         } else {
             None
         };

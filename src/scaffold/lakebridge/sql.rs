@@ -8,8 +8,9 @@ use regex::{Captures, Regex};
 
 use super::date_pattern::to_strftime;
 use super::tokens::{TOKEN, closing_bracket, split_arguments, string_value, top_level};
-use crate::engine::{Dialect, literal};
+use crate::engine::literal;
 use crate::scaffold::syntax::identifier;
+use crate::sql::Dialect;
 
 /// Functions that have the same name and meaning in Databricks and in DuckDB.
 const SAME_IN_BOTH: [&str; 25] = [

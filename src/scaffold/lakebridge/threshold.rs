@@ -9,9 +9,9 @@ use bigdecimal::{BigDecimal, Signed, Zero};
 use super::file::ColumnThreshold;
 use crate::base::Sides;
 use crate::config::section::quoted;
-use crate::engine::Dialect;
 use crate::scaffold::draft::ColumnDraft;
-use crate::stage::SqlType;
+use crate::sql::Dialect;
+use crate::sql::SqlType;
 use crate::value::number;
 
 /// Gives the column its tolerance, and returns the SQL that each side compares in place of

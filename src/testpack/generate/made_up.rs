@@ -7,10 +7,11 @@ use super::oracle::Oracle;
 use super::seeds::hard;
 use super::template::{Template, spelled_key};
 use crate::base::{Result, Side, Sides};
-use crate::compare::{Evaluated, Mode, StagedTable, identifying};
+use crate::compare::{Mode, StagedTable, identifying};
 use crate::plan::TablePlan;
 use crate::testpack::cells::{cell, keeps_absent, planted_type};
 use crate::testpack::overlay::{self, Overlay, Row};
+use crate::testpack::queries::{self, Evaluated};
 use crate::value::Value;
 
 /// How many values a made-up row tries in each column.
@@ -23,7 +24,7 @@ const HARD_VALUES_PER_SIDE: usize = ATTEMPTS / 2 - 1;
 /// Each column starts with its first candidate, and moves to the next whenever it is at fault.
 pub fn template(table: &StagedTable, random: &mut fastrand::Rng) -> Result<Option<Template>> {
     let plan = &table.plan;
-    let sample = table.sample(Side::Source, 0, 1, None)?;
+    let sample = queries::sample(table, Side::Source, 0, 1, None)?;
     let fetched = table.rows.source.fetch(&table.engine, sample)?;
     let real_row = fetched.into_values().next();
     let mut candidates = Vec::new();
@@ -122,7 +123,7 @@ fn apply_converts(table: &StagedTable, rows: &mut Sides<Row>) -> Result<()> {
         let (Some(convert), Some(field)) = (table.convert(index), &column.fields.target) else {
             continue;
         };
-        let result = table.evaluate(&staged, Side::Source, convert)?.pop();
+        let result = queries::evaluate(table, &staged, Side::Source, convert)?.pop();
         if let Some(Evaluated::Value(value)) = result
             && let Some(converted) = stored(&table.plan, index, Side::Target, &value)
         {
@@ -144,7 +145,7 @@ fn columns_at_fault(table: &StagedTable, rows: &Sides<Row>) -> Result<BTreeSet<u
         if let Some(index) = expected.column {
             at_fault.insert(index);
         } else {
-            at_fault.extend(identifying(table, Mode::Agreement));
+            at_fault.extend(identifying(&table.plan, Mode::Agreement));
         }
     }
 
@@ -158,7 +159,7 @@ fn columns_at_fault(table: &StagedTable, rows: &Sides<Row>) -> Result<BTreeSet<u
         || observed.after.iter().any(|found| found.column.is_none())
         || observed.failed.is_some()
     {
-        at_fault.extend(identifying(table, Mode::Settings));
+        at_fault.extend(identifying(&table.plan, Mode::Settings));
     }
     Ok(at_fault)
 }

@@ -7,11 +7,12 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
 use crate::base::{Result, Side, Sides};
-use crate::compare::{Evaluated, FindingKind, Setting, StagedTable};
+use crate::compare::{FindingKind, Setting, StagedTable};
 use crate::config::Others;
 use crate::engine::Staged;
 use crate::plan::ColumnPlan;
 use crate::testpack::overlay::{self, Row};
+use crate::testpack::queries::{self, Evaluated};
 use crate::value::Value;
 
 /// What the agreement says about the rows of many cases.
@@ -47,7 +48,7 @@ pub fn meets(
     side: Side,
     filter: &Setting,
 ) -> Result<Vec<bool>> {
-    let answers = table.evaluate(rows, side, filter)?.into_iter();
+    let answers = queries::evaluate(table, rows, side, filter)?.into_iter();
     Ok(answers
         .map(|answer| answer != Evaluated::Value(Value::Boolean(false)))
         .collect())
@@ -90,7 +91,9 @@ impl<'a> Oracle<'a> {
         if may_drop_rows(table, side) {
             let promised =
                 self.promised[side].get_or_insert_with(|| vec![true; rows.rows as usize]);
-            for (is_promised, is_droppable) in promised.iter_mut().zip(table.droppable(&rows)?) {
+            for (is_promised, is_droppable) in
+                promised.iter_mut().zip(queries::droppable(table, &rows)?)
+            {
                 *is_promised &= !is_droppable;
             }
         }
@@ -101,14 +104,15 @@ impl<'a> Oracle<'a> {
             if side == Side::Source
                 && let Some(convert) = table.convert(index)
             {
-                let values = table.evaluate(&rows, side, convert)?;
+                let values = queries::evaluate(table, &rows, side, convert)?;
                 self.derived.insert((side, index), values);
             } else if column.lookups[side].is_some() {
-                let values = table.looked_up(&rows, side, index)?;
+                let values = queries::looked_up(table, &rows, side, index)?;
                 self.derived.insert((side, index), values);
             }
             if side == Side::Source && column.dangling_is_null() {
-                self.excusable.insert(index, table.excusable(&rows, index)?);
+                self.excusable
+                    .insert(index, queries::excusable(table, &rows, index)?);
             }
         }
         Ok(())

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::draft::Planted;
 use super::template::Template;
 use crate::base::{Result, Side};
-use crate::compare::{Evaluated, Setting, StagedTable};
+use crate::compare::{Setting, StagedTable};
 use crate::testpack::CellText;
 use crate::testpack::overlay::{self, Row};
+use crate::testpack::queries::{self, Evaluated};
 use crate::value::Value;
 
 /// What a setting makes of each cell. A cell that it skips or fails on is left out.
@@ -39,7 +40,7 @@ pub fn evaluate(table: &StagedTable, side: Side, requests: &[Request]) -> Result
         let staged = overlay::stage(table, side, rows.iter().enumerate())?;
         for index in batch {
             let request = &requests[index];
-            let answers = table.evaluate(&staged, side, request.setting)?;
+            let answers = queries::evaluate(table, &staged, side, request.setting)?;
             for ((text, _), answer) in request.cells.iter().zip(answers) {
                 if let Evaluated::Value(value) = answer {
                     results[index].insert(text.clone(), value);

@@ -226,7 +226,7 @@ fn rekeyed(
     element: &Value,
     random: &mut fastrand::Rng,
 ) -> Option<Value> {
-    let fields = identifying(table, Mode::Agreement)
+    let fields = identifying(&table.plan, Mode::Agreement)
         .into_iter()
         .filter_map(|index| table.plan.columns[index].fields[side].as_ref());
     let (field, path) = fields

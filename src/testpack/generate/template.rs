@@ -10,6 +10,7 @@ use crate::compare::{Mode, Pick, Setting, StagedTable, identifying};
 use crate::testpack::cells;
 use crate::testpack::overlay::{self, Observation, Overlay, Row};
 use crate::testpack::pack::Cells;
+use crate::testpack::queries;
 use crate::value::Value;
 
 /// How many rows are sampled. It is enough to find matching ones in a table of which most differ.
@@ -52,7 +53,7 @@ pub fn spelled(
 
 /// The cells that identify `row` under the agreement, as a pack spells them.
 pub fn spelled_key(table: &StagedTable, side: Side, row: &Row) -> Cells {
-    spelled(table, side, row, identifying(table, Mode::Agreement))
+    spelled(table, side, row, identifying(&table.plan, Mode::Agreement))
 }
 
 /// Finds real pairs that match, from a sample of the rows of `side`.
@@ -64,7 +65,7 @@ pub fn real(
     seed: u64,
     meeting: Option<(&Setting, bool)>,
 ) -> Result<Vec<Template>> {
-    let sample = table.sample(side, seed, SAMPLED_ROWS, meeting)?;
+    let sample = queries::sample(table, side, seed, SAMPLED_ROWS, meeting)?;
     let overlays = unchanged_overlays(table, side, &sample)?;
     let by_agreement = overlay::observe(table, &overlays, Mode::Agreement)?;
     let by_settings = if table.has_settings() {
@@ -85,7 +86,7 @@ pub fn real(
         Sides::new(|side| pairs.keys().map(|numbers| numbers[side]).collect()),
     )?;
 
-    let key_length = identifying(table, Mode::Agreement).len();
+    let key_length = identifying(&table.plan, Mode::Agreement).len();
     let mut templates = Vec::new();
     for (numbers, related) in pairs {
         let Some(rows) = Sides::new(|side| fetched[side].get(&numbers[side]).cloned()).both()

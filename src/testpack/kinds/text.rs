@@ -213,7 +213,7 @@ fn cut_at_end(value: &Value, context: &Context) -> Option<Value> {
     if length < limit {
         return None;
     }
-    let kept = limit.min(length - 1);
+    let kept = limit.min(length.checked_sub(1)?);
     Some(Value::Text(text.chars().take(kept).collect()))
 }
 

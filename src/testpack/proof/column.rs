@@ -48,13 +48,11 @@ fn domain(table: &StagedTable, side: Side, index: usize) -> Domain {
     let is_looked_up = column.lookups[side].is_some();
     domain.nullable |= is_looked_up;
     // No type says how deep its arrays are, and a setting would see an inner one as text.
-    if domain.values == Values::Array
-        && (is_looked_up
-            || table.rows[side].columns[field.index]
-                .stats
-                .nested
-                .has(Kind::Array))
-    {
+    let is_flat = || {
+        let rows = table.every_row(side, &[field]);
+        rows.is_ok_and(|rows| !rows.columns[field.index].stats.nested.has(Kind::Array))
+    };
+    if domain.values == Values::Array && (is_looked_up || !is_flat()) {
         domain.values = Values::Unknown;
     }
     domain

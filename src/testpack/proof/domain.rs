@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use bigdecimal::BigDecimal;
 
 use crate::plan::Field;
-use crate::stage::SqlType;
+use crate::sql::SqlType;
 use crate::testpack::cells::planted_type;
 use crate::value::{Digits, Type, Value, moment, number};
 

@@ -46,7 +46,7 @@ fn try_all(table: &StagedTable, index: usize, side: Side, setting: &Setting) -> 
         .collect::<Option<_>>()?;
     let rows: Vec<Vec<&Value>> = stored.iter().map(|cell| vec![cell]).collect();
     let samples = Samples::new(&table.engine, &[(index, &field.layout)], &rows).ok()?;
-    let results = samples.results(&expression.sql, &[index], &expression.result);
+    let results = samples.results(expression);
     // A missing result may also be one that could not be read, so nothing is proved without all of
     // them.
     values

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::domain::{Form, Texts};
-use crate::engine::Dialect;
+use crate::sql::Dialect;
 use crate::value::moment;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

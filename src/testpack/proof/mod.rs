@@ -24,9 +24,10 @@ pub use column::{converted_type, would_be_convert};
 
 use crate::base::Sides;
 use crate::compare::StagedTable;
-use crate::engine::Dialect;
 use crate::plan::{ColumnPlan, Term};
-use crate::stage::SqlType;
+#[cfg(feature = "internals")]
+use crate::sql::Dialect;
+use crate::sql::SqlType;
 use flow::{Argument, Gap, Reasons};
 
 /// The settings that stand or fall together.
@@ -53,6 +54,7 @@ pub struct Claim {
 }
 
 /// The reason of each rule for calls, so that tests can show that they try them all.
+#[cfg(feature = "internals")]
 pub fn reasons(dialect: Dialect) -> impl Iterator<Item = &'static str> {
     rules::all()
         .filter(move |rule| rule.dialects.contains(&dialect))

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use super::domain::{Domain, Form, HEX, Numbers, Texts, Values, common_tick};
 use super::formats::DateFormat;
-use crate::engine::{Dialect, Node, Operation};
+use crate::engine::{Node, Operation};
+use crate::sql::Dialect;
 use crate::value::{Type, Value, moment, number};
 
 /// These give NULL only if an argument is NULL.

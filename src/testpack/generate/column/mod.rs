@@ -24,6 +24,7 @@ use crate::compare::{Setting, StagedTable};
 use crate::plan::{ColumnPlan, Field};
 use crate::testpack::cells::{self, planted_type};
 use crate::testpack::kinds::{Family, Kind};
+use crate::testpack::queries;
 use crate::value::{Rule, Type, Value};
 
 /// How many of the literals in a column's SQL get seeds around them.
@@ -89,13 +90,13 @@ impl<'a> Column<'a> {
         seeds.extend(other_rows.source.iter().cloned());
         Ok(Column {
             template: filled.unwrap_or(&templates[0]).clone(),
-            referable: Sides::try_new(|side| table.reference_values(index, side, 2))?,
+            referable: Sides::try_new(|side| queries::reference_values(table, index, side, 2))?,
             table,
             index,
             plan: &table.plan.columns[index],
             fields,
             other_rows,
-            has_companions: !table.companions(index).is_empty(),
+            has_companions: !queries::companions(table, index).is_empty(),
             seeds,
             starts: Vec::new(),
             choices: Vec::new(),

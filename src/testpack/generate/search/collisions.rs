@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::interleave::interleave;
 use super::pairing::{Tried, equal_results, near_results};
-use super::space::{Choice, Space, are_plantable, columns_read, results};
+use super::space::{Choice, Space, are_plantable, columns_read};
 use crate::base::{Result, Side, Sides};
 use crate::compare::{Setting, StagedTable};
 use crate::engine::Samples;
@@ -166,7 +166,7 @@ impl Search<'_> {
     fn try_side(&self, side: Side) -> Result<Vec<Tried>> {
         let table = self.space.table;
         let (samples, places) = self.stage(side)?;
-        let run = |setting: &Setting| results(&samples, &setting.expression);
+        let run = |setting: &Setting| samples.results(&setting.expression);
         let mut transformed = table.transform(self.index, side).map(run);
         let mut converted = None;
         let mut scopes: Vec<Vec<Option<Value>>> = Vec::new();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::space::{Choice, Space, are_plantable, columns_read, results};
+use super::space::{Choice, Space, are_plantable, columns_read};
 use crate::base::{Result, Side};
 use crate::compare::{Setting, StagedTable};
 use crate::testpack::generate::draft::{Draft, Fate, Planted};
@@ -56,7 +56,7 @@ pub fn filtered_rows(
     let samples = space.samples(side, &inputs, &stored)?;
     let answers: Vec<_> = filters
         .iter()
-        .map(|(_, filter)| results(&samples, &filter.expression))
+        .map(|(_, filter)| samples.results(&filter.expression))
         .collect();
 
     let mut by_answer: IndexMap<Vec<bool>, Vec<&PlantedRow>> = IndexMap::new();

@@ -12,6 +12,7 @@ use crate::base::{Result, Side};
 use crate::compare::{Setting, StagedTable};
 use crate::engine::{Expression, Node, Samples};
 use crate::plan::Field;
+use crate::sql::Expr;
 use crate::stage::Layout;
 use crate::testpack::CellText;
 use crate::testpack::cells::{self, planted_type};
@@ -153,7 +154,12 @@ impl<'a> Space<'a> {
             .into_iter()
             .take(MAX_CONDITIONS)
         {
-            let answers = samples.results(sql, &[index], &Layout::of(Type::Boolean));
+            let answers = samples.results(&Expression {
+                sql: Expr::raw(sql),
+                columns: vec![index],
+                literals: Vec::new(),
+                result: Layout::of(Type::Boolean),
+            });
             for (outcome, answer) in outcomes.iter_mut().zip(answers) {
                 *outcome += &format!("{answer:?}");
             }
@@ -266,11 +272,6 @@ pub fn columns_read(settings: &[(Side, &Setting)]) -> BTreeSet<usize> {
         .iter()
         .flat_map(|(_, setting)| setting.expression.columns.iter().copied())
         .collect()
-}
-
-/// What `expression` gives for each of the samples.
-pub fn results(samples: &Samples, expression: &Expression) -> Vec<Option<Value>> {
-    samples.results(&expression.sql, &expression.columns, &expression.result)
 }
 
 /// Whether the SQL sees each of these columns as it is stored, and not through a lookup. Only then

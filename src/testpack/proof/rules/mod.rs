@@ -12,7 +12,8 @@ mod time;
 use super::domain::{Domain, Values};
 use super::flow::{Linear, Loss};
 use super::ranges::whole_number;
-use crate::engine::{Dialect, Node};
+use crate::engine::Node;
+use crate::sql::Dialect;
 use crate::value::{Leeway, Value};
 
 const BOTH: &[Dialect] = &[Dialect::DuckDb, Dialect::Spark];

@@ -6,7 +6,7 @@ use super::{
     AGREED, BOTH, CASTS, Call, Change, DUCKDB, Effect, Place, REVERSIBLE, Rule, SPARK, UNCHANGED,
     require,
 };
-use crate::engine::Dialect;
+use crate::sql::Dialect;
 use crate::testpack::proof::domain::{Numbers, Values};
 use crate::testpack::proof::flow::{Drift, Linear, Loss};
 use crate::testpack::proof::ranges::{is_exact_arithmetic, is_kept};

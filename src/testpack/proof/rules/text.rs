@@ -9,7 +9,7 @@ use super::{
     AGREED, BOTH, CASTS, Call, Change, DUCKDB, Effect, Place, REVERSIBLE, Rule, SPARK, UNCHANGED,
     require,
 };
-use crate::engine::Dialect;
+use crate::sql::Dialect;
 use crate::testpack::proof::domain::{Form, Values};
 use crate::testpack::proof::flow::Loss;
 use crate::testpack::proof::ranges::is_integer;

@@ -1,0 +1,68 @@
+//! A location that has been reached: a server's database, a folder, or one file.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::catalog::{Listed, Object, Position, Sequence};
+use super::table::Table;
+use crate::base::{Error, Result};
+use crate::config::FileFormat;
+
+/// A name as standard SQL quotes it.
+pub(super) fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub trait Connection: Send + Sync {
+    /// The location, without secrets.
+    fn label(&self) -> String;
+
+    /// Every table outside the system's own schemas.
+    fn tables(&self) -> Result<Vec<Listed>>;
+
+    /// Everything that it holds, including what cannot be read. An audit passes only if each entry
+    /// is accounted for.
+    fn inventory(&self) -> Result<Vec<Object>>;
+
+    /// The file or folder, if the location is a local one.
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+
+    fn sequences(&self) -> Result<Vec<Sequence>> {
+        Ok(Vec::new())
+    }
+
+    /// Where one of its [`Connection::sequences`] stands. `None` if the user may not read it.
+    fn position(&self, _sequence: &Sequence) -> Result<Option<Position>> {
+        Ok(None)
+    }
+
+    /// `None` if there is no such table.
+    fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>>;
+
+    fn open_query(&self, _query: &str) -> Result<Arc<Table>> {
+        Err(Error::new(format!("{} cannot run a query", self.label())))
+    }
+
+    /// A name as its queries quote it.
+    fn quoted(&self, name: &str) -> String {
+        quoted(name)
+    }
+
+    /// Whether it holds collections. One comes into being with its first document, so an empty
+    /// table leaves none.
+    fn holds_collections(&self) -> bool {
+        false
+    }
+
+    /// Whether the location is a single file, which is its table whatever that is called.
+    fn is_one_table(&self) -> bool {
+        false
+    }
+
+    /// Whether a table's name has a schema in it, so that one in another schema is another table.
+    fn has_schemas(&self) -> bool {
+        false
+    }
+}

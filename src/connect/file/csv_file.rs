@@ -1,0 +1,141 @@
+//! One delimited file: how it is laid out, and its header.
+
+use std::collections::HashSet;
+use std::io::{BufRead, Read};
+
+use super::dialect::{Dialect, recognise};
+use super::kind::extension;
+use super::parts::Part;
+use super::records::{Fault, Record, Records};
+use super::text::{ENCODING_HELP, decoded, unreadable};
+use crate::base::{Error, RedactableText, Result};
+use crate::config::FileFormat;
+
+/// Enough for the header and a few rows of the widest table. Only the layout is taken from it,
+/// never a type.
+const START_BYTES: u64 = 256 << 10;
+
+pub struct CsvFile {
+    pub part: Part,
+    pub dialect: Dialect,
+    /// The header. It is empty if the file is.
+    pub names: Vec<String>,
+}
+
+impl CsvFile {
+    pub fn open(part: Part, format: &FileFormat) -> Result<CsvFile> {
+        let mut start = Vec::new();
+        decoded(&part, format)?
+            .take(START_BYTES)
+            .read_to_end(&mut start)
+            .map_err(|cause| unreadable(&part, cause))?;
+        if start.iter().take(4).any(|byte| *byte == 0) {
+            return Err(part
+                .error("this is not UTF-8 text")
+                .help("if it is UTF-16 with no byte-order mark, set `encoding` to \"utf-16le\""));
+        }
+        let usual_delimiter = match extension(&part.path).as_deref() {
+            Some("tsv" | "tab") => b'\t',
+            Some("psv") => b'|',
+            _ => b',',
+        };
+        let is_whole = (start.len() as u64) < START_BYTES;
+        let dialect =
+            recognise(&start, is_whole, usual_delimiter, format).map_err(|error| Error {
+                help: error.help,
+                ..part.error(error.cause)
+            })?;
+        let mut file = CsvFile {
+            part,
+            dialect,
+            names: Vec::new(),
+        };
+        file.names = file.start(format)?.1;
+        let mut distinct = HashSet::new();
+        if let Some(name) = file.names.iter().find(|name| !distinct.insert(*name)) {
+            let help = "rename one, or set `header` to a list of distinct names and `skip = 1`";
+            let cause = RedactableText::from("the header names the column `")
+                .any_data(name)
+                .words("` twice");
+            return Err(file.part.error(cause).help(help));
+        }
+        Ok(file)
+    }
+
+    /// The records after the header, and the header's names.
+    pub fn start(
+        &self,
+        format: &FileFormat,
+    ) -> Result<(Records<impl BufRead + use<>>, Vec<String>)> {
+        let mut records = Records::new(decoded(&self.part, format)?, self.dialect.syntax);
+        for _ in 0..self.dialect.skip {
+            records
+                .skip_line()
+                .map_err(|fault| self.explain(fault, 1))?;
+        }
+        if let Some(names) = &format.header {
+            return Ok((records, names.clone()));
+        }
+        let mut header = Record::default();
+        loop {
+            let is_there = records
+                .next(&mut header)
+                .map_err(|fault| self.explain(fault, header.line))?;
+            if !is_there || !header.is_blank() {
+                break;
+            }
+        }
+        let text = self.text(&header, false)?;
+        let name = |index| match text[header.range(index)].trim() {
+            "" => format!("column {}", index + 1),
+            name => name.to_owned(),
+        };
+        let named = header.cells.len().saturating_sub(self.dialect.padding);
+        Ok((records, (0..named).map(name).collect()))
+    }
+
+    /// A record's bytes as text. In a file that `is_converted`, U+FFFD marks what could not be.
+    pub fn text<'a>(&self, record: &'a Record, is_converted: bool) -> Result<&'a str> {
+        let line = record.line;
+        // Two cells that are not UTF-8 could be, once they are joined.
+        let has_whole_characters = |text: &str| {
+            record
+                .cells
+                .iter()
+                .all(|(end, _)| text.is_char_boundary(*end))
+        };
+        let text = match simdutf8::basic::from_utf8(&record.bytes) {
+            Ok(text) if has_whole_characters(text) => text,
+            _ => {
+                return Err(self
+                    .part
+                    .error(format!("line {line} is not UTF-8"))
+                    .help(ENCODING_HELP));
+            }
+        };
+        if is_converted && text.contains('\u{fffd}') {
+            return Err(self
+                .part
+                .error(format!("line {line} is not valid in the file's encoding"))
+                .help("check `encoding`, or save the file as UTF-8"));
+        }
+        Ok(text)
+    }
+
+    /// The error for a record, starting on `line`, that cannot be split.
+    pub fn explain(&self, fault: Fault, line: u64) -> Error {
+        const HELP: &str = "if quotes are plain text in this file, set quote = \"none\"; if they \
+                            are written \\\", set escape = \"backslash\"";
+        let cause = match fault {
+            Fault::Io(cause) => return unreadable(&self.part, cause),
+            Fault::UnclosedQuote => {
+                format!(
+                    "the quote opened on line {line} is never closed, so the file may be cut short"
+                )
+            }
+            Fault::TextAfterQuote => format!("line {line} has text after a closing quote"),
+            Fault::TooLong => format!("the row on line {line} is larger than the limit of 512 MB"),
+        };
+        self.part.error(cause).help(HELP)
+    }
+}

@@ -1,0 +1,108 @@
+//! Reading the rows of a table or query.
+
+use std::sync::Arc;
+
+use super::session::{Session, quoted};
+use super::types::ServerType;
+use crate::base::{Error, Result};
+use crate::connect::{Column, Counted, ScanRequest, ServerChecks, TableSource};
+use crate::rows::RowWriter;
+use crate::value::Value;
+
+pub struct Select {
+    pub session: Arc<Session>,
+    /// What stands after FROM.
+    pub from: String,
+    pub columns: Vec<(Column, ServerType)>,
+    /// What a recheck narrows it to, each part after an AND.
+    pub condition: String,
+}
+
+impl Select {
+    #[inline]
+    fn write(&self, column: usize, sent: mysql_async::Value, out: &mut RowWriter) -> Result<()> {
+        let (Column { name, .. }, server_type) = &self.columns[column];
+        server_type.write(sent, out).ok_or_else(|| {
+            Error::new(format!(
+                "column {name}: the server sent a value that cannot be read"
+            ))
+        })
+    }
+}
+
+impl TableSource for Select {
+    fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
+        let mut selected = String::new();
+        for &index in request.columns {
+            let (column, server_type) = &self.columns[index];
+            selected += &format!("{}, ", server_type.select(&quoted(&column.name)));
+        }
+        let query = format!(
+            "SELECT {selected}NULL FROM {} WHERE TRUE{}",
+            self.from, self.condition
+        );
+        self.session.stream(&query, |row| {
+            for (&column, sent) in request.columns.iter().zip(row) {
+                self.write(column, sent, out)?;
+            }
+            out.end_row()
+        })
+    }
+
+    fn narrow(&mut self, column: usize, values: &[Value]) {
+        let (column, server_type) = &self.columns[column];
+        let literal = |value| Some(server_type.key_literal(value)? + ", ");
+        // If one value has no literal, all rows are read.
+        if let Some(literals) = values.iter().map(literal).collect::<Option<String>>() {
+            self.condition += &format!(" AND {} IN ({literals}NULL)", quoted(&column.name));
+        }
+    }
+
+    fn has_rows(&self) -> Result<bool> {
+        let query = format!("SELECT 1 FROM {} LIMIT 1", self.from);
+        Ok(!self.session.query::<u8>(&query, ())?.is_empty())
+    }
+
+    fn server_checks(&self) -> Option<&dyn ServerChecks> {
+        Some(self)
+    }
+}
+
+impl ServerChecks for Select {
+    fn counts(&self, columns: &[usize]) -> Result<Counted> {
+        let mut selected = "COUNT(*)".to_owned();
+        for &index in columns {
+            selected += &format!(", COUNT({})", quoted(&self.columns[index].0.name));
+        }
+        let query = format!("SELECT {selected} FROM {}", self.from);
+        let rows: Vec<mysql_async::Row> = self.session.query(&query, ())?;
+        let count = |index: usize| {
+            let count = rows.first().and_then(|row| row.get_opt(index)?.ok());
+            count.ok_or_else(|| Error::new("the server gave no count"))
+        };
+        Ok(Counted {
+            rows: count(0)?,
+            filled: (1..=columns.len()).map(count).collect::<Result<_>>()?,
+        })
+    }
+
+    fn echo(&self, column: usize, values: &[Value], out: &mut RowWriter) -> Result<Vec<Value>> {
+        let mut taken = Vec::new();
+        let mut literals = Vec::new();
+        for value in values {
+            if let Some(literal) = self.columns[column].1.literal(value) {
+                taken.push(value.clone());
+                literals.push(literal);
+            }
+        }
+        self.session
+            .stream(&format!("SELECT {}", literals.join(", ")), |row| {
+                for sent in row {
+                    self.write(column, sent, out)?;
+                    out.end_row()?;
+                }
+                Ok(())
+            })?;
+        Ok(taken)
+    }
+}

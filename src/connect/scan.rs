@@ -1,0 +1,126 @@
+//! The one interface through which every table's rows are read.
+
+use super::spark::InCluster;
+use crate::base::Result;
+use crate::rows::{Row, RowWriter};
+use crate::value::Value;
+
+/// One of several parts of a table that can be read at the same time. Together, the parts of one
+/// `count` give each row exactly once.
+#[derive(Clone, Copy, Debug)]
+pub struct Partition {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Partition {
+    pub const WHOLE: Partition = Partition { index: 0, count: 1 };
+
+    /// Its share of `total` rows or pages.
+    pub fn range_of(self, total: u64) -> std::ops::Range<u64> {
+        let start = |index: usize| (u128::from(total) * index as u128 / self.count as u128) as u64;
+        start(self.index)..start(self.index + 1)
+    }
+}
+
+pub struct ScanRequest<'a> {
+    /// Positions among the table's columns. Each row has a cell for each, in this order.
+    pub columns: &'a [usize],
+    pub partition: Partition,
+}
+
+/// Where the rows of a table, view, query or file come from.
+pub trait TableSource: Send + Sync {
+    /// Writes every row of the partition. It succeeds only if that was read to its end.
+    fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()>;
+
+    /// The most partitions, up to `jobs`, that it pays to read at the same time.
+    fn max_partitions(&self, _jobs: usize) -> usize {
+        1
+    }
+
+    /// Whether a second scan costs no server anything, and gives the same rows in the same order.
+    fn can_rescan(&self) -> bool {
+        false
+    }
+
+    /// From now on, it may leave out the rows in which `column` holds none of `values`.
+    fn narrow(&mut self, _column: usize, _values: &[Value]) {}
+
+    fn has_rows(&self) -> Result<bool> {
+        let request = ScanRequest {
+            columns: &[],
+            partition: Partition::WHOLE,
+        };
+        let mut out = RowWriter::new(0, 0, |_| Ok(()));
+        self.scan(&request, &mut out)?;
+        Ok(out.finish()?.rows > 0)
+    }
+
+    /// What a server can say of the reading. A file has no one to ask.
+    fn server_checks(&self) -> Option<&dyn ServerChecks> {
+        None
+    }
+
+    /// How a cluster reads it, if one does.
+    fn in_cluster(&self) -> Option<InCluster<'_>> {
+        None
+    }
+
+    /// The tables of the same name in other schemas that hold rows.
+    fn namesakes(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+/// A server's own count of rows, and of each column's values that are not NULL.
+pub struct Counted {
+    pub rows: u64,
+    pub filled: Vec<u64>,
+}
+
+/// Questions by which the audit tests a connection.
+pub trait ServerChecks {
+    /// Has the server count, in the snapshot that a scan reads.
+    fn counts(&self, columns: &[usize]) -> Result<Counted>;
+
+    /// Has the server make `values` in the type of `column`, and writes each as a scan would, in a
+    /// row of its own. It gives those of `values` that the server took.
+    fn echo(&self, column: usize, values: &[Value], out: &mut RowWriter) -> Result<Vec<Value>>;
+}
+
+/// Gives `visit` each row of a table that has `width` columns.
+pub fn scan_whole(
+    source: &dyn TableSource,
+    width: usize,
+    mut visit: impl FnMut(Row) -> Result<()>,
+) -> Result<()> {
+    let columns: Vec<usize> = (0..width).collect();
+    let request = ScanRequest {
+        columns: &columns,
+        partition: Partition::WHOLE,
+    };
+    let mut out = RowWriter::new(width, 0, |chunk| {
+        chunk.rows().try_for_each(|(_, row)| visit(row))
+    });
+    source.scan(&request, &mut out)?;
+    out.finish().map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Partition;
+
+    #[test]
+    fn partitions_cover_every_row_once() {
+        for (total, count) in [(0, 2), (10, 3), (2, 5), (u64::MAX, 7)] {
+            let mut end = 0;
+            for index in 0..count {
+                let range = Partition { index, count }.range_of(total);
+                assert_eq!(range.start, end);
+                end = range.end;
+            }
+            assert_eq!(end, total);
+        }
+    }
+}

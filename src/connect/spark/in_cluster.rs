@@ -1,0 +1,14 @@
+//! What a table offers to an engine that runs in the same cluster, so that its rows stay there.
+
+use std::sync::Arc;
+
+use super::session::Session;
+
+/// A table as the cluster that reads it sees it.
+pub struct InCluster<'a> {
+    pub session: &'a Arc<Session>,
+    /// The table as it is written after FROM.
+    pub from: &'a str,
+    /// For each column, SQL for its exact values. The error says why there is none.
+    pub columns: Vec<Result<&'a str, &'a str>>,
+}

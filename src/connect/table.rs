@@ -1,0 +1,212 @@
+//! A table that is open: what its catalog says of it, and where its rows come from.
+
+use std::sync::{Arc, OnceLock};
+
+use super::documents::{Documents, Path, Route};
+use super::file::Stamp;
+use super::scan::{Counted, TableSource};
+use crate::base::{RedactableText, Result};
+use crate::value::moment::{DAY, HOUR, MINUTE};
+use crate::value::{Type, Value};
+
+/// A table, view, query, collection or file that is ready to be read.
+pub struct Table {
+    /// As [`super::Listed::name`]. A query has none.
+    pub name: Option<String>,
+    /// As a query on its location names it, where that takes queries.
+    pub sql_name: Option<String>,
+    /// The object really read: server, database, schema and table, or the file.
+    pub label: String,
+    /// The same for one object, however it was spelled.
+    pub identity: String,
+    /// The identity of each [`super::Object`] that it reads: its own, or those of its files.
+    pub objects: Vec<String>,
+    /// Its local files, as they were when it was opened.
+    pub files: Vec<Stamp>,
+    /// What it is, such as "a view", if its rows are stored somewhere else or made by a query.
+    pub computed: Option<&'static str>,
+    /// Why it may have columns that are not among `columns`.
+    pub hidden_columns: Option<RedactableText>,
+    /// The lines that were taken for a title above its header, if it is delimited text.
+    pub title: Vec<String>,
+    /// The keys of the config that say how its files are read, as `key = value`.
+    pub readings: Vec<String>,
+    /// The server's product and version. A file has none.
+    pub server: Option<String>,
+    /// The snapshot or time at which it is read.
+    pub as_of: String,
+    pub columns: Vec<Column>,
+    pub primary_key: Vec<String>,
+    /// Whether the server guarantees that no two of the rows read share `primary_key`.
+    pub enforces_primary_key: bool,
+    pub unique: Vec<UniqueIndex>,
+    pub foreign_keys: Vec<ForeignKey>,
+    pub notes: Vec<RedactableText>,
+    pub content: Content,
+}
+
+pub enum Content {
+    Rows(Box<dyn TableSource>),
+    Documents(Collection),
+}
+
+impl Table {
+    pub fn new(label: String, identity: String, content: Content) -> Table {
+        Table {
+            name: None,
+            sql_name: None,
+            label,
+            objects: vec![identity.clone()],
+            identity,
+            files: Vec::new(),
+            computed: None,
+            hidden_columns: None,
+            title: Vec::new(),
+            readings: Vec::new(),
+            server: None,
+            as_of: String::new(),
+            columns: Vec::new(),
+            primary_key: Vec::new(),
+            enforces_primary_key: false,
+            unique: Vec::new(),
+            foreign_keys: Vec::new(),
+            notes: Vec::new(),
+            content,
+        }
+    }
+
+    /// Fails if one of its files has changed since it was opened.
+    pub fn check_unchanged(&self) -> Result<()> {
+        self.files.iter().try_for_each(Stamp::check_unchanged)
+    }
+
+    /// Where its rows come from, unless it holds documents.
+    pub fn source(&self) -> Option<&dyn TableSource> {
+        match &self.content {
+            Content::Rows(source) => Some(source.as_ref()),
+            Content::Documents(_) => None,
+        }
+    }
+
+    /// As [`TableSource::narrow`], by the name of a column or of a top-level field.
+    pub fn narrow(&mut self, name: &str, values: &[Value]) {
+        let column = self.columns.iter().position(|column| column.name == name);
+        match (&mut self.content, column) {
+            (Content::Rows(source), Some(column)) => source.narrow(column, values),
+            (Content::Rows(_), None) => {}
+            (Content::Documents(collection), _) => collection.source.narrow(name, values),
+        }
+    }
+
+    pub fn has_rows(&self) -> Result<bool> {
+        match &self.content {
+            Content::Rows(source) => source.has_rows(),
+            Content::Documents(collection) => Ok(collection.documents()?.count > 0),
+        }
+    }
+}
+
+/// Documents that are read when they are first needed, and only then.
+pub struct Collection {
+    source: Box<dyn DocumentSource>,
+    documents: OnceLock<Result<Arc<Documents>>>,
+}
+
+impl Collection {
+    pub fn new(source: impl DocumentSource + 'static) -> Collection {
+        Collection {
+            source: Box::new(source),
+            documents: OnceLock::new(),
+        }
+    }
+
+    pub fn source(&self) -> &dyn DocumentSource {
+        self.source.as_ref()
+    }
+
+    pub fn documents(&self) -> Result<Arc<Documents>> {
+        self.documents
+            .get_or_init(|| self.source.read().map(Arc::new))
+            .clone()
+    }
+}
+
+/// Where a collection's documents come from.
+pub trait DocumentSource: Send + Sync {
+    /// Succeeds only if the collection was read to its end.
+    fn read(&self) -> Result<Documents>;
+
+    /// As [`TableSource::narrow`], by a top-level field.
+    fn narrow(&mut self, _field: &str, _values: &[Value]) {}
+
+    /// The server's count of the elements of `each`, and of their values. `None` for a file.
+    fn counts(&self, _each: &Route, _paths: &[&Path]) -> Result<Option<Counted>> {
+        Ok(None)
+    }
+
+    /// Hard values, and what each was read as after the server sent it back.
+    fn echo(&self) -> Result<Vec<(Value, Value)>> {
+        Ok(Vec::new())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub name: String,
+    pub value_type: Type,
+    /// The type in the location's own words.
+    pub declared: String,
+    pub nullable: bool,
+    /// What its type rounds to, where `value_type` does not say.
+    pub resolution: Option<Resolution>,
+}
+
+impl Column {
+    pub fn new(name: impl Into<String>, value_type: Type) -> Column {
+        Column {
+            name: name.into(),
+            declared: value_type.to_string(),
+            value_type,
+            nullable: true,
+            resolution: None,
+        }
+    }
+}
+
+/// The smallest step that a type keeps. A server rounds to it without a word.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Resolution {
+    /// Digits after the point, as in MySQL's `double(10,2)`.
+    Scale(i64),
+    /// Nanoseconds, as in `interval(0)`. A month counts as 30 days.
+    Time(i128),
+}
+
+impl Resolution {
+    /// That of an interval whose smallest field is `field`, such as `hour`. `None` for seconds.
+    pub(super) fn of_interval_field(field: &str) -> Option<Resolution> {
+        let step = match field {
+            "year" => 360 * DAY,
+            "month" => 30 * DAY,
+            "day" => DAY,
+            "hour" => HOUR,
+            "minute" => MINUTE,
+            _ => return None,
+        };
+        Some(Resolution::Time(step))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct UniqueIndex {
+    pub name: String,
+    pub columns: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ForeignKey {
+    pub columns: Vec<String>,
+    /// As [`super::Listed::name`].
+    pub table: String,
+    pub referenced: Vec<String>,
+}

@@ -1,0 +1,35 @@
+//! Pairing: setting aside, as they stream in, the rows and cells that are identical on both sides.
+//!
+//! Nearly all rows of a migration are right, and staging them would be most of its cost. So rows
+//! are matched by key first:
+//!
+//! | rows | what the engine gets |
+//! |---|---|
+//! | two with one key, identical in every compared cell | nothing |
+//! | two with one key that differ, or that some SQL reads | the key, and just those cells |
+//! | one that found no partner | the whole row |
+//! | all of a key that repeats, unless they are all identical pairs | the whole rows, read again |
+//!
+//! Pairing only ever says "identical", and only after comparing the cells themselves. Hashes merely
+//! find candidates. Whatever it is unsure of, or has no memory for, goes to the engine, which stays
+//! the judge. So the findings are the same with pairing as without it, in any order of rows.
+
+mod in_step;
+mod kept;
+mod matcher;
+mod normal;
+mod numbered;
+mod queue;
+mod repeats;
+mod replay;
+mod rules;
+mod scan;
+mod sorter;
+mod stream;
+mod waiting;
+
+pub use kept::Kept;
+pub use replay::Replay;
+pub use rules::{ColumnUse, PairingRules};
+pub use scan::{FirstFailure, Scan, Scanned};
+pub use stream::pair;

@@ -1,0 +1,9 @@
+//! `reconcile run`: each planned table to its result.
+
+mod summary;
+mod tables;
+mod unread;
+
+pub use summary::judge;
+pub use tables::{Rounds, plan_with_account, run};
+pub use unread::{undecided, without_rows};
