@@ -160,7 +160,7 @@ impl Scan<'_, '_> {
         }
         let null_marks = self.format.null.as_deref();
         for (index, folder) in &self.partition_columns {
-            let cell = cells[*index];
+            let cell = &cells[*index];
             let value = if is_null(text, cell, null_marks) {
                 Value::Null
             } else {
@@ -169,7 +169,7 @@ impl Scan<'_, '_> {
             self.file.part.check_in_right_folder(folder, &value)?;
         }
         let range_of = |cell: &Span| {
-            if is_null(text, *cell, null_marks) {
+            if is_null(text, cell, null_marks) {
                 None
             } else {
                 Some(cell.range())
@@ -206,7 +206,7 @@ impl Scan<'_, '_> {
 
 /// With no `marks`, an empty cell that is not quoted is NULL.
 #[inline(always)]
-fn is_null(text: &str, cell: Span, marks: Option<&[String]>) -> bool {
+fn is_null(text: &str, cell: &Span, marks: Option<&[String]>) -> bool {
     match (cell.marking, marks) {
         (Marking::Null, _) => true,
         (Marking::Quoted, _) => false,

@@ -26,7 +26,10 @@ pub enum Fault {
     TooLong,
 }
 
+/// It takes a whole word, since a processor stalls when it reads more than was just written. With
+/// one byte, copying each [`Span`] took a quarter of the time of reading a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(usize)]
 pub enum Marking {
     #[default]
     Bare,
