@@ -18,6 +18,7 @@ class Ran:
     seconds: float
     megabytes: float
     output: str
+    errors: str = ""
 
 
 # A child's peak starts at its parent's, so each command gets a small parent of its own.
@@ -41,9 +42,8 @@ def run(*commands: Command, exits: Sequence[int] = (0,)) -> Ran:
         said = errors.read().decode()
         if any(code not in exits for code in codes):
             sys.exit(f"{commands[0][0]} exited {codes}:\n{said[-2000:]}")
-        return Ran(
-            seconds, int(said.split()[-1]) / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output.read().decode()
-        )
+        megabytes = int(said.split()[-1]) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+        return Ran(seconds, megabytes, output.read().decode(), said)
 
 
 def in_turn(*works: Callable[[], Ran], rounds: int = ROUNDS) -> list[Ran]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import data
 from data import CHANGED, FOLDER, ORDERS, config, orders
-from measure import Command, Ran, Table, expect, in_turn, run
+from measure import ROUNDS, Command, Ran, Table, expect, in_turn, run
 from peers import PEERS
 
 PROGRAMS = Path("target/release")
@@ -122,6 +122,23 @@ def variants(table: Table) -> None:
         lambda: compare(path, value=data.EVENTS // 1000),
         1.5,
     )
+
+
+def causes(table: Table) -> None:
+    """Finding the causes is timed by the log of the same run, and includes reading the findings that are listed."""
+    source, target = orders("original"), orders("changed")
+    rest = ", ".join(data.NAMES[4:-1])
+    data.psql(
+        target,
+        f"""create or replace view damaged as select o_orderkey, o_custkey, o_orderstatus,
+        o_totalprice * case o_orderstatus when 'F' then 100 else 10 end as o_totalprice, {rest},
+        o_comment || ' ' as o_comment from orders""",
+    )
+    path = config(source, target, "[tables.orders]\ntarget = 'damaged'")
+    rounds = [compare(path, "--verbose", value=2 * ORDERS) for _ in range(ROUNDS)]
+    ran = sorted(rounds, key=lambda each: each.seconds)[ROUNDS // 2]
+    explaining = float(re.findall(r"([\d.]+) ms  explained", ran.errors)[0]) / 1000
+    table.row("orders, two cells of every row differ", ran, (explaining / (ran.seconds - explaining), 0.2, "for causes"))
 
 
 def mysql(table: Table) -> None:
@@ -240,7 +257,7 @@ def bounds(table: Table) -> None:
 
 
 PARTS: dict[str, Callable[[Table], None]] = {
-    part.__name__: part for part in (postgres, variants, mysql, mongodb, files, parquet, shapes, bounds, peers)
+    part.__name__: part for part in (postgres, variants, causes, mysql, mongodb, files, parquet, shapes, bounds, peers)
 }
 
 if __name__ == "__main__":

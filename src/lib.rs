@@ -23,6 +23,8 @@ mod base;
 
 mod value;
 
+mod kinds;
+
 mod config;
 
 mod sql;
@@ -78,6 +80,7 @@ pub mod internals {
     }
 
     expose!(
-        base, value, config, sql, rows, stage, connect, plan, engine, compare, run, testpack, audit
+        base, value, kinds, config, sql, rows, stage, connect, plan, engine, compare, run,
+        testpack, audit
     );
 }

@@ -18,6 +18,9 @@ use crate::testpack::Pack;
 /// The file that lists every other with its SHA-256, as `sha256sum` does. Its own SHA-256 is the
 /// digest of the folder.
 pub const MANIFEST: &str = "SHA256SUMS";
+/// Where `ssh-keygen -Y sign` puts its signature of the manifest, which therefore cannot list it.
+const SIGNATURE: &str = "SHA256SUMS.sig";
+
 /// The file that holds the [`AuditResult`].
 pub const EVIDENCE: &str = "evidence.json";
 
@@ -40,12 +43,13 @@ pub fn manifest_line(name: &str, digest: &str) -> String {
     format!("{digest}  {name}\n")
 }
 
-/// The digest of each entry of `folder` but the manifest, by its name.
+/// The digest of each entry of `folder` but the manifest and its signature, by its name.
 ///
 /// An entry that is not a plain file has an empty digest.
 pub fn digests(folder: &Path) -> Result<BTreeMap<String, String>> {
     let mut digests = digest_entries(folder).map_err(|cause| Error::file(folder, cause))?;
     digests.remove(MANIFEST);
+    digests.remove(SIGNATURE);
     Ok(digests)
 }
 

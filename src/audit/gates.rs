@@ -7,7 +7,7 @@ use super::sequences::Sequences;
 use super::{
     AuditResult, AuditedTable, Gate, GateName, digest, not_checked, records, settings, types,
 };
-use crate::base::{Limits, RedactableText, Result, parallel};
+use crate::base::{Limits, RedactableText, Result, Sides, parallel};
 use crate::compare::{Coverage, FindingSink, Mode, StagedTable, ValueRoom, Verdict};
 use crate::config::Config;
 use crate::engine::Engine;
@@ -103,6 +103,11 @@ pub fn audit(
         started,
         seed,
         redacted: config.redacts_anything(),
+        locations: Sides::try_new(|side| {
+            locations
+                .connection(side)
+                .map(|connection| connection.label())
+        })?,
         config: None,
         packs: Vec::new(),
         tables,

@@ -27,6 +27,7 @@ pub fn judge(comparison: TableResult) -> AuditedTable {
         gates: gates.into(),
         inputs: Vec::new(),
         settings: Vec::new(),
+        causes: comparison.causes.clone(),
         readings: comparison.readings.clone(),
         excused: comparison.excused.clone(),
         comparison,

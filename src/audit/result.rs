@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{RedactableText, Side};
-use crate::compare::{Coverage, Excused, TableResult, Verdict};
+use crate::base::{RedactableText, Side, Sides};
+use crate::compare::{Cause, Coverage, Excused, TableResult, Verdict};
 use crate::plan::Term;
 use crate::testpack::{BlindSpot, CaseResult, Status};
 
@@ -128,7 +128,8 @@ pub struct AuditedTable {
     /// The comparison under the agreement alone, with every setting off.
     pub comparison: TableResult,
     pub settings: Vec<SettingProof>,
-    /// `readings` and `excused` repeat those of `comparison`.
+    /// These three repeat those of `comparison`.
+    pub causes: Vec<Cause>,
     pub readings: Vec<Term>,
     pub excused: Vec<Excused>,
 }
@@ -167,6 +168,8 @@ pub struct AuditResult {
     pub started: String,
     pub seed: u64,
     pub redacted: bool,
+    /// Each side's location, with no secrets.
+    pub locations: Sides<String>,
     pub config: Option<WrittenFile>,
     pub packs: Vec<WrittenFile>,
     pub tables: Vec<AuditedTable>,

@@ -22,7 +22,7 @@ pub use paths::relative_path;
 pub use progress::Progress;
 pub use redactable::{REDACTED, RedactableText, count, grouped};
 pub use sides::{Side, Sides};
-pub use spool::{Block, Spool};
+pub use spool::{Block, Shelf, Spool, scratch_error};
 pub use url::UrlParts;
 
 /// The tool's name and version.

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -32,7 +33,7 @@ fn pages() -> MutexGuard<'static, Pages> {
     PAGES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn scratch_error(cause: std::io::Error) -> Error {
+pub fn scratch_error(cause: std::io::Error) -> Error {
     Error::new(format!("the scratch folder cannot be used: {cause}"))
         .help("free some space, or name another folder with --temp-dir")
 }
@@ -50,37 +51,86 @@ pub struct Block {
 }
 
 impl Block {
-    pub fn write(bytes: &[u8]) -> Result<Block> {
+    /// Takes pages for `length` bytes, and writes nothing yet.
+    fn reserve(length: usize) -> Block {
         let mut block = Block {
             pages: Vec::new(),
-            length: bytes.len(),
+            length,
         };
         let mut free = pages();
-        for _ in bytes.chunks(PAGE_BYTES) {
+        for _ in 0..length.div_ceil(PAGE_BYTES) {
             let page = free.released.pop().unwrap_or(free.count);
             free.count = free.count.max(page + 1);
             block.pages.push(page);
         }
-        drop(free);
-        for (page, piece) in block.pages.iter().zip(bytes.chunks(PAGE_BYTES)) {
-            file()?
-                .write_all_at(piece, page * PAGE_BYTES as u64)
-                .map_err(scratch_error)?;
-        }
+        block
+    }
+
+    /// Where each of its pages starts in the file.
+    fn offsets(&self) -> impl Iterator<Item = u64> {
+        self.pages.iter().map(|page| page * PAGE_BYTES as u64)
+    }
+
+    pub fn write(bytes: &[u8]) -> Result<Block> {
+        let block = Block::reserve(bytes.len());
+        write_pieces(block.offsets(), bytes)?;
         Ok(block)
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
-        read_pages(self.pages.iter().copied(), self.length)
+        read_pieces(self.offsets(), self.length)
+    }
+}
+
+/// Writes a page's worth of `bytes` at each of `offsets`.
+fn write_pieces(offsets: impl Iterator<Item = u64>, bytes: &[u8]) -> Result<()> {
+    for (offset, piece) in offsets.zip(bytes.chunks(PAGE_BYTES)) {
+        file()?.write_all_at(piece, offset).map_err(scratch_error)?;
+    }
+    Ok(())
+}
+
+fn read_pieces(offsets: impl Iterator<Item = u64>, length: usize) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; length];
+    for (offset, piece) in offsets.zip(bytes.chunks_mut(PAGE_BYTES)) {
+        file()?
+            .read_exact_at(piece, offset)
+            .map_err(scratch_error)?;
+    }
+    Ok(bytes)
+}
+
+/// Records that are each read by an address, for as long as this lives. Small ones share a page.
+#[derive(Default)]
+pub struct Shelf {
+    blocks: Vec<Block>,
+    /// What is left of the page that is being filled, as offsets in the file.
+    room: Range<u64>,
+}
+
+impl Shelf {
+    /// Writes a record, and gives its address.
+    pub fn put(&mut self, bytes: &[u8]) -> Result<Vec<u8>> {
+        let length = bytes.len() as u64;
+        let offsets = if self.room.start + length <= self.room.end {
+            vec![self.room.start]
+        } else {
+            let block = Block::reserve(bytes.len());
+            let offsets = block.offsets().collect();
+            self.blocks.push(block);
+            offsets
+        };
+        write_pieces(offsets.iter().copied(), bytes)?;
+        if let [start] = offsets[..] {
+            self.room = start + length..(start + 1).next_multiple_of(PAGE_BYTES as u64);
+        }
+        Ok(std::iter::once(length)
+            .chain(offsets)
+            .flat_map(u64::to_le_bytes)
+            .collect())
     }
 
-    /// Appends a few bytes by which [`Block::read_at`] finds this block, for as long as it lives.
-    pub fn write_address(&self, out: &mut Vec<u8>) {
-        out.extend((self.length as u64).to_le_bytes());
-        out.extend(self.pages.iter().flat_map(|page| page.to_le_bytes()));
-    }
-
-    pub fn read_at(address: &[u8]) -> Result<Vec<u8>> {
+    pub fn get(address: &[u8]) -> Result<Vec<u8>> {
         let mut numbers = address
             .as_chunks()
             .0
@@ -88,21 +138,11 @@ impl Block {
             .map(|bytes| u64::from_le_bytes(*bytes));
         match numbers.next().map(|length| length as usize) {
             Some(length) if length.div_ceil(PAGE_BYTES) == numbers.len() => {
-                read_pages(numbers, length)
+                read_pieces(numbers, length)
             }
-            _ => Err(Error::bug("a block's address is malformed")),
+            _ => Err(Error::bug("a record's address is malformed")),
         }
     }
-}
-
-fn read_pages(pages: impl Iterator<Item = u64>, length: usize) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; length];
-    for (page, piece) in pages.zip(bytes.chunks_mut(PAGE_BYTES)) {
-        file()?
-            .read_exact_at(piece, page * PAGE_BYTES as u64)
-            .map_err(scratch_error)?;
-    }
-    Ok(bytes)
 }
 
 impl Drop for Block {
@@ -179,9 +219,34 @@ mod tests {
         drop(Block::write(&bytes(2)).unwrap());
         let later = Block::write(&bytes(3)).unwrap();
         assert_eq!(kept.read().unwrap(), bytes(1));
-        let mut address = Vec::new();
-        later.write_address(&mut address);
-        assert_eq!(Block::read_at(&address).unwrap(), bytes(3));
+        assert_eq!(later.read().unwrap(), bytes(3));
+    }
+
+    #[test]
+    fn a_shelf_packs_small_records_and_gives_each_back() {
+        let mut shelf = Shelf::default();
+        let lengths = (1..200).map(|number| {
+            if number % 50 == 0 {
+                number * PAGE_BYTES / 50
+            } else {
+                5 * number
+            }
+        });
+        let records: Vec<Vec<u8>> = lengths
+            .enumerate()
+            .map(|(fill, length)| vec![fill as u8; length])
+            .collect();
+        let addresses: Vec<_> = records
+            .iter()
+            .map(|record| shelf.put(record).unwrap())
+            .collect();
+        assert!(
+            addresses
+                .iter()
+                .map(|address| Shelf::get(address).unwrap())
+                .eq(records)
+        );
+        assert!(shelf.blocks.len() < 10);
     }
 
     #[test]

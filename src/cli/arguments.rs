@@ -11,7 +11,7 @@ use clap::{Args, Parser, value_parser};
 use crate::base::{DEFAULT_TIMEOUT_SECONDS, Error, Limits, Result, secrets};
 use crate::config::Config;
 use crate::engine::BYTES_PER_THREAD;
-use crate::report::{Format, Html};
+use crate::report::{Format, Html, PageFindings};
 
 pub const EXIT_CODES: &str = "Exit codes: 0 is PASS, 1 is HOLD, 2 is \"could not decide\".";
 
@@ -46,11 +46,15 @@ pub struct HtmlArgument {
 }
 
 impl HtmlArgument {
-    pub fn write(&self, report: &impl Html) -> Result<()> {
+    pub fn is_wanted(&self) -> bool {
+        self.html.is_some()
+    }
+
+    pub fn write(&self, report: &impl Html, findings: PageFindings) -> Result<()> {
         let Some(path) = &self.html else {
             return Ok(());
         };
-        let page = report.html()?;
+        let page = report.html(findings)?;
         // The page holds values, so only its owner may read it.
         let file = File::options()
             .write(true)

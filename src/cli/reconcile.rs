@@ -14,7 +14,7 @@ use crate::base::{Error, Located, Result, Sides};
 use crate::compare::{FindingSink, Verdict};
 use crate::config::Config;
 use crate::plan::{Entry, Locations};
-use crate::report::{ClusterFindings, FindingsFile, Html};
+use crate::report::{ClusterFindings, FindingsFile, Html, PageFindings};
 use crate::run::Rounds;
 use crate::testpack::Pack;
 
@@ -191,7 +191,20 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
         count: arguments.recheck,
         pause: Duration::from_secs(arguments.recheck_pause),
     };
-    let run = |sink: Option<&mut FindingSink>| {
+    let mut page = PageFindings::default();
+    let run = |file: Option<&mut FindingSink>| {
+        let mut sinks: Vec<&mut FindingSink> = Vec::new();
+        if let Some(file) = file {
+            sinks.push(file);
+        }
+        if arguments.html.is_wanted() {
+            sinks.push(&mut page);
+        }
+        let sink: Option<&mut FindingSink> = if sinks.is_empty() {
+            None
+        } else {
+            Some(&mut sinks)
+        };
         crate::run::run(&engine, &config, &entries, account, rounds, sink)
     };
     let result = match (&arguments.findings, engine.cluster()) {
@@ -209,7 +222,7 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
             result
         }
     };
-    arguments.html.write(&result)?;
+    arguments.html.write(&result, page)?;
     process.report(&result)?;
     for error in result
         .tables
@@ -255,17 +268,19 @@ fn audit(process: &mut Process, arguments: Audit) -> Result<Verdict> {
         .collect::<Result<Vec<_>>>()?;
     let draft = Draft::begin(&arguments.out)?;
     let mut findings = FindingsFile::create(&draft.path().join("findings.jsonl"))?;
+    let mut page = PageFindings::default();
+    let mut sinks: Vec<&mut FindingSink> = vec![&mut findings, &mut page];
     let mut result = audit::audit(
         &engine,
         &Locations::new(&config),
         &packs,
         arguments.seed,
-        &mut findings,
+        &mut sinks,
     )?;
     if result.verdict != Verdict::Undecided {
         findings.finish()?;
         draft.keep_inputs(&config, &packs, &mut result)?;
-        result.evidence = Some(draft.seal(&result, &result.html()?)?);
+        result.evidence = Some(draft.seal(&result, &result.html(page)?)?);
     }
     process.report(&result)?;
     for error in result

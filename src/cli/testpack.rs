@@ -125,7 +125,7 @@ fn check(process: &mut Process, arguments: Check) -> Result<Verdict> {
             .collect::<Result<Vec<_>>>()?;
         testpack::check_packs(&engine, &config, &packs)?
     };
-    arguments.html.write(&result)?;
+    arguments.html.write(&result, Default::default())?;
     process.report(&result)?;
     Ok(result.verdict)
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::finding::{Counts, FindingKind};
 use super::join::{self, KIND, MARKS, WEIGHT};
 use super::mark::Mark;
 use super::mode::{Mode, identifying};
-use super::result::{Counts, FindingKind};
 use super::scope::{self, Scope};
 use super::selection::{Extent, Selection, select};
 use super::table::StagedTable;
@@ -21,6 +21,7 @@ const COUNTED_ROW_BYTES: u64 = 128;
 
 pub struct Diff<'a> {
     pub table: &'a StagedTable,
+    pub mode: Mode,
     pub(super) rows: Sides<&'a Staged>,
     /// The relation of findings. `None` if there were no rows to judge.
     found: Option<Relation>,
@@ -70,6 +71,7 @@ impl<'a> Diff<'a> {
         }
         let mut diff = Diff {
             table,
+            mode,
             rows,
             found: None,
             identity: Vec::new(),

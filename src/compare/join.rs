@@ -3,9 +3,9 @@
 //! A *relation of findings* has one row for each pair that is marked or lacks a side. Its columns
 //! are [`KIND`], [`row_of`] and [`rows_of`] each side, [`WEIGHT`], [`MARKS`], and the identity.
 
+use super::finding::FindingKind;
 use super::mark::Mark;
 use super::matcher::same_in;
-use super::result::FindingKind;
 use super::selection::Selection;
 use crate::base::{Side, Sides};
 use crate::sql::{Alias, Condition, Expr, Join, Name, Query, Select, Table};

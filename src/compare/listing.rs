@@ -1,6 +1,8 @@
 //! The findings that a report lists, kept within a number and a size.
 
-use super::result::{Finding, MAX_LISTED};
+use super::finding::Finding;
+use super::result::MAX_LISTED;
+use crate::base::Sides;
 
 /// The bytes of long values that one table's listed findings may hold whole.
 const TABLE_BYTES: usize = 8 << 20;
@@ -23,12 +25,22 @@ impl ValueRoom {
         }
     }
 
+    /// No room, so that every long value is shortened.
+    pub fn none() -> ValueRoom {
+        ValueRoom { bytes: 0 }
+    }
+
     /// Takes room for the long values of `finding`, or else shortens them.
     pub fn fit(&mut self, finding: &mut Finding) {
-        let values = finding
+        let at_path = finding.at_path.iter().flat_map(Sides::iter);
+        let cells = finding
             .key
             .values()
-            .chain([&finding.source, &finding.target])
+            .chain(finding.cells.values())
+            .chain(at_path);
+        let values = cells
+            .chain([&finding.source, &finding.target, &finding.path])
+            .chain(&finding.expected)
             .flatten();
         let needed: usize = values.filter(|value| is_long(value)).map(String::len).sum();
         match self.bytes.checked_sub(needed) {
@@ -77,7 +89,25 @@ fn is_long(value: &str) -> bool {
 }
 
 fn shorten(finding: &mut Finding) {
-    let alike = match (&finding.source, &finding.target) {
+    shorten_pair(&mut finding.source, &mut finding.target);
+    if let Some(Sides { source, target }) = &mut finding.at_path {
+        shorten_pair(source, target);
+    }
+    let cells = finding.key.values_mut().chain(finding.cells.values_mut());
+    for cell in cells
+        .chain([&mut finding.path])
+        .chain(&mut finding.expected)
+        .flatten()
+    {
+        if is_long(cell) {
+            *cell = excerpt(cell, 0);
+        }
+    }
+    finding.add_detail("shortened here, and whole in --findings");
+}
+
+fn shorten_pair(source: &mut Option<String>, target: &mut Option<String>) {
+    let alike = match (&source, &target) {
         (Some(source), Some(target)) => source
             .chars()
             .zip(target.chars())
@@ -87,7 +117,7 @@ fn shorten(finding: &mut Finding) {
     };
     // Both are cut at the same place, so that they still show their difference.
     let start = alike.saturating_sub(CONTEXT_CHARS);
-    let values = [&mut finding.source, &mut finding.target];
+    let values = [source, target];
     if values
         .iter()
         .any(|value| value.as_deref().is_some_and(is_long))
@@ -96,15 +126,6 @@ fn shorten(finding: &mut Finding) {
             *value = excerpt(value, start);
         }
     }
-    for cell in finding
-        .key
-        .values_mut()
-        .flatten()
-        .filter(|cell| is_long(cell))
-    {
-        *cell = excerpt(cell, 0);
-    }
-    finding.add_detail("shortened here, and whole in --findings");
 }
 
 fn excerpt(value: &str, start: usize) -> String {
@@ -120,7 +141,7 @@ fn excerpt(value: &str, start: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compare::result::FindingKind;
+    use crate::compare::finding::FindingKind;
 
     fn differing_at_the_end(length: usize) -> Finding {
         let common = "é".repeat(length);

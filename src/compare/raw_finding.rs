@@ -2,11 +2,12 @@
 
 use indexmap::IndexMap;
 
-use super::result::{Finding, FindingKind};
-use crate::base::{REDACTED, Sides, count};
+use super::finding::{Finding, FindingKind};
+use crate::base::{REDACTED, Side, Sides, count};
+use crate::kinds::Neighbour;
 use crate::plan::{ColumnPlan, TablePlan};
 use crate::rows::RowNumber;
-use crate::value::{Kind, Value};
+use crate::value::{Kind, Value, json, number};
 
 /// A finding, with its cells as they are stored.
 #[derive(Clone, Debug)]
@@ -24,6 +25,33 @@ pub struct RawFinding {
     pub repeats: Sides<u64>,
     /// How many differing rows it adds. Only a row's first finding adds any.
     pub weight: u64,
+    /// What was compared in place of `cells`. This and the rest are known only for a finding that was
+    /// read in full.
+    pub compared: Sides<Compared>,
+    /// For a finding on a whole row: its other compared cells on [`RawFinding::side`], each with its
+    /// column.
+    pub others: Vec<(usize, Value)>,
+    /// The cells of the source that were asked for along with it.
+    pub neighbours: Vec<(Neighbour, Value)>,
+}
+
+/// What the comparison took a cell for.
+#[derive(Clone, Debug, Default)]
+pub enum Compared {
+    #[default]
+    AsStored,
+    /// What a `convert`, a transform or a lookup made of it.
+    Made(Value),
+    /// The lookup found no row, or the SQL had no result.
+    Nothing,
+}
+
+/// The findings that may share a cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Group {
+    Rows(FindingKind),
+    /// The value findings of the plan's column at this position.
+    Column(usize),
 }
 
 impl ColumnPlan {
@@ -38,28 +66,42 @@ impl ColumnPlan {
 }
 
 impl RawFinding {
+    pub fn group(&self) -> Group {
+        self.column.map_or(Group::Rows(self.kind), Group::Column)
+    }
+
+    /// The side by whose row it is named: the source, if that has one.
+    pub fn side(&self) -> Side {
+        if self.rows.source.is_some() {
+            Side::Source
+        } else {
+            Side::Target
+        }
+    }
+
     /// `key_columns` are those of [`RawFinding::key`].
     pub fn finding(&self, plan: &TablePlan, key_columns: &[usize]) -> Finding {
-        let key_cells = self.key.source.as_ref().or(self.key.target.as_ref());
-        let mut key = IndexMap::new();
-        for (&index, cell) in key_columns.iter().zip(key_cells.into_iter().flatten()) {
-            key.insert(
+        let show = |index: usize, cell: &Value| {
+            (
                 plan.columns[index].name.clone(),
                 plan.columns[index].shown(cell),
-            );
-        }
+            )
+        };
+        let key_cells = self.key[self.side()].iter().flatten();
+        let key: IndexMap<_, _> = key_columns
+            .iter()
+            .zip(key_cells)
+            .map(|(&index, cell)| show(index, cell))
+            .collect();
         let column = self.column.map(|index| &plan.columns[index]);
         let mut finding = Finding::new(self.kind, key, column.map(|column| column.name.clone()));
+        finding.cells = self
+            .others
+            .iter()
+            .map(|(index, cell)| show(*index, cell))
+            .collect();
         if let (Some(column), Some(cells)) = (column, &self.cells) {
-            finding.source = column.shown(&cells.source);
-            finding.target = column.shown(&cells.target);
-            let look_alike = !column.redact && finding.source == finding.target;
-            if column.has_lookup() {
-                finding.detail = Some("as stored, before the lookup".to_owned());
-            } else if look_alike && cells.source.kind() != cells.target.kind() {
-                let Sides { source, target } = cells.each_ref().map(family);
-                finding.detail = Some(format!("{source} in the source, {target} in the target"));
-            }
+            self.show_cells(column, cells, &mut finding);
         } else if self.kind == FindingKind::Duplicate {
             let in_source = count(self.repeats.source, "row");
             finding.detail = Some(format!(
@@ -68,6 +110,67 @@ impl RawFinding {
             ));
         }
         finding
+    }
+
+    fn show_cells(&self, column: &ColumnPlan, cells: &Sides<Value>, finding: &mut Finding) {
+        finding.source = column.shown(&cells.source);
+        finding.target = column.shown(&cells.target);
+        if column.has_lookup() {
+            finding.detail = Some("as stored, before the lookup".to_owned());
+        } else if let (Some(_), Compared::Made(expected)) =
+            (column.convert(), &self.compared.source)
+        {
+            // The engine's decimals have many more places than the data.
+            finding.expected = Some(match expected {
+                Value::Number(exact) => column.shown(&Value::Number(number::minimal(exact))),
+                other => column.shown(other),
+            });
+        } else if !column.redact
+            && finding.source == finding.target
+            && cells.source.kind() != cells.target.kind()
+        {
+            let Sides { source, target } = cells.each_ref().map(family);
+            finding.detail = Some(format!("{source} in the source, {target} in the target"));
+        } else if !column.redact {
+            // The names of members may be data too, so a redacted column shows no path.
+            show_path(column, cells, finding);
+        }
+    }
+}
+
+/// Adds the first place inside two nested values at which they differ.
+fn show_path(column: &ColumnPlan, cells: &Sides<Value>, finding: &mut Finding) {
+    let is_nested =
+        |value: &Value| matches!(value.without_json(), Value::Array(_) | Value::Object(_));
+    let Some(fields) = column.fields.each_ref().map(Option::as_ref).both() else {
+        return;
+    };
+    let may_be_nested = |side: Side| {
+        is_nested(&cells[side])
+            || matches!(&cells[side], Value::Text(text) if text.starts_with(['{', '[']))
+    };
+    if !Side::BOTH.into_iter().all(may_be_nested) {
+        return;
+    }
+    let values =
+        Sides::new(
+            |side| match fields[side].layout.interpret(&cells[side]).into_owned() {
+                Value::Text(text) => Value::json_cell(&text),
+                value => value,
+            },
+        );
+    let differences = column.rule.differences(values.each_ref(), 2);
+    let Some(first) = differences.first() else {
+        return;
+    };
+    finding.path = Some(first.path.clone());
+    finding.at_path = Some(
+        first
+            .values
+            .map(|value| (*value != Value::Absent).then(|| json::spell(value))),
+    );
+    if differences.len() > 1 {
+        finding.add_detail("it differs in other places too");
     }
 }
 

@@ -6,13 +6,19 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::mode::{Mode, Purpose, identifying, is_compared};
+use super::sampling::lot_of;
 use super::spark::staging::stage_in_cluster;
 use crate::base::{Error, Limits, Result, Side, Sides, count, parallel, verbose};
 use crate::connect::Input;
 use crate::engine::{Engine, Staged};
-use crate::pair::{self, ColumnUse, FirstFailure, Kept, PairingRules, Replay, Scan, Scanned};
+use crate::pair::{
+    self, ColumnUse, FirstFailure, Kept, MAX_SAMPLED_ROWS, PairingRules, Replay, Scan, Scanned,
+    WholeRows,
+};
 use crate::plan::{ColumnPlan, Field, TablePlan};
-use crate::rows::{RowNumber, Totals};
+use crate::rows::{Encoder, LOTS, Row, RowNumber, Totals, cutoff_for, lot};
+use crate::sql::Expr;
+use crate::stage::names::ROW_NO;
 use crate::stage::{ColumnSpec, Presence};
 use crate::value::Value;
 
@@ -27,6 +33,8 @@ pub struct SideRows {
     pub(super) has_distinct_keys: bool,
     is_paired: bool,
     replay: Option<Arc<Replay>>,
+    /// What pairing kept of the source's rows.
+    whole: Option<Arc<WholeRows>>,
 }
 
 impl SideRows {
@@ -46,6 +54,7 @@ impl SideRows {
             has_distinct_keys: false,
             is_paired: false,
             replay: None,
+            whole: None,
         }
     }
 
@@ -85,6 +94,7 @@ impl SideRows {
             has_distinct_keys: false,
             is_paired: true,
             replay: scanned.replay.map(Into::into),
+            whole: None,
         }
     }
 
@@ -104,6 +114,14 @@ impl SideRows {
         if !self.is_paired {
             return Ok(self.judged.clone());
         }
+        let replay = self.replay()?;
+        Staged::write(engine, &self.specs_of(columns), |out| {
+            replay.for_each(|number, row| out.row(number, row))
+        })
+    }
+
+    /// The specs by which only `columns` are staged.
+    fn specs_of(&self, columns: &[usize]) -> Vec<ColumnSpec> {
         let omitted = |layout| ColumnSpec {
             layout,
             presence: Presence::Omitted,
@@ -112,10 +130,60 @@ impl SideRows {
         for &index in columns {
             specs[index].presence = Presence::Staged;
         }
-        let replay = self.replay()?;
-        Staged::write(engine, &specs, |out| {
-            replay.for_each(|number, row| out.row(number, row))
+        specs
+    }
+
+    /// For the source: at least the rows that were judged, with the true cells of `columns`.
+    pub(super) fn whole_rows_with(&self, engine: &Engine, columns: &[usize]) -> Result<Staged> {
+        let Some(whole) = &self.whole else {
+            return Ok(self.judged.clone());
+        };
+        Staged::write(engine, &self.specs_of(columns), |out| {
+            whole.for_each(|number, row| out.row(number, row))
         })
+    }
+
+    /// For the source: visits the whole rows of a sample, and gives the cutoff of its lots. It also
+    /// visits those of `numbers` that are at hand, as any row with a value finding is.
+    pub fn sample_with(
+        &self,
+        engine: &Engine,
+        numbers: &BTreeSet<RowNumber>,
+        mut visit: impl FnMut(RowNumber, Row),
+    ) -> Result<u64> {
+        const MAX_SAMPLED_CELLS: usize = 400_000;
+        if let Some(whole) = &self.whole {
+            let wanted: foldhash::HashSet<RowNumber> = numbers.iter().copied().collect();
+            whole.for_each(|number, row| {
+                if lot(number) < whole.cutoff() || wanted.contains(&number) {
+                    visit(number, row);
+                }
+                Ok(())
+            })?;
+            return Ok(whole.cutoff());
+        }
+        let columns: Vec<usize> = (0..self.judged.columns.len()).collect();
+        let size = MAX_SAMPLED_ROWS.min(MAX_SAMPLED_CELLS / columns.len().max(1));
+        let cutoff = cutoff_for(size as u64, self.totals.rows);
+        let mut is_wanted = lot_of(ROW_NO.expr()).compare("<", Expr::integer(cutoff));
+        if cutoff < LOTS && !numbers.is_empty() {
+            is_wanted = is_wanted.or(engine
+                .dialect()
+                .is_among(ROW_NO.expr(), numbers.iter().copied()));
+        }
+        let mut encoder = Encoder::default();
+        self.judged.for_each(
+            engine,
+            self.judged.table.select().filter(is_wanted),
+            &columns,
+            |number, cells| {
+                encoder.clear();
+                cells.iter().for_each(|cell| encoder.value(cell));
+                visit(number, encoder.row());
+                Ok(ControlFlow::Continue(()))
+            },
+        )?;
+        Ok(cutoff)
     }
 
     /// Gives `visit` each stored cell of `columns`, with its column's place among them. Once it
@@ -218,7 +286,7 @@ impl<'a> Request<'a> {
             presence: if is_inline {
                 Presence::Staged
             } else {
-                Presence::StagedButLargeCells
+                Presence::StagedUpTo(engine.max_cell_bytes())
             },
         }
     }
@@ -268,6 +336,7 @@ impl<'a> Request<'a> {
             has_distinct_keys: false,
             is_paired: false,
             replay: scanned.replay.map(Into::into),
+            whole: None,
         })
     }
 }
@@ -359,13 +428,15 @@ pub fn stage_unpaired(
         )
     };
     let judged = Sides::concurrently(stage).transpose()?;
-    let rows = |scanned, judged| SideRows {
-        has_distinct_keys: kept.has_only_single_pairs(),
+    let has_distinct_keys = kept.has_only_single_pairs();
+    let rows = |scanned, judged, whole| SideRows {
+        has_distinct_keys,
+        whole,
         ..SideRows::of_scanned(scanned, judged)
     };
     Ok(Sides {
-        source: rows(scanned.source, judged.source),
-        target: rows(scanned.target, judged.target),
+        source: rows(scanned.source, judged.source, Some(Arc::new(kept.whole))),
+        target: rows(scanned.target, judged.target, None),
     })
 }
 

@@ -1,11 +1,11 @@
 //! What a comparison reports. Every format is rendered from these.
 
-use std::ops::{Index, IndexMut};
-
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::base::{Error, RedactableText, Result, Side, Sides, count};
+use super::cause::Cause;
+use super::finding::{Counts, Finding};
+use crate::base::{Error, RedactableText, Result, Sides, count};
 use crate::plan::Term;
 
 /// How many of a table's findings a report lists.
@@ -36,123 +36,6 @@ impl Verdict {
 
     pub fn exit_code(self) -> u8 {
         self as u8
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum FindingKind {
-    Value,
-    Missing,
-    Extra,
-    Duplicate,
-    Schema,
-}
-
-impl FindingKind {
-    pub const ALL: [FindingKind; 5] = [
-        Self::Value,
-        Self::Missing,
-        Self::Extra,
-        Self::Duplicate,
-        Self::Schema,
-    ];
-
-    pub fn name(self) -> &'static str {
-        ["value", "missing", "extra", "duplicate", "schema"][self as usize]
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct Counts {
-    pub value: u64,
-    pub missing: u64,
-    pub extra: u64,
-    pub duplicate: u64,
-    pub schema: u64,
-}
-
-impl Counts {
-    pub fn total(&self) -> u64 {
-        FindingKind::ALL.into_iter().map(|kind| self[kind]).sum()
-    }
-}
-
-impl Index<FindingKind> for Counts {
-    type Output = u64;
-
-    fn index(&self, kind: FindingKind) -> &u64 {
-        [
-            &self.value,
-            &self.missing,
-            &self.extra,
-            &self.duplicate,
-            &self.schema,
-        ][kind as usize]
-    }
-}
-
-impl IndexMut<FindingKind> for Counts {
-    fn index_mut(&mut self, kind: FindingKind) -> &mut u64 {
-        match kind {
-            FindingKind::Value => &mut self.value,
-            FindingKind::Missing => &mut self.missing,
-            FindingKind::Extra => &mut self.extra,
-            FindingKind::Duplicate => &mut self.duplicate,
-            FindingKind::Schema => &mut self.schema,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Finding {
-    /// Only in a case, for a finding in another table than the case's own.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub table: Option<String>,
-    pub kind: FindingKind,
-    pub key: IndexMap<String, Option<String>>,
-    pub column: Option<String>,
-    pub source: Option<String>,
-    pub target: Option<String>,
-    /// What the other fields leave unsaid, such as the types of two values that are spelled alike.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub detail: Option<String>,
-}
-
-impl Finding {
-    pub fn new(
-        kind: FindingKind,
-        key: IndexMap<String, Option<String>>,
-        column: Option<String>,
-    ) -> Finding {
-        Finding {
-            table: None,
-            kind,
-            key,
-            column,
-            source: None,
-            target: None,
-            detail: None,
-        }
-    }
-
-    pub fn add_detail(&mut self, more: &str) {
-        self.detail = Some(match self.detail.take() {
-            Some(detail) => format!("{detail}, {more}"),
-            None => more.to_owned(),
-        });
-    }
-
-    /// The table, or its `column`, is only in `side`.
-    pub fn schema(column: Option<&str>, side: Side) -> Finding {
-        Finding {
-            detail: Some(format!("only in the {side}")),
-            ..Finding::new(
-                FindingKind::Schema,
-                IndexMap::new(),
-                column.map(str::to_owned),
-            )
-        }
     }
 }
 
@@ -208,6 +91,8 @@ pub struct TableResult {
     pub unpromised_rows: Sides<u64>,
     pub counts: Counts,
     pub hidden: u64,
+    /// The largest come first, and their counts add up to the findings.
+    pub causes: Vec<Cause>,
     pub notes: Vec<RedactableText>,
     pub findings: Vec<Finding>,
     /// The columns that have findings or hidden cells.
@@ -262,6 +147,7 @@ impl TableResult {
             unpromised_rows: Sides::default(),
             counts: Counts::default(),
             hidden: 0,
+            causes: Vec::new(),
             notes: Vec::new(),
             findings: Vec::new(),
             columns: Vec::new(),
@@ -290,16 +176,29 @@ pub fn allowance_note(allowed: u64, differing_rows: u64) -> Option<RedactableTex
 pub trait Sink {
     fn finding(&mut self, table: &str, finding: &Finding) -> Result<()>;
 
-    /// Takes the findings among remote rows as a query for them. If it gives false, it gets only
-    /// those that are listed.
-    fn query(&mut self, _query: &str) -> Result<bool> {
-        Ok(false)
+    /// Takes all the findings among a table's remote rows, as a query for them. Those may be too
+    /// many to come here, so [`Sink::finding`] is then given only some.
+    fn query(&mut self, _table: &str, _query: &str) -> Result<()> {
+        Ok(())
     }
 }
 
 impl<F: FnMut(&str, &Finding) -> Result<()>> Sink for F {
     fn finding(&mut self, table: &str, finding: &Finding) -> Result<()> {
         self(table, finding)
+    }
+}
+
+/// Gives every finding to each of several sinks.
+impl Sink for Vec<&mut FindingSink<'_>> {
+    fn finding(&mut self, table: &str, finding: &Finding) -> Result<()> {
+        self.iter_mut()
+            .try_for_each(|sink| sink.finding(table, finding))
+    }
+
+    fn query(&mut self, table: &str, query: &str) -> Result<()> {
+        self.iter_mut()
+            .try_for_each(|sink| sink.query(table, query))
     }
 }
 

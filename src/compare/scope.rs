@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::finding::FindingKind;
 use super::join::{FindingColumns, by_identity, has_finding, is_kind, kind_number, row_of};
-use super::result::FindingKind;
 use super::selection::{Filter, Selection};
 use crate::base::{Result, Side, Sides};
 use crate::engine::{Engine, Relation};

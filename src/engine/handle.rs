@@ -33,6 +33,7 @@ pub struct Options {
 pub struct Engine {
     pub(super) backend: Backend,
     pairing_memory: usize,
+    memory_limit: Option<u64>,
     progress: Progress,
 }
 
@@ -92,6 +93,7 @@ impl Engine {
         Ok(Engine {
             backend,
             pairing_memory,
+            memory_limit: options.memory_limit,
             progress: options.progress,
         })
     }
@@ -103,6 +105,17 @@ impl Engine {
     /// As [`Options::pairing_memory`].
     pub fn pairing_memory(&self) -> usize {
         self.pairing_memory
+    }
+
+    /// The largest cell that is given to DuckDB, unless some SQL has to see it.
+    ///
+    /// DuckDB works on 2,048 cells of a column at a time, cannot spill those, and holds a hundred or so
+    /// such runs while it joins and sorts.
+    pub fn max_cell_bytes(&self) -> usize {
+        let share = self
+            .memory_limit
+            .map_or(u64::MAX, |limit| limit / 2048 / 256);
+        share.clamp(256, 16 << 10) as usize
     }
 
     pub fn dialect(&self) -> Dialect {

@@ -10,7 +10,7 @@ use bigdecimal::ToPrimitive;
 
 use super::handle::{Engine, Relation};
 use super::spark;
-use crate::base::{Block, Error, Result};
+use crate::base::{Error, Result, Shelf};
 use crate::rows::{Encoder, RowNumber};
 use crate::sql::{Condition, Expr, Query, Select, Table};
 use crate::stage::names::{self, CASE_NO, ROW_NO};
@@ -39,7 +39,7 @@ pub struct Staged {
 /// What has to be kept for as long as some rows are used.
 struct Storage {
     _relation: Relation,
-    _large_cells: Vec<Block>,
+    _large_cells: Vec<Shelf>,
 }
 
 #[derive(Clone, Debug)]

@@ -10,7 +10,7 @@ use super::reread::{KeySearch, is_live, key_searches, reopened_plan};
 use super::suspect::{Rows, Suspect};
 use crate::base::{Result, Side, Sides, grouped};
 use crate::compare::{
-    CaseColumns, Diff, FindingSink, Mode, Pick, RawFinding, StagedTable, TableResult,
+    CaseColumns, Diff, FindingSink, Mode, Pick, RawFinding, StagedTable, TableResult, Which,
 };
 use crate::engine::Staged;
 use crate::plan::{Field, Locations};
@@ -50,7 +50,7 @@ pub fn why_not_recheckable(diff: &Diff) -> Option<String> {
 impl Rechecking {
     pub fn new(diff: &Diff) -> Result<Rechecking> {
         let mut by_rows: IndexMap<Sides<Option<RowNumber>>, Vec<RawFinding>> = IndexMap::new();
-        diff.for_each(None, |finding| {
+        diff.for_each_in_full(Which::All, &[], |finding| {
             by_rows.entry(finding.rows).or_default().push(finding);
             Ok(ControlFlow::Continue(()))
         })?;
@@ -127,7 +127,7 @@ impl Rechecking {
             return Err(error.clone());
         }
         let mut findings = vec![Vec::new(); self.open.len()];
-        diff.for_each(None, |finding| {
+        diff.for_each_in_full(Which::All, &[], |finding| {
             findings[finding.case].push(finding);
             Ok(ControlFlow::Continue(()))
         })?;
@@ -228,7 +228,7 @@ impl Rechecking {
         sink: Option<&mut FindingSink>,
     ) -> Result<TableResult> {
         let outcome = Outcome {
-            plan: &self.table.plan,
+            table: &self.table,
             open: &self.open,
             settled: &self.settled,
             rounds: self.rounds,

@@ -12,7 +12,7 @@ pub fn match_batches(batches: &Sides<Batch>, matcher: &mut Matcher) -> Result<bo
     let differences = batches.source.differences(&batches.target);
     let places: Vec<usize> = match &differences {
         Some(differs) => {
-            matcher.drop_identical(&batches.source, (!differs).set_indices())?;
+            matcher.drop_identical(&batches.source, &!differs)?;
             differs.set_indices().collect()
         }
         None => (0..row_count).collect(),

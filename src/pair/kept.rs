@@ -4,6 +4,7 @@ use super::numbered::NumberedRows;
 use super::repeats::Recall;
 use super::replay::Replay;
 use super::rules::PairingRules;
+use super::whole::WholeRows;
 use crate::base::{Error, Result, Side, Sides};
 use crate::rows::{Encoder, Row, RowNumber};
 
@@ -16,6 +17,7 @@ pub struct Kept<'a> {
     pub(super) recall: Recall,
     /// How many pairs were dropped, before any was recalled.
     pub dropped_pairs: u64,
+    pub whole: WholeRows,
 }
 
 impl Kept<'_> {

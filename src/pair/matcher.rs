@@ -7,6 +7,8 @@
 //! 3. When that memory is full, the waiting rows go to disk, in buckets by the hashes of their
 //!    keys. Partners share a bucket, so each bucket is matched by itself once all rows are read.
 
+use arrow::buffer::BooleanBuffer;
+
 use super::kept::Kept;
 use super::numbered::{NumberedRow, NumberedRows};
 use super::sorter::Sorter;
@@ -46,11 +48,7 @@ impl<'a, 'f> Matcher<'a, 'f> {
     }
 
     /// As [`Sorter::drop_identical`].
-    pub fn drop_identical(
-        &mut self,
-        source: &Batch,
-        places: impl Iterator<Item = usize>,
-    ) -> Result<()> {
+    pub fn drop_identical(&mut self, source: &Batch, places: &BooleanBuffer) -> Result<()> {
         self.sorter.drop_identical(source, places)
     }
 

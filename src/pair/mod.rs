@@ -27,9 +27,11 @@ mod scan;
 mod sorter;
 mod stream;
 mod waiting;
+mod whole;
 
 pub use kept::Kept;
 pub use replay::Replay;
 pub use rules::{ColumnUse, PairingRules};
 pub use scan::{FirstFailure, Scan, Scanned};
 pub use stream::pair;
+pub use whole::{MAX_SAMPLED_ROWS, WholeRows};

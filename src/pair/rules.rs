@@ -108,7 +108,7 @@ pub struct PairingRules {
     keys: Vec<KeyColumn>,
     /// Whether two rows with the same bytes are identical in every column.
     pub(super) bytes_decide: bool,
-    /// Whether every pair goes to the engine, for the sake of a watched column.
+    /// Whether every pair goes to the engine, for the sake of a `where` or a watched column.
     pub(super) keeps_every_pair: bool,
     keys_may_repeat: bool,
 }
@@ -125,7 +125,7 @@ impl PairingRules {
         for ((column, usage), is_key) in plan.columns.iter().zip(uses).zip(is_key) {
             let is_on = column.fields.each_ref().map(Option::is_some);
             if is_key {
-                if is_reshaped(column) {
+                if is_paired_by_result(column) {
                     return None;
                 }
                 let gaps = std::mem::take(&mut gaps);
@@ -148,7 +148,10 @@ impl PairingRules {
                 },
             });
         }
-        let keeps_every_pair = uses.contains(&ColumnUse::Watched);
+        // A `where` may set any pair aside or make it extra, even if it names no column.
+        let has_filter =
+            plan.promised_rows().is_some() || plan.settings.filters.iter().any(Option::is_some);
+        let keeps_every_pair = has_filter || uses.contains(&ColumnUse::Watched);
         let drops_nothing = keeps_every_pair && columns.iter().all(|column| column.is_always_kept);
         // With no column that tells keys apart, one differing row would bring all others back.
         if drops_nothing || !keys.iter().any(|key| key.tells_apart) {
@@ -301,7 +304,7 @@ fn both_fields(column: &ColumnPlan) -> Option<Sides<&Field>> {
 }
 
 /// Whether the engine pairs rows by something that it makes of this key column's cells.
-fn is_reshaped(column: &ColumnPlan) -> bool {
+fn is_paired_by_result(column: &ColumnPlan) -> bool {
     let leeway = &column.rule.leeway;
     column.settings.any()
         || column.convert().is_some()

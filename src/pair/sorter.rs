@@ -1,9 +1,12 @@
 //! Sorting matched rows into those that are dropped and those that the engine has to judge.
 
+use arrow::buffer::BooleanBuffer;
+
 use super::kept::Kept;
 use super::numbered::{NumberedRow, NumberedRows};
 use super::repeats::{Fate, KeyLog, Recall};
 use super::rules::{KeyFamilies, KeyHashes, PairingRules};
+use super::whole::WholeRows;
 use crate::base::{Result, Side, Sides};
 use crate::rows::{Batch, Encoder, Row};
 
@@ -12,6 +15,7 @@ pub struct Sorter<'a, 'f> {
     /// Called once, when it becomes certain that the engine is needed.
     on_first_kept: Option<Box<dyn FnOnce() + 'f>>,
     kept: Sides<NumberedRows>,
+    whole: WholeRows,
     kept_columns: Vec<bool>,
     has_unpaired: bool,
     dropped_pairs: u64,
@@ -35,6 +39,7 @@ impl<'a, 'f> Sorter<'a, 'f> {
             rules,
             on_first_kept: Some(Box::new(on_first_kept)),
             kept: Sides::default(),
+            whole: WholeRows::default(),
             kept_columns: always_kept.clone(),
             has_unpaired: false,
             dropped_pairs: 0,
@@ -60,19 +65,17 @@ impl<'a, 'f> Sorter<'a, 'f> {
         if !have_same_bytes && !self.rules.have_same_key(rows, &mut self.scratch) {
             return Ok(false);
         }
-        let differs = !have_same_bytes
+        // A pair that is kept needs to know its differing cells, even if it has none.
+        let needs_look = !have_same_bytes || self.rules.keeps_every_pair;
+        let differs = needs_look
             && self
                 .rules
                 .find_differences(rows, &mut self.keeps, &mut self.scratch);
-        if have_same_bytes && self.rules.keeps_every_pair {
-            // This clears what the last differing pair left in `keeps`.
-            self.rules
-                .find_differences(rows, &mut self.keeps, &mut self.scratch);
-        }
         if differs || self.rules.keeps_every_pair {
             self.keep_trimmed(pair)?;
         } else {
             self.dropped_pairs += 1;
+            self.whole.dropped(pair.source);
             self.log(Side::Source, rows.source, Fate::Dropped)?;
         }
         Ok(true)
@@ -80,13 +83,23 @@ impl<'a, 'f> Sorter<'a, 'f> {
 
     /// Drops the rows at `places` of a batch of the source, each with a row of the target that is
     /// stored just like it. The rules have to be such that [`PairingRules::drops_same_bytes`].
-    pub fn drop_identical(
-        &mut self,
-        source: &Batch,
-        places: impl Iterator<Item = usize>,
-    ) -> Result<()> {
+    pub fn drop_identical(&mut self, source: &Batch, places: &BooleanBuffer) -> Result<()> {
+        let number_at = |place: usize| source.first_row + place as u64;
+        let sampled: Vec<usize> = places
+            .set_indices()
+            .filter(|place| self.whole.samples(number_at(*place)))
+            .collect();
+        for (&place, (_, row)) in sampled
+            .iter()
+            .zip(source.encode_rows(sampled.iter().copied())?.rows())
+        {
+            self.whole.dropped(NumberedRow {
+                number: number_at(place),
+                row,
+            });
+        }
         let Some(log) = &mut self.log else {
-            self.dropped_pairs += places.count() as u64;
+            self.dropped_pairs += places.count_set_bits() as u64;
             return Ok(());
         };
         let columns = self
@@ -97,7 +110,7 @@ impl<'a, 'f> Sorter<'a, 'f> {
             columns: columns.collect(),
             ..*source
         }
-        .encode_rows(places)?;
+        .encode_rows(places.set_indices())?;
         self.dropped_pairs += keys.row_count;
         for (_, key) in keys.rows() {
             let hashes = self.rules.hash_key_cells(
@@ -114,6 +127,9 @@ impl<'a, 'f> Sorter<'a, 'f> {
     /// Takes a row for which no partner was found.
     pub fn keep_unpaired(&mut self, side: Side, unpaired: NumberedRow) -> Result<()> {
         self.has_unpaired = true;
+        if side == Side::Source {
+            self.whole.judged(unpaired)?;
+        }
         self.note_kept();
         let hash = self.log(side, unpaired.row, Fate::Unpaired)?;
         self.kept[side].push(hash, unpaired)
@@ -122,6 +138,7 @@ impl<'a, 'f> Sorter<'a, 'f> {
     /// Keeps both rows, with NULL for each cell that `keeps` does not ask for.
     fn keep_trimmed(&mut self, pair: Sides<NumberedRow>) -> Result<()> {
         self.trimmed_pairs += 1;
+        self.whole.judged(pair.source)?;
         self.note_kept();
         let hash = self.log(Side::Source, pair.source.row, Fate::Trimmed)?;
         for side in Side::BOTH {
@@ -187,6 +204,7 @@ impl<'a, 'f> Sorter<'a, 'f> {
             has_unpaired: self.has_unpaired,
             recall,
             dropped_pairs: self.dropped_pairs,
+            whole: self.whole,
         })
     }
 }

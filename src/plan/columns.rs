@@ -13,7 +13,7 @@ use crate::base::{Error, Located, RedactableText, Result, Side, Sides, names};
 use crate::config::{ColumnConfig, Config, TableConfig};
 use crate::connect::Origin;
 use crate::connect::documents::Path;
-use crate::value::Type;
+use crate::value::{Kind, Precision, Type};
 
 /// Plans one table. What depends on the other tables, such as its uncompared paths, is added later.
 pub(super) fn bind(
@@ -48,6 +48,7 @@ pub(super) fn bind(
         first_rows::check_titles(schemas)?;
     }
     leeway::check_distances(&mut columns, &key, section)?;
+    notes.extend(idle_zone_notes(section, &columns));
     if let Some(note) = server_text_note(&columns) {
         notes.push(note.into());
     }
@@ -62,9 +63,48 @@ pub(super) fn bind(
         uncompared_paths: Vec::new(),
         covered: Sides::default(),
         notes,
+        has_section: section.name.place.is_some(),
         readings: section.layout_written(),
         has_known_header: names_a_column && !schemas.iter().any(first_rows::header_may_be_data),
     })
+}
+
+/// Names each zone that a column's own section sets for a side whose timestamps have theirs already.
+fn idle_zone_notes(section: &TableConfig, columns: &[ColumnPlan]) -> Vec<RedactableText> {
+    let mut notes = Vec::new();
+    for written in section
+        .columns
+        .iter()
+        .filter(|written| written.zones.iter().any(Option::is_some))
+    {
+        let Some(column) = columns
+            .iter()
+            .find(|column| column.name == written.name.value)
+        else {
+            continue;
+        };
+        let counts_days = column.rule.leeway.precision == Some(Precision::Day);
+        let has_own_zone = |side: &Side| {
+            let field = column.fields[*side].as_ref();
+            field.is_some_and(|field| field.column.value_type.kind() == Kind::Instant)
+        };
+        let mut sides = Side::BOTH
+            .into_iter()
+            .filter(|side| written.zones[*side].is_some())
+            .peekable();
+        if !counts_days
+            && !column.has_lookup()
+            && sides.peek().is_some()
+            && sides.all(|side| has_own_zone(&side))
+        {
+            let note = format!(
+                "The zone that is set for {} changes nothing, since those timestamps have a zone of their own.",
+                column.name
+            );
+            notes.push(note.into());
+        }
+    }
+    notes
 }
 
 /// Pairs the columns that have a section, then the others by name, and marks those to ignore.
@@ -81,7 +121,11 @@ fn pair_columns(
     let key_names = section.key.as_deref().unwrap_or(&[]);
     by_name::add_pairs(&mut pairs, schemas, claims, key_names);
     let mut paired_by_name = pairs.split_off(section.columns.len());
-    maps::collapse(&mut paired_by_name, MAX_COLUMNS.saturating_sub(pairs.len()));
+    maps::collapse(
+        &mut paired_by_name,
+        MAX_COLUMNS.saturating_sub(pairs.len()),
+        key_names,
+    );
     pairs.append(&mut paired_by_name);
     first_rows::check_names(schemas, &pairs[section.columns.len()..])?;
     for name in &section.settings.ignore {
@@ -89,6 +133,12 @@ fn pair_columns(
     }
     ignore::extend_to_containers(&mut pairs);
     check_column_limit(&pairs, schemas)?;
+    if schemas.iter().any(|schema| {
+        schema.candidates.len() >= MAX_COLUMNS
+            || schema.candidates.iter().any(|candidate| candidate.is_map)
+    }) {
+        notes.extend(maps::notes(&pairs));
+    }
     sort_in_stored_order(&mut pairs, schemas);
     Ok(pairs)
 }

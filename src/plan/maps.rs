@@ -6,10 +6,44 @@
 use std::collections::HashMap;
 
 use super::pair::ColumnPair;
+use super::schema::Candidate;
+use crate::base::{Located, RedactableText, Side};
 use crate::connect::Origin;
 
-/// Makes whole objects of containers, until `pairs` are no more than `limit` or none is left.
-pub(super) fn collapse(pairs: &mut Vec<ColumnPair>, limit: usize) {
+/// A note for each object that is compared whole, although the config names a path inside it.
+pub(super) fn notes(pairs: &[ColumnPair]) -> Vec<RedactableText> {
+    let mut notes = Vec::new();
+    for pair in pairs
+        .iter()
+        .filter(|pair| pair.config.name.place.is_none() && pair.ignored.is_none())
+    {
+        let is_inside = |named: &&ColumnPair| {
+            Side::BOTH.into_iter().any(|side| {
+                match (&pair.candidates[side], &named.candidates[side]) {
+                    (Some(outer), Some(inner)) => outer.holds_members() && outer.encloses(inner),
+                    _ => false,
+                }
+            })
+        };
+        let is_named =
+            |other: &&ColumnPair| other.ignored.is_some() || other.config.name.place.is_some();
+        if pair
+            .candidates
+            .iter()
+            .flatten()
+            .any(Candidate::holds_members)
+            && let Some(named) = pairs.iter().filter(is_named).find(is_inside)
+        {
+            let (object, member) = (&pair.config.name.value, &named.config.name.value);
+            notes.push(RedactableText::default().any_data(object).words(format!(" has too many member names for a column each, so it is compared whole. What the config says of {member} does not apply inside it.")));
+        }
+    }
+    notes
+}
+
+/// Makes whole objects of containers, until `pairs` are no more than `limit` or none is left. A
+/// column of the `key` stays, beside the object that it is in.
+pub(super) fn collapse(pairs: &mut Vec<ColumnPair>, limit: usize, key: &[Located<String>]) {
     while pairs.len() > limit {
         let paths: Vec<&[String]> = pairs.iter().filter_map(members_of).collect();
         let containers: Vec<&[String]> = pairs
@@ -21,7 +55,9 @@ pub(super) fn collapse(pairs: &mut Vec<ColumnPair>, limit: usize) {
             return;
         };
         pairs.retain(|pair| {
-            !members_of(pair).is_some_and(|path| path.len() > map.len() && path.starts_with(&map))
+            let is_member = members_of(pair)
+                .is_some_and(|path| path.len() > map.len() && path.starts_with(&map));
+            !is_member || key.iter().any(|name| name.value == pair.config.name.value)
         });
         for pair in pairs
             .iter_mut()

@@ -126,6 +126,8 @@ pub struct TablePlan {
     /// Populated paths of documents that no table compares.
     pub uncompared_paths: Vec<UncomparedPath>,
     pub notes: Vec<RedactableText>,
+    /// Whether the config has a section for it. If not, it was paired by its name.
+    pub has_section: bool,
     /// The keys that make rows of documents, such as `source_each`, as `key = value`.
     readings: Vec<String>,
     /// Whether a file's first row is known to be a header: the user referred to some column by

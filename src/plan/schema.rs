@@ -79,6 +79,11 @@ impl Candidate {
         self.lists_members && !matches!(self.origin, Origin::Container(_))
     }
 
+    /// Whether its cells hold whole objects, be their members listed or not.
+    pub fn holds_members(&self) -> bool {
+        self.is_map || self.is_whole_object()
+    }
+
     /// The same candidate, but compared without its members, which are columns of their own.
     pub fn to_container(&self) -> Candidate {
         let mut container = self.clone();

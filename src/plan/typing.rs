@@ -24,6 +24,13 @@ pub(super) fn settle(
     next_indexes: &mut Sides<usize>,
 ) -> Result<ColumnPlan> {
     let fields = settle_fields(config, &mut pair, &mut lookups, next_indexes)?;
+    // An object that is compared whole may have members of any type that is redacted.
+    let holds_members = pair
+        .candidates
+        .iter()
+        .flatten()
+        .any(Candidate::holds_members);
+    pair.config.redact |= holds_members && config.types.iter().any(|(_, section)| section.redact);
     let column = pair.config;
 
     let compared = Sides::new(|side| lookups.taken_field(side).or(fields[side].as_ref()));

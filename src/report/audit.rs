@@ -3,24 +3,21 @@
 use super::check::score;
 use super::generated::spot_blocks;
 use super::page::fact;
-use super::table::table_blocks;
+use super::table::{MAX_IN_FULL, blocks_in_brief, table_blocks};
 use super::{Block, Page, Report, Test, coverage};
 use crate::audit::{AuditResult, Gate, GateName, Verification};
 use crate::base::count;
-use crate::compare::Verdict;
+use crate::compare::{TableResult, Verdict};
 use crate::testpack::Status;
 
-/// How many reasons, notes, differing tables or blind spots are shown. The evidence has the rest.
+/// How many reasons, notes, tables or blind spots are shown. The evidence has the rest.
 const MAX_LISTED: usize = 12;
-/// With more tables than this, the table of gates leaves out those that pass.
-const MAX_GATE_ROWS: usize = 2 * MAX_LISTED;
 
 impl Report for AuditResult {
     fn page(&self) -> Page {
-        let mut blocks = vec![
-            Block::Heading(self.verdict, headline(self)),
-            account_block(self),
-        ];
+        let tables = comparisons(self);
+        let mut blocks = vec![Block::Heading(self.verdict, headline(self))];
+        blocks.extend(coverage::opening_blocks(&self.account, &tables));
         if let Some(table) = gate_table(self) {
             blocks.push(table);
         }
@@ -32,12 +29,14 @@ impl Report for AuditResult {
             }
         }
 
-        let differing = self
-            .tables
-            .iter()
-            .filter(|table| table.comparison.counts.total() > 0);
-        for table in differing.take(MAX_LISTED) {
-            blocks.extend(table_blocks(&table.comparison));
+        let differing: Vec<&TableResult> = tables
+            .into_iter()
+            .filter(|table| table.counts.total() > 0)
+            .collect();
+        if differing.len() > MAX_IN_FULL {
+            blocks.extend(blocks_in_brief(&differing));
+        } else {
+            blocks.extend(differing.into_iter().flat_map(table_blocks));
         }
         let failed_cases: Vec<_> = self
             .cases
@@ -74,7 +73,10 @@ impl Report for AuditResult {
         }
         // The gates of the whole audit come first, in the order of `GateName`.
         let records = &mut tests[GateName::Records as usize];
-        records.detail.0.push(account_block(self));
+        records
+            .detail
+            .0
+            .extend(coverage::opening_blocks(&self.account, &comparisons(self)));
         tests
     }
 }
@@ -86,18 +88,10 @@ fn headline(audit: &AuditResult) -> String {
             count(audit.account.tables, "table"),
             count(audit.account.rows, "source row")
         ),
-        Verdict::Hold => {
-            let failing: Vec<&str> = audit
-                .gates
-                .iter()
-                .filter(|gate| gate.verdict != Verdict::Pass)
-                .map(|gate| gate.name.name())
-                .collect();
-            format!(
-                "Do not cut over yet. Gates that hold: {}.",
-                failing.join(", ")
-            )
-        }
+        Verdict::Hold => format!(
+            "Do not cut over yet. Blocked by: {}.",
+            blocking(&audit.gates)
+        ),
         Verdict::Undecided => {
             "Some data could not be read, so nothing is decided and no evidence was written."
                 .to_owned()
@@ -105,15 +99,23 @@ fn headline(audit: &AuditResult) -> String {
     }
 }
 
-/// Says what was compared, what was left out, and what the agreements excused.
-fn account_block(audit: &AuditResult) -> Block {
-    let tables: Vec<_> = audit.tables.iter().map(|table| &table.comparison).collect();
-    Block::Facts(coverage::facts(&audit.account, &tables))
+/// The names of the gates that do not pass, such as `records, types`.
+pub fn blocking(gates: &[Gate]) -> String {
+    let failing = gates.iter().filter(|gate| gate.verdict != Verdict::Pass);
+    failing
+        .map(|gate| gate.name.name())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
-/// A row for each table, with its verdict at each gate. Returns `None` if no table is listed.
+pub fn comparisons(audit: &AuditResult) -> Vec<&TableResult> {
+    audit.tables.iter().map(|table| &table.comparison).collect()
+}
+
+/// A row for each table, with its verdict at each gate. Of many tables, it has only the first
+/// that do not pass, and is `None` if all do.
 fn gate_table(audit: &AuditResult) -> Option<Block> {
-    let lists_all = audit.tables.len() <= MAX_GATE_ROWS;
+    let lists_all = audit.tables.len() <= MAX_LISTED;
     let mut rows = Vec::new();
     for table in &audit.tables {
         if lists_all || table.verdict != Verdict::Pass {
@@ -126,6 +128,16 @@ fn gate_table(audit: &AuditResult) -> Option<Block> {
     }
     if rows.is_empty() {
         return None;
+    }
+    if rows.len() > MAX_LISTED {
+        let more = rows.split_off(MAX_LISTED).len();
+        rows.push(
+            [
+                vec![format!("and {more} more")],
+                vec![String::new(); GateName::ALL.len()],
+            ]
+            .concat(),
+        );
     }
     let mut header = vec!["table".to_owned()];
     header.extend(GateName::ALL.map(|gate| gate.name().to_owned()));

@@ -1,13 +1,14 @@
 //! Writes `--findings` when the engine is a cluster. The output is then a folder of part files,
 //! which the cluster itself writes.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 
 use super::export::cells;
 use crate::base::{Error, Result};
-use crate::compare::{Finding, Sink};
+use crate::compare::{Finding, FindingKind, Sink};
 use crate::connect::FINDINGS_COLUMNS as COLUMNS;
 use crate::connect::spark::{Session, Source, fresh_name};
 
@@ -15,7 +16,7 @@ use crate::connect::spark::{Session, Source, fresh_name};
 const BATCH_BYTES: usize = 16 << 20;
 
 /// A finding's cells, in the order of [`COLUMNS`].
-type Row = [Option<String>; 7];
+type Row = [Option<String>; COLUMNS.len()];
 
 /// A folder of findings that a cluster is writing.
 pub struct ClusterFindings {
@@ -27,6 +28,8 @@ pub struct ClusterFindings {
     /// cluster does not have yet.
     pending: Vec<Row>,
     pending_bytes: usize,
+    /// The last table for which the cluster wrote the findings among its rows itself.
+    written_table: Option<String>,
 }
 
 impl ClusterFindings {
@@ -39,6 +42,7 @@ impl ClusterFindings {
             format,
             pending: Vec::new(),
             pending_bytes: 0,
+            written_table: None,
         };
         findings.flush(false)?;
         Ok(findings)
@@ -69,20 +73,22 @@ impl ClusterFindings {
 
 impl Sink for ClusterFindings {
     fn finding(&mut self, table: &str, finding: &Finding) -> Result<()> {
-        let key =
-            serde_json::to_string(&finding.key).map_err(|cause| Error::new(cause.to_string()))?;
-        let cells = cells(table, &key, finding);
+        if finding.kind != FindingKind::Schema && self.written_table.as_deref() == Some(table) {
+            return Ok(());
+        }
+        let cells = cells(table, finding);
         self.pending_bytes += cells.iter().flatten().map(|cell| cell.len()).sum::<usize>();
-        self.pending.push(cells.map(|cell| cell.map(str::to_owned)));
+        self.pending
+            .push(cells.map(|cell| cell.map(Cow::into_owned)));
         if self.pending_bytes > BATCH_BYTES {
             self.flush(true)?;
         }
         Ok(())
     }
 
-    fn query(&mut self, query: &str) -> Result<bool> {
-        self.session.write(query, self.format, &self.path, true)?;
-        Ok(true)
+    fn query(&mut self, table: &str, query: &str) -> Result<()> {
+        self.written_table = Some(table.to_owned());
+        self.session.write(query, self.format, &self.path, true)
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::page::{Fact, fact};
 use super::text::{subject, term_text};
+use super::{Block, causes};
 use crate::base::{count, grouped};
 use crate::compare::{Coverage, Excused, TableResult};
 use crate::plan::{State, Term};
@@ -113,16 +114,34 @@ pub fn object_facts(coverage: &Coverage, max_named: usize) -> Vec<Fact> {
     facts
 }
 
-/// The lines that open a report on the terminal. They leave out exempt objects, which hold no data
-/// to migrate.
-pub fn facts(coverage: &Coverage, tables: &[&TableResult]) -> Vec<Fact> {
-    let mut facts = vec![fact("compared", compared(coverage))];
-    for (label, text) in object_facts(coverage, MAX_ON_A_TERMINAL) {
-        if label != "exempt" {
-            facts.push((label, text));
-        }
+/// What follows a report's heading on the terminal: the account, and any causes. The agreements and
+/// readings may be many, so they give way to the causes.
+///
+/// Exempt objects are left out, since they hold no data to migrate.
+pub fn opening_blocks(coverage: &Coverage, tables: &[&TableResult]) -> Vec<Block> {
+    let (causes, terms) = (causes::blocks(tables), term_facts(tables));
+    if causes.is_empty() || terms.is_empty() {
+        return std::iter::once(Block::Facts([facts(coverage), terms].concat()))
+            .chain(causes)
+            .collect();
     }
-    facts.extend(term_facts(tables));
+    let mut blocks = vec![Block::Facts(facts(coverage))];
+    blocks.extend(causes);
+    blocks.extend([
+        Block::Title("Agreements and readings".to_owned()),
+        Block::Facts(terms),
+    ]);
+    blocks
+}
+
+/// What was compared, and what was not.
+pub fn facts(coverage: &Coverage) -> Vec<Fact> {
+    let mut facts = vec![fact("compared", compared(coverage))];
+    facts.extend(
+        object_facts(coverage, MAX_ON_A_TERMINAL)
+            .into_iter()
+            .filter(|(label, _)| label != "exempt"),
+    );
     facts
 }
 
@@ -139,7 +158,7 @@ pub fn term_facts(tables: &[&TableResult]) -> Vec<Fact> {
 }
 
 /// Keeps the first `max` items, and replaces the rest with one such as `and 3 more`.
-fn at_most(mut items: Vec<String>, max: usize) -> Vec<String> {
+pub fn at_most(mut items: Vec<String>, max: usize) -> Vec<String> {
     if items.len() > max {
         let more = items.len() - max;
         items.truncate(max);

@@ -1,5 +1,6 @@
 //! Writes every finding to the file that `--findings` names, as CSV, JSON Lines or Parquet.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -133,17 +134,21 @@ impl Writer {
     }
 
     fn write(&mut self, table: &str, finding: &Finding) -> Result<(), WriteError> {
-        let key = serde_json::to_string(&finding.key)?;
-        let cells = cells(table, &key, finding);
         match self {
             Writer::JsonLines(out) => {
-                let line = serde_json::to_string(&JsonLine { table, finding })?;
-                writeln!(out, "{line}")?;
+                serde_json::to_writer(&mut *out, &JsonLine { table, finding })?;
+                writeln!(out)?;
             }
-            Writer::Csv(out) => writeln!(out, "{}", cells.map(csv_cell).join(","))?,
+            Writer::Csv(out) => writeln!(
+                out,
+                "{}",
+                cells(table, finding)
+                    .map(|cell| csv_cell(cell.as_deref()))
+                    .join(",")
+            )?,
             Writer::Parquet(out, builders) => {
                 let mut buffered_bytes = 0;
-                for (builder, cell) in builders.iter_mut().zip(cells) {
+                for (builder, cell) in builders.iter_mut().zip(cells(table, finding)) {
                     builder.append_option(cell);
                     buffered_bytes += builder.values_slice().len();
                 }
@@ -205,16 +210,26 @@ fn needs_apostrophe(text: &str) -> bool {
     has_risky_start && !number::is_plain(text)
 }
 
-/// A finding's cells, in the order of [`COLUMNS`]. `key` is the finding's key as JSON.
-pub fn cells<'a>(table: &'a str, key: &'a str, finding: &'a Finding) -> [Option<&'a str>; 7] {
+/// A finding's cells, in the order of [`COLUMNS`]. Its key and its other cells are JSON.
+pub fn cells<'a>(table: &'a str, finding: &'a Finding) -> [Option<Cow<'a, str>>; COLUMNS.len()] {
+    let text = |text: &'a Option<String>| text.as_deref().map(Cow::Borrowed);
+    // A map of texts cannot fail to be written.
+    let json = |cells| serde_json::to_string(cells).ok().map(Cow::Owned);
     [
-        Some(table),
-        Some(finding.kind.name()),
-        Some(key),
-        finding.column.as_deref(),
-        finding.source.as_deref(),
-        finding.target.as_deref(),
-        finding.detail.as_deref(),
+        Some(table.into()),
+        Some(finding.kind.name().into()),
+        json(&finding.key),
+        text(&finding.column),
+        text(&finding.source),
+        text(&finding.target),
+        text(&finding.detail),
+        finding.cause.as_ref().map(|cause| cause.kind.into()),
+        text(&finding.path),
+        if finding.cells.is_empty() {
+            None
+        } else {
+            json(&finding.cells)
+        },
     ]
 }
 

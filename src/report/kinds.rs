@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Block, Page, Report, Test};
-use crate::testpack::kinds::catalogue;
+use crate::kinds::catalogue;
 
 /// A kind of case, as the report lists it.
 #[derive(Serialize)]

@@ -17,6 +17,7 @@ fn render_block(block: &Block, heading_marks: &str) -> String {
         Block::Heading(verdict, subject) => {
             format!("{heading_marks} {}: {}\n", verdict.name(), escape(subject))
         }
+        Block::Title(text) => format!("{heading_marks} {}\n", escape(text)),
         Block::Paragraph(text) => format!("{}\n", escape(text)),
         Block::Facts(facts) => {
             let mut out = String::new();

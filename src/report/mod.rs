@@ -4,6 +4,7 @@
 
 mod audit;
 mod by_table;
+mod causes;
 mod check;
 mod cluster_export;
 mod coverage;
@@ -26,7 +27,7 @@ use serde::Serialize;
 pub use cluster_export::ClusterFindings;
 pub use error::render_error;
 pub use export::FindingsFile;
-pub use html::Html;
+pub use html::{Html, PageFindings};
 pub use kinds::Catalogue;
 pub use page::{Block, Page, Test};
 pub use show::inert;

@@ -13,6 +13,8 @@ pub fn fact(label: &str, text: impl Into<String>) -> Fact {
 pub enum Block {
     /// A verdict, and what it is the verdict on.
     Heading(Verdict, String),
+    /// The heading of a part that has no verdict.
+    Title(String),
     Paragraph(String),
     /// Labelled lines.
     Facts(Vec<Fact>),

@@ -3,21 +3,20 @@
 use std::cmp::Reverse;
 
 use super::page::fact;
-use super::table::{summary, table_blocks};
-use super::{Block, Page, Report, Test, coverage};
+use super::table::{MAX_IN_FULL, blocks_in_brief, summary, table_blocks};
+use super::{Block, Page, Report, Test, causes, coverage};
 use crate::base::{Side, Sides, count, grouped};
 use crate::compare::{InputRead, RunResult, TableResult, Verdict};
-
-/// With more tables than this, those that pass with nothing to say take one line each.
-const MAX_IN_FULL: usize = 3;
 
 impl Report for RunResult {
     fn page(&self) -> Page {
         let tables: Vec<&TableResult> = self.tables.iter().collect();
-        let mut blocks = vec![
-            Block::Heading(self.verdict, headline(self)),
-            Block::Facts(coverage::facts(&self.account, &tables)),
-        ];
+        let mut blocks = vec![Block::Heading(self.verdict, headline(self))];
+        blocks.extend(coverage::opening_blocks(&self.account, &tables));
+        if tables.len() > MAX_IN_FULL && tables.iter().any(|table| !table.causes.is_empty()) {
+            blocks.extend(blocks_in_brief(&tables));
+            return Page(blocks);
+        }
         let mut in_full = Vec::new();
         let mut in_brief = Vec::new();
         for table in &self.tables {
@@ -60,7 +59,10 @@ fn headline(run: &RunResult) -> String {
     let mut headline = match run.verdict {
         Verdict::Pass if total == 0 => format!("No findings in {tables}, {rows}."),
         Verdict::Pass => format!("{findings} in {tables}, within allow_differences."),
-        Verdict::Hold => format!("{findings} in {with_run_verdict} of {tables}."),
+        Verdict::Hold => {
+            let causes = count(causes::join(&counted).len() as u64, "cause");
+            format!("{findings} in {with_run_verdict} of {tables}, from {causes}.")
+        }
         Verdict::Undecided => format!("{with_run_verdict} of {tables} could not be read."),
     };
 
@@ -140,6 +142,7 @@ fn without_location(label: &str, location: Option<&str>) -> String {
 
 fn table_test(table: &TableResult) -> Test {
     let mut blocks = table_blocks(table);
+    blocks.extend(causes::blocks(&[table]));
     blocks.push(Block::Facts(coverage::term_facts(&[table])));
     Test {
         suite: "reconcile".to_owned(),

@@ -2,8 +2,10 @@
 
 use indexmap::IndexMap;
 use unicode_general_category::{GeneralCategory as Category, get_general_category};
+use unicode_normalization::char::is_combining_mark;
+use unicode_security::confusable_detection::skeleton;
 
-use crate::base::{REDACTED, Sides};
+use crate::base::{REDACTED, Side, Sides};
 use crate::compare::Finding;
 
 /// How many characters of a value are shown. Longer values are shown around their first difference.
@@ -147,15 +149,132 @@ pub fn values_of(finding: &Finding) -> Sides<Option<&str>> {
     }
 }
 
+/// Shows what differs in a value finding: its two values, or their parts at its path.
+pub fn differing(finding: &Finding) -> Sides<String> {
+    let Some(parts) = &finding.at_path else {
+        return pair(values_of(finding));
+    };
+    let parts = parts
+        .each_ref()
+        .map(|json| json.as_deref().unwrap_or("nothing"));
+    let start = common_length(parts.source.chars(), parts.target.chars()).saturating_sub(CONTEXT);
+    // JSON has quotes of its own.
+    parts.map(|json| {
+        let start = if json.chars().nth(MAX_SHOWN).is_some() {
+            start
+        } else {
+            0
+        };
+        let part: String = json.chars().skip(start).take(MAX_SHOWN).collect();
+        format!(
+            "{}{}{}",
+            ellipsis(start > 0),
+            inert(&part),
+            ellipsis(json.chars().nth(start + MAX_SHOWN).is_some())
+        )
+    })
+}
+
+/// What there is to say of a finding beside its values. It may be empty.
+pub fn remarks(finding: &Finding) -> String {
+    let mut remarks = Vec::from_iter(finding.detail.clone());
+    if let Some(expected) = &finding.expected {
+        remarks.push(format!(
+            "the `convert` gives {}",
+            value(expected.as_deref())
+        ));
+    }
+    let compared = finding
+        .at_path
+        .as_ref()
+        .map_or(values_of(finding), |parts| {
+            parts.each_ref().map(Option::as_deref)
+        });
+    remarks.extend(compared.both().and_then(look_alikes));
+    remarks.join("; ")
+}
+
+/// If two texts differ and yet look the same, names the first characters in which they do.
+fn look_alikes(texts: Sides<&str>) -> Option<String> {
+    const MAX_BYTES: usize = 10_000;
+    let start = common_length(texts.source.chars(), texts.target.chars());
+    let mut first = texts.map(|text| text.chars().nth(start));
+    let is_distinct = |c: &char| c.is_ascii_graphic() && !"0O1Il|m".contains(*c);
+    if first.iter().all(Option::is_none)
+        || first.iter().all(|c| c.as_ref().is_some_and(is_distinct))
+        || texts.iter().any(|text| text.len() > MAX_BYTES)
+    {
+        return None;
+    }
+    let looks = texts.map(|text| {
+        let visible: String = text
+            .chars()
+            .filter_map(|c| {
+                if c.is_whitespace() && !c.is_control() {
+                    Some(' ')
+                } else {
+                    (c.is_control() || !is_invisible(c)).then_some(c)
+                }
+            })
+            .collect();
+        skeleton(&visible).collect::<String>()
+    });
+    if looks.source != looks.target {
+        return None;
+    }
+    // A letter looks different only by the accent that follows it.
+    let accents = texts.map(|text| {
+        text.chars()
+            .nth(start + 1)
+            .filter(|c| is_combining_mark(*c))
+    });
+    first = Sides::new(|side| accents[side].or(first[side]));
+    // A character that takes no room stands in place of nothing.
+    let takes_no_room = |c: &Option<char>| c.is_some_and(|c| is_invisible(c) && !c.is_whitespace());
+    if first.iter().any(takes_no_room) {
+        first = first.map(|c| c.filter(|_| takes_no_room(&c)));
+    }
+    let named = Side::BOTH
+        .into_iter()
+        .filter_map(|side| Some(format!("the {side} has {}", name_of(first[side]?))));
+    Some(named.collect::<Vec<_>>().join(", and "))
+}
+
+/// Such as `U+00A0 NO-BREAK SPACE`.
+fn name_of(c: char) -> String {
+    let name = unicode_names2::name(c).map(|name| format!(" {name}"));
+    format!("U+{:04X}{}", u32::from(c), name.unwrap_or_default())
+}
+
+/// Shows as many of a row's cells as fit in about `width` characters.
+pub fn cells(cells: &IndexMap<String, Option<String>>, width: usize) -> String {
+    let mut parts = Vec::new();
+    let mut used = 0;
+    for (name, cell) in cells {
+        let part = named_cell(name, cell.as_deref());
+        used += part.chars().count() + 1;
+        if used > width && !parts.is_empty() {
+            parts.push("…".to_owned());
+            break;
+        }
+        parts.push(part);
+    }
+    parts.join(" ")
+}
+
+fn named_cell(name: &str, cell: Option<&str>) -> String {
+    match cell {
+        Some(text) if needs_no_quotes(text) => format!("{name}={text}"),
+        other => format!("{name}={}", value(other)),
+    }
+}
+
 /// Shows the key of a row, such as `order_id=O103 line=2`.
 pub fn key(cells: &IndexMap<String, Option<String>>) -> String {
     const MAX_COLUMNS: usize = 6;
     let mut parts = Vec::new();
     for (name, cell) in cells.iter().take(MAX_COLUMNS) {
-        match cell.as_deref() {
-            Some(text) if needs_no_quotes(text) => parts.push(format!("{name}={text}")),
-            other => parts.push(format!("{name}={}", value(other))),
-        }
+        parts.push(named_cell(name, cell.as_deref()));
     }
     if cells.len() > MAX_COLUMNS {
         parts.push("…".to_owned());
@@ -218,5 +337,25 @@ mod tests {
             ("c".to_owned(), None),
         ]);
         assert_eq!(key(&cells), r#"a=O103 b="NULL" c=NULL"#);
+    }
+
+    #[test]
+    fn characters_are_named_only_where_the_texts_look_the_same() {
+        let named =
+            |source, target| super::look_alikes(Sides { source, target }).unwrap_or_default();
+        assert_eq!(
+            named("Paris", "P\u{430}ris"),
+            "the source has U+0061 LATIN SMALL LETTER A, and the target has U+0430 CYRILLIC SMALL LETTER A"
+        );
+        assert_eq!(
+            named("a b", "a\u{a0}b"),
+            "the source has U+0020 SPACE, and the target has U+00A0 NO-BREAK SPACE"
+        );
+        assert_eq!(
+            named("ab", "a\u{200b}b"),
+            "the target has U+200B ZERO WIDTH SPACE"
+        );
+        assert_eq!(named("Zoë", "Zoe"), "");
+        assert_eq!(named("10.5", "10.6"), "");
     }
 }

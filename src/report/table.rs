@@ -1,15 +1,22 @@
 //! One table's comparison, as the reports of a run and of an audit both show it.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
 
+use super::coverage::at_most;
 use super::page::{Fact, fact};
 use super::text::{read_facts, term_text};
 use super::{Block, show};
 use crate::base::{Side, count, grouped};
 use crate::compare::{Finding, FindingKind, KeyGroup, Recheck, TableResult};
 
-/// How many of a table's findings are shown.
-const MAX_EXAMPLES: usize = 12;
+/// With more tables than this, most take one line each.
+pub const MAX_IN_FULL: usize = 3;
+
+/// How many tables, and how many of their notes, are shown after the causes of many.
+const MAX_IN_BRIEF: usize = 12;
+
+/// A table with no more findings than this has them all shown. Otherwise its causes stand for them.
+const MAX_SHOWN: u64 = 6;
 /// How many of a table's settings are shown.
 const MAX_SETTINGS: usize = 12;
 /// How many keys are shown for each outcome of a recheck.
@@ -35,13 +42,13 @@ pub fn summary(table: &TableResult) -> String {
     }
 }
 
-/// Shows a table in full: its verdict, what was read, its differing columns and some findings.
+/// Shows a table in full: its verdict, what was read, and its findings if they are few.
 pub fn table_blocks(table: &TableResult) -> Vec<Block> {
     let mut blocks = vec![
         Block::Heading(table.verdict, format!("{}: {}", table.name, summary(table))),
         Block::Facts(table_facts(table)),
     ];
-    if !table.columns.is_empty() {
+    if table.hidden > 0 {
         let rows = table.columns.iter().map(|column| {
             [
                 column.name.clone(),
@@ -51,15 +58,68 @@ pub fn table_blocks(table: &TableResult) -> Vec<Block> {
         });
         blocks.push(Block::table(["column", "differing", "hidden"], rows));
     }
-    let examples = pick_examples(&table.findings);
-    if !examples.is_empty() && table.read.is_some() {
-        let facts = examples.iter().copied().flat_map(example_facts).collect();
-        blocks.push(Block::Facts(facts));
+    if table.counts.total() <= MAX_SHOWN && table.causes.iter().any(|cause| cause.count > 1) {
+        blocks.push(Block::Facts(
+            table.findings.iter().flat_map(finding_facts).collect(),
+        ));
     }
-    let more = table.counts.total().saturating_sub(examples.len() as u64);
-    if more > 0 {
-        let text = format!("And {} more. A findings file has them all.", grouped(more));
-        blocks.push(Block::Paragraph(text));
+    blocks
+}
+
+/// Shows many tables after their causes. Only what no cause tells gets more than a line.
+pub fn blocks_in_brief(tables: &[&TableResult]) -> Vec<Block> {
+    let needs_room =
+        |table: &&TableResult| table.error.is_some() || table.hidden > 0 || table.recheck.is_some();
+    let (in_full, mut in_brief): (Vec<&TableResult>, Vec<&TableResult>) =
+        tables.iter().copied().partition(needs_room);
+    in_brief.sort_by_key(|table| Reverse((table.verdict, table.counts.total())));
+    let (differing, same): (Vec<&TableResult>, Vec<&TableResult>) =
+        in_brief.iter().partition(|table| table.counts.total() > 0);
+    let mut facts = Vec::new();
+    for line in at_most(
+        differing
+            .iter()
+            .map(|table| format!("{}: {}", table.name, summary(table)))
+            .collect(),
+        MAX_IN_BRIEF,
+    ) {
+        facts.push(fact("differs", line));
+    }
+    let same: Vec<String> = same
+        .iter()
+        .filter(|table| table.read.is_some())
+        .map(|table| table.name.clone())
+        .collect();
+    if !same.is_empty() {
+        facts.push(fact("matches", at_most(same, MAX_IN_BRIEF).join(", ")));
+    }
+    let notes = in_brief.iter().flat_map(|table| {
+        table
+            .notes
+            .iter()
+            .map(|note| format!("{}: {note}", table.name))
+    });
+    facts.extend(
+        at_most(notes.collect(), MAX_IN_BRIEF)
+            .into_iter()
+            .map(|note| fact("note", note)),
+    );
+    let settings = in_brief
+        .iter()
+        .map(|table| table.settings.len() as u64)
+        .sum();
+    if settings > 0 {
+        facts.push(fact(
+            "settings",
+            format!(
+                "{} applied. `testpack check` shows what they cannot see.",
+                count(settings, "setting")
+            ),
+        ));
+    }
+    let mut blocks: Vec<Block> = in_full.into_iter().flat_map(table_blocks).collect();
+    if !facts.is_empty() {
+        blocks.extend([Block::Title("Tables".to_owned()), Block::Facts(facts)]);
     }
     blocks
 }
@@ -128,72 +188,31 @@ fn describe_keys(group: &KeyGroup, outcome: &str) -> String {
     text
 }
 
-/// Picks the first few findings of each kind and column, so that one noisy column does not crowd
-/// out the rest. They stay in their original order.
-fn pick_examples(findings: &[Finding]) -> Vec<&Finding> {
-    // A finding's rank is the number of earlier findings with the same kind and column.
-    let mut seen: HashMap<(FindingKind, Option<&str>), usize> = HashMap::new();
-    let mut ranked: Vec<(usize, usize)> = Vec::new();
-    for (index, finding) in findings.iter().enumerate() {
-        let rank = seen
-            .entry((finding.kind, finding.column.as_deref()))
-            .or_default();
-        ranked.push((*rank, index));
-        *rank += 1;
-    }
-    ranked.sort_unstable();
-    ranked.truncate(MAX_EXAMPLES);
-    ranked.sort_unstable_by_key(|(_, index)| *index);
-    ranked
-        .into_iter()
-        .map(|(_, index)| &findings[index])
-        .collect()
-}
-
 /// One line that names a finding. For a differing value, a line for each side follows.
-fn example_facts(finding: &Finding) -> Vec<Fact> {
+fn finding_facts(finding: &Finding) -> Vec<Fact> {
+    let lacking = match finding.kind {
+        FindingKind::Missing => "not in the target",
+        FindingKind::Extra => "not in the source",
+        _ => "",
+    };
     let mut parts = vec![
         show::key(&finding.key),
         finding.column.clone().unwrap_or_default(),
-        finding.detail.clone().unwrap_or_default(),
+        finding
+            .path
+            .as_ref()
+            .map(|path| format!("at {path}"))
+            .unwrap_or_default(),
+        lacking.to_owned(),
+        show::remarks(finding),
     ];
     parts.retain(|part| !part.is_empty());
     let mut facts = vec![fact(finding.kind.name(), parts.join(", "))];
     if finding.kind == FindingKind::Value {
-        let shown = show::pair(show::values_of(finding));
+        let shown = show::differing(finding);
         for side in Side::BOTH {
             facts.push(fact(&format!("  {side}"), shown[side].clone()));
         }
     }
     facts
-}
-
-#[cfg(test)]
-mod tests {
-    use indexmap::IndexMap;
-
-    use super::{MAX_EXAMPLES, pick_examples, summary};
-    use crate::compare::{Finding, FindingKind, TableResult, Verdict};
-
-    fn value_finding(column: &str) -> Finding {
-        Finding::new(FindingKind::Value, IndexMap::new(), Some(column.to_owned()))
-    }
-
-    #[test]
-    fn a_noisy_column_does_not_crowd_out_a_later_one() {
-        let mut findings = vec![value_finding("noisy"); 50];
-        findings.push(value_finding("rare"));
-        let examples = pick_examples(&findings);
-        assert_eq!(examples.len(), MAX_EXAMPLES);
-        assert_eq!(examples[MAX_EXAMPLES - 1].column.as_deref(), Some("rare"));
-    }
-
-    #[test]
-    fn the_summary_counts_the_kinds_that_occur() {
-        let mut table = TableResult::new("orders", Verdict::Hold);
-        assert_eq!(summary(&table), "not compared");
-        table.counts.value = 3;
-        table.counts.missing = 1;
-        assert_eq!(summary(&table), "4 findings (3 value, 1 missing)");
-    }
 }

@@ -21,6 +21,7 @@ pub fn render(page: &Page) -> String {
                 let prefix = format!("{}  ", verdict.name());
                 out += &wrapped(text, &prefix, &" ".repeat(prefix.len()));
             }
+            Block::Title(text) => out += &wrapped(text, "", "  "),
             Block::Paragraph(text) => out += &wrapped(text, "  ", "  "),
             Block::Facts(facts) => write_facts(facts, &mut out),
             Block::Table { header, rows } => write_table(header, rows, &mut out),
@@ -38,7 +39,7 @@ pub fn render(page: &Page) -> String {
 fn belong_together(previous: &Block, next: &Block) -> bool {
     matches!(
         (previous, next),
-        (Block::Heading(..), Block::Facts(_))
+        (Block::Heading(..) | Block::Title(_), Block::Facts(_))
             | (Block::Facts(_) | Block::Paragraph(_), Block::Code(_))
             | (Block::Code(_), Block::Facts(_))
     )

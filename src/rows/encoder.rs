@@ -1,5 +1,6 @@
 //! Writing cells.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use bigdecimal::ToPrimitive;
@@ -21,63 +22,75 @@ pub struct Encoder {
 #[must_use]
 pub struct OpenCell(usize);
 
-/// Short text is copied together with the bytes after it, which the next cell overwrites. That
-/// takes two instructions, where a copy of just the right length takes a call.
-const WIDE_COPY_BYTES: usize = 32;
+/// Short text is copied together with the bytes after it, which the next cell overwrites. That takes
+/// a few instructions, where a copy of just the right length takes a call.
+const NARROW_COPY_BYTES: usize = 16;
+const WIDE_COPY_BYTES: usize = tag::MAX_SHORT_TEXT + 1;
 
 /// Room at the end of an encoder, which texts fill without its length being stored for each.
 pub(super) struct TextRoom<'a> {
-    room: &'a mut [u8],
+    room: &'a mut [MaybeUninit<u8>],
+    /// This many bytes at its start have been written.
     used: usize,
 }
 
 impl TextRoom<'_> {
     #[inline(always)]
     pub fn null(&mut self) {
-        self.room[self.used] = tag::NULL;
+        self.room[self.used].write(tag::NULL);
         self.used += 1;
     }
 
     #[inline(always)]
     pub fn text(&mut self, buffer: &str, range: Range<usize>) {
         debug_assert!(buffer.get(range.clone()).is_some());
-        let (buffer, length) = (buffer.as_bytes(), range.end - range.start);
+        let (length, from) = (range.end - range.start, &buffer.as_bytes()[range.start..]);
         let room = &mut self.room[self.used..];
-        if length > tag::MAX_SHORT_TEXT {
-            room[0] = tag::TEXT;
-            room[1..tag::HEADER_BYTES].copy_from_slice(&(length as u32).to_le_bytes());
-            room[tag::HEADER_BYTES..][..length].copy_from_slice(&buffer[range]);
-            self.used += tag::HEADER_BYTES + length;
-            return;
-        }
-        match buffer.get(range.start..range.start + WIDE_COPY_BYTES) {
-            Some(padded) if length <= WIDE_COPY_BYTES => {
-                room[1..=WIDE_COPY_BYTES].copy_from_slice(padded)
+        if length <= tag::MAX_SHORT_TEXT
+            && let Some(from) = from.first_chunk::<WIDE_COPY_BYTES>()
+            && let Some([tag, to @ ..]) = room.first_chunk_mut::<{ 1 + WIDE_COPY_BYTES }>()
+        {
+            tag.write(tag::SHORT_TEXT + length as u8);
+            to[..NARROW_COPY_BYTES].write_copy_of_slice(&from[..NARROW_COPY_BYTES]);
+            if length > NARROW_COPY_BYTES {
+                to[NARROW_COPY_BYTES..].write_copy_of_slice(&from[NARROW_COPY_BYTES..]);
             }
-            _ => room[1..=length].copy_from_slice(&buffer[range]),
+            self.used += 1 + length;
+        } else {
+            self.used += write_exactly(room, &from[..length]);
         }
-        room[0] = tag::SHORT_TEXT + length as u8;
-        self.used += 1 + length;
-    }
-
-    pub fn unused(self) -> usize {
-        self.room.len() - self.used
     }
 }
 
+/// Writes the cell of a text at the start of `room`, and gives its size.
+#[inline(never)]
+fn write_exactly(room: &mut [MaybeUninit<u8>], text: &[u8]) -> usize {
+    let header_bytes = if text.len() <= tag::MAX_SHORT_TEXT {
+        room[0].write(tag::SHORT_TEXT + text.len() as u8);
+        1
+    } else {
+        room[0].write(tag::TEXT);
+        room[1..tag::HEADER_BYTES].write_copy_of_slice(&(text.len() as u32).to_le_bytes());
+        tag::HEADER_BYTES
+    };
+    room[header_bytes..][..text.len()].write_copy_of_slice(text);
+    header_bytes + text.len()
+}
+
 impl Encoder {
-    /// Appends room for `count` texts of `bytes` in all. The caller cuts off what is not used.
+    /// Appends the texts that `fill` writes: at most `count`, of at most `bytes` in all.
     #[inline(always)]
-    pub(super) fn room_for_texts(&mut self, count: usize, bytes: usize) -> TextRoom<'_> {
-        let start = self.bytes.len();
-        self.bytes.resize(
-            start + bytes + count * tag::HEADER_BYTES + WIDE_COPY_BYTES,
-            0,
-        );
-        TextRoom {
-            room: &mut self.bytes[start..],
+    pub(super) fn texts(&mut self, count: usize, bytes: usize, fill: impl FnOnce(&mut TextRoom)) {
+        self.bytes
+            .reserve(bytes + count * tag::HEADER_BYTES + WIDE_COPY_BYTES);
+        let mut room = TextRoom {
+            room: self.bytes.spare_capacity_mut(),
             used: 0,
-        }
+        };
+        fill(&mut room);
+        let used = room.used;
+        // SAFETY: a `TextRoom` counts only bytes that it has written, from the start of the spare room.
+        unsafe { self.bytes.set_len(self.bytes.len() + used) };
     }
     pub fn clear(&mut self) {
         self.bytes.clear();
@@ -383,18 +396,18 @@ mod tests {
     #[test]
     fn texts_in_room_are_written_as_each_would_be_alone() {
         let buffer = "0123456789".repeat(30);
-        for length in [0, 1, 32, 33, 127, 128, 300] {
+        for length in [0, 1, 16, 17, 127, 128, 300] {
             let mut alone = Encoder::default();
             let mut in_room = Encoder::default();
-            let mut room = in_room.room_for_texts(3, 2 * length);
-            for range in [0..length, 300 - length..300] {
-                alone.text(&buffer[range.clone()]);
-                room.text(&buffer, range);
-            }
-            alone.null();
-            room.null();
-            let unused = room.unused();
-            assert_eq!(in_room.bytes[..in_room.bytes.len() - unused], alone.bytes);
+            in_room.texts(3, 2 * length, |room| {
+                for range in [0..length, 300 - length..300] {
+                    alone.text(&buffer[range.clone()]);
+                    room.text(&buffer, range);
+                }
+                alone.null();
+                room.null();
+            });
+            assert_eq!(in_room.bytes, alone.bytes);
         }
     }
 

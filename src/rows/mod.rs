@@ -10,6 +10,7 @@ mod cell;
 mod chunk;
 mod encoder;
 mod from_batch;
+mod lot;
 mod tag;
 mod writer;
 
@@ -19,4 +20,5 @@ pub use cell::{Cell, Decoded, Row, Utf8};
 pub use chunk::{Chunk, RowNumber, first_row_of_partition};
 pub use encoder::Encoder;
 pub use from_batch::write_rows;
+pub use lot::{LOT_STEP, LOTS, cutoff_for, lot};
 pub use writer::{BatchTaker, RowWriter, Totals};

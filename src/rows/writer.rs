@@ -15,6 +15,17 @@ use crate::value::Value;
 /// processor's cache.
 const CHUNK_BYTES: usize = 256 << 10;
 
+/// An empty buffer, with some slack for the row that ends its chunk.
+///
+/// Its memory was last read by another core. To fill it once claims all of that for this core, which
+/// is much quicker than claiming it line by line as rows are written.
+#[cold]
+fn buffer_for_chunk() -> Vec<u8> {
+    let mut buffer = std::hint::black_box(vec![1; CHUNK_BYTES + CHUNK_BYTES / 16]);
+    buffer.clear();
+    buffer
+}
+
 /// How much a side holds, counted over every row that was read.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Totals {
@@ -138,29 +149,26 @@ impl<'a> RowWriter<'a> {
 
     /// Writes cells that are each some range of `buffer`, or else NULL. Together, the ranges are no
     /// longer than `max_bytes`. It gives what [`Encoder::text`] would, in a third of the time.
-    #[inline]
+    #[inline(always)]
     pub fn texts_within(
         &mut self,
         buffer: &str,
         max_bytes: usize,
         cells: impl ExactSizeIterator<Item = Option<Range<usize>>>,
     ) {
-        let mut texts = self.encoder.room_for_texts(cells.len(), max_bytes);
         let nulls = &mut self.nulls[self.column..][..cells.len()];
         self.column += cells.len();
-        for (cell, nulls) in cells.zip(nulls) {
-            match cell {
-                Some(range) => texts.text(buffer, range),
-                None => {
-                    texts.null();
-                    *nulls += 1;
+        self.encoder.texts(cells.len(), max_bytes, |texts| {
+            for (cell, nulls) in cells.zip(nulls) {
+                match cell {
+                    Some(range) => texts.text(buffer, range),
+                    None => {
+                        texts.null();
+                        *nulls += 1;
+                    }
                 }
             }
-        }
-        let unused = texts.unused();
-        self.encoder
-            .bytes
-            .truncate(self.encoder.bytes.len() - unused);
+        });
     }
 
     #[inline]
@@ -204,8 +212,7 @@ impl<'a> RowWriter<'a> {
         self.column = 0;
         self.pending += 1;
         if bytes.len() >= CHUNK_BYTES {
-            // The slack is for the row that ends the chunk.
-            self.hand_on(Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 16))?;
+            self.hand_on(buffer_for_chunk())?;
         }
         self.row_start = self.encoder.bytes.len();
         self.encoder.bytes.extend_from_slice(&[0; LENGTH_BYTES]);

@@ -1,5 +1,6 @@
 //! `reconcile run`: each planned table to its result.
 
+mod findings;
 mod summary;
 mod tables;
 mod unread;

@@ -190,14 +190,14 @@ fn compare_once(
     if rounds.count > 0 && diff.differing_rows > 0 {
         refusal = why_not_recheckable(&diff);
         if refusal.is_none() {
-            let result = summarize(&diff, Mode::Settings, None)?;
+            let result = summarize(&diff, None)?;
             return Ok(Compared {
                 result,
                 rechecking: Some(Rechecking::new(&diff)?),
             });
         }
     }
-    let mut result = summarize(&diff, Mode::Settings, sink)?;
+    let mut result = summarize(&diff, sink)?;
     result.notes.extend(refusal.map(Into::into));
     Ok(Compared::finally(result))
 }

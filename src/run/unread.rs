@@ -3,6 +3,7 @@
 use crate::base::{Error, RedactableText, Result, Side};
 use crate::compare::{Counts, Finding, TableResult, Verdict};
 use crate::config::Config;
+use crate::explain::Unpaired;
 use crate::plan::Entry;
 
 pub fn undecided(config: &Config, name: &str, mut error: Error) -> TableResult {
@@ -38,12 +39,14 @@ pub fn without_rows(entry: &Entry) -> Result<TableResult> {
 
 /// The result of a table or file that has no partner.
 pub fn only_in(side: Side, name: &str, note: RedactableText) -> TableResult {
+    let mut finding = Finding::schema(None, side);
     TableResult {
         counts: Counts {
             schema: 1,
             ..Counts::default()
         },
-        findings: vec![Finding::schema(None, side)],
+        causes: vec![Unpaired::Table(side).explain(&mut finding)],
+        findings: vec![finding],
         notes: vec![note],
         ..TableResult::new(name, Verdict::Hold)
     }

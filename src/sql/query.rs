@@ -102,6 +102,11 @@ impl Select {
             .fold(self, |select, (name, value)| select.named(name, value))
     }
 
+    /// How many columns have been added.
+    pub fn width(&self) -> usize {
+        self.columns.len()
+    }
+
     /// Adds every column of what it selects from.
     pub fn star(self) -> Select {
         self.column(Expr::raw("*"))

@@ -9,7 +9,7 @@ use arrow::datatypes::{Field, Schema};
 use super::column::{BATCH_BYTES, ColumnWriter};
 use super::layout::Layout;
 use super::names::{self, CASE_NO, ROW_NO};
-use crate::base::{Block, Error, Result};
+use crate::base::{Error, Result, Shelf};
 use crate::rows::{Row, RowNumber};
 use crate::sql::{Name, SqlType};
 use crate::value::{ColumnStats, Value};
@@ -21,8 +21,9 @@ const BATCH_CELLS: usize = 1 << 17;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
     Staged,
-    /// As `Staged`, but large cells wait in the scratch file, where no user's SQL can see them.
-    StagedButLargeCells,
+    /// As `Staged`, but cells of more than so many bytes wait in the scratch file, where no user's
+    /// SQL can see them.
+    StagedUpTo(usize),
     /// Pairing showed the column to be identical in each pair of these rows.
     Identical,
     /// Nothing that the relation is for needs the column. SQL that names it fails.
@@ -31,7 +32,7 @@ pub enum Presence {
 
 impl Presence {
     pub fn is_staged(self) -> bool {
-        matches!(self, Presence::Staged | Presence::StagedButLargeCells)
+        matches!(self, Presence::Staged | Presence::StagedUpTo(_))
     }
 }
 
@@ -71,16 +72,15 @@ pub struct Written {
     /// For each column: what it held, and whether any cell has a stored part.
     pub columns: Vec<(ColumnStats, bool)>,
     /// The large cells that the batches have only the addresses of.
-    pub large_cells: Vec<Block>,
+    pub large_cells: Vec<Shelf>,
 }
 
 impl<'a> BatchWriter<'a> {
     pub fn new(specs: &[ColumnSpec], emit: impl FnMut(RecordBatch) -> Result<()> + 'a) -> Self {
-        let writer = |spec: &ColumnSpec| {
-            let sets_aside = spec.presence == Presence::StagedButLargeCells;
-            spec.presence
-                .is_staged()
-                .then(|| ColumnWriter::new(spec.layout.clone(), sets_aside))
+        let writer = |spec: &ColumnSpec| match spec.presence {
+            Presence::Staged => Some(ColumnWriter::new(spec.layout.clone(), usize::MAX)),
+            Presence::StagedUpTo(bytes) => Some(ColumnWriter::new(spec.layout.clone(), bytes)),
+            Presence::Identical | Presence::Omitted => None,
         };
         let columns: Vec<_> = specs.iter().map(writer).collect();
         let width = columns
@@ -175,12 +175,12 @@ impl<'a> BatchWriter<'a> {
             large_cells: Vec::new(),
         };
         for column in self.columns {
-            let Some(mut column) = column else {
+            let Some(column) = column else {
                 written.columns.push((ColumnStats::default(), false));
                 continue;
             };
             written.columns.push((column.stats, column.has_stored));
-            written.large_cells.append(&mut column.large_cells);
+            written.large_cells.push(column.large_cells);
         }
         Ok(written)
     }
@@ -296,7 +296,7 @@ mod tests {
         let layout = Layout::of(Type::TEXT);
         let spec = ColumnSpec {
             layout: layout.clone(),
-            presence: Presence::StagedButLargeCells,
+            presence: Presence::StagedUpTo(1000),
         };
         let large = Value::text("x".repeat(1 << 20));
         let mut encoder = Encoder::default();

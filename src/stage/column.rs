@@ -7,17 +7,13 @@ use arrow::datatypes::DataType;
 use chrono_tz::Tz;
 
 use super::layout::{Layout, MAX_DAYS, Native};
-use crate::base::{Block, Error, Result};
+use crate::base::{Error, Result, Shelf};
 use crate::rows::{Cell, Decoded};
 use crate::sql::SqlType;
 use crate::value::{ColumnStats, Kind, SmallDecimal, Value, exact, moment};
 
 /// Large cells end a batch early.
 pub(super) const BATCH_BYTES: usize = 4 << 20;
-
-/// DuckDB works on 2,048 cells of a column at a time, and cannot spill those. A cell past this
-/// size would let them take more than 32 MB.
-const MAX_INLINE_BYTES: usize = 16 << 10;
 
 enum Builder {
     Boolean(BooleanBuilder),
@@ -72,7 +68,8 @@ pub(super) struct ColumnWriter {
     /// The kind of cell that is its own native part. `None` if each has to be shifted by a zone.
     usual_kind: Option<Kind>,
     has_fixed_scale: bool,
-    sets_large_cells_aside: bool,
+    /// A cell of more bytes than this is set aside.
+    max_cell_bytes: usize,
     native: Builder,
     /// Filled only up to the last cell that needed it.
     stored: LargeBinaryBuilder,
@@ -83,16 +80,16 @@ pub(super) struct ColumnWriter {
     bytes: usize,
     pub stats: ColumnStats,
     pub has_stored: bool,
-    pub large_cells: Vec<Block>,
+    pub large_cells: Shelf,
 }
 
 impl ColumnWriter {
-    pub fn new(layout: Layout, sets_large_cells_aside: bool) -> ColumnWriter {
+    pub fn new(layout: Layout, max_cell_bytes: usize) -> ColumnWriter {
         let kind = layout.value_type.kind();
         ColumnWriter {
             usual_kind: (kind != Kind::Local || layout.zone == Tz::UTC).then_some(kind),
             has_fixed_scale: layout.has_fixed_scale(),
-            sets_large_cells_aside,
+            max_cell_bytes,
             native: Builder::new(layout.sql, 0, 0),
             layout,
             stored: LargeBinaryBuilder::with_capacity(0, 0),
@@ -101,7 +98,7 @@ impl ColumnWriter {
             bytes: 0,
             stats: ColumnStats::default(),
             has_stored: false,
-            large_cells: Vec::new(),
+            large_cells: Shelf::default(),
         }
     }
 
@@ -133,7 +130,7 @@ impl ColumnWriter {
     /// such value, which would be most of the cost.
     #[inline]
     pub fn cell(&mut self, cell: Cell) -> Result<()> {
-        if self.sets_large_cells_aside && cell.bytes().len() > MAX_INLINE_BYTES {
+        if cell.bytes().len() > self.max_cell_bytes {
             return self.set_aside(cell);
         }
         match (cell.decode(), self.layout.sql) {
@@ -244,12 +241,12 @@ impl ColumnWriter {
     fn set_aside(&mut self, cell: Cell) -> Result<()> {
         self.stats.add(&self.layout.interpret(&cell.to_value()));
         self.stats.unrepresentable += 1;
-        let block = Block::write(cell.bytes())?;
+        let address = self.large_cells.put(cell.bytes())?;
         self.store(|out| {
             out.push(exact::NO_VALUE);
-            block.write_address(out);
+            out.extend(address);
         });
-        self.large_cells.push(block);
+
         self.append(None);
         Ok(())
     }

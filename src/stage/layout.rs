@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use bigdecimal::ToPrimitive;
 use chrono_tz::Tz;
 
-use crate::base::{Block, Error, Result};
+use crate::base::{Error, Result, Shelf};
 use crate::rows::{Row, value_at};
 use crate::sql::SqlType;
 use crate::value::{Digits, Reading, Spelling, Type, Value, exact, json, moment, number, read};
@@ -203,9 +203,7 @@ fn read_stored_part(stored: &dyn Array, row: usize) -> Result<Value> {
         None => stored.as_binary_opt::<i64>().map(|large| large.value(row)),
     };
     let value = match bytes {
-        Some([exact::NO_VALUE, address @ ..]) => {
-            Row::new(&Block::read_at(address)?).to_values().pop()
-        }
+        Some([exact::NO_VALUE, address @ ..]) => Row::new(&Shelf::get(address)?).to_values().pop(),
         Some(bytes) => exact::read(bytes),
         None => None,
     };

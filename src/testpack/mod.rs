@@ -14,7 +14,6 @@ mod documents;
 mod edits;
 mod generate;
 mod judge;
-pub mod kinds;
 mod overlay;
 mod pack;
 pub mod proof;

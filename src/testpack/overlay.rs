@@ -177,7 +177,7 @@ pub fn compare(
     for (case, error) in std::mem::take(&mut diff.failed_cases) {
         observations[case].failed = Some(error);
     }
-    diff.for_each(None, |found| {
+    diff.for_each(|found| {
         observations[found.case].after.push(found);
         Ok(ControlFlow::Continue(()))
     })?;

@@ -5,10 +5,10 @@ use bigdecimal::{BigDecimal, ToPrimitive, Zero};
 
 use super::cells::{self, planted_type};
 use super::generate::{Draft, step, tick};
-use super::kinds::shifted;
 use super::overlay::{self, Row};
 use crate::base::{Result, Side, Sides};
 use crate::compare::{Mode, StagedTable};
+use crate::kinds::shifted;
 use crate::value::{Distance, Kind, Value, moment, number};
 
 /// How many powers of ten are tried. That is more than any planted number has digits.

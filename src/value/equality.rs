@@ -122,7 +122,7 @@ impl Rule {
     }
 
     /// Compares two values that lie at `depth` in their cells.
-    fn equal(&self, source: &Value, target: &Value, depth: Depth) -> bool {
+    pub(super) fn equal(&self, source: &Value, target: &Value, depth: Depth) -> bool {
         match (source, target) {
             (Value::Json(source), target) => self.equal(source, target, depth),
             (source, Value::Json(target)) => self.equal(source, target, depth),

@@ -12,6 +12,7 @@ pub mod json;
 mod kinds;
 pub mod moment;
 pub mod number;
+mod paths;
 mod pattern;
 mod read;
 mod reading;

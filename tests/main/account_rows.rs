@@ -116,7 +116,7 @@ fn each_term_counts_the_cells_that_it_lets_through() {
         .says("trim: 1 cell");
     assert!(
         work.read("evidence/report.html")
-            .contains("<td>trim: 1 cell, ignore_case: 2 cells</td>")
+            .contains(">trim: 1 cell, ignore_case: 2 cells</td>")
     );
 }
 

@@ -74,7 +74,22 @@ fn a_batch_gives_what_each_case_gives_alone() {
         .concat()
     });
     let whole = table(&rows);
-    let before: Vec<Finding> = judge(&whole, Mode::Settings, None).unwrap().findings;
+    // A case has no need of what explains a finding.
+    let bare = |finding: Finding| Finding {
+        cause: None,
+        expected: None,
+        cells: Default::default(),
+        ..finding
+    };
+    let findings_of = |table| {
+        judge(&table, Mode::Settings, None)
+            .unwrap()
+            .findings
+            .into_iter()
+            .map(bare)
+            .collect::<Vec<_>>()
+    };
+    let before = findings_of(whole.clone());
     let (result, cases) = check_generated(
         &whole.engine,
         &[proofload::internals::plan::Entry::Paired(Box::new(
@@ -96,9 +111,7 @@ fn a_batch_gives_what_each_case_gives_alone() {
         .filter(|(case, _)| case.column.is_none())
         .chain(cases.iter().zip(&result.cases).step_by(4))
     {
-        let mut alone = judge(&table(&edited(rows.clone(), case)), Mode::Settings, None)
-            .unwrap()
-            .findings;
+        let mut alone = findings_of(table(&edited(rows.clone(), case)));
         alone.retain(|finding| !before.contains(finding));
         assert_eq!(alone, batched.observed, "{}", case.name);
     }

@@ -87,7 +87,7 @@ impl Tally {
     fn add(&mut self, table: &StagedTable, columns: &[Tried]) {
         let mut found = BTreeSet::new();
         let diff = Diff::of_table(table, Mode::Settings).unwrap();
-        diff.for_each(None, |finding| {
+        diff.for_each(|finding| {
             let key = finding.key.source.or(finding.key.target).unwrap();
             found.insert((key[0].to_string(), finding.column));
             Ok(ControlFlow::Continue(()))

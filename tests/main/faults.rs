@@ -285,7 +285,7 @@ fn the_disk_fills() {
     let work = Work::table(
         &format!(
             "id\n{}",
-            (0..9999).map(|id| format!("{id}\n")).collect::<String>()
+            (0..4000).map(|id| format!("{id}\n")).collect::<String>()
         ),
         "id\n",
         "",

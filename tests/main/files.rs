@@ -88,7 +88,7 @@ fn other_forms_name_the_key_that_reads_them() {
         "missing 3",
     ]);
     let marked = CLEAN.replace("王,", "王,NULL");
-    against_clean("t.csv", &marked, "").notes(&["target_null"]);
+    against_clean("t.csv", &marked, "").blames(&["target_null"]);
     against_clean("t.csv", &marked, "target_null = 'NULL'").finds(&[]);
     let dumped = "1\tÅsa\ttwo\\nlines, \"quoted\"\n2\t王\t\\N\n3\t\t x \n";
     against_clean(
@@ -153,9 +153,9 @@ fn another_spelling_is_named_with_its_keys_and_never_guessed() {
     let ran = Work::table(clean, saved, "")
         .run(&[])
         .exits(1)
-        .notes(&["price", "target_format = \"1.234,56\""]);
-    ran.notes(&["day", "target_format = \"%d/%m/%Y\""])
-        .notes(&["paid", "\"Y/N\""]);
+        .blames(&["price", "target_format = \"1.234,56\""]);
+    ran.blames(&["day", "target_format = \"%d/%m/%Y\""])
+        .blames(&["paid", "\"Y/N\""]);
     let keys = "columns.price = { type = 'decimal', target_format = '1.234,56' }
         columns.day = { type = 'date', target_format = '%d/%m/%Y' }
         columns.paid = { type = 'boolean', target_format = 'Y/N' }";
@@ -182,11 +182,11 @@ fn what_a_spreadsheet_adds_is_found_and_named() {
         .notes(&["target has 2 rows of only delimiters"]);
     against_clean("t.csv", CLEAN.replace("王,", "王,\"\""), "")
         .finds(&["value 2 note"])
-        .notes(&["null_is_empty"]);
+        .blames(&["null_is_empty"]);
     Work::table("id,v\n1,2.5\n", "id,v\n1, 2.5\n", "")
         .run(&[])
         .finds(&["value 1 v"])
-        .notes(&["spaces", "`trim`"]);
+        .blames(&["white space", "trim = true"]);
     against_clean("t.csv", "Who,name,note\n1,a,b\n", "")
         .refuses(&["the target has no key column `id`"]);
 }

@@ -61,7 +61,68 @@ fn pgloader_passes_unless_the_targets_zone_shifts_it() {
     migrated("Asia/Kolkata")
         .run(&[])
         .finds(&["value 1 at", "value 2 at"])
-        .notes(&["at,", "earlier", "time zone"]);
+        .blames(&["330 minutes earlier", "source_zone = \"Asia/Kolkata\""]);
+}
+
+#[test]
+#[ignore = "needs MariaDB and pgloader"]
+fn each_fault_in_a_pgloader_migration_is_explained_on_the_first_screen() {
+    let source = mysql_on(
+        "MARIADB",
+        "create table customer (id int primary key, name varchar(40) character set utf8mb4, email varchar(60), region varchar(9));
+         insert into customer select seq, concat(elt(1 + seq % 4, 'Zoë ', 'Ann ', 'René ', 'Bo '), seq),
+             if(seq % 9 = 0, null, concat('c', seq, '@example.com')), elt(1 + crc32(seq) % 3, 'eu', 'us', 'asia') from seq_1_to_600;
+         create table film (id int primary key, description text, cost decimal(8,4));
+         insert into film select seq, repeat(concat('Film ', seq, '. '), 1 + crc32(seq) % 20), seq / 7 from seq_1_to_1000;
+         create table rental (id int primary key, rented_at datetime, returned_at datetime);
+         insert into rental select seq, '2005-01-01' + interval crc32(seq) % 500000 minute, '2006-01-01' + interval crc32(seq) % 500000 minute from seq_1_to_3000;
+         create table payment (id int primary key, amount decimal(9,2), method varchar(9), paid_on date);
+         insert into payment select seq, 1 + crc32(seq) % 900 / 100, elt(1 + crc32(-seq) % 3, 'card', 'cash', 'gift'), '2005-01-01' + interval crc32(seq * 3) % 380 day from seq_1_to_4000",
+    );
+    let (name, work) = (source.rsplit('/').next().unwrap(), Work::new());
+    let target = postgres(
+        "do $$ begin execute format('alter database %I set timezone = %L', current_database(), 'America/Chicago'); end $$",
+    );
+    migrate(
+        "pgloader",
+        &[
+            "--root-dir",
+            work.path("pgloader").to_str().unwrap(),
+            &source,
+            &target,
+        ],
+    );
+    crate::servers::postgres_run(
+        &target,
+        &format!(
+            "set search_path = {name};
+             update customer set name = convert_from(convert_to(name, 'UTF8'), 'LATIN1'), email = coalesce(email, '');
+             update film set description = left(description, 100), cost = round(cost, 2);
+             update payment set amount = amount * 100 where method = 'gift';
+             delete from payment where paid_on >= '2006-01-01'"
+        ),
+    );
+    let sections = ["customer", "film", "rental", "payment"]
+        .map(|table| format!("[tables.{table}]\ntarget = '{name}.{table}'\n"));
+    let report = work
+        .config(&source, &target, &sections.concat())
+        .call(&["reconcile", "run"])
+        .exits(1)
+        .out;
+    let first_screen = report.lines().take(56).collect::<Vec<_>>().join("\n");
+    for words in [
+        "from 7 causes",
+        "read as America/Chicago",
+        "decoded as Latin-1",
+        "NULL became empty text",
+        "cut at 100 characters",
+        "rounded to 2 places",
+        "100 times the source",
+        "method = 'gift'",
+        "extract(year from paid_on) = 2006",
+    ] {
+        assert!(first_screen.contains(words), "{words} is not in:\n{report}");
+    }
 }
 
 /// Migrates two boats with the real tool, and imports its mapping. It gives the target's URL too.

@@ -239,7 +239,7 @@ fn thirteen_faults_of_embedding() {
     bands(|all| list(all, "").push(json!({ "_id": 3, "name": "Copper Owls" }))).finds(&["extra 3"]);
     bands(|all| all[1]["website"] = json!("owls.example"))
         .finds(&["value 2 website"])
-        .notes(&["NULL in the source", "kept"]);
+        .blames(&["the source has NULL", "old value stays"]);
     bands(|all| shift(all, "/1/albums", "/0/albums"))
         .finds(&["value 20 band_id"])
         .notes(&["band_id", "another parent"]);

@@ -419,3 +419,38 @@ fn a_failure_to_connect_says_why_and_shows_no_password() {
     work.between(&url.replace('@', &format!("@{closed},")), "t.csv")
         .finds(&[]);
 }
+
+#[test]
+fn an_index_on_random_values_is_not_blamed_for_missing_rows() {
+    let rows = |count: u32| {
+        format!(
+            "create table t as select n as id, 'r' || n % 3 as region from generate_series(1, {count}) n"
+        )
+    };
+    let with_token = format!(
+        "{}; alter table t add token uuid unique default gen_random_uuid()",
+        rows(50)
+    );
+    let work = Work::new();
+    work.config(
+        &postgres(&rows(60)),
+        &postgres(&with_token),
+        "[tables.t]\nkey = ['id']\nignore = ['token']",
+    );
+    assert_eq!(
+        work.run(&[]).exits(1).table("t")["notes"],
+        serde_json::json!([])
+    );
+}
+
+#[test]
+fn a_zone_that_can_change_nothing_is_named() {
+    let table = "create table t as select 1 as id, timestamptz '2026-01-01 10:00Z' as at";
+    let work = Work::new();
+    work.config(
+        &postgres(table),
+        &postgres(table),
+        "[tables.t]\ncolumns.at.source_zone = 'Asia/Tokyo'",
+    );
+    work.run(&[]).finds(&[]).notes(&["zone", "changes nothing"]);
+}

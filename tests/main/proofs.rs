@@ -287,7 +287,7 @@ fn an_audit_shows_each_status_and_lists_what_is_vouched_for() {
         .exits(0)
         .says("1 proved, 1 vouched");
     let report = work.read("e/report.html");
-    let to_sign = report.split_once("Agreements to sign").unwrap().1;
+    let to_sign = report.split_once("<h3>Agreements").unwrap().1;
     assert!(
         report.contains("<b>proved</b>. Reversing can be undone.")
             && report.contains("<b>vouched</b>")

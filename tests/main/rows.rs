@@ -127,7 +127,7 @@ fn one_unreadable_table_leaves_the_others_reported() {
 }
 
 #[test]
-fn notes_name_what_findings_share() {
+fn causes_and_notes_name_what_findings_share() {
     let source = "id,gone,at,price,n\n1,a,2026-01-01 10:00,1.50,1\n2,b,2026-07-01 10:00,2.00,2\n";
     let target = "id,gone,at,price,n\n1,,2026-01-01 12:00,1.5,4\n2,,2026-07-01 12:00,2,5\n";
     let ran = Work::table(
@@ -137,7 +137,47 @@ fn notes_name_what_findings_share() {
     )
     .run(&[]);
     ran.notes(&["gone is NULL in every row of the target"])
-        .notes(&["at", "2 hours later", "zone"])
-        .notes(&["price", "type = \"decimal\""])
-        .notes(&["3 higher"]);
+        .blames(&["at", "2 hours later", "zone"])
+        .blames(&["price", "type = \"decimal\""])
+        .blames(&["3 higher"]);
+}
+
+#[test]
+fn a_where_that_names_no_column_still_sees_identical_rows() {
+    let rows = "id,v\n1,a\n2,b\n";
+    let nothing_promised = |others: &str| {
+        Work::table(
+            rows,
+            rows,
+            &format!("agree = {{ where = 'false', others = '{others}', why = 'x' }}"),
+        )
+    };
+    nothing_promised("absent")
+        .run(&[])
+        .finds(&["extra 1", "extra 2"]);
+    nothing_promised("unchecked").audit(&[]).exits(1);
+}
+
+#[test]
+fn an_object_that_is_compared_whole_keeps_its_key_and_its_redaction() {
+    let document = |secret: &str| {
+        let members: String = (0..1599)
+            .map(|number| format!("\"k{number}\": 1, "))
+            .collect();
+        format!("{{\"m\": {{{members}\"id\": 7}}, \"n\": 1}}\n")
+            .replace("\"k5\": 1", &format!("\"k5\": \"{secret}\""))
+    };
+    let work = Work::new();
+    work.write("a/t.jsonl", document("SECRET1"))
+        .write("b/t.jsonl", document("SECRET2"));
+    work.config(
+        "a",
+        "b",
+        "[types.text]\nredact = true\n[tables.t]\nkey = ['m.id']\nignore = ['m.k6']",
+    );
+    let ran = work
+        .run(&[])
+        .finds(&["value [redacted] m"])
+        .notes(&["compared whole", "m.k6"]);
+    assert!(!ran.out.contains("SECRET"));
 }

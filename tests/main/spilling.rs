@@ -15,9 +15,9 @@ fn has_spill_file(temporary: &Path) -> bool {
 
 #[test]
 fn a_join_that_spills_finds_every_difference() {
-    const ROWS: usize = 60_000;
+    const ROWS: usize = 400_000;
     let file = |side: &str| {
-        let padding = side.repeat(1000);
+        let padding = side.repeat(110);
         let rows: String = (0..ROWS)
             .map(|id| format!("{id},{padding}{id}\n"))
             .collect();

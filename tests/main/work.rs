@@ -230,6 +230,45 @@ impl Ran {
         self
     }
 
+    /// Each of a table's causes, as `kind column count`, sorted.
+    pub fn causes(&self, table: &str) -> Vec<String> {
+        let spell = |cause: &Json| {
+            let column = cause["column"]
+                .as_str()
+                .map_or(String::new(), |column| format!(" {column}"));
+            format!(
+                "{}{column} {}",
+                cause["kind"].as_str().unwrap(),
+                cause["count"]
+            )
+        };
+        let mut causes: Vec<String> = items(&self.table(table)["causes"]).map(spell).collect();
+        causes.sort();
+        causes
+    }
+
+    /// Some cause has all these words in its column, summary and remedy.
+    #[track_caller]
+    pub fn blames(self, words: &[&str]) -> Ran {
+        let json = self.json();
+        let spell = |cause: &Json| {
+            ["column", "summary", "remedy"]
+                .map(|part| cause[part].as_str().unwrap_or(""))
+                .join(" ")
+        };
+        let causes: Vec<String> = items(&json["tables"])
+            .flat_map(|table| items(&table["causes"]))
+            .map(spell)
+            .collect();
+        assert!(
+            causes
+                .iter()
+                .any(|cause| words.iter().all(|word| cause.contains(word))),
+            "{words:?} is in none of {causes:?}"
+        );
+        self
+    }
+
     /// Each of a table's agreed terms, as `term column count`.
     pub fn excused(&self, table: &str) -> Vec<String> {
         let spell = |each: &Json| {

@@ -2,9 +2,9 @@
 
 use crate::base::{REDACTED, Result, Side, Sides};
 use crate::compare::diff::Diff;
+use crate::compare::finding::FindingKind;
 use crate::compare::join::{KIND, MARKS, has_finding, is_kind, is_value_finding, row_of};
 use crate::compare::mark::Mark;
-use crate::compare::result::FindingKind;
 use crate::connect::spark::literal;
 use crate::plan::ColumnPlan;
 use crate::sql::{Alias, Dialect, Expr, Join, Name, Query, SqlType};
@@ -76,7 +76,10 @@ pub fn findings_query(diff: &Diff) -> Result<Query> {
             Name::new("target"),
             by_column(&|column| spelled(column, Side::Target)),
         )
-        .named(Name::new("detail"), Expr::null().cast("STRING"))
+        .all_named(
+            ["detail", "cause", "path", "cells"]
+                .map(|name| (Name::new(name), Expr::null().cast("STRING"))),
+        )
         .query())
 }
 

@@ -1,6 +1,7 @@
 //! The records of one delimited file, checked and written as rows.
 
 use std::io::BufRead;
+use std::ops::Range;
 
 use super::csv_file::CsvFile;
 use super::parts::Position;
@@ -41,6 +42,7 @@ pub fn scan(
         width,
         is_converted: is_converted(&file.part, format)?,
         partition_columns: file.part.doubled(&file.names),
+        first_name_byte: file.names.first().and_then(|name| name.bytes().next()),
         out,
     };
     let (mut records, _) = file.start(format)?;
@@ -79,6 +81,7 @@ struct Scan<'a, 'out> {
     is_converted: bool,
     /// The file's own columns that a folder such as `year=2026` names too.
     partition_columns: Vec<(usize, &'a (String, Value))>,
+    first_name_byte: Option<u8>,
     out: &'a mut RowWriter<'out>,
 }
 
@@ -119,7 +122,7 @@ impl Scan<'_, '_> {
     }
 
     /// Whether a record is anything but a blank line. It fails if the record has the wrong width.
-    #[inline]
+    #[inline(always)]
     fn is_row(&self, bytes: &[u8], cells: &[Span], line: u64) -> Result<bool> {
         let width = self.width;
         if cells.len() != width {
@@ -146,7 +149,13 @@ impl Scan<'_, '_> {
 
     #[inline(always)]
     fn write_row(&mut self, text: &str, cells: &[Span], line: u64) -> Result<()> {
-        if self.format.skips_repeated_header != Some(false) && self.repeats_header(text, cells) {
+        let could_be_header = cells
+            .first()
+            .is_some_and(|cell| self.first_name_can_start_with(text.as_bytes().get(cell.start)));
+        if could_be_header
+            && self.format.skips_repeated_header != Some(false)
+            && self.repeats_header(text, cells)
+        {
             if self.format.skips_repeated_header.is_some() {
                 return Ok(());
             }
@@ -168,18 +177,22 @@ impl Scan<'_, '_> {
             };
             self.file.part.check_in_right_folder(folder, &value)?;
         }
-        let range_of = |cell: &Span| {
-            if is_null(text, cell, null_marks) {
-                None
-            } else {
-                Some(cell.range())
-            }
-        };
+        let range_of = |cell: &Span| text_range(text, cell, null_marks);
         if self.takes_cells_as_they_are
             && let [first, .., last] = cells
         {
-            self.out
-                .texts_within(text, last.end - first.start, cells.iter().map(range_of));
+            let bytes = last.end - first.start;
+            match null_marks {
+                // Most files have no marks, and are read faster where the compiler knows that.
+                None => self.out.texts_within(
+                    text,
+                    bytes,
+                    cells.iter().map(|cell| text_range(text, cell, None)),
+                ),
+                Some(_) => self
+                    .out
+                    .texts_within(text, bytes, cells.iter().map(range_of)),
+            }
             return self.out.end_row();
         }
         for position in self.positions {
@@ -194,13 +207,30 @@ impl Scan<'_, '_> {
         self.out.end_row()
     }
 
-    #[inline]
+    /// A quick test that spares most rows [`Scan::repeats_header`]. A name may follow white space, or
+    /// a byte-order mark.
+    #[inline(always)]
+    fn first_name_can_start_with(&self, byte: Option<&u8>) -> bool {
+        self.first_name_byte
+            .is_none_or(|first| byte.is_none_or(|byte| *byte == first || !byte.is_ascii_graphic()))
+    }
+
     fn repeats_header(&self, text: &str, cells: &[Span]) -> bool {
         self.file.names.iter().zip(cells).all(|(name, cell)| {
             // A file that was joined from several keeps each one's byte-order mark too.
             cell.end - cell.start >= name.len()
                 && text[cell.range()].trim_start_matches('\u{feff}').trim() == name
         })
+    }
+}
+
+/// Where a cell's text is, unless it is NULL.
+#[inline(always)]
+fn text_range(text: &str, cell: &Span, marks: Option<&[String]>) -> Option<Range<usize>> {
+    if is_null(text, cell, marks) {
+        None
+    } else {
+        Some(cell.range())
     }
 }
 

@@ -23,9 +23,12 @@ use crate::base::TextFile;
 use crate::config::Config;
 
 /// The columns of a file that `--findings` writes.
-pub const FINDINGS_COLUMNS: [&str; 7] = [
-    "table", "kind", "key", "column", "source", "target", "detail",
+pub const FINDINGS_COLUMNS: [&str; 10] = [
+    "table", "kind", "key", "column", "source", "target", "detail", "cause", "path", "cells",
 ];
+
+/// A findings file of the first release has only this many of them.
+const FIRST_FINDINGS_COLUMNS: usize = 7;
 
 /// Files that export jobs and file managers leave behind.
 const MARKERS: [&str; 5] = [
@@ -76,6 +79,10 @@ static REPORT_START: LazyLock<Regex> = LazyLock::new(|| {
         format!(r"{verdict}  .*{text_summary}"),
         // Findings, as CSV and JSON Lines.
         format!(r"{}\n", FINDINGS_COLUMNS.join(",")),
+        format!(
+            r"{}\n",
+            FINDINGS_COLUMNS[..FIRST_FINDINGS_COLUMNS].join(",")
+        ),
         format!(r#"\{{"table":"[^\n]*","kind":"{finding_kind}","key":\{{"#),
     ];
     Regex::new(&format!(r"\A\s*(?:({}))", starts.join(")|(")))
@@ -245,10 +252,8 @@ fn has_findings_columns(file: &Path) -> bool {
         return false;
     };
     let columns = reader.metadata().file_metadata().schema_descr().columns();
-    columns
-        .iter()
-        .map(|column| column.name())
-        .eq(FINDINGS_COLUMNS)
+    let names: Vec<&str> = columns.iter().map(|column| column.name()).collect();
+    names == FINDINGS_COLUMNS || names == FINDINGS_COLUMNS[..FIRST_FINDINGS_COLUMNS]
 }
 
 /// Whether `file` parses as a config. Then it has no room for data, since any unknown key is an

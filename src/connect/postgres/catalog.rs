@@ -1,5 +1,6 @@
 //! What the catalog says of one relation: its columns and its constraints.
 
+use super::large_objects;
 use super::relation::Relation;
 use super::server::Server;
 use super::session::get;
@@ -54,7 +55,13 @@ pub fn add_unique_indexes(server: &Server, relation: &Relation, table: &mut Tabl
         if is_primary {
             table.primary_key = get(&row, 2)?;
             // The rows of a table that inherits from it are read too, and may repeat its keys.
-            table.enforces_primary_key = !relation.has_tables_below;
+            // And two large objects have different numbers, but may hold the same bytes.
+            let is_large_object = |column: &Column| {
+                column.declared == large_objects::TYPE_NAME
+                    && table.primary_key.contains(&column.name)
+            };
+            table.enforces_primary_key =
+                !relation.has_tables_below && !table.columns.iter().any(is_large_object);
         } else {
             table.unique.push(UniqueIndex {
                 name: get(&row, 0)?,

@@ -9,6 +9,9 @@ use crate::base::Result;
 /// What a config calls the table of the large objects that no `oid` column refers to.
 pub const TABLE: &str = "pg_largeobject";
 
+/// What reports call the type of a column that is read as large objects.
+pub const TYPE_NAME: &str = "large object";
+
 /// The first byte of a cell from [`Access::cell`] whose other bytes are a large object's content.
 pub const CONTENT_FOLLOWS: u8 = 1;
 /// The first byte of a cell from [`Access::cell`] whose number refers to no large object.

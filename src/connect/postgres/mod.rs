@@ -87,7 +87,7 @@ impl Postgres {
             {
                 *sent = ServerType::large_object(access);
                 column.value_type = sent.value_type.clone();
-                column.declared = "large object".to_owned();
+                column.declared = large_objects::TYPE_NAME.to_owned();
             }
         }
         Ok(copy)

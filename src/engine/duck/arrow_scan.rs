@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{Array, ArrayRef, AsArray, GenericByteArray, RecordBatch};
 use arrow::datatypes::{ByteArrayType, DataType};
-use duckdb::core::{DataChunkHandle, FlatVector, Inserter, LogicalTypeHandle, LogicalTypeId};
+use duckdb::core::{DataChunkHandle, FlatVector, LogicalTypeHandle, LogicalTypeId};
 use duckdb::vtab::arrow::{to_duckdb_logical_type_for_field, write_arrow_array_to_vector};
 use duckdb::vtab::{BindInfo, InitInfo, TableFunctionInfo, VTab};
 
-use super::batches::{BATCHES, Batches, Chunk};
+use super::batches::{BATCHES, Batches};
 
 type Failure = Box<dyn Error>;
 
@@ -50,7 +50,7 @@ impl VTab for ArrowScan {
     fn init(init: &InitInfo) -> Result<ArrowScan, Failure> {
         // SAFETY: this is the type that `bind` gave, and DuckDB keeps it for the whole query.
         let batches = unsafe { &*init.get_bind_data::<Arc<Batches>>() };
-        init.set_max_threads(batches.chunks.len().div_ceil(CHUNKS_PER_THREAD).max(1) as u64);
+        init.set_max_threads(batches.chunk_count().div_ceil(CHUNKS_PER_THREAD).max(1) as u64);
         Ok(ArrowScan {
             columns: init.get_column_indices(),
             next_chunk: AtomicUsize::new(0),
@@ -62,18 +62,14 @@ impl VTab for ArrowScan {
         output: &mut DataChunkHandle,
     ) -> Result<(), Failure> {
         let (batches, scan) = (func.get_bind_data(), func.get_init_data());
-        let Some(chunk) = batches
-            .chunks
-            .get(scan.next_chunk.fetch_add(1, Ordering::Relaxed))
-        else {
+        let Some(batch) = batches.chunk(scan.next_chunk.fetch_add(1, Ordering::Relaxed))? else {
             output.set_len(0);
             return Ok(());
         };
-        let batch = chunk.read()?;
-        let outlives_query = matches!(chunk, Chunk::InMemory(_));
+
         for (place, &column) in scan.columns.iter().enumerate() {
             match find_column(batches, &batch, column as usize) {
-                Some(array) => write(array, outlives_query, output, place)?,
+                Some(array) => write(array, output, place)?,
                 None => {
                     let mut vector = output.flat_vector(place);
                     (0..batch.num_rows()).for_each(|row| vector.set_null(row));
@@ -106,22 +102,15 @@ fn find_column<'a>(
     }
 }
 
-/// Writes `array` as the column `place` of `output`. If it `outlives_query`, text is not copied.
-fn write(
-    array: &ArrayRef,
-    outlives_query: bool,
-    output: &DataChunkHandle,
-    place: usize,
-) -> Result<(), Failure> {
+/// Writes `array` as the column `place` of `output`. Its text is not copied.
+fn write(array: &ArrayRef, output: &DataChunkHandle, place: usize) -> Result<(), Failure> {
     let mut vector = output.flat_vector(place);
     if array.len() > vector.capacity() {
         return Err("the engine's vectors are too small".into());
     }
     match array.data_type() {
-        DataType::LargeUtf8 => write_bytes(array.as_string::<i64>(), outlives_query, &mut vector)?,
-        DataType::LargeBinary => {
-            write_bytes(array.as_binary::<i64>(), outlives_query, &mut vector)?
-        }
+        DataType::LargeUtf8 => write_bytes(array.as_string::<i64>(), &mut vector)?,
+        DataType::LargeBinary => write_bytes(array.as_binary::<i64>(), &mut vector)?,
         DataType::FixedSizeBinary(16) => {
             // SAFETY: such a column is bound as UUID, whose cells are a low and a high half. The
             // length was checked.
@@ -156,12 +145,12 @@ fn write(
 /// first four and a pointer to all.
 fn write_bytes<T: ByteArrayType<Offset = i64>>(
     array: &GenericByteArray<T>,
-    outlives_query: bool,
+
     vector: &mut FlatVector,
 ) -> Result<(), Failure> {
     let bytes_of = |ends: &[i64]| &array.value_data()[ends[0] as usize..ends[1] as usize];
     // SAFETY: text and bytes are bound as types with such cells, and the length was checked. The
-    // bytes pointed at belong to the query's bind data, or else are copied below.
+    // bytes pointed at belong to the query's bind data.
     let cells = unsafe { vector.as_mut_slice_with_len::<[u8; 16]>(array.len()) };
     for (cell, ends) in cells.iter_mut().zip(array.value_offsets().windows(2)) {
         let bytes = bytes_of(ends);
@@ -174,12 +163,6 @@ fn write_bytes<T: ByteArrayType<Offset = i64>>(
             cell[8..].copy_from_slice(&(bytes.as_ptr().expose_provenance() as u64).to_ne_bytes());
         }
     }
-    if !outlives_query {
-        for (row, ends) in array.value_offsets().windows(2).enumerate() {
-            if bytes_of(ends).len() > MAX_INLINE_BYTES {
-                vector.insert(row, bytes_of(ends));
-            }
-        }
-    }
+
     Ok(())
 }

@@ -223,6 +223,6 @@ impl Duck {
     ) -> Result<(Arc<Batches>, T)> {
         let mut builder = BatchesBuilder::new(fields);
         let filled = fill(&mut |batch| builder.add(batch, &self.database()?.batch_memory))?;
-        Ok((builder.finish(), filled))
+        Ok((builder.finish()?, filled))
     }
 }

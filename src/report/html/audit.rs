@@ -1,20 +1,20 @@
 //! The HTML page of `reconcile audit`, which the approver reads and signs.
 
-use super::Html;
-use super::findings::Listing;
-use super::view::{AgreementRow, GateView, SettingView, TableView, View};
+use super::view::{AgreementRow, GateView, SettingView, Signing, TableView, View};
+use super::{Html, PageFindings};
 use crate::audit::{AuditResult, AuditedTable, GateName, Input, SettingProof};
 use crate::base::{Result, Sides, count};
-use crate::compare::{Coverage, TableResult};
+use crate::compare::{Coverage, Verdict};
 use crate::plan::{State, Term};
-use crate::report::coverage::excused_by;
+use crate::report::audit::{blocking, comparisons};
+use crate::report::coverage::{compared, excused_by};
 use crate::report::generated::planted_values;
 use crate::report::page::fact;
 use crate::report::text::subject;
 use crate::testpack::{CaseResult, Status};
 
 impl Html for AuditResult {
-    fn html(&self) -> Result<String> {
+    fn html(&self, findings: PageFindings) -> Result<String> {
         let mut view = View::new("Migration audit", self, &self.tool, &self.engine);
         view.reasons = self
             .gates
@@ -31,13 +31,17 @@ impl Html for AuditResult {
         }
         view.tables = self.tables.iter().map(table_view).collect();
         view.add_cases(&self.cases, &self.blind_spots);
-        let comparisons: Vec<&TableResult> =
-            self.tables.iter().map(|table| &table.comparison).collect();
+        let comparisons = comparisons(self);
         view.add_account(&self.account, &comparisons);
-        view.findings = Listing::new(&comparisons);
-        view.agreements = Some(agreements_to_sign(self));
+        view.add_findings(&comparisons, findings);
+        view.signing = Some(Signing {
+            locations: self.locations.clone(),
+            compared: compared(&self.account),
+            started: self.started.clone(),
+            agreements: agreements_to_sign(self),
+        });
         view.not_checked = self.not_checked.iter().map(ToString::to_string).collect();
-        view.about.push(("Started", self.started.clone()));
+
         view.about.push(("Seed", self.seed.to_string()));
         view.render()
     }
@@ -46,6 +50,12 @@ impl Html for AuditResult {
 fn table_view(table: &AuditedTable) -> TableView<'_> {
     let mut view = TableView::from_comparison(&table.comparison);
     view.verdict = table.verdict;
+    if table.verdict == Verdict::Hold && !view.has_findings {
+        view.summary = format!(
+            "its rows match, but it is blocked by: {}",
+            blocking(&table.gates)
+        );
+    }
     for gate in &table.gates {
         view.gates.push(gate.verdict);
         for note in &gate.notes {

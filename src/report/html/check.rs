@@ -1,7 +1,7 @@
 //! The HTML page of `testpack check`.
 
-use super::Html;
 use super::view::{SettingView, TableView, View};
+use super::{Html, PageFindings};
 use crate::base::Result;
 use crate::report::by_table::ByTable;
 use crate::report::check::{failure_facts, score};
@@ -9,7 +9,7 @@ use crate::report::text::{labelled_terms, read_facts};
 use crate::testpack::{CheckResult, Status};
 
 impl Html for CheckResult {
-    fn html(&self) -> Result<String> {
+    fn html(&self, _: PageFindings) -> Result<String> {
         let mut view = View::new("Check of the settings", self, &self.tool, &self.engine);
         view.tables = table_views(self);
         view.reasons = reasons(self);
@@ -41,6 +41,7 @@ fn table_views(check: &CheckResult) -> Vec<TableView<'_>> {
             name: &table.name,
             verdict: check.verdict_of(&table.name),
             gates: Vec::new(),
+            has_findings: false,
             summary: score(cases.get(&table.name).iter().copied()),
             facts,
             settings,

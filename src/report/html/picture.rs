@@ -6,8 +6,8 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
+use crate::kinds::catalogue;
 use crate::report::text::WHOLE_ROWS;
-use crate::testpack::kinds::catalogue;
 use crate::testpack::{CaseResult, Outcome};
 
 /// A picture of more kinds than this is drawn in several bands, so that it fits a printed page.
@@ -15,7 +15,11 @@ const MAX_BAND_WIDTH: usize = 48;
 
 /// The grid of one table.
 #[derive(Serialize)]
-pub struct Picture<'a>(Vec<Band<'a>>);
+pub struct Picture<'a> {
+    bands: Vec<Band<'a>>,
+    /// Whether no error was missed, and no false alarm raised.
+    passes: bool,
+}
 
 /// The part of the grid for some of the kinds.
 #[derive(Serialize)]
@@ -98,7 +102,10 @@ impl<'a> Picture<'a> {
         for band_kinds in kinds.chunks(band_width(kinds.len())) {
             bands.push(draw_band(band_kinds, &columns));
         }
-        Picture(bands)
+        Picture {
+            bands,
+            passes: !cases.iter().any(|case| case.outcome.fails()),
+        }
     }
 }
 

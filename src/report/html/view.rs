@@ -5,9 +5,10 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
-use super::findings::Listing;
+use super::causes::CauseView;
+use super::findings::PageFindings;
 use super::picture::Picture;
-use crate::base::{Error, RedactableText, Result, count};
+use crate::base::{Error, RedactableText, Result, Sides, count};
 use crate::compare::{Coverage, TableResult, Verdict};
 use crate::plan::Term;
 use crate::report::by_table::ByTable;
@@ -17,7 +18,7 @@ use crate::report::page::{Fact, fact};
 use crate::report::show::inert;
 use crate::report::table::summary;
 use crate::report::text::{labelled_terms, read_facts, term_text};
-use crate::report::{Block, Report, coverage};
+use crate::report::{Block, Report, causes, coverage};
 use crate::testpack::{BlindSpot, CaseResult, Status};
 
 /// How many objects that were not compared are named for each reason.
@@ -32,7 +33,10 @@ pub struct View<'a> {
     title: &'static str,
     verdict: Verdict,
     headline: String,
-    /// The list under the headline, which explains the verdict.
+    style: &'static str,
+    script: &'static str,
+    causes: Vec<CauseView>,
+    /// What else explains the verdict.
     pub reasons: Vec<String>,
     /// What was compared, excused and left unread.
     account: Vec<Fact>,
@@ -41,9 +45,10 @@ pub struct View<'a> {
     /// The sentence that counts the planted errors that were caught.
     score: Option<String>,
     blind_spots: Vec<SpotView<'a>>,
-    pub findings: Listing,
-    /// The agreements of an audit. Other results have `None`, since there is nothing to sign.
-    pub agreements: Option<Vec<AgreementRow>>,
+    /// The JSON for `script`. It is `None` if there are no findings.
+    findings: Option<String>,
+    /// Only an audit has anything to sign.
+    pub signing: Option<Signing>,
     pub not_checked: Vec<String>,
     /// The labelled lines at the end of the page, such as the tool's version and the seed.
     pub about: Vec<(&'static str, String)>,
@@ -60,14 +65,17 @@ impl<'a> View<'a> {
             title,
             verdict,
             headline,
+            style: include_str!("report.css"),
+            script: include_str!("findings.js"),
+            causes: Vec::new(),
             reasons: Vec::new(),
             account: Vec::new(),
             gates: Vec::new(),
             tables: Vec::new(),
             score: None,
             blind_spots: Vec::new(),
-            findings: Listing::default(),
-            agreements: None,
+            findings: None,
+            signing: None,
             not_checked: Vec::new(),
             about: vec![("Tool", tool.to_owned()), ("Engine", engine.to_owned())],
         }
@@ -82,6 +90,17 @@ impl<'a> View<'a> {
         for line in coverage::agreement_lines(tables) {
             self.account.push(fact("agreed", line));
         }
+    }
+
+    /// Adds the findings of `tables`, and their causes.
+    pub fn add_findings(&mut self, tables: &[&TableResult], findings: PageFindings) {
+        let joined = causes::join(tables);
+        let total = joined.iter().map(|cause| cause.count).sum();
+        self.causes = joined
+            .iter()
+            .map(|cause| CauseView::new(cause, total))
+            .collect();
+        self.findings = (total > 0).then(|| findings.into_json(tables, &joined));
     }
 
     /// Adds the score, the blind spots, and a picture for each table that has cases. The tables
@@ -112,6 +131,15 @@ impl<'a> View<'a> {
     }
 }
 
+/// The page that the approver signs. It stands alone, since it may be filed alone.
+#[derive(Serialize)]
+pub struct Signing {
+    pub locations: Sides<String>,
+    pub compared: String,
+    pub started: String,
+    pub agreements: Vec<AgreementRow>,
+}
+
 /// One gate, with its verdict for the whole audit.
 #[derive(Serialize)]
 pub struct GateView {
@@ -128,6 +156,7 @@ pub struct TableView<'a> {
     /// In an audit, the table's verdict at each gate.
     pub gates: Vec<Verdict>,
     pub summary: String,
+    pub has_findings: bool,
     pub facts: Vec<Fact>,
     pub settings: Vec<SettingView>,
     pub picture: Option<Picture<'a>>,
@@ -159,6 +188,7 @@ impl<'a> TableView<'a> {
             verdict: table.verdict,
             gates: Vec::new(),
             summary: summary(table),
+            has_findings: table.counts.total() > 0,
             facts,
             settings: Vec::new(),
             picture: None,

@@ -28,11 +28,11 @@ pub use oracle::meets;
 pub use seeds::{hard_values, step, tick};
 pub use trial::{Trial, case_prefix};
 
-use super::kinds::{FILTERED, Make, catalogue};
 use super::proof::{Claim, Topic};
 use super::{CaseResult, Outcome};
 use crate::base::{Result, Side};
 use crate::compare::StagedTable;
+use crate::kinds::{FILTERED, Make, catalogue};
 use crate::plan::ColumnPlan;
 use column::Column;
 use draft::Fate;

@@ -7,8 +7,8 @@ use super::seeds::hard;
 use super::template::{Template, spelled};
 use crate::base::Side;
 use crate::compare::StagedTable;
+use crate::kinds::{KEY_CHANGED, ROW_DUPLICATED, ROW_EXTRA, ROW_MISSING, ROW_ORDER};
 use crate::testpack::cells::{cell, keeps_absent, planted_type};
-use crate::testpack::kinds::{KEY_CHANGED, ROW_DUPLICATED, ROW_EXTRA, ROW_MISSING, ROW_ORDER};
 use crate::testpack::overlay::{Row, alike};
 
 /// Drafts that delete, duplicate or move the template's rows, and change no cell.

@@ -2,7 +2,7 @@
 
 use bigdecimal::BigDecimal;
 
-use crate::testpack::kinds::{LONG_TEXT, nanos, shifted};
+use crate::kinds::{LONG_TEXT, nanos, shifted};
 use crate::value::{Digits, Kind, Spelling, Type, Value, moment, number, read};
 
 /// The digits of a planted number whose type sets no limit.

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Column, Pair};
 use crate::base::{Side, Sides};
+use crate::kinds::{COLLIDES, UNCHANGED};
 use crate::testpack::generate::column_rules::tolerance_rule;
 use crate::testpack::generate::draft::{Draft, Planted};
-use crate::testpack::kinds::{COLLIDES, UNCHANGED};
 use crate::value::Value;
 
 /// How many collisions are planted in a column.

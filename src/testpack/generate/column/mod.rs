@@ -21,9 +21,9 @@ use super::seeds;
 use super::template::Template;
 use crate::base::{Result, Side, Sides};
 use crate::compare::{Setting, StagedTable};
+use crate::kinds::{Family, Kind};
 use crate::plan::{ColumnPlan, Field};
 use crate::testpack::cells::{self, planted_type};
-use crate::testpack::kinds::{Family, Kind};
 use crate::testpack::queries;
 use crate::value::{Rule, Type, Value};
 

@@ -2,11 +2,11 @@
 
 use super::{Column, Pair, Start};
 use crate::base::{Side, Sides};
+use crate::kinds::{Context, Kind, Make, TRANSFORMED, catalogue};
 use crate::plan::Field;
 use crate::testpack::cells::planted_type;
 use crate::testpack::generate::column_rules::mapped;
 use crate::testpack::generate::seeds;
-use crate::testpack::kinds::{Context, Kind, Make, TRANSFORMED, catalogue};
 use crate::testpack::overlay::alike;
 use crate::value::Value;
 

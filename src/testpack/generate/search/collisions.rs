@@ -11,11 +11,11 @@ use super::space::{Choice, Space, are_plantable, columns_read};
 use crate::base::{Result, Side, Sides};
 use crate::compare::{Setting, StagedTable};
 use crate::engine::Samples;
+use crate::kinds::{COLLIDES, shifted};
 use crate::testpack::CellText;
 use crate::testpack::generate::column_rules::tolerance_rule;
 use crate::testpack::generate::draft::Draft;
 use crate::testpack::generate::template::Template;
-use crate::testpack::kinds::{COLLIDES, shifted};
 use crate::value::{Distance, Value};
 
 /// How many rows a side's SQL is run on, over all contexts.

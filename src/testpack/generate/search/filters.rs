@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use super::space::{Choice, Space, are_plantable, columns_read};
 use crate::base::{Result, Side};
 use crate::compare::{Setting, StagedTable};
+use crate::kinds::FILTERED;
 use crate::testpack::generate::draft::{Draft, Fate, Planted};
 use crate::testpack::generate::template::Template;
-use crate::testpack::kinds::FILTERED;
 use crate::value::Value;
 
 const MAX_COMBINATIONS: usize = 8000;

@@ -8,7 +8,7 @@ use bigdecimal::BigDecimal;
 use indexmap::IndexMap;
 
 use crate::base::{Side, Sides};
-use crate::testpack::kinds::nanos;
+use crate::kinds::nanos;
 use crate::value::{Distance, Value};
 
 /// Of the cells that give one result, how many of each side are held against the other side's.

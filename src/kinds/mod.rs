@@ -2,19 +2,28 @@
 //!
 //! A kind only says what becomes of a value. Whether that is an error is for the agreement to say,
 //! so a trimmed value is a correct variant under `trim = true`.
+//!
+//! Each kind also says how it is recognised in two real cells that differ. So the same entry plants
+//! an error for `testpack`, and names it as a cause for `reconcile`.
 
 mod any;
 mod composite;
+mod hypothesis;
 mod numbers;
+mod shift;
+mod spelling;
 pub mod structural;
 mod text;
 mod time;
+mod zones;
 
 use bigdecimal::BigDecimal;
 
-pub use time::{nanos, shifted};
+pub use hypothesis::{Hypothesis, Neighbour, Neighbours, Pair, Reference, Strength, Term};
+pub use shift::{nanos, shifted};
+pub use spelling::FIRST_YEAR;
 
-use crate::value::{Distance, Kind as ValueKind, Leeway, Type, Value};
+use crate::value::{Distance, Kind as ValueKind, Kinds, Leeway, Type, Value};
 
 /// The length of a long text where no type limits it. It is past the 65,535 bytes of MySQL's TEXT,
 /// the longest of the usual limits.
@@ -78,6 +87,28 @@ impl Family {
             Family::Reference | Family::Row | Family::Document | Family::Setting => false,
         }
     }
+
+    /// Whether a kind of this family could have made `pair`. It only saves time.
+    fn could_make(self, pair: &Pair) -> bool {
+        let has = |kinds: Kinds| kinds.has(pair.source.kind()) || kinds.has(pair.target.kind());
+        let has_one = |kind: ValueKind| has(Kinds::of(&[kind]));
+        match self {
+            Family::Any | Family::Document => true,
+            Family::Number => ValueKind::NUMBERS.has(pair.source.kind()),
+            Family::Time => nanos(pair.source).or(nanos(pair.target)).is_some(),
+            Family::Text => has_one(ValueKind::Text),
+            Family::Boolean => has_one(ValueKind::Boolean),
+            Family::Binary => has_one(ValueKind::Binary),
+            Family::Uuid => has_one(ValueKind::Uuid) || has_one(ValueKind::ObjectId),
+            Family::Json | Family::Array => has(Kinds::of(&[
+                ValueKind::Json,
+                ValueKind::Array,
+                ValueKind::Object,
+            ])),
+            Family::Reference => pair.reference.is_some(),
+            Family::Row | Family::Setting => false,
+        }
+    }
 }
 
 /// What a kind knows of the cell that it changes.
@@ -119,6 +150,18 @@ pub enum Make {
     Elsewhere,
 }
 
+/// How a kind is recognised in two cells that differ.
+#[derive(Clone, Copy)]
+enum Recognise {
+    /// It is no change to one cell, or is no error.
+    Never,
+    /// The change that plants it gives the target's value. The text sums that up.
+    AsPlanted(&'static str),
+    /// It has a parameter, or several forms. The function gives those that may fit a pair, with the
+    /// likeliest first.
+    Fitted(fn(&Pair) -> Vec<Hypothesis>),
+}
+
 /// An entry of the catalogue.
 pub struct Kind {
     pub name: &'static str,
@@ -128,6 +171,59 @@ pub struct Kind {
     /// How it comes about in a real migration, as the manual says it.
     pub arises: &'static str,
     pub make: Make,
+    recognise: Recognise,
+}
+
+impl Kind {
+    const fn shows(self, summary: &'static str) -> Kind {
+        Kind {
+            recognise: Recognise::AsPlanted(summary),
+            ..self
+        }
+    }
+
+    const fn fitted(self, fit: fn(&Pair) -> Vec<Hypothesis>) -> Kind {
+        Kind {
+            recognise: Recognise::Fitted(fit),
+            ..self
+        }
+    }
+
+    /// Each way in which this kind gives the pair's target from its source.
+    pub fn hypotheses(&self, pair: &Pair) -> Vec<Hypothesis> {
+        if !self.family.could_make(pair) {
+            return Vec::new();
+        }
+        let mut hypotheses = match (self.recognise, self.make) {
+            (Recognise::Fitted(fit), _) => fit(pair),
+            (Recognise::AsPlanted(summary), Make::Change(change)) => {
+                let documents = pair.rule.documents;
+                vec![Hypothesis::change(summary, move |value| {
+                    change_alone(change, value, documents)
+                })]
+            }
+            _ => Vec::new(),
+        };
+        hypotheses.retain(|hypothesis| hypothesis.explains(pair));
+        hypotheses
+    }
+}
+
+/// Makes a change that needs to know nothing of the value's column.
+fn change_alone(change: Change, value: &Value, documents: bool) -> Option<Value> {
+    let context = Context {
+        value_type: &Type::Any,
+        step: BigDecimal::default(),
+        tick: 1,
+        leeway: &Leeway::default(),
+        day_zone: chrono_tz::Tz::UTC,
+        tolerance: None,
+        other_rows: &[],
+        next_column: None,
+        referable: &[],
+        documents,
+    };
+    change(value, &context)
 }
 
 /// A kind that damages one value.
@@ -138,6 +234,7 @@ const fn error(family: Family, name: &'static str, arises: &'static str, change:
         variant: false,
         arises,
         make: Make::Change(change),
+        recognise: Recognise::Never,
     }
 }
 
@@ -157,6 +254,7 @@ const fn edges(family: Family, name: &'static str, arises: &'static str, make: E
         variant: true,
         arises,
         make: Make::Edges(make),
+        recognise: Recognise::Never,
     }
 }
 
@@ -168,6 +266,7 @@ const fn elsewhere(family: Family, name: &'static str, arises: &'static str) -> 
         variant: false,
         arises,
         make: Make::Elsewhere,
+        recognise: Recognise::Never,
     }
 }
 

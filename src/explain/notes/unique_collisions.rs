@@ -6,7 +6,7 @@ use crate::base::{RedactableText, Result, Side, Sides, count, grouped};
 use crate::compare::{Diff, Matcher, Operand, same_in};
 use crate::connect::UniqueIndex;
 use crate::plan::{Field, TablePlan};
-use crate::sql::{Alias, Condition, Join};
+use crate::sql::{Alias, Condition, Expr, Join};
 use crate::value::Use;
 
 /// Each column in which twins are looked for costs a join.
@@ -73,7 +73,9 @@ fn note_on_uncompared(diff: &Diff, index: &UniqueIndex) -> Result<Option<Redacta
             shared.pop();
         }
     }
-    if shared.is_empty() {
+    // The index would let no two of the target's rows share what it is computed from. Columns that
+    // do repeat there give any row a twin.
+    if shared.is_empty() || repeats_in_target(diff, &shared)? {
         return Ok(None);
     }
     let names: Vec<&str> = shared
@@ -89,6 +91,32 @@ fn note_on_uncompared(diff: &Diff, index: &UniqueIndex) -> Result<Option<Redacta
         index.columns.join(", ")
     );
     Ok(Some(note.into()))
+}
+
+/// Whether two rows of the target are alike in all of `columns`.
+fn repeats_in_target(diff: &Diff, columns: &[usize]) -> Result<bool> {
+    let plan = &diff.table.plan;
+    let fields: Vec<&Field> = columns
+        .iter()
+        .filter_map(|&column| plan.columns[column].fields.target.as_ref())
+        .collect();
+    let rows = diff.table.every_row(Side::Target, &fields)?;
+    let cells: Vec<Operand> = fields
+        .iter()
+        .map(|field| Operand::column(&rows, field.index))
+        .collect();
+    let has_no_null = Condition::all(cells.iter().map(|cell| !cell.is_null()));
+    let parts = cells
+        .into_iter()
+        .flat_map(|cell| std::iter::once(cell.native).chain(cell.stored));
+    let repeated = rows
+        .table
+        .select()
+        .column(Expr::count_rows())
+        .filter(has_no_null)
+        .group_by(parts)
+        .having_repeats();
+    Ok(diff.table.engine.count(&repeated.table())? > 0)
 }
 
 /// For each set of paired columns: how many missing rows have a twin in all of them.
