@@ -155,11 +155,7 @@ impl<'a> Locator<'a> {
         let (plan, side) = (&self.table.plan, finding.side());
         if matches!(finding.kind, FindingKind::Value | FindingKind::Missing) {
             let row = self.rows.rows.get(&finding.rows.source?)?;
-            return Some(Example {
-                side,
-                row: Cow::Borrowed(row),
-                is_struck: true,
-            });
+            return Some(Example::new(side, Cow::Borrowed(row), true));
         }
         let mut cells = vec![Value::Null; plan.fields(side).count()];
         let key = self.key.iter().zip(finding.key[side].as_ref()?);
@@ -167,11 +163,7 @@ impl<'a> Locator<'a> {
         {
             cells[plan.columns[*column].fields[side].as_ref()?.index] = cell.clone();
         }
-        Some(Example {
-            side,
-            row: Cow::Owned(encoded(&cells).into()),
-            is_struck: true,
-        })
+        Some(Example::new(side, Cow::Owned(encoded(&cells).into()), true))
     }
 
     /// The numbers of the source's rows among the sampled findings of `group`.
@@ -206,11 +198,7 @@ impl<'a> Locator<'a> {
             .iter()
             .filter(|(number, _)| lot(**number) < cutoff)
         {
-            let example = Example {
-                side: Side::Source,
-                row: Cow::Borrowed(row),
-                is_struck: false,
-            };
+            let example = Example::new(Side::Source, Cow::Borrowed(row), false);
             if struck.contains(number) {
                 background.struck += 1;
             } else if missing.contains(number) && !differing.contains(number) {

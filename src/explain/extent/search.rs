@@ -1,14 +1,15 @@
 //! Searching a table's columns for a condition that tells some rows from the others.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use super::quantity::{Quantity, Writer, joined};
 use super::split::{Key, MIN_SHARE_PASSED, Rows, Split, best_split};
 use crate::base::{RedactableText, Side};
 use crate::explain::cell::{interpreted, read_as};
 use crate::explain::choice::some_of;
-use crate::explain::source_rows::stored_cell;
-use crate::plan::TablePlan;
+use crate::plan::{ColumnPlan, TablePlan};
+use crate::rows::Row;
 use crate::sql::Dialect;
 use crate::value::{Kind, Type, Value};
 
@@ -28,11 +29,37 @@ const FIRST_SPARED: usize = 220;
 const BEST_COLUMNS: usize = 3;
 
 /// One row, and whether it has the cause.
-#[derive(Clone)]
 pub struct Example<'a> {
-    pub side: Side,
-    pub row: Cow<'a, [u8]>,
-    pub is_struck: bool,
+    side: Side,
+    row: Cow<'a, [u8]>,
+    is_struck: bool,
+    /// Where each cell starts. To walk the row anew for each column would take quadratic time.
+    starts: OnceCell<Vec<usize>>,
+}
+
+impl<'a> Example<'a> {
+    pub fn new(side: Side, row: Cow<'a, [u8]>, is_struck: bool) -> Example<'a> {
+        Example {
+            side,
+            row,
+            is_struck,
+            starts: OnceCell::new(),
+        }
+    }
+
+    /// The stored cell of `column`. `None` if the row's side lacks it.
+    fn cell(&self, column: &ColumnPlan) -> Option<Value> {
+        let starts = self.starts.get_or_init(|| {
+            let (mut starts, mut next) = (Vec::new(), 0);
+            for cell in Row::new(&self.row) {
+                starts.push(next);
+                next += cell.bytes().len();
+            }
+            starts
+        });
+        let start = *starts.get(column.fields[self.side].as_ref()?.index)?;
+        Some(Row::new(&self.row[start..]).next()?.to_value())
+    }
 }
 
 /// A column that may be tested.
@@ -232,7 +259,7 @@ impl Search<'_> {
     fn values(&self, examples: &[&Example], index: usize) -> Option<(Vec<Value>, bool)> {
         let column = &self.plan.columns[index];
         let value = |example: &&Example| {
-            let stored = stored_cell(self.plan, example.side, &example.row, index)?;
+            let stored = example.cell(column)?;
             Some(interpreted(column, example.side, &stored).into_owned())
         };
         let values: Vec<Value> = examples.iter().map(value).collect::<Option<_>>()?;
