@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 
 use super::result::{AuditResult, EVIDENCE_FORMAT, Sealed, WrittenFile};
 use crate::base::scratch::Scratch;
-use crate::base::{Error, Result, TextFile, relative_path};
-use crate::config::Config;
+use crate::base::{Error, Result, relative_path};
+use crate::config::{Config, Exception};
 use crate::testpack::Pack;
 
 /// The file that lists every other with its SHA-256, as `sha256sum` does. Its own SHA-256 is the
@@ -23,6 +23,8 @@ const SIGNATURE: &str = "SHA256SUMS.sig";
 
 /// The file that holds the [`AuditResult`].
 pub const EVIDENCE: &str = "evidence.json";
+/// The copy of the config's exceptions.
+pub const EXCEPTIONS: &str = "accepted.jsonl";
 
 /// An evidence folder that is still being written.
 ///
@@ -139,19 +141,18 @@ impl Draft {
         self.write(name, |out| out.write_all(text.as_bytes()))
     }
 
-    /// Says where a file that a user wrote is, and gives it the digest of `text`.
-    fn describe(&self, file: &TextFile, text: &str) -> Result<WrittenFile> {
-        let path = Path::new(&file.name);
+    /// Says where a file that a user wrote is.
+    fn describe(&self, path: &Path, sha256: String) -> Result<WrittenFile> {
         let absolute = std::path::absolute(path).map_err(|cause| Error::file(path, cause))?;
         let relative = relative_path(self.path(), &absolute);
         Ok(WrittenFile {
             path: relative.display().to_string(),
             absolute_path: absolute.display().to_string(),
-            sha256: sha256(text),
+            sha256,
         })
     }
 
-    /// Copies the config and the packs into the folder, and records them in `result`.
+    /// Copies the config, its exceptions and the packs into the folder, and records them in `result`.
     ///
     /// A pack holds values, so under redaction only its digest is kept.
     pub fn keep_inputs(
@@ -164,17 +165,28 @@ impl Draft {
             Some(file) => {
                 let text = config.text_without_secrets();
                 self.write_text("config.toml", &text)?;
-                Some(self.describe(file, &text)?)
+                Some(self.describe(Path::new(&file.name), sha256(text))?)
             }
             None => None,
         };
+        if let Some(file) = &config.accepted {
+            self.write(EXCEPTIONS, |out| {
+                let change = if result.redacted {
+                    Exception::redacted
+                } else {
+                    std::convert::identity
+                };
+                file.copy_to(out, change).map_err(io::Error::other)
+            })?;
+            result.accepted = Some(self.describe(&file.path, file.sha256.clone())?);
+        }
         for (number, pack) in (1..).zip(packs) {
             if !result.redacted {
                 self.write_text(&format!("pack-{number}.toml"), &pack.file.text)?;
             }
             result
                 .packs
-                .push(self.describe(&pack.file, &pack.file.text)?);
+                .push(self.describe(Path::new(&pack.file.name), sha256(&pack.file.text))?);
         }
         Ok(())
     }

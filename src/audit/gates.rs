@@ -49,6 +49,9 @@ pub fn audit(
     let started = crate::value::moment::now().to_string();
     let entries = plan::plan(locations, &[])?;
     StagedTable::check_all(engine, &entries)?;
+    if let Some(file) = &config.accepted {
+        file.check_tables(entries.iter().map(Entry::name))?;
+    }
 
     let live_packs = prepare_live_packs(packs, &entries)?;
     let frozen_packs = run_frozen_packs(engine, config, packs)?;
@@ -110,6 +113,7 @@ pub fn audit(
         })?,
         config: None,
         packs: Vec::new(),
+        accepted: None,
         tables,
         account: coverage,
         uncompared,

@@ -19,7 +19,7 @@ pub fn in_table(table: &StagedTable, audited: &AuditedTable) -> Vec<RedactableTe
     let mut gaps = Vec::new();
     let comparison = &audited.comparison;
     let is_in_cluster = table.is_remote();
-    if is_in_cluster && comparison.counts.total() > comparison.findings.len() as u64 {
+    if is_in_cluster && comparison.causes.iter().any(|cause| cause.sample.is_some()) {
         let gap = "only its first findings left the cluster. `reconcile run --findings` has it \
                    write all.";
         gaps.push(gap.to_owned());

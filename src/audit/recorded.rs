@@ -18,6 +18,7 @@ pub struct Recorded {
     /// The engine's name, a space, and its version.
     pub engine: String,
     pub config: WrittenFile,
+    pub accepted: Option<WrittenFile>,
     pub tables: Vec<RecordedTable>,
     /// What was unread in the account, and has no entry in `tables`.
     pub uncompared: Vec<String>,

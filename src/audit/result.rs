@@ -140,7 +140,7 @@ impl AuditedTable {
     }
 }
 
-/// A config or a pack that the audit used.
+/// A config, a pack or a file of exceptions that the audit used.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WrittenFile {
     /// The file's path from the evidence folder.
@@ -172,6 +172,9 @@ pub struct AuditResult {
     pub locations: Sides<String>,
     pub config: Option<WrittenFile>,
     pub packs: Vec<WrittenFile>,
+    /// The file of exceptions, if the config names one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<WrittenFile>,
     pub tables: Vec<AuditedTable>,
     pub account: Coverage,
     /// What is unread in the account, and has no entry in `tables`.

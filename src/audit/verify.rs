@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::evidence::{EVIDENCE, MANIFEST, digests, manifest_line, sha256};
+use super::evidence::{EVIDENCE, EXCEPTIONS, MANIFEST, digests, manifest_line, sha256};
 use super::recorded::Recorded;
 use super::result::WrittenFile;
 use super::{changes, format_1};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, TextFile};
 use crate::compare::Verdict;
 use crate::config::Config;
 use crate::engine::Engine;
@@ -148,6 +148,15 @@ fn check_config_and_data(
         result.changes.push(describe_config_change(path));
         return Ok(());
     };
+    if let Some(file) = &mut config.accepted {
+        let audited = recorded.accepted.as_ref().map(|audited| &audited.sha256);
+        if file.read().is_err() || audited != Some(&file.sha256) {
+            result.changes.push(format!(
+                "The exceptions in {} were changed: {EXCEPTIONS} in the evidence has those audited.",
+                file.path.display()
+            ));
+        }
+    }
     result.checked.push("data");
     config.redact = recorded.redacted;
     let engine = start_engine(&mut config)?;
@@ -157,9 +166,9 @@ fn check_config_and_data(
     Ok(())
 }
 
-/// Loads the config at `path`, if it is the one that was audited.
+/// Loads the config at `path`, if it is the one that was audited. Its exceptions are not read yet.
 fn load_if_unchanged(path: &Path, recorded: &Recorded) -> Option<Config> {
-    let config = Config::load(path).ok()?;
+    let config = Config::parse(TextFile::read(path).ok()?, path.parent()?).ok()?;
     let text = if recorded.is_format_1() {
         format_1::config_text(&config)
     } else {

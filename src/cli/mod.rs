@@ -1,5 +1,6 @@
 //! The two command lines.
 
+mod accept;
 mod arguments;
 mod example;
 mod files;

@@ -8,7 +8,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use super::arguments::{self, Common, ConfigArgument, EXIT_CODES, HtmlArgument};
 use super::process::Process;
-use super::{example, manuals, scaffold, testpack};
+use super::{accept, example, manuals, scaffold, testpack};
 use crate::audit::{self, Draft};
 use crate::base::{Error, Located, Result, Sides};
 use crate::compare::{FindingSink, Verdict};
@@ -49,6 +49,11 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  reconcile import mongopg mapping.yaml \
                       --source mongodb://old/shop --target postgres://new/shop")]
     Import(scaffold::Import),
+    /// Record known differences as exceptions, each pinned to its key and values
+    #[command(
+        after_help = "Example:\n  reconcile accept --table orders --column total --key id=42 --why FIN-212"
+    )]
+    Accept(accept::Accept),
     /// Run all five gates, and leave evidence for an approver
     #[command(after_help = "Example:\n  reconcile audit --pack packs/orders --out evidence")]
     Audit(Audit),
@@ -78,6 +83,9 @@ pub(super) struct Run {
     /// Compare only this table; may be repeated
     #[arg(long, value_name = "NAME")]
     table: Vec<String>,
+    /// Compare only the tables that did not pass in this JSON report
+    #[arg(long, value_name = "REPORT", conflicts_with = "table")]
+    failed_in: Option<PathBuf>,
     /// With no config: a file, a folder or a database URL
     #[arg(long, value_name = "A", requires = "target", conflicts_with = "config")]
     source: Option<String>,
@@ -147,6 +155,7 @@ impl Command {
             Command::Run(arguments) => run(process, arguments),
             Command::Init(arguments) => scaffold::write(process, arguments, None),
             Command::Import(arguments) => scaffold::import(process, arguments),
+            Command::Accept(arguments) => accept::run(process, arguments),
             Command::Audit(arguments) => audit(process, arguments),
             Command::Verify(arguments) => verify(process, arguments),
             Command::Example { folder } => example::run(process, &folder, run_command),
@@ -183,9 +192,12 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
     let engine = process.engine(&mut config)?;
     let only: Vec<_> = arguments.table.into_iter().map(Located::nowhere).collect();
     let locations = Locations::new(&config);
-    let (entries, account) = crate::run::plan_with_account(&locations, &only)?;
+    let (entries, account) = match &arguments.failed_in {
+        Some(report) => crate::run::plan_failed_in(&locations, report)?,
+        None => crate::run::plan_with_account(&locations, &only)?,
+    };
     if let Some(path) = &arguments.findings {
-        check_not_an_input(path, &entries)?;
+        check_not_an_input(path, &config, &entries)?;
     }
     let rounds = Rounds {
         count: arguments.recheck,
@@ -207,7 +219,7 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
         };
         crate::run::run(&engine, &config, &entries, account, rounds, sink)
     };
-    let result = match (&arguments.findings, engine.cluster()) {
+    let mut result = match (&arguments.findings, engine.cluster()) {
         (None, _) => run(None)?,
         (Some(path), None) => {
             let mut file = FindingsFile::create(path)?;
@@ -222,6 +234,10 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
             result
         }
     };
+    if arguments.failed_in.is_some() {
+        // Tables were left out, so this result does not speak for the whole source.
+        result.account.objects = None;
+    }
     arguments.html.write(&result, page)?;
     process.report(&result)?;
     for error in result
@@ -234,10 +250,18 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
     Ok(result.verdict)
 }
 
-fn check_not_an_input(path: &Path, entries: &[Entry]) -> Result<()> {
+fn check_not_an_input(path: &Path, config: &Config, entries: &[Entry]) -> Result<()> {
     let Some(identity) = crate::connect::file_identity(path) else {
         return Ok(());
     };
+    if let Some(accepted) = &config.accepted
+        && crate::connect::file_identity(&accepted.path).as_ref() == Some(&identity)
+    {
+        return Err(Error::file(
+            path,
+            "this file holds the exceptions, so it is not overwritten",
+        ));
+    }
     for input in entries
         .iter()
         .filter_map(Entry::plan)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::accepted::Accepted;
 use super::finding::{Counts, FindingKind};
 use super::join::{self, KIND, MARKS, WEIGHT};
 use super::mark::Mark;
@@ -37,6 +38,8 @@ pub struct Diff<'a> {
     pub scope: Scope,
     /// The cases on which a setting fails, and why for the first of each setting.
     pub failed_cases: BTreeMap<usize, Option<Error>>,
+    /// What [`Diff::apply_exceptions`] took out, if the table has any.
+    pub accepted: Option<Accepted>,
 }
 
 impl<'a> Diff<'a> {
@@ -84,6 +87,7 @@ impl<'a> Diff<'a> {
                 ..Scope::default()
             },
             failed_cases: BTreeMap::new(),
+            accepted: None,
         };
         // A cluster is asked even so, since it refuses the columns that it could not compare.
         if rows.iter().all(|rows| rows.rows == 0) && !table.is_remote() {
@@ -112,10 +116,19 @@ impl<'a> Diff<'a> {
                 table.row_count(Side::Source),
             )?;
         }
-        diff.tally(&found.table)?;
-        diff.found = Some(found);
+        diff.replace_found(found)?;
         diff.identity = selection.identity;
         Ok(diff)
+    }
+
+    /// Makes `found` the relation of findings, and counts them.
+    pub(super) fn replace_found(&mut self, found: Relation) -> Result<()> {
+        (self.counts, self.differing_rows) = (Counts::default(), 0);
+        self.marks.clear();
+        self.tally(&found.table)?;
+        self.found = Some(found);
+        self.scope.null_findings = self.scope.null_findings.min(self.differing_rows);
+        Ok(())
     }
 
     fn tally(&mut self, found: &Table) -> Result<()> {

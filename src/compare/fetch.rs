@@ -16,7 +16,7 @@ use super::raw_finding::{Compared, RawFinding};
 use super::settings::Setting;
 use super::side_view::SideView;
 use crate::base::{Error, Result, Side, Sides};
-use crate::config::Others;
+
 use crate::engine::{Relation, Staged};
 use crate::kinds::Neighbour;
 use crate::sql::{Alias, Condition, Expr, Join, Name, Select, Table};
@@ -432,11 +432,7 @@ impl<'a> ResultColumns<'a> {
         let wanted = &self.fetch.wanted;
         let mut finding = self.of_row(row)?;
         if finding.kind != FindingKind::Value {
-            // Under this term a row may be extra although it has a partner, and pairing has then left
-            // out the cells that the two share.
-            let may_be_paired = finding.kind == FindingKind::Extra
-                && self.fetch.diff.table.plan.others() == Some(Others::Absent);
-            for &column in wanted.others.iter().filter(|_| !may_be_paired) {
+            for &column in &wanted.others {
                 finding
                     .others
                     .push((column, self.cell(finding.side(), column, row)?));

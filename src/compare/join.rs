@@ -48,8 +48,17 @@ pub fn is_kind(kind: FindingKind) -> Condition {
     KIND.expr().equals(kind_number(kind))
 }
 
+pub fn no_finding() -> Expr {
+    Expr::integer(NO_FINDING)
+}
+
 pub fn has_finding() -> Condition {
-    KIND.expr().compare("<>", Expr::integer(NO_FINDING))
+    KIND.expr().compare("<>", no_finding())
+}
+
+/// The list of the marks that a column has as text, such as `0,15`. Only DuckDB runs this.
+pub fn parsed_marks(listed: Name) -> Expr {
+    Expr::raw(format!("('[' || {listed} || ']')")).cast("INTEGER[]")
 }
 
 /// Whether a mark's number is that of [`Mark::Differs`], on any column.
@@ -119,11 +128,7 @@ fn with_marks(selection: &Selection, pairs: Select) -> Table {
 fn with_kind(selection: &Selection, marked: &Table) -> Table {
     let dialect = selection.dialect;
     let differs = dialect.has_items(dialect.filtered(MARKS.expr(), is_value_finding));
-    let mut kind = Expr::case(
-        differs,
-        kind_number(FindingKind::Value),
-        Expr::integer(NO_FINDING),
-    );
+    let mut kind = Expr::case(differs, kind_number(FindingKind::Value), no_finding());
     for (lacking, finding) in [
         (Side::Source, FindingKind::Extra),
         (Side::Target, FindingKind::Missing),
@@ -223,7 +228,7 @@ pub fn uniqueness(selection: &Selection, counted: &Table) -> Query {
 
 /// The findings among [`counted`] pairs.
 pub fn findings_of_counted(selection: &Selection, counted: &Table) -> Query {
-    let marks = Expr::raw(format!("('[' || {LISTED} || ']')")).cast("INTEGER[]");
+    let marks = parsed_marks(LISTED);
     let marked = counted
         .select()
         .star()

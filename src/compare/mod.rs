@@ -8,10 +8,12 @@
 //! | say what each side selects, and what is marked on a pair | `column`, `selection` |
 //! | join the sides, and count what differs | `join`, `scope`, `diff` |
 //! | read that back | `read_back`, `fetch`, `excused` |
+//! | take out what exceptions accept | `pin`, `accepted` |
 //!
 //! It compares a table's real rows, or many small *cases* at once, each under a number of its own.
 //! It does not know what a case is for: planted errors and rechecks both use them.
 
+mod accepted;
 mod cases;
 mod cause;
 mod column;
@@ -29,6 +31,7 @@ mod matcher;
 mod mode;
 mod native;
 mod operand;
+mod pin;
 mod raw_finding;
 mod read_back;
 mod reading;
@@ -43,6 +46,7 @@ mod spark;
 mod table;
 mod widen;
 
+pub use accepted::AcceptedFor;
 pub use cases::CaseColumns;
 pub use cause::{Cause, Remedy, UNEXPLAINED};
 pub use coverage::{Coverage, RunResult};
@@ -54,6 +58,7 @@ pub use mark::{Excuse, Mark};
 pub use matcher::{Matcher, same_in};
 pub use mode::{Mode, Purpose, identifying, is_compared};
 pub use operand::Operand;
+pub use pin::real_name;
 pub use raw_finding::{Compared, Group, RawFinding};
 pub use read_back::Which;
 pub use reading::SideRows;

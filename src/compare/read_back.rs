@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 
 use super::diff::Diff;
 use super::fetch::{Fetch, Wanted};
-use super::join::{KIND, has_finding, has_mark, row_of};
+use super::finding::FindingKind;
+use super::join::{KIND, has_finding, has_mark, is_kind, row_of};
 use super::mark::Mark;
 use super::mode::is_compared;
 use super::raw_finding::RawFinding;
@@ -27,6 +28,44 @@ impl Diff<'_> {
         self.read(self.all_findings(), visit)
     }
 
+    /// Visits every finding that an exception could accept, with all the values that it is about.
+    ///
+    /// That leaves out duplicates, whose rows are not read back.
+    pub fn for_each_whole(
+        &self,
+        visit: impl FnMut(RawFinding) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let mut wanted = Wanted {
+            is_in_full: true,
+            ..self.all_findings()
+        };
+        wanted.rows = wanted.rows.and(!is_kind(FindingKind::Duplicate));
+        if self.counts.missing + self.counts.extra > 0 {
+            wanted.others = self.compared_beside_key();
+            if !wanted.others.iter().all(|&column| self.is_staged(column)) {
+                return Err(Error::bug("a row with no partner was not staged whole"));
+            }
+        }
+        self.read(wanted, visit)
+    }
+
+    fn compared_beside_key(&self) -> Vec<usize> {
+        let columns = &self.table.plan.columns;
+        (0..columns.len())
+            .filter(|index| is_compared(&columns[*index], self.mode) && !self.key.contains(index))
+            .collect()
+    }
+
+    /// Pairing stages no cell of a column that is identical in all the rows that it left.
+    fn is_staged(&self, column: usize) -> bool {
+        let fields = &self.table.plan.columns[column].fields;
+        Side::BOTH.into_iter().all(|side| {
+            fields[side]
+                .as_ref()
+                .is_some_and(|field| self.rows[side].columns[field.index].presence.is_staged())
+        })
+    }
+
     /// Visits findings in the order of their keys, with all that helps to explain them.
     pub fn for_each_in_full(
         &self,
@@ -40,21 +79,11 @@ impl Diff<'_> {
             ..self.all_findings()
         };
         if self.counts.missing + self.counts.extra + self.counts.duplicate > 0 {
-            let plan = &self.table.plan;
-            let is_shown = |index: &usize| {
-                let column = &plan.columns[*index];
-                // Pairing stages no cell of a column that is identical in all the rows that it left.
-                let is_staged = |side: Side| {
-                    column.fields[side].as_ref().is_some_and(|field| {
-                        self.rows[side].columns[field.index].presence.is_staged()
-                    })
-                };
-                is_compared(column, self.mode)
-                    && Side::BOTH.into_iter().all(is_staged)
-                    && !column.is_container()
-                    && !self.key.contains(index)
-            };
-            wanted.others = (0..plan.columns.len()).filter(is_shown).collect();
+            let columns = &self.table.plan.columns;
+            wanted.others = self.compared_beside_key();
+            wanted
+                .others
+                .retain(|&index| self.is_staged(index) && !columns[index].is_container());
         }
         match which {
             Which::All => self.read(wanted, visit),

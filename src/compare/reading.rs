@@ -9,6 +9,7 @@ use super::mode::{Mode, Purpose, identifying, is_compared};
 use super::sampling::lot_of;
 use super::spark::staging::stage_in_cluster;
 use crate::base::{Error, Limits, Result, Side, Sides, count, parallel, verbose};
+use crate::config::Others;
 use crate::connect::Input;
 use crate::engine::{Engine, Staged};
 use crate::pair::{
@@ -374,7 +375,13 @@ pub fn pairing_rules(
     let key = identifying(plan, Mode::Settings);
     // With no key, an ignored column helps to pair rows in one mode and not in the other.
     let has_two_keys = purpose.allows(Mode::Agreement) && key != identifying(plan, Mode::Agreement);
-    if purpose == Purpose::Query || engine.pairing_memory() == 0 || has_two_keys {
+    // Under this term a row may be extra although it has a partner, and its finding needs every cell.
+    let needs_whole_pairs = plan.others() == Some(Others::Absent);
+    if purpose == Purpose::Query
+        || engine.pairing_memory() == 0
+        || has_two_keys
+        || needs_whole_pairs
+    {
         return None;
     }
     PairingRules::new(plan, &key, uses)

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::accepted::Accepted;
 use super::cause::Cause;
 use super::finding::{Counts, Finding};
 use crate::base::{Error, RedactableText, Result, Sides, count};
@@ -103,6 +104,9 @@ pub struct TableResult {
     pub settings: Vec<Term>,
     pub agreements: Vec<Term>,
     pub excused: Vec<Excused>,
+    /// What its exceptions did, if it has any. The findings that they accept are in no other count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Accepted>,
     /// All that changes how the data is read.
     pub readings: Vec<Term>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -156,6 +160,7 @@ impl TableResult {
             settings: Vec::new(),
             agreements: Vec::new(),
             excused: Vec::new(),
+            accepted: None,
             readings: Vec::new(),
             recheck: None,
             error: None,

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod column;
+mod exceptions;
 mod file_format;
 pub mod section;
 mod sql;
@@ -16,6 +17,7 @@ use wildmatch::WildMatch;
 
 pub use agreement::Agreement;
 pub use column::{ColumnConfig, ColumnSettings, Reference};
+pub use exceptions::{Exception, ExceptionFile, Fingerprint, TableExceptions, Under};
 pub use file_format::FileFormat;
 pub use sql::Sql;
 pub use table::{Others, TableAgreement, TableConfig, TableSettings, Unpivot};
@@ -25,11 +27,12 @@ use crate::value::Type;
 use section::Section;
 
 /// The keys of the top level, apart from those of a [`FileFormat`].
-const KEYS: [&str; 7] = [
+const KEYS: [&str; 8] = [
     "source",
     "target",
     "engine",
     "unchecked",
+    "accepted",
     "every_source_table",
     "tables",
     "types",
@@ -49,6 +52,7 @@ pub struct Config {
     pub engine: Option<Located<String>>,
     pub formats: Sides<FileFormat>,
     pub unchecked: Vec<UncheckedTables>,
+    pub accepted: Option<ExceptionFile>,
     /// The `[tables.NAME]` sections. If there are none, all tables are paired by name.
     pub tables: Vec<TableConfig>,
     /// Whether a table of the source that no section reads is a finding. In an audit it always is.
@@ -70,7 +74,7 @@ pub struct UncheckedTables {
 }
 
 impl Config {
-    /// Reads and parses the config file at `path`.
+    /// Reads and parses the config file at `path`, and its exceptions.
     pub fn load(path: &Path) -> Result<Config> {
         let file = TextFile::read(path).map_err(|error| {
             if error.help.is_some() {
@@ -78,7 +82,11 @@ impl Config {
             }
             error.help("name a config with --config, or two locations with --source and --target")
         })?;
-        Config::parse(file, path.parent().unwrap_or(Path::new("")))
+        let mut config = Config::parse(file, path.parent().unwrap_or(Path::new("")))?;
+        if let Some(accepted) = &mut config.accepted {
+            accepted.read()?;
+        }
+        Ok(config)
     }
 
     /// Parses the text of a config whose relative paths start from `folder`.
@@ -101,6 +109,9 @@ impl Config {
                 .into_iter()
                 .map(|(name, section)| TableConfig::parse(name, section, &formats))
                 .collect::<Result<_>>()?,
+            accepted: top
+                .text("accepted")?
+                .map(|name| ExceptionFile::unread(folder.join(name.value))),
             types: read_types(&top)?,
             every_source_table: top.is_set("every_source_table")?,
             formats,
@@ -120,6 +131,7 @@ impl Config {
             engine: None,
             formats: Sides::default(),
             unchecked: Vec::new(),
+            accepted: None,
             tables: Vec::new(),
             every_source_table: false,
             key,

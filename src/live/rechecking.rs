@@ -122,10 +122,11 @@ impl Rechecking {
     /// The findings of each open suspect.
     fn compare_last_rows(&self, table: &StagedTable) -> Result<Vec<Vec<RawFinding>>> {
         let cases = self.as_cases(table, |suspect| &suspect.last)?;
-        let diff = Diff::of_cases(table, cases.each_ref(), Mode::Settings)?;
+        let mut diff = Diff::of_cases(table, cases.each_ref(), Mode::Settings)?;
         if let Some(error) = diff.failed_cases.values().flatten().next() {
             return Err(error.clone());
         }
+        diff.apply_exceptions()?;
         let mut findings = vec![Vec::new(); self.open.len()];
         diff.for_each_in_full(Which::All, &[], |finding| {
             findings[finding.case].push(finding);

@@ -58,6 +58,10 @@ pub(super) fn bind(
         columns,
         key,
         agreement: section.agreement.clone(),
+        exceptions: config
+            .accepted
+            .as_ref()
+            .and_then(|file| file.of_table(&section.name)),
         settings: section.settings.clone(),
         queries: section.queries.clone(),
         uncompared_paths: Vec::new(),

@@ -38,7 +38,9 @@ pub use tables::plan;
 pub use terms::Term;
 
 use crate::base::{Error, Located, Place, RedactableText, Side, Sides};
-use crate::config::{Agreement, ColumnSettings, Others, Sql, TableAgreement, TableSettings};
+use crate::config::{
+    Agreement, ColumnSettings, Others, Sql, TableAgreement, TableExceptions, TableSettings,
+};
 use crate::connect::documents::Path;
 use crate::connect::{Column, Input, Origin};
 use crate::stage::Layout;
@@ -121,6 +123,7 @@ pub struct TablePlan {
     /// The key's positions in `columns`. With no key, rows are compared as multisets.
     pub key: Vec<usize>,
     pub agreement: Option<TableAgreement>,
+    pub exceptions: Option<Arc<TableExceptions>>,
     pub settings: TableSettings,
     pub queries: Sides<Option<Located<String>>>,
     /// Populated paths of documents that no table compares.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::page::{Fact, fact};
 use super::text::{subject, term_text};
-use super::{Block, causes};
+use super::{Block, accepted, causes};
 use crate::base::{count, grouped};
 use crate::compare::{Coverage, Excused, TableResult};
 use crate::plan::{State, Term};
@@ -145,12 +145,13 @@ pub fn facts(coverage: &Coverage) -> Vec<Fact> {
     facts
 }
 
-/// Lists the agreements with their counts, and then the keys that say how data is read.
+/// Lists the agreements and exceptions with their counts, and then the keys that say how data is read.
 pub fn term_facts(tables: &[&TableResult]) -> Vec<Fact> {
     let mut facts = Vec::new();
     for line in at_most(agreement_lines(tables), MAX_ON_A_TERMINAL) {
         facts.push(fact("agreed", line));
     }
+    facts.extend(accepted::facts(tables, MAX_ON_A_TERMINAL));
     for line in at_most(reading_lines(tables), MAX_ON_A_TERMINAL) {
         facts.push(fact("read as", line));
     }

@@ -2,6 +2,7 @@
 //!
 //! A result is first laid out as a [`Page`], so that the formats cannot say different things.
 
+mod accepted;
 mod audit;
 mod by_table;
 mod causes;

@@ -1,10 +1,14 @@
 //! `reconcile run`: each planned table to its result.
 
+mod accept;
+mod failed;
 mod findings;
 mod summary;
 mod tables;
 mod unread;
 
+pub use accept::{Acceptance, Choice, accept};
+pub use failed::plan_failed_in;
 pub use summary::judge;
 pub use tables::{Rounds, plan_with_account, run};
 pub use unread::{undecided, without_rows};

@@ -23,7 +23,8 @@ pub fn judge(
 pub fn compare(table: &StagedTable, mode: Mode) -> Result<Diff<'_>> {
     let started = Instant::now();
     table.engine.progress().step("comparing", &table.plan.name);
-    let diff = Diff::of_table(table, mode)?;
+    let mut diff = Diff::of_table(table, mode)?;
+    diff.apply_exceptions()?;
     verbose::step(&format!("compared {}", table.plan.name), started);
     Ok(diff)
 }
@@ -71,6 +72,7 @@ pub fn summarize(diff: &Diff, sink: Option<&mut FindingSink>) -> Result<TableRes
         settings: plan.setting_terms(),
         agreements: plan.agreement_terms(),
         excused: count_excused(diff),
+        accepted: diff.accepted.clone(),
         readings: plan.reading_terms(),
         ..TableResult::new(&plan.name, verdict)
     })

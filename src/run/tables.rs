@@ -51,6 +51,11 @@ pub fn plan_with_account(
 ) -> Result<(Vec<Entry>, Option<Account>)> {
     let config = locations.config;
     let entries = plan::plan(locations, only)?;
+    if only.is_empty()
+        && let Some(file) = &config.accepted
+    {
+        file.check_tables(entries.iter().map(Entry::name))?;
+    }
     if only.is_empty() && (config.tables.is_empty() || config.every_source_table) {
         let account = Account::take(locations, &entries)?;
         return Ok((entries, Some(account)));

@@ -16,6 +16,7 @@ mod documents;
 mod embedded;
 mod equality;
 mod evidence;
+mod exceptions;
 mod faults;
 mod files;
 mod fuzz;

@@ -51,7 +51,8 @@ const CHECKSUM_EXTENSIONS: [&str; 7] = [
 ];
 const CHECKSUM_LISTS: [&str; 4] = ["MD5SUMS", "SHA1SUMS", "SHA256SUMS", "SHA512SUMS"];
 /// The files that an audit writes into its folder of evidence, beside `SHA256SUMS`.
-const EVIDENCE_FILES: [&str; 5] = [
+const EVIDENCE_FILES: [&str; 6] = [
+    "accepted.jsonl",
     "evidence.json",
     "report.html",
     "findings.jsonl",
@@ -77,7 +78,7 @@ static REPORT_START: LazyLock<Regex> = LazyLock::new(|| {
         format!(r"(?s)<!doctype html>.*<title>{verdict}: {html_title}</title>"),
         format!(r"<\?xml [^>]*>\s*<testsuites {junit_counts}>"),
         format!(r"{verdict}  .*{text_summary}"),
-        // Findings, as CSV and JSON Lines.
+        // Findings, as CSV and JSON Lines. Exceptions start as the latter do.
         format!(r"{}\n", FINDINGS_COLUMNS.join(",")),
         format!(
             r"{}\n",

@@ -18,7 +18,7 @@ use super::source_rows::{SourceRows, encoded, stored_cell};
 use super::tally::Entry;
 use crate::base::{RedactableText, Side, count, grouped};
 use crate::compare::{FindingKind, Group, RawFinding, StagedTable};
-use crate::config::Others;
+
 use crate::rows::{LOTS, RowNumber, lot};
 use crate::value::Value;
 
@@ -281,12 +281,6 @@ impl<'a> Locator<'a> {
                     column.fields.source.is_some()
                 }
                 // These rows may be the target's, and are held against the source's.
-                // Under this term, an extra row comes with its key alone.
-                Group::Rows(FindingKind::Extra)
-                    if plan.others() == Some(Others::Absent) && !self.key.contains(&index) =>
-                {
-                    false
-                }
                 Group::Rows(_) => {
                     let is_alike =
                         !Column::new(plan, index).is_reshaped() && column.rule.leeway.is_none();

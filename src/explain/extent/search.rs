@@ -9,7 +9,7 @@ use crate::base::{RedactableText, Side};
 use crate::explain::cell::{interpreted, read_as};
 use crate::explain::choice::some_of;
 use crate::plan::{ColumnPlan, TablePlan};
-use crate::rows::Row;
+use crate::rows::{Cell, Row};
 use crate::sql::Dialect;
 use crate::value::{Kind, Type, Value};
 
@@ -27,6 +27,7 @@ const MIN_LEAD: f64 = 0.4;
 const FIRST_STRUCK: usize = 80;
 const FIRST_SPARED: usize = 220;
 const BEST_COLUMNS: usize = 3;
+const MIN_FIRST_SCORE: f64 = MIN_SCORE / 3.0;
 
 /// One row, and whether it has the cause.
 pub struct Example<'a> {
@@ -48,7 +49,7 @@ impl<'a> Example<'a> {
     }
 
     /// The stored cell of `column`. `None` if the row's side lacks it.
-    fn cell(&self, column: &ColumnPlan) -> Option<Value> {
+    fn cell(&self, column: &ColumnPlan) -> Option<Cell<'_>> {
         let starts = self.starts.get_or_init(|| {
             let (mut starts, mut next) = (Vec::new(), 0);
             for cell in Row::new(&self.row) {
@@ -58,7 +59,7 @@ impl<'a> Example<'a> {
             starts
         });
         let start = *starts.get(column.fields[self.side].as_ref()?.index)?;
-        Some(Row::new(&self.row[start..]).next()?.to_value())
+        Row::new(&self.row[start..]).next()
     }
 }
 
@@ -192,9 +193,10 @@ impl Search<'_> {
             .collect();
         let mut parts: Vec<Part> = candidates
             .iter()
+            .filter(|candidate| !self.is_hopeless(&few, candidate.column))
             .filter_map(|candidate| self.test(&few, *candidate))
             .collect();
-        parts.retain(|part| part.split.score > MIN_SCORE / 3.0);
+        parts.retain(|part| part.split.score > MIN_FIRST_SCORE);
         parts.sort_by(|one, other| other.split.score.total_cmp(&one.split.score));
         parts.truncate(BEST_COLUMNS);
         let is_kept = |candidate: &Candidate| {
@@ -203,6 +205,24 @@ impl Search<'_> {
                 .any(|part| part.candidate.column == candidate.column)
         };
         candidates.iter().copied().filter(is_kept).collect()
+    }
+
+    /// Whether the struck rows all hold one cell in the column, which so many others hold too that
+    /// no test can tell them apart. That is so of most columns of sparse documents.
+    fn is_hopeless(&self, examples: &[&Example], column: usize) -> bool {
+        let column = &self.plan.columns[column];
+        let Some(struck) = examples.iter().find(|example| example.is_struck) else {
+            return false;
+        };
+        let cell = struck.cell(column).map(Cell::bytes);
+        let alike = examples
+            .iter()
+            .filter(|example| example.cell(column).map(Cell::bytes) == cell);
+        let (alike, all) = (
+            Rows::count(alike.map(|example| example.is_struck)),
+            count(examples),
+        );
+        alike.struck == all.struck && alike.surprise(all) <= MIN_FIRST_SCORE
     }
 
     /// The best test on one column.
@@ -259,7 +279,7 @@ impl Search<'_> {
     fn values(&self, examples: &[&Example], index: usize) -> Option<(Vec<Value>, bool)> {
         let column = &self.plan.columns[index];
         let value = |example: &&Example| {
-            let stored = example.cell(column)?;
+            let stored = example.cell(column)?.to_value();
             Some(interpreted(column, example.side, &stored).into_owned())
         };
         let values: Vec<Value> = examples.iter().map(value).collect::<Option<_>>()?;

@@ -6,6 +6,7 @@ use crate::audit::{AuditResult, AuditedTable, GateName, Input, SettingProof};
 use crate::base::{Result, Sides, count};
 use crate::compare::{Coverage, Verdict};
 use crate::plan::{State, Term};
+use crate::report::accepted::amounts;
 use crate::report::audit::{blocking, comparisons};
 use crate::report::coverage::{compared, excused_by};
 use crate::report::generated::planted_values;
@@ -101,7 +102,7 @@ fn describe_example(case: Option<&CaseResult>) -> String {
 }
 
 /// Lists all that the approver accepts by signing: the tables that go unchecked, and then each
-/// table's agreements and the settings that are only vouched for.
+/// table's agreements, its exceptions by reason, and the settings that are only vouched for.
 fn agreements_to_sign(audit: &AuditResult) -> Vec<AgreementRow> {
     let mut rows = Vec::new();
     for term in &audit.unchecked_tables {
@@ -117,6 +118,19 @@ fn agreements_to_sign(audit: &AuditResult) -> Vec<AgreementRow> {
                 term,
                 excused_by(comparison, term),
             ));
+        }
+        for reason in comparison
+            .accepted
+            .iter()
+            .flat_map(|accepted| &accepted.reasons)
+        {
+            let terms = count(reason.counts.total(), "exception");
+            rows.push([
+                comparison.name.clone(),
+                terms,
+                amounts(reason),
+                reason.why.clone(),
+            ]);
         }
         for setting in &table.settings {
             if setting.status == Status::Vouched {

@@ -11,6 +11,7 @@ use super::picture::Picture;
 use crate::base::{Error, RedactableText, Result, Sides, count};
 use crate::compare::{Coverage, TableResult, Verdict};
 use crate::plan::Term;
+use crate::report::accepted;
 use crate::report::by_table::ByTable;
 use crate::report::check::score;
 use crate::report::generated::spot_example;
@@ -90,6 +91,7 @@ impl<'a> View<'a> {
         for line in coverage::agreement_lines(tables) {
             self.account.push(fact("agreed", line));
         }
+        self.account.extend(accepted::facts(tables, usize::MAX));
     }
 
     /// Adds the findings of `tables`, and their causes.
