@@ -57,6 +57,8 @@ mod scaffold;
 
 mod report;
 
+mod repair;
+
 mod migration;
 
 #[doc(hidden)]

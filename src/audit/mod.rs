@@ -24,4 +24,5 @@ mod verify;
 pub use evidence::Draft;
 pub use gates::audit;
 pub use result::{AuditResult, AuditedTable, Gate, GateName, Input, SettingProof};
+pub use sequences::Sequences;
 pub use verify::{Verification, verify};

@@ -175,6 +175,40 @@ impl Sequences {
         })
     }
 
+    /// Each column of the target's `table` that a sequence numbers, with that sequence.
+    pub fn of_table(&self, table: &str) -> impl Iterator<Item = (&Sequence, &str)> {
+        let columns = self.numbered_columns.get(table).into_iter().flatten();
+        columns.map(|column| (&self.listed.target[column.sequence], column.name.as_str()))
+    }
+
+    /// Each of the source's sequences that no column's values can vouch for, such as one that a
+    /// program calls itself, with its namesake in the target.
+    fn standing_alone(&self, config: &Config) -> Vec<(&Sequence, Option<&Sequence>)> {
+        let targets = namesakes(&self.listed.source, &self.listed.target);
+        let mut pairs = Vec::from_iter(self.listed.source.iter().zip(targets));
+        pairs.retain(|(source, target)| {
+            let is_excused = config
+                .why_unchecked(&[&source.name, &source.bare])
+                .is_some();
+            !is_judged_by_columns(source, *target) && !is_excused
+        });
+        pairs
+    }
+
+    /// The target's sequences that stand alone, each with the last number that the source's gave.
+    pub fn reached_in_source(&self, config: &Config) -> Result<Vec<(&Sequence, i128)>> {
+        let mut reached = Vec::new();
+        for (source, target) in self.standing_alone(config) {
+            if let Some(target) = target
+                && let Some(position) = self.connections.source.position(source)?
+                && position.is_used
+            {
+                reached.push((target, position.latest - position.step));
+            }
+        }
+        Ok(reached)
+    }
+
     /// Gives a reason for each of the table's columns whose sequence may give a number that the
     /// column already reaches.
     pub fn behind_columns(&self, table: &StagedTable) -> Result<Vec<RedactableText>> {
@@ -224,21 +258,11 @@ impl Sequences {
         Ok(reason_if_behind(sequence, &position, "the column", taken))
     }
 
-    /// Gives a reason for each sequence that is not as far in the target as in the source.
-    ///
-    /// This is only for sequences that no column's values can vouch for, such as one that a program
-    /// calls itself.
+    /// Gives a reason for each sequence that stands alone, and is not as far in the target as in the
+    /// source.
     pub fn behind_source(&self, config: &Config) -> Result<Vec<RedactableText>> {
-        let targets = namesakes(&self.listed.source, &self.listed.target);
         let mut reasons = Vec::new();
-        for (source, target) in self.listed.source.iter().zip(targets) {
-            if is_judged_by_columns(source, target)
-                || config
-                    .why_unchecked(&[&source.name, &source.bare])
-                    .is_some()
-            {
-                continue;
-            }
+        for (source, target) in self.standing_alone(config) {
             let Some(reason) = self.behind_its_source(source, target)? else {
                 continue;
             };

@@ -8,5 +8,6 @@ mod logger;
 mod manuals;
 mod process;
 pub mod reconcile;
+mod repair;
 mod scaffold;
 pub mod testpack;

@@ -8,14 +8,14 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use super::arguments::{self, Common, ConfigArgument, EXIT_CODES, HtmlArgument};
 use super::process::Process;
-use super::{accept, example, manuals, scaffold, testpack};
+use super::{accept, example, manuals, repair, scaffold, testpack};
 use crate::audit::{self, Draft};
 use crate::base::{Error, Located, Result, Sides};
 use crate::compare::{FindingSink, Verdict};
 use crate::config::Config;
 use crate::plan::{Entry, Locations};
 use crate::report::{ClusterFindings, FindingsFile, Html, PageFindings};
-use crate::run::Rounds;
+use crate::run::{Remaining, Rounds};
 use crate::testpack::Pack;
 
 /// Compares every value of a data migration
@@ -54,6 +54,9 @@ pub(super) enum Command {
         after_help = "Example:\n  reconcile accept --table orders --column total --key id=42 --why FIN-212"
     )]
     Accept(accept::Accept),
+    /// Write a script that would make a PostgreSQL target match; it runs nothing
+    #[command(after_help = "Example:\n  reconcile repair --out fix.sql --delete-extra")]
+    Repair(repair::Arguments),
     /// Run all five gates, and leave evidence for an approver
     #[command(after_help = "Example:\n  reconcile audit --pack packs/orders --out evidence")]
     Audit(Audit),
@@ -83,7 +86,7 @@ pub(super) struct Run {
     /// Compare only this table; may be repeated
     #[arg(long, value_name = "NAME")]
     table: Vec<String>,
-    /// Compare only the tables that did not pass in this JSON report
+    /// Skip the tables that passed in this JSON report
     #[arg(long, value_name = "REPORT", conflicts_with = "table")]
     failed_in: Option<PathBuf>,
     /// With no config: a file, a folder or a database URL
@@ -156,6 +159,7 @@ impl Command {
             Command::Init(arguments) => scaffold::write(process, arguments, None),
             Command::Import(arguments) => scaffold::import(process, arguments),
             Command::Accept(arguments) => accept::run(process, arguments),
+            Command::Repair(arguments) => repair::run(process, arguments),
             Command::Audit(arguments) => audit(process, arguments),
             Command::Verify(arguments) => verify(process, arguments),
             Command::Example { folder } => example::run(process, &folder, run_command),
@@ -192,9 +196,20 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
     let engine = process.engine(&mut config)?;
     let only: Vec<_> = arguments.table.into_iter().map(Located::nowhere).collect();
     let locations = Locations::new(&config);
-    let (entries, account) = match &arguments.failed_in {
+    let Remaining {
+        entries,
+        account,
+        skipped,
+    } = match &arguments.failed_in {
         Some(report) => crate::run::plan_failed_in(&locations, report)?,
-        None => crate::run::plan_with_account(&locations, &only)?,
+        None => {
+            let (entries, account) = crate::run::plan_with_account(&locations, &only)?;
+            Remaining {
+                entries,
+                account,
+                skipped: Vec::new(),
+            }
+        }
     };
     if let Some(path) = &arguments.findings {
         check_not_an_input(path, &config, &entries)?;
@@ -234,7 +249,8 @@ fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
             result
         }
     };
-    if arguments.failed_in.is_some() {
+    if !skipped.is_empty() {
+        result.skipped = skipped;
         // Tables were left out, so this result does not speak for the whole source.
         result.account.objects = None;
     }

@@ -52,6 +52,9 @@ pub struct RunResult {
     pub verdict: Verdict,
     pub tables: Vec<TableResult>,
     pub account: Coverage,
+    /// The tables that were left out because they passed in an earlier report.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
     pub tool: String,
     pub engine: String,
 }

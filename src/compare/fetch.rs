@@ -1,6 +1,6 @@
 //! The query that joins findings with their cells, and the decoding of its result.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::ControlFlow;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeListArray, RecordBatch};
@@ -42,6 +42,8 @@ pub(super) struct Wanted {
     pub is_in_full: bool,
     /// The columns of [`RawFinding::others`].
     pub others: Vec<usize>,
+    /// The columns that [`RawFinding::made`] may have.
+    pub made: Vec<usize>,
     pub neighbours: Vec<Neighbour>,
 }
 
@@ -151,13 +153,9 @@ impl<'a> Fetch<'a> {
                 && (diff.setting(*column, side).is_some()
                     || plan.columns[*column].lookups[side].is_some())
         };
-        let made_columns: Vec<usize> = self
-            .wanted
-            .columns
-            .iter()
-            .copied()
-            .filter(is_made)
-            .collect();
+        let mut made_columns = BTreeSet::from_iter(self.wanted.columns.iter().copied());
+        made_columns.extend(&self.wanted.made);
+        made_columns.retain(is_made);
         let view = if made_columns.is_empty() {
             None
         } else {
@@ -404,6 +402,22 @@ impl<'a> ResultColumns<'a> {
                 .map(|&column| self.cell(side, column, row));
             rows[side].map(|_| cells.collect()).transpose()
         };
+        let made = |side: Side| {
+            let mut made = Vec::new();
+            for &column in self
+                .fetch
+                .wanted
+                .made
+                .iter()
+                .filter(|_| rows[side].is_some())
+            {
+                match self.compared(side, column, row)? {
+                    Compared::AsStored => {}
+                    other => made.push((column, other)),
+                }
+            }
+            Result::Ok(made)
+        };
         Ok(RawFinding {
             case: number(self.case) as usize,
             // A pair that is only marked has no kind of its own.
@@ -419,6 +433,7 @@ impl<'a> ResultColumns<'a> {
             weight: number(self.weight),
             compared: Sides::default(),
             others: Vec::new(),
+            made: Sides::try_new(made)?,
             neighbours: Vec::new(),
         })
     }

@@ -111,7 +111,7 @@ pub fn stage_forms(engine: &Engine, rows: &Table, jobs: &[FormJob]) -> Result<Re
                 .zip(arrays)
                 .map(|((name, _), array)| (name, array, true));
             let forms = RecordBatch::try_from_iter_with_nullable(named);
-            append(forms.map_err(|cause| Error::bug(&format!("staging failed: {cause}")))?)?;
+            append(forms.map_err(|cause| Error::bug(format!("staging failed: {cause}")))?)?;
             Ok(ControlFlow::Continue(()))
         })
     })?;

@@ -59,7 +59,7 @@ pub use matcher::{Matcher, same_in};
 pub use mode::{Mode, Purpose, identifying, is_compared};
 pub use operand::Operand;
 pub use pin::real_name;
-pub use raw_finding::{Compared, Group, RawFinding};
+pub use raw_finding::{Compared, FindingId, Group, RawFinding};
 pub use read_back::Which;
 pub use reading::SideRows;
 pub use result::{

@@ -44,25 +44,32 @@ impl Diff<'_> {
     ///
     /// Users' files hold these digests, so what goes into them must never change.
     fn digest(&self, finding: &RawFinding) -> String {
-        let mut parts: Vec<(Side, &str, usize, &Value)> = Vec::new();
+        let mut parts: Vec<Part> = Vec::new();
         for side in Side::BOTH {
             for (&column, cell) in self.key.iter().zip(finding.key[side].iter().flatten()) {
-                parts.push((side, "key", column, cell));
+                let (plan, compared) = (
+                    &self.table.plan.columns[column],
+                    finding.made_of(side, column),
+                );
+                // A looked-up key means its result. The id that is stored may change with each load.
+                let is_stand_in = plan.lookups[side].is_some()
+                    && matches!(compared, Compared::Made(_))
+                    && !plan.settings.any()
+                    && plan.convert().is_none();
+                if !is_stand_in {
+                    parts.push((side, "key", column, cell));
+                }
+                parts.extend(result_part(side, column, compared));
             }
-            let (Some(column), Some(cells)) = (finding.column, &finding.cells) else {
-                continue;
-            };
-            parts.push((side, "cell", column, &cells[side]));
-            // The same stored cell means something else once its lookup or `convert` gives another
-            // result.
-            match &finding.compared[side] {
-                Compared::AsStored => {}
-                Compared::Made(value) => parts.push((side, "made", column, value)),
-                Compared::Nothing => parts.push((side, "nothing", column, &Value::Null)),
+            if let (Some(column), Some(cells)) = (finding.column, &finding.cells) {
+                parts.push((side, "cell", column, &cells[side]));
+                parts.extend(result_part(side, column, &finding.compared[side]));
             }
         }
+        let side = finding.side();
         for (column, cell) in &finding.others {
-            parts.push((finding.side(), "cell", *column, cell));
+            parts.push((side, "cell", *column, cell));
+            parts.extend(result_part(side, *column, finding.made_of(side, *column)));
         }
 
         // The order of a file's columns means nothing.
@@ -77,6 +84,18 @@ impl Diff<'_> {
             bytes::write(value, &mut encoded);
         }
         hex::encode(Sha256::digest(encoded))
+    }
+}
+
+/// One value in a digest, with its side, its role and its column.
+type Part<'a> = (Side, &'static str, usize, &'a Value);
+
+/// The same stored cell means something else once its lookup or its SQL gives another result.
+fn result_part(side: Side, column: usize, compared: &Compared) -> Option<Part<'_>> {
+    match compared {
+        Compared::AsStored => None,
+        Compared::Made(value) => Some((side, "made", column, value)),
+        Compared::Nothing => Some((side, "nothing", column, &Value::Null)),
     }
 }
 

@@ -31,6 +31,9 @@ pub struct RawFinding {
     /// For a finding on a whole row: its other compared cells on [`RawFinding::side`], each with its
     /// column.
     pub others: Vec<(usize, Value)>,
+    /// For a finding that was read whole: what is compared in place of any cell of `key` or `others`,
+    /// with that cell's column.
+    pub made: Sides<Vec<(usize, Compared)>>,
     /// The cells of the source that were asked for along with it.
     pub neighbours: Vec<(Neighbour, Value)>,
 }
@@ -65,7 +68,19 @@ impl ColumnPlan {
     }
 }
 
+/// Tells a finding from the others of its table, in any mode.
+pub type FindingId = (Sides<Option<RowNumber>>, Option<usize>);
+
 impl RawFinding {
+    pub fn id(&self) -> FindingId {
+        (self.rows, self.column)
+    }
+    /// What is compared for the cell of `column`, which is in the key or among the `others`.
+    pub fn made_of(&self, side: Side, column: usize) -> &Compared {
+        let made = self.made[side].iter().find(|made| made.0 == column);
+        made.map_or(&Compared::AsStored, |(_, compared)| compared)
+    }
+
     pub fn group(&self) -> Group {
         self.column.map_or(Group::Rows(self.kind), Group::Column)
     }

@@ -46,6 +46,7 @@ impl Diff<'_> {
                 return Err(Error::bug("a row with no partner was not staged whole"));
             }
         }
+        wanted.made = [&self.key[..], &wanted.others].concat();
         self.read(wanted, visit)
     }
 
@@ -141,6 +142,7 @@ impl Diff<'_> {
                 .collect(),
             is_in_full: false,
             others: Vec::new(),
+            made: Vec::new(),
             neighbours: Vec::new(),
         }
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::catalog::{Listed, Object, Position, Sequence};
+use super::script::DatabaseScript;
 use super::table::Table;
 use crate::base::{Error, Result};
 use crate::config::FileFormat;
@@ -36,6 +37,11 @@ pub trait Connection: Send + Sync {
     /// Where one of its [`Connection::sequences`] stands. `None` if the user may not read it.
     fn position(&self, _sequence: &Sequence) -> Result<Option<Position>> {
         Ok(None)
+    }
+
+    /// How it words a repair script, if it takes one.
+    fn script(&self) -> Option<&dyn DatabaseScript> {
+        None
     }
 
     /// `None` if there is no such table.

@@ -12,6 +12,7 @@ mod mongodb;
 mod mysql;
 mod postgres;
 mod scan;
+pub mod script;
 pub mod spark;
 mod table;
 mod timeouts;

@@ -1,5 +1,6 @@
 //! The one interface through which every table's rows are read.
 
+use super::script::TableScript;
 use super::spark::InCluster;
 use crate::base::Result;
 use crate::rows::{Row, RowWriter};
@@ -60,6 +61,11 @@ pub trait TableSource: Send + Sync {
     /// What a server can say of the reading. A file has no one to ask.
     fn server_checks(&self) -> Option<&dyn ServerChecks> {
         None
+    }
+
+    /// How a repair script changes its rows, if one can.
+    fn script(&self) -> Result<Option<Box<dyn TableScript + '_>>> {
+        Ok(None)
     }
 
     /// How a cluster reads it, if one does.

@@ -96,7 +96,7 @@ mod tests {
                 number,
                 row: cells.row(),
             };
-            if number % 10 == 0 {
+            if number.is_multiple_of(10) {
                 whole.judged(row).unwrap()
             } else {
                 whole.dropped(row)
@@ -110,7 +110,7 @@ mod tests {
             })
             .unwrap();
         found.sort_unstable();
-        let is_kept = |number: &u64| number % 10 == 0 || lot(*number) < whole.cutoff();
+        let is_kept = |number: &u64| number.is_multiple_of(10) || lot(*number) < whole.cutoff();
         assert_eq!(found, Vec::from_iter((0..100_000).filter(is_kept)));
         assert!((MAX_SAMPLED_ROWS / 3..=MAX_SAMPLED_ROWS).contains(&whole.sample.len()));
     }

@@ -34,7 +34,7 @@ pub use account::{Account, State};
 pub use key::find_column;
 pub use locations::Locations;
 pub use pairing::{Pairing, pair_tables};
-pub use tables::plan;
+pub use tables::{plan, table_names};
 pub use terms::Term;
 
 use crate::base::{Error, Located, Place, RedactableText, Side, Sides};

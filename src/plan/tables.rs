@@ -14,6 +14,21 @@ use crate::config::TableConfig;
 /// A section, and its two opened sides.
 type OpenTable<'a> = (&'a TableConfig, Sides<SideSchema>);
 
+/// The names of all that [`plan`] would make an entry for. No table is opened.
+pub fn table_names(locations: &Locations) -> Result<Vec<String>> {
+    let sections = &locations.config.tables;
+    if sections.is_empty() {
+        return Ok(pair_tables(locations)?
+            .into_iter()
+            .map(|pairing| pairing.name)
+            .collect());
+    }
+    Ok(sections
+        .iter()
+        .map(|section| section.name.value.clone())
+        .collect())
+}
+
 /// Plans the tables named in `only`, or all tables if it is empty.
 ///
 /// A mistake in the config, or a location that cannot be reached, fails the whole plan. Any other
@@ -26,7 +41,7 @@ pub fn plan(locations: &Locations, only: &[Located<String>]) -> Result<Vec<Entry
         for pairing in pair_tables(locations)? {
             match section_for(locations, pairing) {
                 Ok(section) => sections.push(section),
-                Err(entry) => entries.push(entry),
+                Err(entry) => entries.push(*entry),
             }
         }
     }
@@ -65,17 +80,17 @@ pub fn plan(locations: &Locations, only: &[Located<String>]) -> Result<Vec<Entry
 /// Makes the section for a table that was paired by name.
 ///
 /// A table that is excused, or that only one side has, gets no section. Its entry is the `Err`.
-fn section_for(locations: &Locations, pairing: Pairing) -> Result<TableConfig, Entry> {
+fn section_for(locations: &Locations, pairing: Pairing) -> Result<TableConfig, Box<Entry>> {
     let config = locations.config;
     let Pairing { name, listed } = pairing;
     let source = listed.source.as_ref().map(|table| table.name.clone());
     for table in listed.iter().flatten() {
         if let Some(why) = config.why_unchecked(&table.spellings()) {
-            return Err(Entry::Excused {
+            return Err(Box::new(Entry::Excused {
                 name,
                 source,
                 why: why.value.clone(),
-            });
+            }));
         }
     }
     for side in Side::BOTH {
@@ -83,14 +98,12 @@ fn section_for(locations: &Locations, pairing: Pairing) -> Result<TableConfig, E
             continue;
         }
         let stored = listed[side].as_ref().map_or("", |table| &table.name);
-        return match one_sided_entry(locations, side, &name, stored, source.clone()) {
-            Ok(entry) => Err(entry),
-            Err(error) => Err(Entry::Unreadable {
-                name,
-                source,
-                error,
-            }),
-        };
+        let entry = one_sided_entry(locations, side, &name, stored, source.clone());
+        return Err(Box::new(entry.unwrap_or_else(|error| Entry::Unreadable {
+            name,
+            source,
+            error,
+        })));
     }
     let mut section = TableConfig::named(Located::nowhere(name), config.formats.clone());
     section.stored = listed.map(|table| table.map(|table| Located::nowhere(table.name)));

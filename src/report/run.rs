@@ -73,6 +73,10 @@ fn headline(run: &RunResult) -> String {
     } else if run.verdict == Verdict::Pass && has_settings {
         headline += " That is under the settings: `testpack check` shows what they cannot see.";
     }
+    if !run.skipped.is_empty() {
+        let skipped = count(run.skipped.len() as u64, "table");
+        headline += &format!(" Skipped {skipped} that passed earlier.");
+    }
     headline
 }
 

@@ -37,6 +37,12 @@ pub fn summary(table: &TableResult) -> String {
         format!("{total} ({})", kinds.join(", "))
     } else if table.read.is_none() {
         "not compared".to_owned()
+    } else if let Some(accepted) = table
+        .accepted
+        .as_ref()
+        .filter(|accepted| accepted.total() > 0)
+    {
+        format!("no findings but {} accepted", grouped(accepted.total()))
     } else {
         "no findings".to_owned()
     }

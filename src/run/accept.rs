@@ -5,15 +5,14 @@ use std::ops::ControlFlow;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::base::{Error, Result, Sides};
+use crate::base::{Error, Result};
 use crate::compare::{
-    Diff, FindingKind, Mode, Purpose, RawFinding, StagedTable, identifying, real_name,
+    Diff, FindingId, FindingKind, Mode, Purpose, RawFinding, StagedTable, identifying, real_name,
 };
 use crate::config::{Exception, Fingerprint, Under};
 use crate::engine::Engine;
 use crate::explain;
 use crate::plan::TablePlan;
-use crate::rows::RowNumber;
 
 /// Which findings to accept. One has to meet all that is given.
 pub struct Choice {
@@ -31,13 +30,6 @@ pub struct Acceptance {
     pub known: u64,
     /// These cannot be accepted.
     pub duplicates: u64,
-}
-
-/// Tells a finding from the others of its table, in any mode.
-type FindingId = (Sides<Option<RowNumber>>, Option<usize>);
-
-fn id_of(finding: &RawFinding) -> FindingId {
-    (finding.rows, finding.column)
 }
 
 /// A [`Choice`] of column and key, with the names resolved.
@@ -112,7 +104,7 @@ pub fn accept(
             if finding.kind == FindingKind::Duplicate {
                 acceptance.duplicates += 1;
             } else {
-                chosen.insert(id_of(&finding));
+                chosen.insert(finding.id());
             }
         }
         Ok(ControlFlow::Continue(()))
@@ -173,9 +165,9 @@ fn with_cause(diff: &Diff, among: &HashSet<FindingId>, kind: &str) -> Result<Has
     let mut found = HashSet::default();
     let mut other_kinds = BTreeSet::new();
     explain::explain(diff, true, &mut |finding, cause| {
-        if among.contains(&id_of(finding)) {
+        if among.contains(&finding.id()) {
             if cause.kind == kind {
-                found.insert(id_of(finding));
+                found.insert(finding.id());
             } else {
                 other_kinds.insert(cause.kind);
             }
@@ -201,8 +193,8 @@ fn for_each_chosen(
     mut visit: impl FnMut(Exception) -> Result<()>,
 ) -> Result<()> {
     diff.for_each_whole(|finding| {
-        if chosen.contains(&id_of(&finding)) {
-            seen.insert(id_of(&finding));
+        if chosen.contains(&finding.id()) {
+            seen.insert(finding.id());
             visit(diff.pin(&finding))?;
         }
         Ok(ControlFlow::Continue(()))

@@ -1,64 +1,101 @@
-//! `--failed-in`: comparing only what did not pass in an earlier report.
+//! `--failed-in`: leaving out the tables that passed in an earlier report.
 
 use std::collections::HashSet;
 use std::path::Path;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
-use super::tables::plan_with_account;
 use crate::base::{Error, Located, Result, TextFile};
 use crate::compare::Verdict;
-use crate::plan::{Account, Entry, Locations};
+use crate::plan::{self, Account, Entry, Locations};
 
 /// What is needed of the JSON report of a run or an audit.
 #[derive(Deserialize)]
 struct EarlierReport {
     tables: Vec<EarlierTable>,
-    /// What an audit found unread.
-    #[serde(default)]
-    uncompared: Vec<String>,
+    account: Option<EarlierAccount>,
 }
 
 #[derive(Deserialize)]
 struct EarlierTable {
     name: String,
     verdict: Verdict,
-    /// A run has this for each table that it compared.
-    read: Option<IgnoredAny>,
 }
 
-/// Plans the tables that did not pass in the report at `path`. It takes the account too if that
-/// report may have held for something unread.
-pub fn plan_failed_in(locations: &Locations, path: &Path) -> Result<(Vec<Entry>, Option<Account>)> {
+#[derive(Deserialize)]
+struct EarlierAccount {
+    objects: Option<Vec<EarlierObject>>,
+}
+
+#[derive(Deserialize)]
+struct EarlierObject {
+    name: String,
+    state: String,
+}
+
+/// What is left to compare after an earlier report.
+pub struct Remaining {
+    pub entries: Vec<Entry>,
+    /// It is taken if the earlier report found anything unread.
+    pub account: Option<Account>,
+    /// The tables that passed there.
+    pub skipped: Vec<String>,
+}
+
+/// Plans every table but those that passed in the report at `path`. So a table that the report does
+/// not mention is compared too.
+pub fn plan_failed_in(locations: &Locations, path: &Path) -> Result<Remaining> {
     let report: EarlierReport =
         serde_json::from_str(&TextFile::read(path)?.text).map_err(|_| {
             Error::file(path, "this is not the JSON report of a run or an audit")
                 .help("write one with `reconcile run --format json`")
         })?;
-    let (passed, failed): (Vec<EarlierTable>, Vec<EarlierTable>) = report
-        .tables
-        .into_iter()
-        .partition(|table| table.verdict == Verdict::Pass);
-    let nothing_left = || {
-        Error::file(path, "no table that failed there is left to compare")
-            .help("run without --failed-in")
-    };
-    if failed.is_empty() && report.uncompared.is_empty() {
-        return Err(nothing_left());
-    }
-    if report.uncompared.is_empty() && failed.iter().all(|table| table.read.is_some()) {
-        let names = failed.into_iter().map(|table| Located::nowhere(table.name));
-        return plan_with_account(locations, &Vec::from_iter(names));
-    }
+    let refusal = |cause: &str| Error::file(path, cause).help("run without --failed-in");
+    let objects = report
+        .account
+        .and_then(|account| account.objects)
+        .unwrap_or_default();
+    let unread = objects.iter().filter(|object| object.state == "unread");
+    let unread: HashSet<&String> = unread.map(|object| &object.name).collect();
 
-    // What was unread may have a section now, under any name. So only what passed is left out.
-    let mut entries = crate::plan::plan(locations, &[])?;
-    let account = Account::take(locations, &entries)?;
-    let passed: HashSet<String> = passed.into_iter().map(|table| table.name).collect();
-    entries.retain(|entry| !passed.contains(entry.name()) && entry.note().is_none());
-    if entries.is_empty() && account.unread().next().is_none() {
-        return Err(nothing_left());
+    let names = plan::table_names(locations)?;
+    let known: HashSet<&String> = names.iter().collect();
+    let mut passed = HashSet::new();
+    for table in &report.tables {
+        if table.verdict == Verdict::Pass {
+            passed.insert(table.name.as_str());
+        } else if !known.contains(&table.name) && !unread.contains(&table.name) {
+            return Err(refusal(&format!(
+                "`{}` failed there, and is now gone",
+                table.name
+            )));
+        }
     }
-    Ok((entries, Some(account)))
+    let (skipped, wanted): (Vec<String>, Vec<String>) = names
+        .into_iter()
+        .partition(|name| passed.contains(name.as_str()));
+
+    let (mut entries, mut account) = (Vec::new(), None);
+    if !unread.is_empty() {
+        // Only the plan of every table shows what is unread.
+        entries = plan::plan(locations, &[])?;
+        account = Some(Account::take(locations, &entries)?);
+        entries.retain(|entry| !passed.contains(entry.name()));
+    } else if !wanted.is_empty() {
+        entries = plan::plan(
+            locations,
+            &Vec::from_iter(wanted.into_iter().map(Located::nowhere)),
+        )?;
+    }
+    let has_unread = account
+        .iter()
+        .any(|account| account.unread().next().is_some());
+    if !has_unread && entries.iter().all(|entry| entry.note().is_some()) {
+        return Err(refusal("no table that failed there is left to compare"));
+    }
+    Ok(Remaining {
+        entries,
+        account,
+        skipped,
+    })
 }

@@ -8,7 +8,7 @@ mod tables;
 mod unread;
 
 pub use accept::{Acceptance, Choice, accept};
-pub use failed::plan_failed_in;
+pub use failed::{Remaining, plan_failed_in};
 pub use summary::judge;
 pub use tables::{Rounds, plan_with_account, run};
 pub use unread::{undecided, without_rows};

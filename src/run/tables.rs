@@ -105,6 +105,7 @@ pub fn run(
         verdict: account.verdict(tables.iter().map(|table| table.verdict)),
         tables,
         account,
+        skipped: Vec::new(),
         tool: TOOL.to_owned(),
         engine: engine.version(),
     })

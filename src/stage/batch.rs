@@ -160,7 +160,7 @@ impl<'a> BatchWriter<'a> {
         }
         let (fields, arrays): (Vec<Field>, Vec<ArrayRef>) = parts.into_iter().unzip();
         let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)
-            .map_err(|cause| Error::bug(&format!("staging failed: {cause}")))?;
+            .map_err(|cause| Error::bug(format!("staging failed: {cause}")))?;
         (self.emit)(batch)
     }
 

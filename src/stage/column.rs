@@ -346,5 +346,5 @@ fn retyped(array: &ArrayRef, data_type: DataType) -> Result<ArrayRef> {
     }
     let data = array.to_data().into_builder().data_type(data_type).build();
     data.map(make_array)
-        .map_err(|cause| Error::bug(&format!("staging failed: {cause}")))
+        .map_err(|cause| Error::bug(format!("staging failed: {cause}")))
 }

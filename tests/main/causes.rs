@@ -280,7 +280,11 @@ fn a_column_that_is_not_compared_shows_none_of_its_values() {
     let row = |id: u32, v: &str| {
         format!(
             "{id},{v},{}\n",
-            if id % 3 == 0 { "SECRET" } else { "other" }
+            if id.is_multiple_of(3) {
+                "SECRET"
+            } else {
+                "other"
+            }
         )
     };
     let source: String = (0..90).map(|id| row(id, "a")).collect();

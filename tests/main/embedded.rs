@@ -153,3 +153,28 @@ fn a_note_names_the_type_of_a_key_that_is_spelled_differently() {
         .run(&[])
         .finds(&[]);
 }
+
+#[test]
+fn redaction_follows_a_foreign_key() {
+    let tables = |reference: &str, email: &str| {
+        format!(
+            "create table people (email text primary key); insert into people values ('secret-1'), ('secret-2');
+             create table orders (id int primary key, buyer text references {reference});
+             insert into orders values (1, '{email}')"
+        )
+    };
+    for create in [sqlite, duckdb] {
+        for reference in ["people (email)", "PEOPLE (EMAIL)", "people"] {
+            let work = Work::new();
+            create(&work, "old.db", &tables(reference, "secret-1"));
+            create(&work, "new.db", &tables(reference, "secret-2"));
+            work.config(
+                "old.db",
+                "new.db",
+                "[tables.people]\ncolumns.email.redact = true\n[tables.orders]",
+            );
+            let ran = work.run(&[]).finds(&["value 1 buyer"]);
+            assert!(!ran.out.contains("secret-"), "{}", ran.out);
+        }
+    }
+}

@@ -162,6 +162,40 @@ fn a_cell_is_a_finding_again_once_its_convert_gives_another_result() {
 }
 
 #[test]
+fn a_lookup_is_pinned_by_its_result() {
+    let lookups = "[tables.t.columns.owner]
+        source_lookup = { from = 'people', match = 'id', take = 'name' }
+        target_lookup = { from = 'people', match = 'id', take = 'name' }";
+    let people = |work: &Work, side: &str, ann: u8, bob: u8| {
+        work.write(
+            &format!("{side}/people.csv"),
+            format!("id,name\n{ann},ann\n{bob},bob\n"),
+        );
+    };
+    let work = with_exceptions("id,owner\n", "id,owner\n3,11\n", lookups);
+    people(&work, "a", 1, 2);
+    people(&work, "b", 11, 12);
+    accept(&work, &[]).exits(0);
+    work.run(&[]).finds(&[]);
+    people(&work, "b", 12, 11);
+    work.run(&[]).finds(&["extra 3"]);
+
+    let work = with_exceptions(
+        "owner,v\n1,a\n",
+        "owner,v\n11,z\n",
+        &format!("key = ['owner']\n{lookups}"),
+    );
+    people(&work, "a", 1, 2);
+    people(&work, "b", 11, 12);
+    accept(&work, &[]).exits(0);
+    people(&work, "b", 21, 22);
+    work.write("b/t.csv", "owner,v\n21,z\n").run(&[]).finds(&[]);
+    people(&work, "a", 2, 1);
+    people(&work, "b", 22, 21);
+    work.run(&[]).finds(&["value 1 v"]);
+}
+
+#[test]
 fn what_a_setting_hides_from_the_user_is_not_accepted() {
     let work = with_exceptions(SOURCE, &TARGET.replace('x', "X"), "ignore = ['w']");
     accept(&work, &[]).exits(0);
@@ -297,6 +331,15 @@ fn only_what_failed_is_compared_again() {
     let again = || work.run(&["--failed-in", "last.json"]);
     work.write("last.json", work.run(&[]).exits(1).out);
     assert_eq!(tables_run(&again().exits(1)), ["t"]);
+    work.call(&["reconcile", "run", "--failed-in", "last.json"])
+        .says("Skipped 1 table");
+    work.write("last.json", work.run(&["--table", "u"]).out);
+    assert_eq!(tables_run(&again().exits(1)), ["t"]);
+    work.write(
+        "last.json",
+        r#"{"tables": [{"name": "old", "verdict": "HOLD"}]}"#,
+    );
+    again().refuses(&["`old` failed there"]);
 
     // What was unread still holds, and is compared once it has a section under any name.
     work.write("b/t.csv", SOURCE).write("a/v.csv", SOURCE);
@@ -310,7 +353,7 @@ fn only_what_failed_is_compared_again() {
     assert_eq!(tables_run(&ran), ["late"]);
     assert_eq!(ran.json()["account"]["objects"], Json::Null);
 
-    work.write("last.json", ran.out);
+    work.write("last.json", work.run(&[]).exits(0).out);
     again().refuses(&["no table that failed"]);
     work.write("last.json", "{}");
     again().refuses(&["not the JSON report"]);

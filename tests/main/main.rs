@@ -39,6 +39,7 @@ mod proof_property;
 mod proof_trial;
 mod proofs;
 mod remedies;
+mod repair;
 mod reports;
 mod rows;
 mod secrets;

@@ -11,7 +11,7 @@ use duckdb::{AccessMode, Config, Connection};
 
 use super::Database;
 use crate::base::{Error, RedactableText, Result};
-use crate::connect::{Column, Listed, Position, Role, Sequence, quoted};
+use crate::connect::{Column, ForeignKey, Listed, Position, Role, Sequence, quoted};
 use crate::rows::{ArrowColumn, RowWriter, value_at, value_type};
 use crate::value::{Spelling, Type, Value, read};
 
@@ -246,6 +246,24 @@ impl Database for Duck {
             .filter(|(name, _)| *name == table.name)
             .map(|(_, column)| column)
             .collect())
+    }
+
+    fn foreign_keys(&self, table: &Listed) -> Result<Vec<ForeignKey>> {
+        const KEYS: &str = "
+            SELECT schema_name || '.' || table_name, unnest(range(len(constraint_column_names))),
+                schema_name || '.' || referenced_table, unnest(constraint_column_names),
+                unnest(referenced_column_names)
+            FROM duckdb_constraints() WHERE constraint_type = 'FOREIGN KEY'";
+        let rows: Vec<(String, _)> = self.rows(KEYS, |row| {
+            Ok((
+                row.get(0)?,
+                (row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?),
+            ))
+        })?;
+        let own = rows.into_iter().filter(|(name, _)| *name == table.name);
+        Ok(super::gather_foreign_keys(
+            own.map(|(_, row)| row).collect(),
+        ))
     }
 
     fn read(&self, columns: &[&Column], from: &str, out: &mut RowWriter) -> Result<()> {

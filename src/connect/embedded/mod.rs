@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{
-    Column, Connection, Content, Listed, Object, Position, Role, ScanRequest, Sequence, Stamp,
-    Table, TableSource, quoted,
+    Column, Connection, Content, ForeignKey, Listed, Object, Position, Role, ScanRequest, Sequence,
+    Stamp, Table, TableSource, quoted,
 };
 use crate::base::Result;
 use crate::config::FileFormat;
@@ -27,10 +27,33 @@ trait Database: Send + Sync + 'static {
 
     fn primary_key(&self, table: &Listed) -> Result<Vec<String>>;
 
+    /// A key's table is named as it was declared. It may list no referenced column.
+    fn foreign_keys(&self, table: &Listed) -> Result<Vec<ForeignKey>>;
+
     /// Writes `columns` of every row.
     fn read(&self, columns: &[&Column], from: &str, out: &mut RowWriter) -> Result<()>;
 
     fn sequences(&self) -> Result<Vec<(Sequence, Position)>>;
+}
+
+/// Makes foreign keys of a row for each of their columns. That has the column's position in its key,
+/// the table referred to, the column, and the column referred to.
+fn gather_foreign_keys(rows: Vec<(i64, String, String, Option<String>)>) -> Vec<ForeignKey> {
+    let mut keys: Vec<ForeignKey> = Vec::new();
+    for (position, table, column, referenced) in rows {
+        if position == 0 {
+            keys.push(ForeignKey {
+                columns: Vec::new(),
+                table,
+                referenced: Vec::new(),
+            });
+        }
+        if let Some(key) = keys.last_mut() {
+            key.columns.push(column);
+            key.referenced.extend(referenced);
+        }
+    }
+    keys
 }
 
 /// A database file as a location.
@@ -95,6 +118,32 @@ fn identity(file: &Stamp, from: &str) -> String {
 }
 
 impl Embedded {
+    /// The foreign keys of a table, with all names as the catalog spells them. SQLite keeps the
+    /// spelling of the declaration, which may be in another case or name a table that is gone.
+    fn foreign_keys(&self, table: &Listed) -> Result<Vec<ForeignKey>> {
+        let mut keys = Vec::new();
+        for mut key in self.database.foreign_keys(table)? {
+            let mut tables = self.tables.iter();
+            let Some((parent, sql_name)) =
+                tables.find(|(other, _)| other.name.eq_ignore_ascii_case(&key.table))
+            else {
+                continue;
+            };
+            key.table.clone_from(&parent.name);
+            if key.referenced.is_empty() {
+                key.referenced = self.database.primary_key(parent)?;
+            }
+            for column in self.database.columns(sql_name)? {
+                for name in &mut key.referenced {
+                    if name.eq_ignore_ascii_case(&column.name) {
+                        name.clone_from(&column.name);
+                    }
+                }
+            }
+            keys.push(key);
+        }
+        Ok(keys)
+    }
     /// Describes the rows of `from` as a table, which messages call `name`.
     fn table(&self, name: &str, from: String) -> Result<Table> {
         let label = format!("{name} in {}", self.label);
@@ -168,6 +217,7 @@ impl Connection for Embedded {
             name: Some(listed.name.clone()),
             sql_name: Some(sql_name.clone()),
             primary_key: self.database.primary_key(listed)?,
+            foreign_keys: self.foreign_keys(listed)?,
             computed: (listed.role == Role::View).then_some("a view"),
             ..self.table(&listed.short, sql_name.clone())?
         })))

@@ -8,7 +8,7 @@ use rusqlite::{Connection, OpenFlags};
 
 use super::Database;
 use crate::base::{Error, RedactableText, Result};
-use crate::connect::{Column, Listed, Position, Role, Sequence, quoted};
+use crate::connect::{Column, ForeignKey, Listed, Position, Role, Sequence, quoted};
 use crate::rows::RowWriter;
 use crate::value::{Type, Value};
 
@@ -139,6 +139,22 @@ impl Database for Sqlite {
         query
             .and_then(|mut query| query.query_map([&table.name], |row| row.get(0))?.collect())
             .map_err(failed)
+    }
+
+    fn foreign_keys(&self, table: &Listed) -> Result<Vec<ForeignKey>> {
+        const KEYS: &str =
+            r#"SELECT seq, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id, seq"#;
+        let read = |mut query: rusqlite::Statement| {
+            query
+                .query_map([&table.name], |row| row.try_into())?
+                .collect()
+        };
+        let rows: Vec<(i64, String, String, Option<String>)> = self
+            .connection()
+            .prepare(KEYS)
+            .and_then(read)
+            .map_err(failed)?;
+        Ok(super::gather_foreign_keys(rows))
     }
 
     fn read(&self, columns: &[&Column], from: &str, out: &mut RowWriter) -> Result<()> {

@@ -78,6 +78,7 @@ static REPORT_START: LazyLock<Regex> = LazyLock::new(|| {
         format!(r"(?s)<!doctype html>.*<title>{verdict}: {html_title}</title>"),
         format!(r"<\?xml [^>]*>\s*<testsuites {junit_counts}>"),
         format!(r"{verdict}  .*{text_summary}"),
+        "-- A repair script, written by Proofload".to_owned(),
         // Findings, as CSV and JSON Lines. Exceptions start as the latter do.
         format!(r"{}\n", FINDINGS_COLUMNS.join(",")),
         format!(

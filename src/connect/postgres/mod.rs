@@ -9,6 +9,7 @@ mod literal;
 mod options;
 mod relation;
 mod rows;
+mod script;
 mod sequences;
 mod server;
 mod session;
@@ -16,6 +17,7 @@ mod types;
 
 use std::sync::Arc;
 
+use super::script::DatabaseScript;
 use super::url::Url;
 use super::{Column, Connection, Content, Listed, Object, Position, Role, Sequence, Table, quoted};
 use crate::base::Result;
@@ -207,6 +209,10 @@ impl Connection for Postgres {
 
     fn position(&self, sequence: &Sequence) -> Result<Option<Position>> {
         sequences::position(&self.server.session, sequence)
+    }
+
+    fn script(&self) -> Option<&dyn DatabaseScript> {
+        Some(self.server.as_ref())
     }
 
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use super::decode::Decoder;
 use super::literal::literal;
 use super::relation::Relation;
+use super::script::Script;
 use super::server::Server;
 use super::session::get;
 use super::types::ServerType;
 use crate::base::Result;
+use crate::connect::script::TableScript;
 use crate::connect::{
     Column, Counted, Partition, Role, ScanRequest, ServerChecks, TableSource, quoted,
 };
@@ -89,6 +91,16 @@ impl TableSource for Copy {
 
     fn server_checks(&self) -> Option<&dyn ServerChecks> {
         Some(self)
+    }
+
+    fn script(&self) -> Result<Option<Box<dyn TableScript + '_>>> {
+        match &self.relation {
+            Some(relation) if relation.dump_condition.is_none() => {
+                let script = Script::new(&self.server.session, relation, &self.columns)?;
+                Ok(Some(Box::new(script)))
+            }
+            _ => Ok(None),
+        }
     }
 
     fn namesakes(&self) -> Result<Vec<String>> {

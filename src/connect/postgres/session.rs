@@ -25,7 +25,10 @@ const SETTINGS: &str = "
     SET LOCAL row_security = off;
     SET LOCAL statement_timeout = 0;
     SET LOCAL idle_in_transaction_session_timeout = 0;
-    SET LOCAL lock_timeout = '30s';
+    SET LOCAL lock_timeout = '30s'";
+
+/// The settings that decide how the server reads and prints values.
+pub const FORMATS: &str = "
     SET LOCAL TimeZone = 'UTC';
     SET LOCAL DateStyle = 'ISO, YMD';
     SET LOCAL IntervalStyle = 'postgres';
@@ -62,7 +65,7 @@ impl Session {
         let mut tls = options.tls()?.client_config()?;
         tls.alpn_protocols = vec![b"postgresql".to_vec()];
         let tls = MakeRustlsConnect::new(tls);
-        let begin = format!("{BEGIN}; {SETTINGS}; SAVEPOINT step");
+        let begin = format!("{BEGIN}; {SETTINGS}; {FORMATS}; SAVEPOINT step");
         let mut failure = Error::new("the URL names no server");
         for attempt in options.attempts()? {
             match Link::open(&attempt, &tls, &begin) {
@@ -210,7 +213,7 @@ impl Session {
             .unwrap_or_default()
             .replace('\'', "''");
         let begin = format!(
-            "{BEGIN}; SET TRANSACTION SNAPSHOT '{snapshot}'; {SETTINGS}; \
+            "{BEGIN}; SET TRANSACTION SNAPSHOT '{snapshot}'; {SETTINGS}; {FORMATS}; \
              SET LOCAL lock_timeout = '1s'; SAVEPOINT step"
         );
         Link::open(&self.attempt, &self.tls, &begin)

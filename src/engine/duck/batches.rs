@@ -33,7 +33,6 @@ pub static BATCHES: Registry<Batches> = Registry::new();
 const ALIGNMENT: usize = 64;
 
 /// Up to [`CHUNK_ROWS`] rows.
-
 enum Chunk {
     InMemory(RecordBatch),
     /// Where it is in [`Batches::spilled`], as an Arrow IPC stream.
@@ -41,7 +40,7 @@ enum Chunk {
 }
 
 fn failed(cause: ArrowError) -> Error {
-    Error::bug(&format!("staged rows could not be set aside: {cause}"))
+    Error::bug(format!("staged rows could not be set aside: {cause}"))
 }
 
 /// The chunks that did not fit in memory, in a file that is mapped into it.

@@ -60,6 +60,9 @@ struct Background<'a> {
     is_whole: bool,
 }
 
+/// A test of an encoded row.
+type RowTest<'a> = Box<dyn Fn(&[u8]) -> bool + 'a>;
+
 pub struct Locator<'a> {
     pub table: &'a StagedTable,
     /// The columns of a finding's key.
@@ -214,11 +217,7 @@ impl<'a> Locator<'a> {
     }
 
     /// Makes the test of whether the cause could have changed a row of the source.
-    fn could_change<'e>(
-        &'e self,
-        entry: &'e Entry,
-        findings: &[&RawFinding],
-    ) -> Box<dyn Fn(&[u8]) -> bool + 'e> {
+    fn could_change<'e>(&'e self, entry: &'e Entry, findings: &[&RawFinding]) -> RowTest<'e> {
         let (Group::Column(index), Some(explanation)) = (entry.group, &entry.explanation) else {
             return Box::new(|_| true);
         };

@@ -1,0 +1,72 @@
+//! `reconcile repair`: its arguments, and writing the script to its file.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::arguments::ConfigArgument;
+use super::files::check_new;
+use super::process::Process;
+use crate::base::scratch::Scratch;
+use crate::base::{Error, Result, Side};
+use crate::compare::Verdict;
+use crate::plan::Locations;
+use crate::repair::{FIRST_LINE, Repair};
+use crate::report::inert;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    config: ConfigArgument,
+    /// Where the script goes; only an earlier script is overwritten
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Also delete the rows that only the target has
+    #[arg(long)]
+    delete_extra: bool,
+}
+
+pub fn run(process: &mut Process, arguments: Arguments) -> Result<Verdict> {
+    let path = &arguments.out;
+    if !is_script(path) {
+        check_new(path)?;
+    }
+    // This comes first, so that a place that cannot be written fails before the comparison.
+    let folder = Scratch::beside(path).map_err(|cause| Error::file(path, cause))?;
+    let mut config = arguments.config.load()?;
+    let engine = process.engine(&mut config)?;
+    let locations = Locations::new(&config);
+    let repair = Repair::new(&engine, &locations, arguments.delete_extra)?;
+    write_whole(&repair, folder.path(), path).map_err(|cause| Error::file(path, cause))?;
+
+    let file = inert(&path.display().to_string());
+    let mut summary = format!("Wrote {file}: {}.\n", repair.amounts());
+    for line in repair.left() {
+        summary += &format!("  Not repaired: {line}\n");
+    }
+    if let Some(script) = locations.connection(Side::Target)?.script() {
+        let command = inert(&script.command(&file));
+        summary += &format!("Nothing was changed. Read it, then apply it: {command}\n");
+    }
+    process.print(&summary)?;
+    Ok(Verdict::Pass)
+}
+
+fn is_script(path: &Path) -> bool {
+    let mut start = [0; FIRST_LINE.len()];
+    path.is_file()
+        && File::open(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok())
+        && start == FIRST_LINE.as_bytes()
+}
+
+/// The script holds values, so only its owner may read it.
+fn write_whole(repair: &Repair, scratch: &Path, path: &Path) -> io::Result<()> {
+    let draft = tempfile::NamedTempFile::new_in(scratch)?;
+    let mut out = BufWriter::new(draft.as_file());
+    repair.write(&mut out)?;
+    out.into_inner()?.sync_all()?;
+    draft.persist(path)?;
+    Ok(())
+}

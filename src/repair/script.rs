@@ -1,0 +1,238 @@
+//! The whole script: every table's statements in the order of foreign keys, and then the sequences.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use super::order::after_their_needs;
+use super::table::{self, Deleting, TableRepair};
+use crate::audit::Sequences;
+use crate::base::{Error, Result, Side, count};
+use crate::connect::script::{DatabaseScript, Taken};
+use crate::connect::{Connection, Sequence};
+use crate::engine::Engine;
+use crate::plan::{self, Entry, Locations, TablePlan};
+use crate::report::inert;
+
+/// How every script starts.
+pub const FIRST_LINE: &str = "-- A repair script, written by Proofload.\n";
+
+pub struct Repair {
+    target: String,
+    opening: String,
+    /// Each with its name. A table comes after those that it refers to.
+    tables: Vec<(String, TableRepair)>,
+    /// The sequences, and the end of the transaction.
+    closing: String,
+    /// What is not repaired although it is no finding on a row, as whole sentences.
+    notes: Vec<String>,
+}
+
+impl Repair {
+    /// Compares every table.
+    ///
+    /// # Errors
+    /// If the target takes no script, or any table cannot be read. A script that silently lacked a
+    /// table would look like a whole repair.
+    pub fn new(engine: &Engine, locations: &Locations, deletes_extra: bool) -> Result<Repair> {
+        let target = locations.connection(Side::Target)?;
+        let Some(script) = target.script() else {
+            return Err(Error::new(
+                "repair scripts are written only for a PostgreSQL target",
+            ));
+        };
+        if engine.cluster().is_some() {
+            return Err(Error::new(
+                "repair does not work with a cluster as the engine",
+            ));
+        }
+        let entries = plan::plan(locations, &[])?;
+        let (mut plans, mut notes) = (Vec::new(), Vec::new());
+        for entry in &entries {
+            match entry {
+                Entry::Paired(plan) => plans.push(plan.as_ref()),
+                Entry::Unreadable { error, .. } => return Err(error.clone()),
+                Entry::Unpaired { name, side, .. } => {
+                    notes.push(format!("{name}: the table is only in the {side}"))
+                }
+                Entry::Excused { .. } | Entry::Empty { .. } => {}
+            }
+        }
+        let mut tables = Vec::new();
+        for plan in parents_first(&plans) {
+            notes.extend(unpaired_columns(plan));
+            let repair = table::repair(engine, plan, deleting(plan, &plans, deletes_extra))?;
+            tables.push((plan.name.clone(), repair));
+        }
+        let sequences =
+            sequence_statements(locations, target.as_ref(), script, &plans, &mut notes)?;
+        Ok(Repair {
+            target: target.label(),
+            opening: script.opening(),
+            tables,
+            closing: [script.after_rows(), &sequences, script.closing()].concat(),
+            notes,
+        })
+    }
+
+    /// Says how many rows it changes, such as `2 inserts, 1 update, 0 deletes`.
+    pub fn amounts(&self) -> String {
+        let total = |statements: fn(&TableRepair) -> &Vec<String>| {
+            self.tables
+                .iter()
+                .map(|(_, table)| statements(table).len() as u64)
+                .sum()
+        };
+        format!(
+            "{}, {}, {}",
+            count(total(|table| &table.inserts), "insert"),
+            count(total(|table| &table.updates), "update"),
+            count(total(|table| &table.deletes), "delete")
+        )
+    }
+
+    /// One line for each thing that it leaves as it is. They quote no data, and are safe to print.
+    pub fn left(&self) -> Vec<String> {
+        let mut lines = self.notes.clone();
+        for (name, table) in &self.tables {
+            for (obstacle, findings) in &table.left {
+                lines.push(format!(
+                    "{name}, {}: {obstacle}",
+                    count(*findings, "finding")
+                ));
+            }
+        }
+        lines.iter().map(|line| inert(line)).collect()
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        out.write_all(FIRST_LINE.as_bytes())?;
+        writeln!(out, "-- For {}: {}.", inert(&self.target), self.amounts())?;
+        writeln!(
+            out,
+            "-- It changes nothing if any row is no longer as it was seen."
+        )?;
+        for line in self.left() {
+            writeln!(out, "-- Not repaired: {line}")?;
+        }
+        writeln!(out, "\n{}", self.opening)?;
+        for (_, table) in &self.tables {
+            out.write_all(table.first.as_bytes())?;
+        }
+        // Deleting first frees unique values for the rows that take their place. But a row cannot go
+        // while another still refers to it.
+        let deletes_last = self.tables.iter().any(|(_, table)| table.moves_references);
+        if !deletes_last {
+            self.write_deletes(out)?;
+        }
+        for (name, table) in &self.tables {
+            // An update frees unique values too, but may refer to a new row of its own table.
+            let mut parts = [("updates", &table.updates), ("inserts", &table.inserts)];
+            if table.moves_references {
+                parts.reverse();
+            }
+            for (title, statements) in parts {
+                write_part(out, name, title, statements)?;
+            }
+        }
+        if deletes_last {
+            self.write_deletes(out)?;
+        }
+        writeln!(out, "\n{}", self.closing)?;
+        for (name, table) in &self.tables {
+            write_part(out, name, "rows that are not repaired", &table.left_rows)?;
+        }
+        Ok(())
+    }
+
+    fn write_deletes(&self, out: &mut dyn Write) -> io::Result<()> {
+        for (name, table) in self.tables.iter().rev() {
+            write_part(out, name, "deletes", &table.deletes)?;
+        }
+        Ok(())
+    }
+}
+
+fn write_part(out: &mut dyn Write, table: &str, title: &str, lines: &[String]) -> io::Result<()> {
+    if !lines.is_empty() {
+        writeln!(out, "\n-- {}: {title}", inert(table))?;
+    }
+    lines
+        .iter()
+        .try_for_each(|line| out.write_all(line.as_bytes()))
+}
+
+fn deleting(plan: &TablePlan, all: &[&TablePlan], is_asked: bool) -> Deleting {
+    let identity = &plan.inputs.target.table.identity;
+    let sharing = all
+        .iter()
+        .filter(|other| other.inputs.target.table.identity == *identity);
+    if !is_asked {
+        Err("extra rows are deleted only with --delete-extra")
+    } else if sharing.count() > 1 {
+        Err("another section has the same target, and the row may be one of its own")
+    } else {
+        Ok(())
+    }
+}
+
+fn unpaired_columns(plan: &TablePlan) -> Option<String> {
+    let mut names = Vec::new();
+    for column in &plan.columns {
+        if !column.is_paired() && column.is_promised() && column.ignored.is_none() {
+            names.push(column.name.as_str());
+        }
+    }
+    names.extend(plan.uncompared_paths.iter().map(|path| path.shown.as_str()));
+    (!names.is_empty()).then(|| format!("{}: on one side only: {}", plan.name, names.join(", ")))
+}
+
+fn parents_first<'a>(plans: &[&'a TablePlan]) -> Vec<&'a TablePlan> {
+    let mut by_target: HashMap<&String, Vec<usize>> = HashMap::new();
+    for (position, plan) in plans.iter().enumerate() {
+        if let Some(name) = &plan.inputs.target.table.name {
+            by_target.entry(name).or_default().push(position);
+        }
+    }
+    let mut parents = Vec::new();
+    for plan in plans {
+        let keys = plan.inputs.target.table.foreign_keys.iter();
+        let positions = keys.filter_map(|key| by_target.get(&key.table)).flatten();
+        parents.push(positions.copied().collect());
+    }
+    after_their_needs(&parents)
+        .into_iter()
+        .map(|position| plans[position])
+        .collect()
+}
+
+/// The statements that move each sequence past the numbers that are taken, as an audit demands.
+fn sequence_statements(
+    locations: &Locations,
+    target: &dyn Connection,
+    script: &dyn DatabaseScript,
+    plans: &[&TablePlan],
+    notes: &mut Vec<String>,
+) -> Result<String> {
+    let sequences = Sequences::list(locations)?;
+    let mut moves: Vec<(&Sequence, Taken)> = Vec::new();
+    for plan in plans {
+        let table = &plan.inputs.target.table;
+        let (Some(name), Some(table)) = (&table.name, &table.sql_name) else {
+            continue;
+        };
+        for (sequence, column) in sequences.of_table(name) {
+            moves.push((sequence, Taken::InColumn { table, column }));
+        }
+    }
+    for (sequence, number) in sequences.reached_in_source(locations.config)? {
+        moves.push((sequence, Taken::UpTo(number)));
+    }
+    let mut sql = String::new();
+    for (sequence, taken) in moves {
+        match target.position(sequence)? {
+            Some(position) => sql += &script.advance(sequence, position.step, taken)?,
+            None => notes.push(format!("the sequence {} cannot be read", sequence.name)),
+        }
+    }
+    Ok(sql)
+}
