@@ -92,7 +92,13 @@ impl Select {
     }
 
     pub fn named(mut self, name: Name, value: impl Into<Expr>) -> Select {
-        self.columns.push(format!("{} AS {name}", value.into()));
+        let value = value.into().to_string();
+        // Spark fails on a union of a checkpoint in whose query a column was given its own name.
+        if value == name.to_string() {
+            self.columns.push(value);
+        } else {
+            self.columns.push(format!("{value} AS {name}"));
+        }
         self
     }
 

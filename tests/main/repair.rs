@@ -227,7 +227,7 @@ fn values_are_written_as_the_agreement_asks() {
         price.agree = { scale = 2, why = 'Cents' }
         at.source_zone = 'America/Chicago'
         state.agree = { map = { N = 'new', P = 'paid' }, why = 'Codes' }
-        cents = { source_type = 'decimal', agree = { convert = 'cents * 100', why = 'Cents' } }";
+        cents = { type = 'decimal', agree = { convert = 'cents * 100', why = 'Cents' } }";
     work.config("a", &target, config);
     assert_repaired(&work, &target);
 }
