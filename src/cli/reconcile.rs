@@ -50,11 +50,9 @@ pub(super) enum Command {
                       --source mongodb://old/shop --target postgres://new/shop")]
     Import(scaffold::Import),
     /// Record known differences as exceptions, each pinned to its key and values
-    #[command(
-        after_help = "Example:\n  reconcile accept --table orders --column total --key id=42 --why FIN-212"
-    )]
+    #[command(after_help = "Example:\n  reconcile accept --table orders --key id=42 --why FIN-212")]
     Accept(accept::Accept),
-    /// Write a script that would make a PostgreSQL target match; it runs nothing
+    /// Write a script that would make the target match; it runs nothing
     #[command(after_help = "Example:\n  reconcile repair --out fix.sql --delete-extra")]
     Repair(repair::Arguments),
     /// Run all five gates, and leave evidence for an approver

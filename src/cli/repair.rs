@@ -47,8 +47,8 @@ pub fn run(process: &mut Process, arguments: Arguments) -> Result<Verdict> {
         summary += &format!("  Not repaired: {line}\n");
     }
     if let Some(script) = locations.connection(Side::Target)?.script() {
-        let command = inert(&script.command(&file));
-        summary += &format!("Nothing was changed. Read it, then apply it: {command}\n");
+        let client = script.client();
+        summary += &format!("Nothing was changed. Read it, then apply it with `{client}`.\n");
     }
     process.print(&summary)?;
     Ok(Verdict::Pass)

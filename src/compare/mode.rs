@@ -27,6 +27,15 @@ pub enum Purpose {
 }
 
 impl Purpose {
+    /// The cheapest that gives the findings with the settings on, and with them off. With no
+    /// setting, those are the same.
+    pub fn for_both_modes(plan: &TablePlan) -> Purpose {
+        if plan.has_settings() {
+            Purpose::Search
+        } else {
+            Purpose::Compare
+        }
+    }
     /// Whether a table that was read for this can be compared in `mode`.
     pub fn allows(self, mode: Mode) -> bool {
         mode == Mode::Settings || matches!(self, Purpose::Search | Purpose::Query)

@@ -4,27 +4,6 @@ use super::catalog::Sequence;
 use crate::base::Result;
 use crate::value::Value;
 
-/// Cells, each with the position of its column among the table's.
-pub type Cells = Vec<(usize, Value)>;
-
-/// A change to one row. `key` is empty if the table has none.
-pub enum Change {
-    Insert {
-        key: Cells,
-        others: Cells,
-    },
-    /// `seen` and `wanted` have the same columns.
-    Update {
-        key: Cells,
-        seen: Cells,
-        wanted: Cells,
-    },
-    Delete {
-        key: Cells,
-        others: Cells,
-    },
-}
-
 /// Why something cannot be written exactly. It quotes no data.
 pub type Obstacle = String;
 
@@ -34,15 +13,21 @@ pub trait DatabaseScript {
     fn opening(&self) -> String;
 
     /// Follows the last change to a row.
-    fn after_rows(&self) -> &'static str;
+    fn after_rows(&self) -> &'static str {
+        ""
+    }
 
     /// Moves a sequence past `taken`, unless it is there already. `step` is the sequence's own.
-    fn advance(&self, sequence: &Sequence, step: i128, taken: Taken) -> Result<String>;
+    /// Returns `None` if a script cannot do that.
+    fn advance(&self, _sequence: &Sequence, _step: i128, _taken: Taken) -> Result<Option<String>> {
+        Ok(None)
+    }
 
+    /// Commits, unless a guard has failed.
     fn closing(&self) -> &'static str;
 
-    /// The command that applies the script in `file`.
-    fn command(&self, file: &str) -> String;
+    /// The program that applies the script, and its options.
+    fn client(&self) -> &'static str;
 }
 
 /// The numbers that a sequence must not give.
@@ -55,17 +40,70 @@ pub enum Taken<'a> {
     UpTo(i128),
 }
 
-/// The statements for one table. Each one aborts the script unless it finds what was seen.
-pub trait TableScript {
-    /// Whether the server computes the column, so that nothing is written to it.
-    fn is_generated(&self, column: usize) -> bool;
+/// What the catalog says about writing to a table. All names are as SQL needs them.
+pub struct WrittenTable {
+    pub name: String,
+    /// In the order of [`super::Table::columns`].
+    pub columns: Vec<WrittenColumn>,
+    pub cascades: Vec<Cascade>,
+}
 
-    /// What keeps `value` from being written to the column, or looked for in it. The column's type
-    /// is known to have room for it.
+#[derive(Default)]
+pub struct WrittenColumn {
+    pub name: String,
+    /// Whether the server computes it, so that nothing is written to it.
+    pub is_generated: bool,
+    /// Whether it is `GENERATED ALWAYS AS IDENTITY`.
+    pub is_identity: bool,
+    /// Whether a row cannot be inserted without it.
+    pub is_required: bool,
+    /// Whether an update that does not set it changes it, as `ON UPDATE CURRENT_TIMESTAMP` does.
+    pub follows_updates: bool,
+}
+
+/// A foreign key by which a change to a row may also delete or change rows of `table`.
+pub struct Cascade {
+    pub table: String,
+    pub columns: Vec<String>,
+    pub referenced: Vec<String>,
+}
+
+/// The words for one table. A `column` is a position among the table's.
+pub trait TableScript {
+    fn table(&self) -> &WrittenTable;
+
+    /// Whether the column keeps `value` as it is, although that is not of its type.
+    fn keeps(&self, _column: usize, _value: &Value) -> bool {
+        false
+    }
+
+    /// What keeps `value` from being written to the column, or looked for in it. It is one that the
+    /// column holds, or that its type has room for.
     fn obstacle(&self, column: usize, value: &Value) -> Option<Obstacle>;
 
-    fn statement(&self, change: &Change) -> Result<String, Obstacle>;
+    /// What is assigned to the column to have it hold `value`.
+    fn literal(&self, column: usize, value: &Value) -> String;
 
-    /// Aborts the script unless the table has just this many rows.
-    fn expect_rows(&self, rows: u64) -> String;
+    /// A condition that is true only if the column holds just `value`. A server's own `=` is looser
+    /// for some types: it may ignore case, or take a day for 24 hours.
+    fn holds(&self, column: usize, value: &Value) -> String;
+
+    /// Whether the column's type has an `=` at all.
+    fn has_equality(&self, _column: usize) -> bool {
+        true
+    }
+
+    /// What follows INSERT or UPDATE, so that a conflict is an error whatever the table declares.
+    fn on_conflict(&self) -> &'static str {
+        ""
+    }
+
+    /// What follows WHERE to delete only one of the rows that meet `condition`.
+    fn any_one(&self, condition: &str) -> String;
+
+    /// Has `statement` abort the script unless it changes exactly one row.
+    fn of_one_row(&self, statement: &str) -> String;
+
+    /// Aborts the script unless `from`, which follows FROM, has just this many rows.
+    fn expect_rows(&self, rows: u64, from: &str) -> String;
 }

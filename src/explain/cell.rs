@@ -65,10 +65,13 @@ pub fn interpreted<'v>(column: &ColumnPlan, side: Side, stored: &'v Value) -> Co
 
 /// `value`, read as the type called `type_name` if it is text.
 pub fn read_as(value: &Value, type_name: &str) -> Option<Value> {
-    match value {
+    let Value::Text(text) = value else {
+        return Some(value.clone());
+    };
+    match read(text, &Type::named(type_name)?, Spelling::Cell)? {
         // A hash such as `12e45678` is no number to compute with.
-        Value::Text(text) => read(text, &Type::named(type_name)?, Spelling::Cell).filter(|value| !matches!(value, Value::Number(number) if number.fractional_digit_count().abs() > 400)),
-        typed => Some(typed.clone()),
+        Value::Number(number) if number.fractional_digit_count().abs() > 400 => None,
+        typed => Some(typed),
     }
 }
 

@@ -35,7 +35,11 @@ pub(super) fn notes(pairs: &[ColumnPair]) -> Vec<RedactableText> {
             && let Some(named) = pairs.iter().filter(is_named).find(is_inside)
         {
             let (object, member) = (&pair.config.name.value, &named.config.name.value);
-            notes.push(RedactableText::default().any_data(object).words(format!(" has too many member names for a column each, so it is compared whole. What the config says of {member} does not apply inside it.")));
+            let rest = format!(
+                " has too many member names for a column each, so it is compared whole. What the \
+                 config says of {member} does not apply inside it."
+            );
+            notes.push(RedactableText::default().any_data(object).words(rest));
         }
     }
     notes

@@ -112,6 +112,10 @@ impl TablePlan {
         terms
     }
 
+    pub fn has_settings(&self) -> bool {
+        !self.setting_terms().is_empty()
+    }
+
     /// The agreement of the table, and then those of its columns.
     pub fn agreement_terms(&self) -> Vec<Term> {
         let mut terms = Vec::new();

@@ -1,10 +1,10 @@
 //! The whole script: every table's statements in the order of foreign keys, and then the sequences.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use super::order::after_their_needs;
-use super::table::{self, Deleting, TableRepair};
+use super::table::{self, Deleting, StillMissing, TableRepair};
 use crate::audit::Sequences;
 use crate::base::{Error, Result, Side, count};
 use crate::connect::script::{DatabaseScript, Taken};
@@ -16,11 +16,22 @@ use crate::report::inert;
 /// How every script starts.
 pub const FIRST_LINE: &str = "-- A repair script, written by Proofload.\n";
 
+/// A table's statements, and where they go.
+struct Part {
+    name: String,
+    repair: TableRepair,
+    /// Deleting first frees unique values for the rows that take their place. But a row cannot go
+    /// while another may still refer to it.
+    deletes_last: bool,
+    /// An update frees unique values too, but may refer to a new row of its own table.
+    inserts_first: bool,
+}
+
 pub struct Repair {
     target: String,
     opening: String,
-    /// Each with its name. A table comes after those that it refers to.
-    tables: Vec<(String, TableRepair)>,
+    /// A table comes after those that it refers to.
+    tables: Vec<Part>,
     /// The sequences, and the end of the transaction.
     closing: String,
     /// What is not repaired although it is no finding on a row, as whole sentences.
@@ -37,7 +48,7 @@ impl Repair {
         let target = locations.connection(Side::Target)?;
         let Some(script) = target.script() else {
             return Err(Error::new(
-                "repair scripts are written only for a PostgreSQL target",
+                "repair scripts are written only for a PostgreSQL, MySQL or SQLite target",
             ));
         };
         if engine.cluster().is_some() {
@@ -57,12 +68,14 @@ impl Repair {
                 Entry::Excused { .. } | Entry::Empty { .. } => {}
             }
         }
-        let mut tables = Vec::new();
-        for plan in parents_first(&plans) {
+        let plans = parents_first(&plans);
+        let (mut repairs, mut still_missing) = (Vec::new(), StillMissing::default());
+        for plan in &plans {
             notes.extend(unpaired_columns(plan));
-            let repair = table::repair(engine, plan, deleting(plan, &plans, deletes_extra))?;
-            tables.push((plan.name.clone(), repair));
+            let deleting = deleting(plan, &plans, deletes_extra);
+            repairs.push(table::repair(engine, plan, deleting, &mut still_missing)?);
         }
+        let tables = arrange(&plans, repairs);
         let sequences =
             sequence_statements(locations, target.as_ref(), script, &plans, &mut notes)?;
         Ok(Repair {
@@ -79,7 +92,7 @@ impl Repair {
         let total = |statements: fn(&TableRepair) -> &Vec<String>| {
             self.tables
                 .iter()
-                .map(|(_, table)| statements(table).len() as u64)
+                .map(|table| statements(&table.repair).len() as u64)
                 .sum()
         };
         format!(
@@ -93,8 +106,8 @@ impl Repair {
     /// One line for each thing that it leaves as it is. They quote no data, and are safe to print.
     pub fn left(&self) -> Vec<String> {
         let mut lines = self.notes.clone();
-        for (name, table) in &self.tables {
-            for (obstacle, findings) in &table.left {
+        for Part { name, repair, .. } in &self.tables {
+            for (obstacle, findings) in &repair.left {
                 lines.push(format!(
                     "{name}, {}: {obstacle}",
                     count(*findings, "finding")
@@ -115,41 +128,63 @@ impl Repair {
             writeln!(out, "-- Not repaired: {line}")?;
         }
         writeln!(out, "\n{}", self.opening)?;
-        for (_, table) in &self.tables {
-            out.write_all(table.first.as_bytes())?;
+        for table in &self.tables {
+            out.write_all(table.repair.first.as_bytes())?;
         }
-        // Deleting first frees unique values for the rows that take their place. But a row cannot go
-        // while another still refers to it.
-        let deletes_last = self.tables.iter().any(|(_, table)| table.moves_references);
-        if !deletes_last {
-            self.write_deletes(out)?;
+        for table in self.tables.iter().rev().filter(|table| !table.deletes_last) {
+            write_part(out, &table.name, "deletes", &table.repair.deletes)?;
         }
-        for (name, table) in &self.tables {
-            // An update frees unique values too, but may refer to a new row of its own table.
-            let mut parts = [("updates", &table.updates), ("inserts", &table.inserts)];
-            if table.moves_references {
+        for table in &self.tables {
+            let mut parts = [
+                ("updates", &table.repair.updates),
+                ("inserts", &table.repair.inserts),
+            ];
+            if table.inserts_first {
                 parts.reverse();
             }
             for (title, statements) in parts {
-                write_part(out, name, title, statements)?;
+                write_part(out, &table.name, title, statements)?;
             }
         }
-        if deletes_last {
-            self.write_deletes(out)?;
+        for table in self.tables.iter().rev().filter(|table| table.deletes_last) {
+            write_part(out, &table.name, "deletes", &table.repair.deletes)?;
         }
         writeln!(out, "\n{}", self.closing)?;
-        for (name, table) in &self.tables {
-            write_part(out, name, "rows that are not repaired", &table.left_rows)?;
+        for table in &self.tables {
+            write_part(
+                out,
+                &table.name,
+                "rows that are not repaired",
+                &table.repair.left_rows,
+            )?;
         }
         Ok(())
     }
+}
 
-    fn write_deletes(&self, out: &mut dyn Write) -> io::Result<()> {
-        for (name, table) in self.tables.iter().rev() {
-            write_part(out, name, "deletes", &table.deletes)?;
+/// Decides where the statements of each of `plans` go. Those have their parents first.
+fn arrange(plans: &[&TablePlan], repairs: Vec<TableRepair>) -> Vec<Part> {
+    let mut parts = Vec::new();
+    // The tables whose extra rows may be referred to until the updates, or the last deletes, are done.
+    let mut referred_to = HashSet::new();
+    for (plan, repair) in plans.iter().zip(repairs).rev() {
+        let table = &plan.inputs.target.table;
+        let parents = || table.foreign_keys.iter().map(|key| Some(&key.table));
+        let name = table.name.as_ref();
+        let inserts_first = repair.moves_references && parents().any(|parent| parent == name);
+        let deletes_last = inserts_first || referred_to.contains(&name);
+        if repair.moves_references || deletes_last && !repair.deletes.is_empty() {
+            referred_to.extend(parents());
         }
-        Ok(())
+        parts.push(Part {
+            name: plan.name.clone(),
+            repair,
+            deletes_last,
+            inserts_first,
+        });
     }
+    parts.reverse();
+    parts
 }
 
 fn write_part(out: &mut dyn Write, table: &str, title: &str, lines: &[String]) -> io::Result<()> {
@@ -168,6 +203,8 @@ fn deleting(plan: &TablePlan, all: &[&TablePlan], is_asked: bool) -> Deleting {
         .filter(|other| other.inputs.target.table.identity == *identity);
     if !is_asked {
         Err("extra rows are deleted only with --delete-extra")
+    } else if plan.queries.source.is_some() && !plan.is_query_agreed() {
+        Err("the `source_query` may leave the row out, and no agreement has `query = true`")
     } else if sharing.count() > 1 {
         Err("another section has the same target, and the row may be one of its own")
     } else {
@@ -229,9 +266,16 @@ fn sequence_statements(
     }
     let mut sql = String::new();
     for (sequence, taken) in moves {
-        match target.position(sequence)? {
-            Some(position) => sql += &script.advance(sequence, position.step, taken)?,
-            None => notes.push(format!("the sequence {} cannot be read", sequence.name)),
+        let statement = match target.position(sequence)? {
+            Some(position) => script.advance(sequence, position.step, taken)?,
+            None => None,
+        };
+        match statement {
+            Some(statement) => sql += &statement,
+            None => notes.push(format!(
+                "the sequence {} is not set, and may be behind",
+                sequence.name
+            )),
         }
     }
     Ok(sql)

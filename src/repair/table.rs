@@ -6,10 +6,11 @@ use std::ops::ControlFlow;
 use foldhash::{HashMap, HashSet};
 
 use super::order::after_their_needs;
+use super::statement::{self, Cells};
 use super::value::wanted;
 use crate::base::{Result, Side, grouped};
 use crate::compare::{Compared, Diff, FindingKind, Mode, Purpose, RawFinding, StagedTable};
-use crate::connect::script::{Cells, Change, Obstacle, TableScript};
+use crate::connect::script::{Obstacle, TableScript};
 use crate::engine::Engine;
 use crate::plan::{ColumnPlan, Field, TablePlan};
 use crate::report::inert;
@@ -21,6 +22,10 @@ const MAX_ROWS: u64 = 1_000_000;
 /// Whether extra rows are deleted, or else why they stay.
 pub type Deleting = Result<(), &'static str>;
 
+/// The missing rows that are not inserted, each as its table and its key's cells by their column.
+/// A row that refers to one of them cannot be written either.
+pub type StillMissing = HashSet<(String, BTreeMap<String, String>)>;
+
 #[derive(Default)]
 pub struct TableRepair {
     /// A guard that has to come before any change.
@@ -29,7 +34,8 @@ pub struct TableRepair {
     pub inserts: Vec<String>,
     pub updates: Vec<String>,
     pub deletes: Vec<String>,
-    /// Whether an update changes a foreign key, and may so free a row that is to be deleted.
+    /// Whether an update changes a foreign key. It may then free a row that is to be deleted, or need
+    /// one that is to be inserted.
     pub moves_references: bool,
     /// How many findings are left for each reason.
     pub left: BTreeMap<Obstacle, u64>,
@@ -55,14 +61,13 @@ impl TableRepair {
 ///
 /// Only what `reconcile run` reports is touched, so that no setting is overruled. The values are
 /// those that the agreement asks for.
-pub fn repair(engine: &Engine, plan: &TablePlan, deleting: Deleting) -> Result<TableRepair> {
-    let has_settings = !plan.setting_terms().is_empty();
-    let purpose = if has_settings {
-        Purpose::Search
-    } else {
-        Purpose::Compare
-    };
-    let table = StagedTable::load(engine, plan, purpose)?;
+pub fn repair(
+    engine: &Engine,
+    plan: &TablePlan,
+    deleting: Deleting,
+    still_missing: &mut StillMissing,
+) -> Result<TableRepair> {
+    let table = StagedTable::load(engine, plan, Purpose::for_both_modes(plan))?;
     let mut reported = Diff::of_table(&table, Mode::Settings)?;
     reported.apply_exceptions()?;
     let findings = reported.counts.total();
@@ -82,7 +87,7 @@ pub fn repair(engine: &Engine, plan: &TablePlan, deleting: Deleting) -> Result<T
     })?;
     let duplicates = reported.counts.duplicate;
     let mut diff = reported;
-    if has_settings {
+    if plan.has_settings() {
         diff = Diff::of_table(&table, Mode::Agreement)?;
         diff.apply_exceptions()?;
     }
@@ -92,6 +97,8 @@ pub fn repair(engine: &Engine, plan: &TablePlan, deleting: Deleting) -> Result<T
         key: &diff.key,
         script: script.as_ref(),
         deleting,
+        still_missing,
+        leaves_missing: false,
         repair: TableRepair::default(),
         row: Vec::new(),
         inserted: Vec::new(),
@@ -105,7 +112,10 @@ pub fn repair(engine: &Engine, plan: &TablePlan, deleting: Deleting) -> Result<T
     })?;
     let mut repair = writer.finish();
     repair.leave("the key repeats", duplicates);
-    repair.leave("only a setting makes it differ", unvisited.len() as u64);
+    repair.leave(
+        "a setting reports it, and the agreement does not",
+        unvisited.len() as u64,
+    );
     table.check_unchanged()?;
     if plan.key.is_empty() {
         // A changed row is then one missing and one extra. To mend only half would lose it, or double
@@ -120,7 +130,7 @@ pub fn repair(engine: &Engine, plan: &TablePlan, deleting: Deleting) -> Result<T
             repair.leave("with no key, a table is mended whole or not at all", others);
             return Ok(repair);
         }
-        repair.first = script.expect_rows(table.row_count(Side::Target));
+        repair.first = script.expect_rows(table.row_count(Side::Target), &script.table().name);
     }
     Ok(repair)
 }
@@ -146,7 +156,7 @@ fn script_for<'a>(diff: &Diff<'a>) -> Result<Result<Box<dyn TableScript + 'a>, O
     };
     Ok(source
         .script()?
-        .ok_or_else(|| "the target is not a whole table".to_owned()))
+        .ok_or_else(|| "a script cannot change this table safely".to_owned()))
 }
 
 /// A statement that inserts or deletes a row, and how the row is tied to others of its table.
@@ -162,6 +172,8 @@ struct Writer<'a> {
     key: &'a [usize],
     script: &'a dyn TableScript,
     deleting: Deleting,
+    still_missing: &'a mut StillMissing,
+    leaves_missing: bool,
     repair: TableRepair,
     /// The value findings of the pair that is being read, which share one statement.
     row: Vec<RawFinding>,
@@ -184,12 +196,65 @@ impl Writer<'_> {
             _ => return self.row.push(finding),
         };
         if let Err(obstacle) = written {
+            if finding.kind == FindingKind::Missing {
+                self.leaves_missing = true;
+                self.still_missing.extend(self.name_of_missing(&finding));
+            }
             self.leave(&finding, obstacle);
         }
     }
 
+    /// A missing row as [`StillMissing`] has it, unless its key cannot be written.
+    fn name_of_missing(&self, finding: &RawFinding) -> Option<(String, BTreeMap<String, String>)> {
+        let table = &self.plan.inputs.target.table;
+        let mut key = BTreeMap::new();
+        for (&index, cell) in self.key.iter().zip(finding.key.source.as_ref()?) {
+            let (position, value) = self
+                .wanted(index, cell, finding.made_of(Side::Source, index))
+                .ok()?;
+            key.insert(table.columns[position].name.clone(), value.spelled()?);
+        }
+        Some((table.name.clone()?, key))
+    }
+
+    /// The text of the cells in the target's columns `names`, unless one is NULL or not at hand.
+    fn spelled(&self, cells: &[&(usize, Value)], names: &[String]) -> Option<Vec<String>> {
+        let columns = &self.plan.inputs.target.table.columns;
+        let cell_of = |name: &String| {
+            cells
+                .iter()
+                .find(|cell| columns[cell.0].name == *name)?
+                .1
+                .spelled()
+        };
+        names.iter().map(cell_of).collect()
+    }
+
+    /// Fails if `cells` refer to a row that stays missing, which would abort the whole script.
+    fn check_parents(&self, cells: &[&(usize, Value)]) -> Result<(), Obstacle> {
+        for key in &self.plan.inputs.target.table.foreign_keys {
+            if let Some(values) = self.spelled(cells, &key.columns) {
+                let parent = key.referenced.iter().cloned().zip(values).collect();
+                if self.still_missing.contains(&(key.table.clone(), parent)) {
+                    return Err(format!(
+                        "it refers to a row that stays missing from {}",
+                        key.table
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn finish(mut self) -> TableRepair {
         self.update_row();
+        // A row whose key was damaged is one missing and one extra, and the extra one may be all
+        // that the target has of it.
+        if self.leaves_missing {
+            let extra = std::mem::take(&mut self.deleted).len() as u64;
+            self.repair
+                .leave("no extra row is deleted while a missing one is left", extra);
+        }
         self.repair.inserts = parents_first(self.inserted);
         self.repair.deletes = parents_first(self.deleted);
         self.repair.deletes.reverse();
@@ -237,8 +302,9 @@ impl Writer<'_> {
         cell: &Value,
         compared: &Compared,
     ) -> Result<(usize, Value), Obstacle> {
-        let (column, field, _) = self.column(index)?;
-        let value = wanted(column, field, cell, compared)
+        let (column, field, position) = self.column(index)?;
+        let keeps = |value: &Value| self.script.keeps(position, value);
+        let value = wanted(column, field, &keeps, cell, compared)
             .map_err(|obstacle| format!("{}: {obstacle}", column.name))?;
         self.seen(index, &value)
     }
@@ -268,8 +334,9 @@ impl Writer<'_> {
         let (key, others) = self.cells_of(finding, Side::Source, |index, cell| {
             self.wanted(index, cell, finding.made_of(Side::Source, index))
         })?;
+        self.check_parents(&Vec::from_iter(key.iter().chain(&others)))?;
         let ties = self.ties(&key, &others);
-        let sql = self.script.statement(&Change::Insert { key, others })?;
+        let sql = statement::insert(self.script, &key, &others)?;
         Ok(WholeRow { sql, ..ties })
     }
 
@@ -283,7 +350,7 @@ impl Writer<'_> {
             );
         }
         let ties = self.ties(&key, &others);
-        let sql = self.script.statement(&Change::Delete { key, others })?;
+        let sql = statement::delete(self.script, &key, &others);
         Ok(WholeRow { sql, ..ties })
     }
 
@@ -307,7 +374,7 @@ impl Writer<'_> {
             referring.any(|name| seen.iter().any(|cell| table.columns[cell.0].name == *name));
         let statement = self
             .cells_of(first, Side::Target, |index, cell| self.seen(index, cell))
-            .and_then(|(key, _)| self.script.statement(&Change::Update { key, seen, wanted }));
+            .map(|(key, _)| statement::update(self.script, &key, &seen, &wanted));
         match statement {
             Ok(sql) => {
                 self.repair.updates.push(sql);
@@ -327,28 +394,20 @@ impl Writer<'_> {
             return Err("no key says which row it is in".to_owned());
         };
         let (column, _, position) = self.column(index)?;
-        if self.script.is_generated(position) {
+        let written = &self.script.table().columns[position];
+        if written.is_generated || written.is_identity {
             return Err(format!("{}: the server computes it", column.name));
         }
-        Ok([
-            self.seen(index, &cells.target)?,
-            self.wanted(index, &cells.source, &finding.compared.source)?,
-        ])
+        let wanted = self.wanted(index, &cells.source, &finding.compared.source)?;
+        self.check_parents(&[&wanted])?;
+        Ok([self.seen(index, &cells.target)?, wanted])
     }
 
     /// A row with no statement yet.
     fn ties(&self, key: &Cells, others: &Cells) -> WholeRow {
         let table = &self.plan.inputs.target.table;
-        let spelled = |names: &[String]| -> Option<Vec<String>> {
-            let cell_of = |name: &String| {
-                let mut cells = key.iter().chain(others);
-                cells
-                    .find(|cell| table.columns[cell.0].name == *name)?
-                    .1
-                    .spelled()
-            };
-            names.iter().map(cell_of).collect()
-        };
+        let cells = Vec::from_iter(key.iter().chain(others));
+        let spelled = |names: &[String]| self.spelled(&cells, names);
         let mut row = WholeRow {
             sql: String::new(),
             referred_to_as: Vec::new(),

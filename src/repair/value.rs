@@ -10,9 +10,12 @@ use crate::plan::{ColumnPlan, Field};
 use crate::value::{Rule, Spelling, Type, Value, moment, read};
 
 /// What to store in `target` for the source's `cell`, which the comparison took for `compared`.
+///
+/// `keeps` says whether the column keeps a value that is not of its type, as SQLite's do.
 pub fn wanted(
     column: &ColumnPlan,
     target: &Field,
+    keeps: &dyn Fn(&Value) -> bool,
     cell: &Value,
     compared: &Compared,
 ) -> Result<Value, Obstacle> {
@@ -40,7 +43,12 @@ pub fn wanted(
         ));
     }
     for form in forms(&expected, &column.rule, &target.column.value_type) {
-        if let Some(stored) = stored_whole(&form, &target.column)
+        let stored = if keeps(&form) && !matches!(form, Value::Text(_)) {
+            Some(form)
+        } else {
+            stored_whole(&form, &target.column).or_else(|| keeps(&form).then_some(form))
+        };
+        if let Some(stored) = stored
             && column
                 .rule
                 .same(&expected, &target.layout.interpret(&stored))

@@ -87,13 +87,7 @@ pub fn accept(
     write: &mut dyn FnMut(Exception) -> Result<()>,
 ) -> Result<Acceptance> {
     let filter = Filter::new(plan, choice)?;
-    let has_settings = !plan.setting_terms().is_empty();
-    let purpose = if has_settings {
-        Purpose::Search
-    } else {
-        Purpose::Compare
-    };
-    let table = StagedTable::load(engine, plan, purpose)?;
+    let table = StagedTable::load(engine, plan, Purpose::for_both_modes(plan))?;
     let mut diff = Diff::of_table(&table, Mode::Settings)?;
     diff.check_can_accept()?;
 
@@ -124,7 +118,7 @@ pub fn accept(
         })
     };
     let mut new = HashSet::default();
-    if has_settings {
+    if plan.has_settings() {
         let mut by_agreement = Diff::of_table(&table, Mode::Agreement)?;
         by_agreement.apply_exceptions()?;
         // How many of each exception an audit needs, beyond those that are written for a run.

@@ -244,3 +244,10 @@ fn mariadb_history_and_sequences_are_accounted_for() {
     )
     .holds(&[]);
 }
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn mariadb_takes_repair_scripts() {
+    crate::repair::assert_random_damage_is_repaired("MARIADB");
+    crate::repair::assert_failed_scripts_change_nothing(&["MARIADB"]);
+}

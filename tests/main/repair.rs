@@ -1,30 +1,56 @@
-//! `reconcile repair`, with its scripts applied by the real `psql`.
+//! `reconcile repair`, with its scripts applied by the real clients.
 
 use std::process::Command;
 
-use crate::servers::{postgres, postgres_run};
+use crate::embedded::sqlite;
+use crate::servers::{PASSWORD, mysql_on, mysql_run, postgres, postgres_run};
 use crate::work::{Ran, Work};
 
 fn repair(work: &Work, more: &[&str]) -> Ran {
     work.call(&[&["reconcile", "repair", "--out", "fix.sql"], more].concat())
 }
 
-/// Applies the script in a session whose every setting is unusual. Returns psql's error, if any.
-fn apply(work: &Work, target: &str) -> Result<(), String> {
-    work.write("psqlrc", "\\set ON_ERROR_ROLLBACK on\n\\set name oops\n");
-    let options = "-c TimeZone=Asia/Kathmandu -c DateStyle=German -c IntervalStyle=sql_standard \
-                   -c standard_conforming_strings=off -c array_nulls=off -c extra_float_digits=-5";
-    let output = Command::new("psql")
-        .args(["-q", "-f", "fix.sql", target])
-        .current_dir(work.path(""))
-        .envs([
+/// The client for `target`. Its session has unusual settings, and it is told to go on after errors.
+fn client(work: &Work, target: &str) -> Command {
+    if target.starts_with("postgres:") {
+        work.write("psqlrc", "\\set ON_ERROR_ROLLBACK on\n\\set name oops\n");
+        let options = "-c TimeZone=Asia/Kathmandu -c DateStyle=German -c IntervalStyle=sql_standard \
+                       -c standard_conforming_strings=off -c array_nulls=off -c extra_float_digits=-5";
+        let mut psql = Command::new("psql");
+        psql.args(["-q", "-f", "-", target]);
+        psql.envs([
             ("PGOPTIONS", options),
             ("PGCLIENTENCODING", "SJIS"),
             ("PSQLRC", "psqlrc"),
-        ])
+        ]);
+        return psql;
+    }
+    let Some((user, rest)) = target
+        .strip_prefix("mysql://")
+        .and_then(|url| url.split_once(':'))
+    else {
+        let mut sqlite = Command::new("sqlite3");
+        sqlite.arg(target);
+        return sqlite;
+    };
+    let (port, database) = rest.rsplit_once(':').unwrap().1.split_once('/').unwrap();
+    let mut mysql = Command::new("mysql");
+    mysql
+        .args(["--no-defaults", "--force", "--default-character-set=latin1"])
+        .arg("--init-command=set time_zone = '+05:45', sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI'")
+        .args(["-h", "127.0.0.1", "-P", port, "-u", user, database])
+        .env("MYSQL_PWD", PASSWORD);
+    mysql
+}
+
+/// Applies the script. Returns the client's errors, if there are any.
+fn apply(work: &Work, target: &str) -> Result<(), String> {
+    let output = client(work, target)
+        .current_dir(work.path(""))
+        .stdin(std::fs::File::open(work.path("fix.sql")).unwrap())
         .output()
-        .expect("psql is installed");
-    if output.status.success() {
+        .expect("the client is installed");
+    if output.status.success() && !String::from_utf8_lossy(&output.stderr).contains("ERROR") {
         return Ok(());
     }
     Err(String::from_utf8_lossy(&output.stderr).into_owned())
@@ -111,42 +137,204 @@ const HARD_VALUES: [(&str, &[&str]); 20] = [
     ("mood", &["'ok'", "'so \"so\"'"]),
 ];
 
-#[test]
-fn random_damage_to_hard_values_is_repaired_exactly() {
-    for seed in 0..6 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let mut cell = |column: usize| {
-            let values = HARD_VALUES[column].1;
-            values
-                .get(random.usize(..=values.len()))
-                .copied()
-                .unwrap_or("NULL")
-        };
-        let columns = 0..HARD_VALUES.len();
-        let declared = columns
-            .clone()
-            .map(|column| format!("c{column} {}", HARD_VALUES[column].0));
-        let key = if seed % 3 == 2 { "" } else { "primary key" };
-        let mut schema = format!(
-            "create type mood as enum ('ok', 'so \"so\"'); create table \"T \"\"x\"\"\n;\" (id int {key}, {})",
-            Vec::from_iter(declared).join(", ")
-        );
-        let table = "\"T \"\"x\"\"\n;\"";
-        let mut damage = format!("delete from {table} where id % 4 = 0");
-        for id in 0..40 {
-            let row = Vec::from_iter(columns.clone().map(&mut cell)).join(", ");
-            let script = if id < 32 { &mut schema } else { &mut damage };
-            *script += &format!("; insert into {table} values ({id}, {row})");
-            for column in columns.clone().filter(|column| (column + id) % 3 == 0) {
-                damage += &format!(
-                    "; update {table} set c{column} = {} where id = {id}",
-                    cell(column)
-                );
-            }
+/// The statements that make `table` with random rows of `types`, and those that then damage it.
+fn random_table(seed: u64, table: &str, types: &[(&str, &[&str])]) -> (String, String) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut cell = |column: usize| {
+        let values = types[column].1;
+        values
+            .get(random.usize(..=values.len()))
+            .copied()
+            .unwrap_or("NULL")
+    };
+    let columns = 0..types.len();
+    let declared = columns
+        .clone()
+        .map(|column| format!("c{column} {}", types[column].0));
+    let declared = Vec::from_iter(declared).join(", ");
+    let key = if seed % 3 == 2 { "" } else { "primary key" };
+    let mut schema = format!("create table {table} (id int {key}, {declared})");
+    let mut damage = format!("delete from {table} where id % 4 = 0");
+    for id in 0..40 {
+        let row = Vec::from_iter(columns.clone().map(&mut cell)).join(", ");
+        let script = if id < 32 { &mut schema } else { &mut damage };
+        *script += &format!("; insert into {table} values ({id}, {row})");
+        for column in columns.clone().filter(|column| (column + id) % 3 == 0) {
+            let value = cell(column);
+            damage += &format!("; update {table} set c{column} = {value} where id = {id}");
         }
+    }
+    (schema, damage)
+}
+
+#[test]
+fn random_damage_in_postgres_is_repaired_exactly() {
+    for seed in 0..6 {
+        let (schema, damage) = random_table(seed, "\"T \"\"x\"\"\n;\"", &HARD_VALUES);
+        let schema = format!("create type mood as enum ('ok', 'so \"so\"'); {schema}");
         let (work, target) = damaged(&schema, &damage, "");
         assert_repaired(&work, &target);
     }
+}
+
+#[test]
+fn random_damage_in_mysql_is_repaired_exactly() {
+    assert_random_damage_is_repaired("MYSQL");
+}
+
+/// `server` is `MYSQL` or `MARIADB`.
+pub fn assert_random_damage_is_repaired(server: &str) {
+    let types: [(&str, &[&str]); 15] = [
+        (
+            "text",
+            &[
+                r"'it''s \\ \r\n\0\\! x;'",
+                "''",
+                "'表ソ😀'",
+                "'a'",
+                "'A'",
+                "'a '",
+            ],
+        ),
+        ("char(4) character set latin1", &["'é'", "''"]),
+        (
+            "decimal(65,30)",
+            &["0.000000000000000000000000000001", "-1.5"],
+        ),
+        ("bigint unsigned", &["18446744073709551615", "0"]),
+        ("double", &["0.1e0 + 0.2e0", "5e-324", "-1e308"]),
+        ("float", &["0.1", "3.4e38"]),
+        ("bit(9)", &["511", "0"]),
+        ("date", &["'1000-01-01'", "'9999-12-31'"]),
+        ("datetime(6)", &["'2026-03-08 02:30:00.000001'"]),
+        (
+            "timestamp(3) null on update current_timestamp(3)",
+            &["'1970-01-01 00:00:01.5'"],
+        ),
+        ("time(6)", &["'-838:59:58.000001'", "'25:00'"]),
+        ("varbinary(9)", &["x'00ff5c'", "''"]),
+        (
+            "json",
+            &[
+                r#"'{"a": 0.1, "b": ["\\"é"]}'"#,
+                "'null'",
+                "'9007199254740993'",
+            ],
+        ),
+        ("enum('2', '1', 'it''s')", &["'1'", "'2'", "'it''s'"]),
+        ("set('a', 'b')", &["''", "'a,b'"]),
+    ];
+    for seed in 0..3 {
+        let (schema, damage) = random_table(seed, "`T ``é``;`", &types);
+        let (work, target) = (
+            Work::new(),
+            mysql_on(server, &format!("{schema}; {damage}")),
+        );
+        work.config(&mysql_on(server, &schema), &target, "");
+        assert_repaired(&work, &target);
+    }
+}
+
+#[test]
+fn random_damage_in_sqlite_is_repaired_exactly() {
+    let mixed: &[&str] = &["5", "'five'", "0.1 + 0.2", "x'00'", "9007199254740993"];
+    let types: [(&str, &[&str]); 7] = [
+        (
+            "text collate nocase",
+            &[
+                "'it''s' || char(13, 10) || '.quit'",
+                "''",
+                "'表😀'",
+                "'a'",
+                "'A'",
+                "'007'",
+            ],
+        ),
+        ("integer", mixed),
+        ("", mixed),
+        ("decimal(9,2)", &["10.05", "3"]),
+        ("real", &["1e308", "-9e999", "2"]),
+        ("datetime", &["'2026-01-01 10:00'", "1767261600"]),
+        ("blob", &["x''", "x'ff'"]),
+    ];
+    for seed in 0..6 {
+        let (schema, damage) = random_table(seed, "\"T \"\"x\"\";\"", &types);
+        let work = Work::new();
+        sqlite(&work, "old.db", &schema);
+        sqlite(&work, "new.db", &format!("{schema}; {damage}"));
+        work.config("old.db", "new.db", "");
+        assert_repaired(&work, "new.db");
+    }
+}
+
+#[test]
+fn clients_that_go_on_after_an_error_apply_nothing_of_a_script_that_failed() {
+    assert_failed_scripts_change_nothing(&["MYSQL", "SQLITE"]);
+}
+
+pub fn assert_failed_scripts_change_nothing(servers: &[&str]) {
+    let schema = "create table t (id int primary key, v varchar(9), w int);
+        create table child (t int, foreign key (t) references t (id) on delete cascade);
+        insert into t values (1, 'a', 1), (2, 'b', 2), (3, 'c', 3)";
+    let damaged = format!(
+        "{schema}; update t set v = 'x'; update t set w = 0 where id = 2; insert into t values (4, 'd', 4)"
+    );
+    for later in [
+        "update t set v = 'X' where id = 2",
+        "insert into child values (4)",
+        "alter table t rename column w to other",
+    ] {
+        for &server in servers {
+            let work = Work::new();
+            let (source, target) = if server == "SQLITE" {
+                sqlite(&work, "old.db", schema);
+                sqlite(&work, "new.db", &damaged);
+                ("old.db".to_owned(), "new.db".to_owned())
+            } else {
+                (mysql_on(server, schema), mysql_on(server, &damaged))
+            };
+            work.config(&source, &target, "[tables.t]");
+            repair(&work, &["--delete-extra"])
+                .exits(0)
+                .says("3 updates, 1 delete");
+            if server == "SQLITE" {
+                sqlite(&work, "new.db", later);
+            } else {
+                mysql_run(&target, later);
+            }
+            let before = work.run(&[]).findings();
+            assert!(apply(&work, &target).is_err(), "{server}: {later}");
+            assert_eq!(work.run(&[]).findings(), before, "{server}: {later}");
+        }
+    }
+}
+
+#[test]
+fn what_mysql_or_sqlite_would_change_is_left() {
+    let work = Work::new();
+    let source = postgres(
+        "create table t (id int primary key, j jsonb, b bytea, f float8, v text);
+         insert into t values (1, '[0.12345678901234567890123]', 'a', 'NaN', '007');
+         create table u (id int); insert into u values (1)",
+    );
+    let target = mysql_on(
+        "MYSQL",
+        "create table t (id int primary key, j json, b binary(2), f double, v text);
+         insert into t (id) values (1); create table u (id int) engine MyISAM",
+    );
+    work.config(&source, &target, "");
+    let summary = repair(&work, &[]).exits(0).says("0 inserts, 1 update").out;
+    assert_eq!(summary.matches("Not repaired").count(), 4, "{summary}");
+    sqlite(
+        &work,
+        "new.db",
+        "create table t (id int primary key, j, b, f real, v string); insert into t (id) values (1)",
+    );
+    work.config(&source, "new.db", "[tables.t]");
+    repair(&work, &[])
+        .exits(0)
+        .says("f: SQLite would change")
+        .says("v: SQLite would change");
 }
 
 const SHOP: &str = "
@@ -186,6 +374,62 @@ fn a_delete_never_cascades_to_rows_that_no_one_has_seen() {
     repair(&work, &["--delete-extra"]).exits(0);
     assert!(apply(&work, &target).is_err());
     assert_eq!(postgres_run(&target, "select id from a_sale").len(), 3);
+}
+
+#[test]
+fn no_cascade_gets_in_through_a_partition_or_an_update() {
+    let schema = "create table p (id int primary key, code text) partition by range (id);
+        create table p1 partition of p default; create unique index on p1 (code);
+        create table c (id int references p1 on delete cascade, code text references p1 (code) on update set null);
+        insert into p values (1, 'A')";
+    for damage in [
+        "insert into p values (2, 'b'); insert into c values (2, null)",
+        "update p set code = 'a'; insert into c values (null, 'a')",
+    ] {
+        let (work, target) = damaged(schema, damage, "[tables.p]");
+        repair(&work, &["--delete-extra"]).exits(0);
+        assert!(
+            apply(&work, &target)
+                .unwrap_err()
+                .contains("not_as_it_was_seen")
+        );
+    }
+}
+
+#[test]
+fn rows_that_depend_on_one_that_stays_missing_are_left_too() {
+    let work = Work::new();
+    work.write("a/p.csv", "id,v\n1,too long\n2,ok\n")
+        .write("a/c.csv", "id,p\n1,1\n2,2\n");
+    let target = postgres(
+        "create table p (id int primary key, v varchar(3)); insert into p values (9, 'too');
+         create table c (id int primary key, p int references p)",
+    );
+    work.config("a", &target, "");
+    repair(&work, &["--delete-extra"])
+        .exits(0)
+        .says("2 inserts, 0 updates, 0 deletes");
+    assert_eq!(apply(&work, &target), Ok(()));
+    work.run(&[]).finds(&["extra 9", "missing 1", "missing 1"]);
+}
+
+#[test]
+fn a_query_or_an_inherited_table_causes_no_wrong_change() {
+    let schema =
+        "create table p (id int); create table c () inherits (p); insert into c values (1), (2)";
+    let (work, target) = damaged(
+        schema,
+        "delete from c where id = 2",
+        "[tables.p]\n[tables.c]",
+    );
+    repair(&work, &[]).exits(0).says("1 insert,");
+    assert_eq!(apply(&work, &target), Ok(()));
+    work.run(&[]).finds(&[]);
+    let config = "[tables.c]\nkey = ['id']\nsource_query = 'select * from c where id = 1'";
+    let (work, _) = damaged(schema, "", config);
+    repair(&work, &["--delete-extra"])
+        .exits(0)
+        .says("0 deletes");
 }
 
 #[test]
@@ -300,7 +544,7 @@ fn a_table_with_no_key_is_mended_whole_or_not_at_all() {
 #[test]
 fn other_targets_and_other_files_are_refused() {
     let work = Work::table("id\n1\n", "id\n2\n", "");
-    repair(&work, &[]).refuses(&["only for a PostgreSQL target"]);
+    repair(&work, &[]).refuses(&["only for a PostgreSQL, MySQL or SQLite target"]);
     assert!(!work.path("fix.sql").exists());
     work.write("fix.sql", "-- Mine");
     repair(&work, &[]).refuses(&["never overwritten"]);

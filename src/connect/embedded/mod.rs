@@ -3,11 +3,13 @@
 
 mod duck;
 mod sqlite;
+mod sqlite_script;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::script::{DatabaseScript, TableScript};
 use super::{
     Column, Connection, Content, ForeignKey, Listed, Object, Position, Role, ScanRequest, Sequence,
     Stamp, Table, TableSource, quoted,
@@ -34,6 +36,18 @@ trait Database: Send + Sync + 'static {
     fn read(&self, columns: &[&Column], from: &str, out: &mut RowWriter) -> Result<()>;
 
     fn sequences(&self) -> Result<Vec<(Sequence, Position)>>;
+
+    fn script(&self) -> Option<&dyn DatabaseScript> {
+        None
+    }
+
+    fn table_script(
+        &self,
+        _name: &str,
+        _columns: &[Column],
+    ) -> Result<Option<Box<dyn TableScript>>> {
+        Ok(None)
+    }
 }
 
 /// Makes foreign keys of a row for each of their columns. That has the column's position in its key,
@@ -144,9 +158,9 @@ impl Embedded {
         }
         Ok(keys)
     }
-    /// Describes the rows of `from` as a table, which messages call `name`.
-    fn table(&self, name: &str, from: String) -> Result<Table> {
-        let label = format!("{name} in {}", self.label);
+    /// Describes the rows of `from` as a table. `name` is `None` for a query.
+    fn table(&self, name: Option<&str>, from: String) -> Result<Table> {
+        let label = format!("{} in {}", name.unwrap_or("a query"), self.label);
         let columns = self
             .database
             .columns(&from)
@@ -154,6 +168,7 @@ impl Embedded {
         let identity = identity(&self.stamp, &from);
         let select = Select {
             database: self.database.clone(),
+            name: name.map(str::to_owned),
             label: label.clone(),
             columns: columns.clone(),
             from,
@@ -208,6 +223,10 @@ impl Connection for Embedded {
         Some(&self.path)
     }
 
+    fn script(&self) -> Option<&dyn DatabaseScript> {
+        self.database.script()
+    }
+
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
         let Some(index) = Listed::find(name, self.tables.iter().map(|(table, _)| table)) else {
             return Ok(None);
@@ -219,7 +238,7 @@ impl Connection for Embedded {
             primary_key: self.database.primary_key(listed)?,
             foreign_keys: self.foreign_keys(listed)?,
             computed: (listed.role == Role::View).then_some("a view"),
-            ..self.table(&listed.short, sql_name.clone())?
+            ..self.table(Some(&listed.short), sql_name.clone())?
         })))
     }
 
@@ -227,19 +246,30 @@ impl Connection for Embedded {
         let query = query.trim_end().trim_end_matches(';');
         // The line break ends a comment on the query's last line.
         let from = format!("({query}\n) AS {}", quoted("query"));
-        self.table("a query", from).map(Arc::new)
+        self.table(None, from).map(Arc::new)
     }
 }
 
 /// The rows of one table, view or query.
 struct Select {
     database: Arc<dyn Database>,
+    /// It is `None` for a query.
+    name: Option<String>,
     label: String,
     columns: Vec<Column>,
     from: String,
 }
 
 impl TableSource for Select {
+    fn script(&self) -> Result<Option<Box<dyn TableScript + '_>>> {
+        match &self.name {
+            Some(name) => Ok(self
+                .database
+                .table_script(name, &self.columns)?
+                .map(|script| script as _)),
+            None => Ok(None),
+        }
+    }
     fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
         let picked: Vec<&Column> = request
             .columns

@@ -7,7 +7,9 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
 use super::Database;
+use super::sqlite_script::{Script, SqliteScript};
 use crate::base::{Error, RedactableText, Result};
+use crate::connect::script::{DatabaseScript, TableScript};
 use crate::connect::{Column, ForeignKey, Listed, Position, Role, Sequence, quoted};
 use crate::rows::RowWriter;
 use crate::value::{Type, Value};
@@ -130,6 +132,15 @@ impl Database for Sqlite {
     /// AUTOINCREMENT also looks at the table's largest key, so it is never behind.
     fn sequences(&self) -> Result<Vec<(Sequence, Position)>> {
         Ok(Vec::new())
+    }
+
+    fn script(&self) -> Option<&dyn DatabaseScript> {
+        Some(&SqliteScript)
+    }
+
+    fn table_script(&self, name: &str, columns: &[Column]) -> Result<Option<Box<dyn TableScript>>> {
+        let script = Script::new(&self.connection(), name, columns).map_err(failed)?;
+        Ok(script.map(|script| Box::new(script) as _))
     }
 
     fn primary_key(&self, table: &Listed) -> Result<Vec<String>> {

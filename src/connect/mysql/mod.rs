@@ -3,11 +3,13 @@
 mod catalog;
 mod describe;
 mod rows;
+mod script;
 mod session;
 mod types;
 
 use std::sync::Arc;
 
+use super::script::DatabaseScript;
 use super::url::Url;
 use super::{Column, Connection, Content, Listed, Object, Position, Role, Sequence, Table};
 use crate::base::{Result, names};
@@ -77,7 +79,12 @@ impl MySql {
     fn table(&self, name: Option<&str>, from: String, columns: Vec<(Column, ServerType)>) -> Table {
         let label = format!("{} in {}", name.unwrap_or("a query"), self.label());
         let identity = self.identity(&from);
+        let is_innodb = |name: &&str| {
+            self.find(name)
+                .is_some_and(|table| table.engine.as_deref() == Some("InnoDB"))
+        };
         let select = Select {
+            transactional: name.filter(is_innodb).map(str::to_owned),
             session: self.session.clone(),
             from,
             columns,
@@ -129,6 +136,10 @@ impl Connection for MySql {
 
     fn position(&self, sequence: &Sequence) -> Result<Option<Position>> {
         catalog::position(&self.session, sequence)
+    }
+
+    fn script(&self) -> Option<&dyn DatabaseScript> {
+        Some(self.session.as_ref())
     }
 
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::script::Script;
 use super::session::{Session, quoted};
 use super::types::ServerType;
 use crate::base::{Error, Result};
+use crate::connect::script::TableScript;
 use crate::connect::{Column, Counted, ScanRequest, ServerChecks, TableSource};
 use crate::rows::RowWriter;
 use crate::value::Value;
@@ -13,6 +15,8 @@ pub struct Select {
     pub session: Arc<Session>,
     /// What stands after FROM.
     pub from: String,
+    /// The table's name, if a transaction can undo changes to it.
+    pub transactional: Option<String>,
     pub columns: Vec<(Column, ServerType)>,
     /// What a recheck narrows it to, each part after an AND.
     pub condition: String,
@@ -61,6 +65,14 @@ impl TableSource for Select {
     fn has_rows(&self) -> Result<bool> {
         let query = format!("SELECT 1 FROM {} LIMIT 1", self.from);
         Ok(!self.session.query::<u8>(&query, ())?.is_empty())
+    }
+
+    fn script(&self) -> Result<Option<Box<dyn TableScript + '_>>> {
+        let Some(name) = &self.transactional else {
+            return Ok(None);
+        };
+        let script = Script::new(&self.session, name, &self.columns)?;
+        Ok(script.map(|script| Box::new(script) as _))
     }
 
     fn server_checks(&self) -> Option<&dyn ServerChecks> {

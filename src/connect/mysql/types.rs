@@ -296,7 +296,7 @@ fn is_plain_word(name: &str) -> bool {
 }
 
 /// `text` as a literal in hexadecimal, which needs no escapes.
-fn text_literal(text: &str) -> String {
+pub fn text_literal(text: &str) -> String {
     format!("_utf8mb4 X'{}'", hex::encode(text))
 }
 

@@ -97,7 +97,7 @@ impl TableSource for Copy {
         match &self.relation {
             Some(relation) if relation.dump_condition.is_none() => {
                 let script = Script::new(&self.server.session, relation, &self.columns)?;
-                Ok(Some(Box::new(script)))
+                Ok(script.map(|script| Box::new(script) as _))
             }
             _ => Ok(None),
         }

@@ -10,7 +10,9 @@ use super::server::Server;
 use super::session::{FORMATS, Session, get};
 use super::types::{ServerType, Wire};
 use crate::base::Result;
-use crate::connect::script::{Cells, Change, DatabaseScript, Obstacle, TableScript, Taken};
+use crate::connect::script::{
+    Cascade, DatabaseScript, Obstacle, TableScript, Taken, WrittenColumn, WrittenTable,
+};
 use crate::connect::{Column, Sequence, quoted};
 use crate::value::{Type, Value, moment};
 
@@ -36,7 +38,7 @@ impl DatabaseScript for Server {
         "SET CONSTRAINTS ALL IMMEDIATE;\n"
     }
 
-    fn advance(&self, sequence: &Sequence, step: i128, taken: Taken) -> Result<String> {
+    fn advance(&self, sequence: &Sequence, step: i128, taken: Taken) -> Result<Option<String>> {
         // The listed name depends on the search path, which may be another for whoever applies this.
         const FULL_NAME: &str = "
             SELECT pg_catalog.format('%I.%I', nspname, relname)
@@ -50,51 +52,37 @@ impl DatabaseScript for Server {
             }
             Taken::UpTo(number) => number.to_string(),
         };
-        Ok(format!(
-            "SELECT pg_catalog.setval({}, taken::bigint)\n  FROM {name}, (SELECT {last}) AS used (taken)\n  \
-             WHERE taken {beyond} last_value OR taken = last_value AND NOT is_called;\n",
+        // `\gset` keeps psql from printing the result, which may be a redacted key.
+        Ok(Some(format!(
+            "SELECT count(pg_catalog.setval({}, taken::bigint)) AS moved\n  \
+             FROM {name}, (SELECT {last}) AS used (taken)\n  \
+             WHERE taken {beyond} last_value OR taken = last_value AND NOT is_called \\gset\n",
             literal(&Value::text(&name))
-        ))
+        )))
     }
 
     fn closing(&self) -> &'static str {
         "COMMIT;\n"
     }
 
-    fn command(&self, file: &str) -> String {
-        format!("psql -qX -f {file} postgres://{}", self.session.label())
+    fn client(&self) -> &'static str {
+        "psql"
     }
 }
 
-/// What the catalog says about writing a column.
-struct Writing {
-    is_generated: bool,
-    /// Whether it is `GENERATED ALWAYS AS IDENTITY`.
-    is_identity: bool,
-    /// Whether a row cannot be inserted without it.
-    is_required: bool,
-}
-
-/// A foreign key by which deleting a row would also delete or change rows of `table`.
-struct Cascade {
-    table: String,
-    columns: Vec<String>,
-    referenced: Vec<String>,
-}
-
 pub struct Script<'a> {
-    server_columns: &'a [(Column, ServerType)],
-    name: String,
-    columns: Vec<Writing>,
-    cascades: Vec<Cascade>,
+    table: WrittenTable,
+    columns: &'a [(Column, ServerType)],
 }
 
 impl<'a> Script<'a> {
+    /// Returns `None` for a table that others inherit from, since an insert cannot tell in which of
+    /// them a row belongs.
     pub fn new(
         session: &Session,
         relation: &Relation,
-        server_columns: &'a [(Column, ServerType)],
-    ) -> Result<Script<'a>> {
+        columns: &'a [(Column, ServerType)],
+    ) -> Result<Option<Script<'a>>> {
         // Older servers lack some of these columns, which as members of JSON are only NULL.
         const COLUMNS: &str = "
             SELECT coalesce(j->>'attgenerated', '') <> '', coalesce(j->>'attidentity', '') = 'a',
@@ -102,7 +90,9 @@ impl<'a> Script<'a> {
             FROM pg_catalog.pg_attribute a, pg_catalog.to_jsonb(a) j
             WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
         const CASCADES: &str = "
-            SELECT pg_catalog.format('%I.%I', nspname, relname),
+            WITH RECURSIVE family (oid) AS (SELECT $1::pg_catalog.oid
+                UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = oid)
+            SELECT DISTINCT ARRAY[nspname::text, relname::text],
                 ARRAY(SELECT attname::text
                       FROM pg_catalog.unnest(conkey) WITH ORDINALITY k (number, place)
                       JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = number
@@ -113,172 +103,43 @@ impl<'a> Script<'a> {
                       ORDER BY place)
             FROM pg_catalog.pg_constraint JOIN pg_catalog.pg_class c ON c.oid = conrelid
                 JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
-            WHERE confrelid = $1 AND contype = 'f' AND confdeltype IN ('c', 'n', 'd')
-            ORDER BY conname";
+            WHERE confrelid IN (SELECT oid FROM family) AND contype = 'f'
+                AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))
+            ORDER BY 1, 2";
+        const IS_INHERITED: &str = "
+            SELECT FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class c ON c.oid = inhparent
+            WHERE inhparent = $1 AND relkind <> 'p' LIMIT 1";
+        if !session.query(IS_INHERITED, &[&relation.oid])?.is_empty() {
+            return Ok(None);
+        }
 
-        let (mut columns, mut cascades) = (Vec::new(), Vec::new());
-        for row in session.query(COLUMNS, &[&relation.oid])? {
-            columns.push(Writing {
-                is_generated: get(&row, 0)?,
-                is_identity: get(&row, 1)?,
-                is_required: get(&row, 2)?,
-            });
-        }
-        for row in session.query(CASCADES, &[&relation.oid])? {
-            cascades.push(Cascade {
-                table: get(&row, 0)?,
-                columns: get(&row, 1)?,
-                referenced: get(&row, 2)?,
-            });
-        }
-        Ok(Script {
-            server_columns,
+        let mut table = WrittenTable {
             name: relation.sql(),
-            columns,
-            cascades,
-        })
-    }
-
-    fn column(&self, index: usize) -> (String, &ServerType) {
-        let (column, sent) = &self.server_columns[index];
-        (quoted(&column.name), sent)
-    }
-
-    /// What is assigned to a column to have it hold `value`.
-    fn assigned(&self, index: usize, value: &Value) -> String {
-        // Money's own input depends on the session's locale.
-        if self.column(index).1.base_name == "money" {
-            return format!("{}::pg_catalog.numeric", literal(value));
-        }
-        literal(value)
-    }
-
-    /// A condition that is true only if the column holds just `value`. The server's own `=` is looser
-    /// for some types: it may ignore case, and takes a day for 24 hours.
-    fn holds(&self, index: usize, value: &Value) -> String {
-        let (name, sent) = self.column(index);
-        let (cell, value_sql) = (sent.select(&name), literal(value));
-        if value.is_null() {
-            return format!("{cell} IS NULL");
-        }
-        let (wire, array) = element_of(&sent.wire);
-        match wire {
-            Wire::Text | Wire::Padded => format!("{cell}::text{array} COLLATE \"C\" = {value_sql}"),
-            Wire::Json => format!("{cell}::jsonb{array} = {value_sql}"),
-            Wire::Interval => format!("{cell}::text = {value_sql}::interval{array}::text"),
-            _ => format!("{cell} = {value_sql}"),
-        }
-    }
-
-    /// Finds a row by its key, in a way that an index can serve. If that finds a second row too, the
-    /// guard aborts.
-    fn has_key(&self, key: &Cells) -> Vec<String> {
-        let mut conditions = Vec::new();
-        for (index, value) in key {
-            let (name, sent) = self.column(*index);
-            let is_text = matches!(sent.value_type, Type::Text { .. } | Type::Enum(_));
-            conditions.push(if is_text && !value.is_null() {
-                format!("{name} = {}", literal(value))
-            } else {
-                self.holds(*index, value)
+            columns: Vec::new(),
+            cascades: Vec::new(),
+        };
+        for (row, (column, _)) in session
+            .query(COLUMNS, &[&relation.oid])?
+            .iter()
+            .zip(columns)
+        {
+            table.columns.push(WrittenColumn {
+                name: quoted(&column.name),
+                is_generated: get(row, 0)?,
+                is_identity: get(row, 1)?,
+                is_required: get(row, 2)?,
+                follows_updates: false,
             });
         }
-        conditions
-    }
-
-    fn is_row(&self, key: &Cells, cells: &Cells) -> String {
-        let mut conditions = self.has_key(key);
-        conditions.extend(cells.iter().map(|(index, value)| self.holds(*index, value)));
-        conditions.join("\n    AND ")
-    }
-
-    fn insert(&self, key: &Cells, others: &Cells) -> Result<String, Obstacle> {
-        let mut cells: Vec<&(usize, Value)> = key.iter().chain(others).collect();
-        cells.retain(|(index, _)| !self.is_generated(*index));
-        cells.sort_by_key(|(index, _)| *index);
-        for (index, column) in self.columns.iter().enumerate() {
-            if column.is_required && cells.binary_search_by_key(&index, |cell| cell.0).is_err() {
-                let name = self.column(index).0;
-                return Err(format!(
-                    "{name} needs a value, and is compared with nothing"
-                ));
-            }
+        let all_quoted = |names: Vec<String>| Vec::from_iter(names.iter().map(|name| quoted(name)));
+        for row in session.query(CASCADES, &[&relation.oid])? {
+            table.cascades.push(Cascade {
+                table: all_quoted(get(&row, 0)?).join("."),
+                columns: all_quoted(get(&row, 1)?),
+                referenced: all_quoted(get(&row, 2)?),
+            });
         }
-        let names: Vec<String> = cells.iter().map(|cell| self.column(cell.0).0).collect();
-        let values: Vec<String> = cells
-            .iter()
-            .map(|cell| self.assigned(cell.0, &cell.1))
-            .collect();
-        let overriding = if cells.iter().any(|cell| self.columns[cell.0].is_identity) {
-            " OVERRIDING SYSTEM VALUE"
-        } else {
-            ""
-        };
-        let mut sql = String::new();
-        if !key.is_empty() {
-            let has_key = self.has_key(key).join(" AND ");
-            sql += &format!(
-                "INSERT INTO {GUARD} SELECT 0, count(*) FROM {} WHERE {has_key};\n",
-                self.name
-            );
-        }
-        let insert = format!(
-            "INSERT INTO {} ({}){overriding}\n  VALUES ({})",
-            self.name,
-            names.join(", "),
-            values.join(", ")
-        );
-        Ok(sql + &of_one_row(&insert))
-    }
-
-    fn update(&self, key: &Cells, seen: &Cells, wanted: &Cells) -> Result<String, Obstacle> {
-        let mut assignments = Vec::new();
-        for (index, value) in wanted {
-            let name = self.column(*index).0;
-            if self.columns[*index].is_identity {
-                return Err(format!(
-                    "{name} is an identity column, which cannot be updated"
-                ));
-            }
-            assignments.push(format!("{name} = {}", self.assigned(*index, value)));
-        }
-        Ok(of_one_row(&format!(
-            "UPDATE {} SET {}\n  WHERE {}",
-            self.name,
-            assignments.join(", "),
-            self.is_row(key, seen)
-        )))
-    }
-
-    fn delete(&self, key: &Cells, others: &Cells) -> String {
-        let mut condition = self.is_row(key, others);
-        if key.is_empty() {
-            // Of several equal rows, only one is to go.
-            condition = format!(
-                "(tableoid, ctid) = (SELECT tableoid, ctid FROM {} WHERE {condition} LIMIT 1)",
-                self.name
-            );
-        }
-        // A cascade would take rows with it that no one has seen, so the delete then finds nothing.
-        for cascade in &self.cascades {
-            let of = |alias: &str, columns: &[String]| {
-                let names = columns
-                    .iter()
-                    .map(|name| format!("{alias}.{}", quoted(name)));
-                Vec::from_iter(names).join(", ")
-            };
-            condition += &format!(
-                "\n    AND NOT EXISTS (SELECT FROM {} AS child WHERE ({}) = ({})\n      \
-                 AND (child.tableoid, child.ctid) <> (extra.tableoid, extra.ctid))",
-                cascade.table,
-                of("child", &cascade.columns),
-                of("extra", &cascade.referenced)
-            );
-        }
-        of_one_row(&format!(
-            "DELETE FROM {} AS extra\n  WHERE {condition}",
-            self.name
-        ))
+        Ok(Some(Script { table, columns }))
     }
 }
 
@@ -288,13 +149,6 @@ fn element_of(wire: &Wire) -> (&Wire, &'static str) {
         Wire::Array(element) => (element, "[]"),
         other => (other, ""),
     }
-}
-
-/// Has `statement` abort the script unless it changes exactly one row.
-fn of_one_row(statement: &str) -> String {
-    format!(
-        "WITH changed AS (\n  {statement}\n  RETURNING 1) INSERT INTO {GUARD} SELECT 1, count(*) FROM changed;\n"
-    )
 }
 
 /// What keeps a value out of any column of PostgreSQL's.
@@ -318,12 +172,12 @@ fn obstacle_in(value: &Value) -> Option<&'static str> {
 }
 
 impl TableScript for Script<'_> {
-    fn is_generated(&self, column: usize) -> bool {
-        self.columns[column].is_generated
+    fn table(&self) -> &WrittenTable {
+        &self.table
     }
 
     fn obstacle(&self, column: usize, value: &Value) -> Option<Obstacle> {
-        let sent = self.column(column).1;
+        let sent = &self.columns[column].1;
         let obstacle = if sent.wire == Wire::LargeObject {
             Some("large objects are not written")
         } else if sent.base_name == "money[]" || matches!(element_of(&sent.wire).0, Wire::Array(_))
@@ -335,18 +189,44 @@ impl TableScript for Script<'_> {
         obstacle.map(str::to_owned)
     }
 
-    fn statement(&self, change: &Change) -> Result<String, Obstacle> {
-        match change {
-            Change::Insert { key, others } => self.insert(key, others),
-            Change::Update { key, seen, wanted } => self.update(key, seen, wanted),
-            Change::Delete { key, others } => Ok(self.delete(key, others)),
+    fn literal(&self, column: usize, value: &Value) -> String {
+        // Money's own input depends on the session's locale.
+        if self.columns[column].1.base_name == "money" {
+            return format!("{}::pg_catalog.numeric", literal(value));
+        }
+        literal(value)
+    }
+
+    fn holds(&self, column: usize, value: &Value) -> String {
+        let sent = &self.columns[column].1;
+        let cell = sent.select(&self.table.columns[column].name);
+        if value.is_null() {
+            return format!("{cell} IS NULL");
+        }
+        let (value, (wire, array)) = (literal(value), element_of(&sent.wire));
+        match wire {
+            Wire::Text | Wire::Padded => format!("{cell}::text{array} COLLATE \"C\" = {value}"),
+            Wire::Json => format!("{cell}::jsonb{array} = {value}"),
+            Wire::Interval => format!("{cell}::text = {value}::interval{array}::text"),
+            _ => format!("{cell} = {value}"),
         }
     }
 
-    fn expect_rows(&self, rows: u64) -> String {
-        format!(
-            "INSERT INTO {GUARD} SELECT {rows}, count(*) FROM {};\n",
-            self.name
-        )
+    fn has_equality(&self, column: usize) -> bool {
+        self.columns[column].1.value_type != Type::ServerText
+    }
+
+    fn any_one(&self, condition: &str) -> String {
+        let table = &self.table.name;
+        format!("(tableoid, ctid) = (SELECT tableoid, ctid FROM {table} WHERE {condition} LIMIT 1)")
+    }
+
+    fn of_one_row(&self, statement: &str) -> String {
+        format!("WITH changed AS (\n  {statement}\n  RETURNING 1) ")
+            + &self.expect_rows(1, "changed")
+    }
+
+    fn expect_rows(&self, rows: u64, from: &str) -> String {
+        format!("INSERT INTO {GUARD} SELECT {rows}, count(*) FROM {from};\n")
     }
 }

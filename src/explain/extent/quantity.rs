@@ -46,7 +46,10 @@ impl Quantity {
     /// Those that a column with these `values` has, with the plainest first.
     pub fn all_of(values: &[Value]) -> &'static [Quantity] {
         let filled = || values.iter().filter(|value| !value.is_null());
-        let is_short = |value: &Value| !matches!(value, Value::Text(text) if text.chars().nth(MAX_TEXT_CHARS).is_some());
+        let is_short = |value: &Value| match value {
+            Value::Text(text) => text.chars().nth(MAX_TEXT_CHARS).is_none(),
+            _ => true,
+        };
         if filled().all(|value| value.wall_nanos().is_some()) {
             &[
                 Quantity::Year,

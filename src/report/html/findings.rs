@@ -172,10 +172,19 @@ impl PageFindings {
             rows.extend(&group.rows);
         }
         rows.sort_unstable_by_key(|(place, _)| *place);
-        let table_json = |(name, table): (&String, &Table)| json!({"name": inert(name), "key": table.key_columns, "redacted": table.has_redacted_keys});
+        let table_json = |(name, table): (&String, &Table)| {
+            json!({
+                "name": inert(name),
+                "key": table.key_columns,
+                "redacted": table.has_redacted_keys,
+            })
+        };
+        let is_unread = |table: &TableResult| {
+            table.read.is_none() && table.verdict != crate::compare::Verdict::Pass
+        };
         let about = json!({
             "total": tables.iter().map(|table| table.counts.total()).sum::<u64>(),
-            "unread": tables.iter().filter(|table| table.read.is_none() && table.verdict != crate::compare::Verdict::Pass).count(),
+            "unread": tables.iter().filter(|table| is_unread(table)).count(),
             "tables": self.tables.iter().map(table_json).collect::<Vec<_>>(),
             "causes": causes.iter().map(|cause| inert(&cause.name.summary)).collect::<Vec<_>>(),
             "groups": groups,
