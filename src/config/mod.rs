@@ -27,12 +27,13 @@ use crate::value::Type;
 use section::Section;
 
 /// The keys of the top level, apart from those of a [`FileFormat`].
-const KEYS: [&str; 8] = [
+const KEYS: [&str; 9] = [
     "source",
     "target",
     "engine",
     "unchecked",
     "accepted",
+    "ignore",
     "every_source_table",
     "tables",
     "types",
@@ -53,6 +54,8 @@ pub struct Config {
     pub formats: Sides<FileFormat>,
     pub unchecked: Vec<UncheckedTables>,
     pub accepted: Option<ExceptionFile>,
+    /// The names and patterns of columns to ignore in any table that has them.
+    pub ignore: Vec<Located<String>>,
     /// The `[tables.NAME]` sections. If there are none, all tables are paired by name.
     pub tables: Vec<TableConfig>,
     /// Whether a table of the source that no section reads is a finding. In an audit it always is.
@@ -112,6 +115,7 @@ impl Config {
             accepted: top
                 .text("accepted")?
                 .map(|name| ExceptionFile::unread(folder.join(name.value))),
+            ignore: top.texts("ignore")?.unwrap_or_default(),
             types: read_types(&top)?,
             every_source_table: top.is_set("every_source_table")?,
             formats,
@@ -132,6 +136,7 @@ impl Config {
             formats: Sides::default(),
             unchecked: Vec::new(),
             accepted: None,
+            ignore: Vec::new(),
             tables: Vec::new(),
             every_source_table: false,
             key,

@@ -1,6 +1,7 @@
 //! From a comparison to its causes.
 
 use std::cmp::Reverse;
+use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::time::Instant;
 
@@ -11,7 +12,7 @@ use super::remedy::Advisor;
 use super::sample::Sample;
 use super::source_rows::SourceRows;
 use super::tally::{Entry, Tally};
-use crate::base::{Result, verbose};
+use crate::base::{Limits, Result, parallel, verbose};
 use crate::compare::{
     Cause, CauseName, Diff, FindingKind, Group, MAX_LISTED, RawFinding, Sampling, StagedTable,
     Which,
@@ -199,8 +200,19 @@ fn describe(
         plan,
         dialect: table.engine.dialect(),
     };
+    let mut extents = Vec::new();
+    let Ok(()) = parallel::in_order(
+        entries.iter().take(MAX_LOCATED),
+        Limits::get().jobs,
+        |entry| locator.locate(entry),
+        |extent| {
+            extents.push(extent);
+            Ok::<(), Infallible>(())
+        },
+    );
+    extents.resize_with(entries.len(), Extent::default);
     let mut causes: Vec<Cause> = Vec::new();
-    for (rank, entry) in entries.iter().enumerate() {
+    for (entry, mut extent) in entries.iter().zip(extents) {
         let index = match entry.group {
             Group::Column(index) => Some(index),
             Group::Rows(_) => None,
@@ -216,11 +228,7 @@ fn describe(
             (same.condition, same.extent) = (None, None);
             continue;
         }
-        let mut extent = if rank < MAX_LOCATED {
-            locator.locate(entry)
-        } else {
-            Extent::default()
-        };
+
         let remedy = match (index, &entry.explanation) {
             (Some(index), Some(explanation)) => {
                 let column = Column::new(plan, index);

@@ -27,7 +27,7 @@ pub(super) fn bind(
         .iter()
         .flat_map(|schema| schema.input.table.notes.clone())
         .collect();
-    let pairs = pair_columns(section, schemas, claims, &mut notes)?;
+    let pairs = pair_columns(config, section, schemas, claims, &mut notes)?;
 
     let mut next_indexes = Sides::default();
     let mut columns = Vec::new();
@@ -113,6 +113,7 @@ fn idle_zone_notes(section: &TableConfig, columns: &[ColumnPlan]) -> Vec<Redacta
 
 /// Pairs the columns that have a section, then the others by name, and marks those to ignore.
 fn pair_columns(
+    config: &Config,
     section: &TableConfig,
     schemas: &Sides<SideSchema>,
     claims: &Claims,
@@ -132,9 +133,7 @@ fn pair_columns(
     );
     pairs.append(&mut paired_by_name);
     first_rows::check_names(schemas, &pairs[section.columns.len()..])?;
-    for name in &section.settings.ignore {
-        ignore::apply(&mut pairs, name, schemas, notes)?;
-    }
+    ignore::apply_all(&mut pairs, config, section, schemas, notes)?;
     ignore::extend_to_containers(&mut pairs);
     check_column_limit(&pairs, schemas)?;
     if schemas.iter().any(|schema| {

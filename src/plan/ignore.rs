@@ -1,17 +1,74 @@
-//! Applies a table's `ignore` list to its columns.
+//! Applies the `ignore` lists of the config and of a table to the table's columns.
+
+use wildmatch::WildMatch;
 
 use super::pair::ColumnPair;
 use super::schema::{Candidate, SideSchema};
 use crate::base::{Error, Located, RedactableText, Result, Side, Sides};
+use crate::config::{Config, TableConfig};
 use crate::value::Type;
 
-/// Marks the column or path `name` as ignored, with every column inside it.
+/// Marks the ignored columns. Those of `section.columns` come first in `pairs`.
+pub(super) fn apply_all(
+    pairs: &mut Vec<ColumnPair>,
+    config: &Config,
+    section: &TableConfig,
+    schemas: &Sides<SideSchema>,
+    notes: &mut Vec<RedactableText>,
+) -> Result<()> {
+    for entry in &config.ignore {
+        for name in matching(pairs, section, entry) {
+            apply(pairs, &name, entry, schemas, notes)?;
+        }
+    }
+    for entry in &section.settings.ignore {
+        // A column's own name may hold a wildcard. What matches nothing is reported as a name.
+        let is_name = !entry.contains(['*', '?'])
+            || schemas
+                .iter()
+                .flat_map(SideSchema::names)
+                .any(|name| name == entry.value);
+        let mut names = matching(pairs, section, entry);
+        if is_name || names.is_empty() {
+            names = vec![entry.clone()];
+        }
+        for name in names {
+            apply(pairs, &name, entry, schemas, notes)?;
+        }
+    }
+    Ok(())
+}
+
+/// The names of the columns that `pattern` matches. A column that has a section, or is in the `key`,
+/// is meant to be compared, and so is never among them.
+fn matching(
+    pairs: &[ColumnPair],
+    section: &TableConfig,
+    pattern: &Located<String>,
+) -> Vec<Located<String>> {
+    let wildcards = WildMatch::new(pattern);
+    let mut names = Vec::new();
+    for pair in pairs.iter().skip(section.columns.len()) {
+        let name = &pair.config.name.value;
+        let is_key = section.key.iter().flatten().any(|key| key.value == *name);
+        if wildcards.matches(name) && !is_key {
+            names.push(Located {
+                value: name.clone(),
+                ..pattern.clone()
+            });
+        }
+    }
+    names
+}
+
+/// Marks the column or path `name` as ignored by `entry`, with every column inside it.
 ///
 /// # Errors
 /// If neither side could have such a column.
-pub(super) fn apply(
+fn apply(
     pairs: &mut Vec<ColumnPair>,
     name: &Located<String>,
+    entry: &Located<String>,
     schemas: &Sides<SideSchema>,
     notes: &mut Vec<RedactableText>,
 ) -> Result<()> {
@@ -42,7 +99,7 @@ pub(super) fn apply(
             && candidate.exists
             && (!exact_only || is_exact(candidate))
         {
-            ignore_on_side(pairs, name, side, candidate, named_pair);
+            ignore_on_side(pairs, entry, side, candidate, named_pair);
         }
     }
     drop_absent_sides(pairs);
@@ -59,11 +116,11 @@ fn exists_on_a_side(candidates: &Sides<Option<Candidate>>) -> bool {
 /// Marks the columns that read `ignored`, or something inside it, on `side`. If there is none, it
 /// adds one.
 ///
-/// `named_pair` is the position of the column that is called `name`, if there is one. Then another
+/// `named_pair` is the position of the column that `entry` names, if there is one. Then another
 /// column that reads the very same value under its own name is not ignored.
 fn ignore_on_side(
     pairs: &mut Vec<ColumnPair>,
-    name: &Located<String>,
+    entry: &Located<String>,
     side: Side,
     ignored: &Candidate,
     named_pair: Option<usize>,
@@ -78,15 +135,15 @@ fn ignore_on_side(
             _ => ignored.contains(candidate),
         };
         if is_covered {
-            pair.ignored = Some(name.clone());
+            pair.ignored = Some(entry.clone());
             marked_any = true;
         }
     }
     if !marked_any {
         let mut candidates: Sides<Option<Candidate>> = Sides::default();
         candidates[side] = Some(ignored.clone());
-        let mut pair = ColumnPair::without_section(name.value.clone(), candidates);
-        pair.ignored = Some(name.clone());
+        let mut pair = ColumnPair::without_section(entry.value.clone(), candidates);
+        pair.ignored = Some(entry.clone());
         pairs.push(pair);
     }
 }

@@ -175,3 +175,45 @@ fn a_setting_may_use_lambdas_other_columns_and_awkward_names() {
     .run(&[])
     .finds(&["value 1 v", "value 1 a \"b"]);
 }
+
+#[test]
+fn columns_are_ignored_by_a_pattern_in_one_table_or_in_all() {
+    let work = Work::new();
+    work.write("a/t.csv", "id,v\n1,a\n")
+        .write("b/t.csv", "id,v,_dlt_id,_dlt_load\n1,a,k,9\n");
+    work.write("a/u.jsonl", "{\"id\":1}")
+        .write("b/u.jsonl", "{\"id\":1,\"_dlt_meta\":{\"a\":1}}");
+    let sections =
+        |more: &str| format!("[tables.t]\nkey = ['id']\n{more}\n[tables.u]\nkey = ['id']\n{more}");
+    work.config(
+        "a",
+        "b",
+        &format!("ignore = ['_dlt_*', 'unused']\n{}", sections("")),
+    )
+    .audit(&[])
+    .holds(&[]);
+    work.config("a", "b", &sections("ignore = ['_dlt_*']"))
+        .audit(&[])
+        .holds(&[]);
+    work.config("a", "b", &sections("ignore = ['_dlx_*']"))
+        .run(&[])
+        .refuses(&["_dlx_*"]);
+}
+
+#[test]
+fn a_pattern_hides_no_promised_column_from_an_audit() {
+    let work = Work::table(
+        "id,v,w\n1,a,x\n",
+        "id,v,w\n1,b,y\n",
+        "ignore = ['*']\ncolumns.w = {}",
+    );
+    work.run(&[]).finds(&["value 1 w"]);
+    work.audit(&[]).holds(&["values", "settings"]);
+    // A column that has just that name is the only one meant.
+    let work = Work::table(
+        "id,ok?,oks\n1,a,x\n",
+        "id,ok?,oks\n1,b,y\n",
+        "ignore = ['ok?']",
+    );
+    work.run(&[]).finds(&["value 1 oks"]);
+}
