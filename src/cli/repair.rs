@@ -10,7 +10,7 @@ use super::arguments::ConfigArgument;
 use super::files::check_new;
 use super::process::Process;
 use crate::base::scratch::Scratch;
-use crate::base::{Error, Result, Side};
+use crate::base::{Error, Result};
 use crate::compare::Verdict;
 use crate::plan::Locations;
 use crate::repair::{FIRST_LINE, Repair};
@@ -46,10 +46,10 @@ pub fn run(process: &mut Process, arguments: Arguments) -> Result<Verdict> {
     for line in repair.left() {
         summary += &format!("  Not repaired: {line}\n");
     }
-    if let Some(script) = locations.connection(Side::Target)?.script() {
-        let client = script.client();
-        summary += &format!("Nothing was changed. Read it, then apply it with `{client}`.\n");
-    }
+    summary += &format!(
+        "Nothing was changed. Read it, then apply it with `{}`.\n",
+        repair.client
+    );
     process.print(&summary)?;
     Ok(Verdict::Pass)
 }

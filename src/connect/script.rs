@@ -77,9 +77,13 @@ pub trait TableScript {
         false
     }
 
-    /// What keeps `value` from being written to the column, or looked for in it. It is one that the
-    /// column holds, or that its type has room for.
+    /// What keeps `value` from being written to the column, whose type has room for it.
     fn obstacle(&self, column: usize, value: &Value) -> Option<Obstacle>;
+
+    /// What keeps a guard from looking for `value`, which the column holds.
+    fn obstacle_to_guard(&self, column: usize, value: &Value) -> Option<Obstacle> {
+        self.obstacle(column, value)
+    }
 
     /// What is assigned to the column to have it hold `value`.
     fn literal(&self, column: usize, value: &Value) -> String;

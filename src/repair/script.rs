@@ -29,6 +29,8 @@ struct Part {
 
 pub struct Repair {
     target: String,
+    /// The program that applies it, and its options.
+    pub client: &'static str,
     opening: String,
     /// A table comes after those that it refers to.
     tables: Vec<Part>,
@@ -80,6 +82,7 @@ impl Repair {
             sequence_statements(locations, target.as_ref(), script, &plans, &mut notes)?;
         Ok(Repair {
             target: target.label(),
+            client: script.client(),
             opening: script.opening(),
             tables,
             closing: [script.after_rows(), &sequences, script.closing()].concat(),
@@ -124,6 +127,7 @@ impl Repair {
             out,
             "-- It changes nothing if any row is no longer as it was seen."
         )?;
+        writeln!(out, "-- Apply it with `{}`.", self.client)?;
         for line in self.left() {
             writeln!(out, "-- Not repaired: {line}")?;
         }

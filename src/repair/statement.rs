@@ -101,11 +101,21 @@ pub fn delete(script: &dyn TableScript, key: &Cells, others: &Cells) -> String {
 /// that no one has seen.
 fn expect_no_children(script: &dyn TableScript, cascade: &Cascade, condition: &str) -> String {
     let parent = &script.table().name;
+    // The parent's column stands on the left, since SQLite takes the collation from there.
+    let mut matches = Vec::new();
+    for (referenced, column) in cascade.referenced.iter().zip(&cascade.columns) {
+        matches.push(format!(
+            "proofload_parent.{referenced} = {}.{column}",
+            cascade.table
+        ));
+    }
     let mut children = format!(
-        "{}\n  WHERE ({}) IN (SELECT {} FROM {parent} WHERE {condition})",
+        "{} WHERE EXISTS (\n  \
+         SELECT 1 FROM (SELECT {} FROM {parent} WHERE {condition}) AS proofload_parent\n  \
+         WHERE {})",
         cascade.table,
-        cascade.columns.join(", "),
-        cascade.referenced.join(", ")
+        cascade.referenced.join(", "),
+        matches.join(" AND ")
     );
     if cascade.table == *parent {
         children += &format!("\n    AND ({condition}) IS NOT TRUE");

@@ -154,9 +154,9 @@ fn script_for<'a>(diff: &Diff<'a>) -> Result<Result<Box<dyn TableScript + 'a>, O
     let (None, Some(source)) = (&target.nested, target.table.source()) else {
         return Ok(Err("the target is read as documents".to_owned()));
     };
-    Ok(source
-        .script()?
-        .ok_or_else(|| "a script cannot change this table safely".to_owned()))
+    Ok(source.script()?.ok_or_else(|| {
+        "no script is safe for this kind of table: see the manual's page on repair".to_owned()
+    }))
 }
 
 /// A statement that inserts or deletes a row, and how the row is tied to others of its table.
@@ -289,7 +289,7 @@ impl Writer<'_> {
     /// A cell of the target, as a guard looks for it.
     fn seen(&self, index: usize, cell: &Value) -> Result<(usize, Value), Obstacle> {
         let (column, _, position) = self.column(index)?;
-        match self.script.obstacle(position, cell) {
+        match self.script.obstacle_to_guard(position, cell) {
             Some(obstacle) => Err(format!("{}: {obstacle}", column.name)),
             None => Ok((position, cell.clone())),
         }
@@ -304,9 +304,12 @@ impl Writer<'_> {
     ) -> Result<(usize, Value), Obstacle> {
         let (column, field, position) = self.column(index)?;
         let keeps = |value: &Value| self.script.keeps(position, value);
-        let value = wanted(column, field, &keeps, cell, compared)
-            .map_err(|obstacle| format!("{}: {obstacle}", column.name))?;
-        self.seen(index, &value)
+        let in_column = |obstacle: Obstacle| format!("{}: {obstacle}", column.name);
+        let value = wanted(column, field, &keeps, cell, compared).map_err(in_column)?;
+        match self.script.obstacle(position, &value) {
+            Some(obstacle) => Err(in_column(obstacle)),
+            None => Ok((position, value)),
+        }
     }
 
     /// Converts the cells of a finding's row on `side`: those of the key, and the others.

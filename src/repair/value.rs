@@ -3,6 +3,8 @@
 //! A few likely forms of the source's value are tried. One counts only if the target's type stores it
 //! whole, and the rule of equality then calls it right. So no conversion here has to be trusted.
 
+use std::collections::HashSet;
+
 use crate::compare::Compared;
 use crate::connect::script::Obstacle;
 use crate::connect::{Column, Resolution};
@@ -112,6 +114,8 @@ fn typed_forms(value: &Value, target: &Type) -> Vec<Value> {
     let mut forms = vec![value.clone()];
     match value.without_json() {
         Value::Text(text) => forms.extend(read(text, target, Spelling::Cell)),
+        // Text sorts by its spelling, and SQL's own has a space where ISO 8601 has a `T`.
+        Value::Local(_) => forms.push(Value::text(value.to_string().replace('T', " "))),
         Value::Boolean(flag) => forms.push(Value::integer(u8::from(*flag))),
         number @ Value::Number(_) => {
             forms.extend(read(&number.to_string(), target, Spelling::Cell))
@@ -141,11 +145,26 @@ fn in_target_zone(value: &Value, rule: &Rule, target: &Type) -> Value {
     }
 }
 
+/// Whether an object in `value` has two members of one name, of which most servers keep only one.
+fn repeats_a_name(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(repeats_a_name),
+        Value::Object(members) => {
+            let mut names = HashSet::new();
+            members
+                .iter()
+                .any(|(name, member)| !names.insert(name) || repeats_a_name(member))
+        }
+        _ => false,
+    }
+}
+
 /// `value` as it would be read back from the column, unless the column would refuse or round it.
 fn stored_whole(value: &Value, column: &Column) -> Option<Value> {
     let stored = column.value_type.store(value)?;
     match (&stored, column.resolution) {
         (Value::Null, _) => column.nullable.then_some(stored),
+        (Value::Json(inner), _) if repeats_a_name(inner) => None,
         // JSON has no date or ObjectId, so those come back as what they were spelled as.
         (Value::Json(_), _) => Some(Value::json_cell(&stored.to_string())),
         (Value::Interval { days, nanos, .. }, Some(Resolution::Time(step))) => {

@@ -337,6 +337,54 @@ fn what_mysql_or_sqlite_would_change_is_left() {
         .says("v: SQLite would change");
 }
 
+#[test]
+fn sqlite_neither_cascades_by_its_collation_nor_makes_up_an_id() {
+    let work = Work::new();
+    let schema = "create table p (id text collate nocase primary key);
+        create table c (id integer primary key, p text references p on delete cascade);";
+    sqlite(
+        &work,
+        "old.db",
+        "create table p (id text); create table c (id int, p text); insert into c values (1, 'A'), (null, null)",
+    );
+    sqlite(
+        &work,
+        "new.db",
+        &format!("{schema} insert into p values ('a'); insert into c values (1, 'A')"),
+    );
+    work.config("old.db", "new.db", "");
+    repair(&work, &["--delete-extra"])
+        .exits(0)
+        .says("0 inserts, 0 updates, 1 delete");
+    assert!(apply(&work, "new.db").is_err());
+    work.run(&[]).finds(&["extra a", "missing NULL"]);
+}
+
+#[test]
+fn mysql_gets_only_what_it_stores_as_it_is() {
+    let work = Work::new();
+    work.write(
+        "a/t.csv",
+        "id,s,j,v\n1,\"y,x\",\"{\"\"a\"\":1,\"\"a\"\":2}\",€\n",
+    );
+    let target = mysql_on(
+        "MYSQL",
+        "create table t (id int primary key, s set('x', 'y'), j json, v text character set latin1);
+         insert into t values (1, 'x', '1', 'It’s')",
+    );
+    work.config("a", &target, "");
+    assert_eq!(
+        repair(&work, &[])
+            .exits(0)
+            .out
+            .matches("Not repaired")
+            .count(),
+        2
+    );
+    assert_eq!(apply(&work, &target), Ok(()));
+    work.run(&[]).finds(&["value 1 j", "value 1 s"]);
+}
+
 const SHOP: &str = "
     create table z_staff (id int generated always as identity primary key, boss int references z_staff,
         name text unique, shout text generated always as (upper(name)) stored);

@@ -1,7 +1,8 @@
 //! Repair scripts for `sqlite3`.
 //!
-//! That program goes on after an error. So each guard only records a failure, and the last statement
-//! rolls everything back if there was any.
+//! Without `-bail`, that program goes on after an error. So each guard only records a failure, and the
+//! last statement rolls everything back if there was any. That cannot help once a trigger or a full
+//! disk has ended the transaction, which is why the script asks for `-bail` too.
 
 use bigdecimal::{BigDecimal, ToPrimitive};
 use rusqlite::Connection;
@@ -71,6 +72,8 @@ impl Affinity {
 
 pub struct Script {
     table: WrittenTable,
+    /// Whether the table may have an `ON CONFLICT` of its own, such as one that replaces other rows.
+    resolves_conflicts: bool,
     /// For each column: its affinity, and whether it refuses NULL.
     columns: Vec<(Affinity, bool)>,
 }
@@ -82,9 +85,15 @@ impl Script {
         name: &str,
         columns: &[Column],
     ) -> rusqlite::Result<Option<Script>> {
+        // An INTEGER PRIMARY KEY makes up a number, both for a NULL and if it is given nothing.
         const COLUMN: &str = r#"
-            SELECT type, "notnull", hidden > 1, "notnull" AND dflt_value IS NULL AND pk = 0
-            FROM pragma_table_xinfo(?) WHERE name = ?"#;
+            SELECT type, "notnull" OR is_numbered, hidden > 1,
+                "notnull" AND dflt_value IS NULL AND NOT is_numbered
+            FROM (SELECT *, pk > 0 AND max(pk) OVER () = 1 AND upper(type) = 'INTEGER' AS is_numbered
+                  FROM pragma_table_xinfo(?))
+            WHERE name = ?"#;
+        const CONFLICTS: &str = "SELECT count(*) > 0 FROM sqlite_schema
+            WHERE type = 'table' AND name = ? AND sql LIKE '%conflict%'";
         let encoding: String = connection.query_row("PRAGMA encoding", [], |row| row.get(0))?;
         if encoding != "UTF-8" {
             return Ok(None);
@@ -95,6 +104,7 @@ impl Script {
                 columns: Vec::new(),
                 cascades: cascades(connection, name)?,
             },
+            resolves_conflicts: connection.query_row(CONFLICTS, [name], |row| row.get(0))?,
             columns: Vec::new(),
         };
         let mut query = connection.prepare(COLUMN)?;
@@ -245,8 +255,13 @@ impl TableScript for Script {
         )
     }
 
+    /// This overrules the statements of triggers too, so it is said only where it is needed.
     fn on_conflict(&self) -> &'static str {
-        " OR ABORT"
+        if self.resolves_conflicts {
+            " OR ABORT"
+        } else {
+            ""
+        }
     }
 
     fn any_one(&self, condition: &str) -> String {

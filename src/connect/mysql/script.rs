@@ -147,6 +147,20 @@ fn keeps_numbers(value: &Value) -> bool {
     }
 }
 
+/// Whether a SET keeps `members` as they are. It stores each once, in the order of its declaration.
+fn is_in_set_order(members: &[Value], set: &Type) -> bool {
+    let Type::Array(element) = set else {
+        return false;
+    };
+    let Type::Enum(labels) = element.as_ref() else {
+        return false;
+    };
+    let mut later = labels.iter();
+    members
+        .iter()
+        .all(|member| later.any(|label| *label == member.to_string()))
+}
+
 impl TableScript for Script<'_> {
     fn table(&self) -> &WrittenTable {
         &self.table
@@ -161,6 +175,11 @@ impl TableScript for Script<'_> {
             Value::Local(nanos) => has_year(nanos.div_euclid(moment::DAY) as i64),
             Value::Instant(nanos) => (moment::SECOND..moment::SECOND << 31).contains(nanos),
             Value::Json(_) => keeps_numbers(value),
+            Value::Array(members) => is_in_set_order(members, &server_type.value_type),
+            // MySQL's latin1 is Windows-1252.
+            Value::Text(text) if declared.ends_with(" in latin1") => {
+                !encoding_rs::WINDOWS_1252.encode(text).2
+            }
             // The server would pad a shorter one.
             Value::Binary(bytes) if declared.starts_with("binary(") => {
                 *declared == format!("binary({})", bytes.len())
@@ -171,6 +190,11 @@ impl TableScript for Script<'_> {
             }
         };
         (!fits).then(|| format!("{declared} cannot hold the value"))
+    }
+
+    fn obstacle_to_guard(&self, column: usize, value: &Value) -> Option<Obstacle> {
+        self.obstacle(column, value)
+            .filter(|_| matches!(value, Value::Other { .. }))
     }
 
     fn literal(&self, _: usize, value: &Value) -> String {
