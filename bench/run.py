@@ -138,7 +138,9 @@ def causes(table: Table) -> None:
     rounds = [compare(path, "--verbose", value=2 * ORDERS) for _ in range(ROUNDS)]
     ran = sorted(rounds, key=lambda each: each.seconds)[ROUNDS // 2]
     explaining = float(re.findall(r"([\d.]+) ms  explained", ran.errors)[0]) / 1000
-    table.row("orders, two cells of every row differ", ran, (explaining / (ran.seconds - explaining), 0.2, "for causes"))
+    table.row(
+        "orders, two cells of every row differ", ran, (explaining / (ran.seconds - explaining), 0.2, "for causes")
+    )
 
 
 def mysql(table: Table) -> None:
