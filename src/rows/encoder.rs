@@ -243,7 +243,7 @@ impl Encoder {
     pub(super) fn utf8_within(&mut self, buffer: &[u8], range: Range<usize>) {
         let length = range.end - range.start;
         match buffer[range.start..].first_chunk::<WIDE_COPY_BYTES>() {
-            Some(padded) if length <= WIDE_COPY_BYTES => {
+            Some(padded) if length <= tag::MAX_SHORT_TEXT => {
                 self.bytes.push(tag::SHORT_TEXT + length as u8);
                 self.put_start(padded, length);
             }
@@ -334,6 +334,18 @@ impl Encoder {
 mod tests {
     use super::*;
     use crate::value::json;
+
+    #[test]
+    fn text_of_every_length_is_written_alike_from_inside_a_buffer() {
+        let buffer = "x".repeat(300);
+        for start in [0, 100, 200] {
+            for end in start..=buffer.len() {
+                let mut within = Encoder::default();
+                within.utf8_within(buffer.as_bytes(), start..end);
+                assert_eq!(within.row().to_values(), [Value::text(&buffer[start..end])]);
+            }
+        }
+    }
 
     fn samples() -> Vec<Value> {
         let number = |text: &str| Value::Number(text.parse().unwrap());

@@ -293,3 +293,36 @@ fn pairing_batches_finds_what_the_engine_finds_alone() {
         assert_ne!(paired["verdict"], "UNDECIDED");
     }
 }
+
+#[test]
+fn text_of_every_short_length_is_compared_in_each_format() {
+    let work = Work::new();
+    let database = duckdb::Connection::open_in_memory().unwrap();
+    let files = ["a.parquet", "a.csv", "a.jsonl"];
+    for name in files {
+        for (name, letter) in [(name.to_owned(), 'x'), (name.replace("a.", "b."), 'y')] {
+            let rows =
+                format!("select n as id, repeat('x', n) || '{letter}' as v from range(300) t (n)");
+            let path = work.path(&name);
+            database
+                .execute_batch(&format!("copy ({rows}) to '{}'", path.display()))
+                .unwrap();
+        }
+    }
+    for source in files {
+        for target in files {
+            let differing = |target: &str| {
+                let ran = work.run(&["--source", source, "--target", target, "--key", "id"]);
+                ran.json()["tables"][0]["counts"]["value"].clone()
+            };
+            assert_eq!(
+                differing(&target.replace("a.", "b.")),
+                300,
+                "{source}, {target}"
+            );
+            if source != target {
+                assert_eq!(differing(target), 0, "{source}, {target}");
+            }
+        }
+    }
+}
