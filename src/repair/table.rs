@@ -221,11 +221,10 @@ impl Writer<'_> {
     fn spelled(&self, cells: &[&(usize, Value)], names: &[String]) -> Option<Vec<String>> {
         let columns = &self.plan.inputs.target.table.columns;
         let cell_of = |name: &String| {
-            cells
+            let (_, value) = cells
                 .iter()
-                .find(|cell| columns[cell.0].name == *name)?
-                .1
-                .spelled()
+                .find(|(position, _)| columns[*position].name == *name)?;
+            value.spelled()
         };
         names.iter().map(cell_of).collect()
     }
@@ -383,18 +382,21 @@ impl Writer<'_> {
                 self.repair.updates.push(sql);
                 self.repair.moves_references |= moves_reference;
             }
-            Err(obstacle) => mended
-                .iter()
-                .for_each(|finding| self.leave(finding, obstacle.clone())),
+            Err(obstacle) => {
+                for finding in &mended {
+                    self.leave(finding, obstacle.clone());
+                }
+            }
         }
     }
 
     /// The cell that was seen, and the one that is wanted.
     fn change_of_cell(&self, finding: &RawFinding) -> Result<[(usize, Value); 2], Obstacle> {
-        let (Some(index), Some(cells), false) =
-            (finding.column, &finding.cells, self.plan.key.is_empty())
-        else {
+        if self.plan.key.is_empty() {
             return Err("no key says which row it is in".to_owned());
+        }
+        let (Some(index), Some(cells)) = (finding.column, &finding.cells) else {
+            return Err("it is not about one cell".to_owned());
         };
         let (column, _, position) = self.column(index)?;
         let written = &self.script.table().columns[position];

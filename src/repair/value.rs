@@ -45,6 +45,8 @@ pub fn wanted(
         ));
     }
     for form in forms(&expected, &column.rule, &target.column.value_type) {
+        // Text goes by the column's type first, so that a CSV cell `5` becomes a number in a column
+        // of numbers. Any other value is best kept as it is.
         let stored = if keeps(&form) && !matches!(form, Value::Text(_)) {
             Some(form)
         } else {
@@ -70,13 +72,10 @@ fn forms(expected: &Value, rule: &Rule, target: &Type) -> Vec<Value> {
     let leeway = &rule.leeway;
     let value = rule.mapped(expected);
     if value.is_null() {
-        let mut forms = Vec::from_iter(
-            leeway
-                .null_is
-                .iter()
-                .flat_map(|default| typed_forms(default, target)),
-        );
-        forms.insert(0, Value::Null);
+        let mut forms = vec![Value::Null];
+        if let Some(default) = &leeway.null_is {
+            forms.extend(typed_forms(default, target));
+        }
         forms.extend([
             Value::text(""),
             Value::Binary(Vec::new()),
