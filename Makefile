@@ -32,12 +32,16 @@ test: $(DUCKDB)/ready
 	cargo test $(CARGO_FLAGS) --no-run
 	scripts/with-servers cargo test $(CARGO_FLAGS) --no-fail-fast -- $(TESTS)
 
-# Needs pgloader and MariaDB's server.
-test-migrators: $(DUCKDB)/ready
+target/mongosh/node_modules:
+	npm install --silent --no-audit --no-fund --omit=optional --ignore-scripts --prefix target/mongosh mongosh@2.12.0
+
+# Needs pgloader, MariaDB's server and npm.
+test-migrators: $(DUCKDB)/ready target/mongosh/node_modules
 	scripts/python-tools $(PYTHON)/migrators mongopg-migrate==0.2.0
+	scripts/python-tools $(PYTHON)/dlt 'dlt[postgres]==1.31.0' pymongo
 	cargo test $(CARGO_FLAGS) --no-run
-	PATH="$$PATH:$(PYTHON)/migrators/bin" SERVERS="postgres mongodb mariadb" \
-		scripts/with-servers cargo test $(CARGO_FLAGS) --test main -- --ignored migrators::
+	PATH="$$PATH:$(PYTHON)/migrators/bin" SERVERS="postgres mongodb mongodb_one mariadb" \
+		scripts/with-servers cargo test $(CARGO_FLAGS) --test main -- --ignored migrators:: repair_documents::
 
 # Needs Java 17. On Debian, scripts/packages gets protoc and PostgreSQL's JDBC driver.
 WITH_SPARK = SPARK_HOME="$$($(PYTHON)/spark/bin/python $(PYTHON)/spark/bin/find_spark_home.py)" scripts/with-servers

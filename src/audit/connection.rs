@@ -12,7 +12,7 @@ use super::result::{Gate, GateName};
 use crate::base::{RedactableText, Result, Side, Sides, grouped};
 use crate::compare::StagedTable;
 use crate::connect::documents::{Path, Route};
-use crate::connect::{Content, Counted, ServerChecks};
+use crate::connect::{Content, Counted, ServerChecks, Table};
 use crate::engine::{Engine, Staged};
 use crate::rows::RowWriter;
 use crate::stage::names::ROW_NO;
@@ -26,7 +26,18 @@ const MAX_QUOTED_CHARS: usize = 60;
 /// For each side and type: what is wrong with how its connection carries hard values, if anything.
 /// So 500 tables send each type once.
 #[derive(Default)]
-pub struct Probes(Sides<Mutex<HashMap<String, Option<String>>>>);
+pub struct Probes(Sides<Mutex<Faults>>);
+
+/// By [`Link::source`] and the name of a type.
+type Faults = HashMap<(Option<String>, String), Option<String>>;
+
+/// Tells one connection from the others.
+#[derive(Clone, Copy)]
+struct Link<'a> {
+    side: Side,
+    /// Its entry in `[sources]`.
+    source: Option<&'a str>,
+}
 
 /// Each value that was sent to a server, and what came back.
 type Echoes = Vec<(Value, Value)>;
@@ -44,14 +55,34 @@ fn check(reading: &InputReading, probes: &Probes) -> Result<Vec<RedactableText>>
         return Ok(Vec::new());
     };
     let mut reasons = miscounts(reading, &by_server, &read);
-    let (side, table) = (reading.side, &reading.input.table);
+    for table in reading.input.table.stored_tables() {
+        if table.server.is_some() {
+            reasons.extend(echo_faults(reading, table, probes)?);
+        }
+    }
+    Ok(reasons)
+}
+
+/// Sends hard values of each type of `table` through its server.
+fn echo_faults(
+    reading: &InputReading,
+    table: &Table,
+    probes: &Probes,
+) -> Result<Vec<RedactableText>> {
+    let parts = &reading.input.table.parts;
+    let part = parts.iter().find(|part| std::ptr::eq(&*part.table, table));
+    let connection = Link {
+        side: reading.side,
+        source: part.map(|part| part.source.as_str()),
+    };
+    let mut reasons = Vec::new();
     if let Content::Documents(collection) = &table.content {
-        reasons.extend(probes.probe(side, "BSON", || collection.source().echo())?);
+        reasons.extend(probes.probe(connection, "BSON", || collection.source().echo())?);
     }
     if let Some(server) = table.source().and_then(|source| source.server_checks()) {
         for (index, column) in table.columns.iter().enumerate() {
             let send = || echo(&reading.table.engine, server, index, &column.value_type);
-            reasons.extend(probes.probe(side, &column.declared, send)?);
+            reasons.extend(probes.probe(connection, &column.declared, send)?);
         }
     }
     Ok(reasons)
@@ -68,19 +99,12 @@ fn counts(reading: &InputReading) -> Result<Option<(Counted, Counted)>> {
             .map(|field| totals.filled[field.index])
             .collect(),
     };
-    // A server knows nothing of the rows that are made of a table's JSON, for an unpivot, or for
-    // documents with no element. It can only count what they were made of.
-    let mut counts_cells = true;
-    if let Some(nested) = &input.nested
-        && (!input.is_documents()
-            || !nested.unpivoted.is_empty()
-            || !nested.parent_values.is_empty())
-    {
+    let counts_cells = input.is_counted_by_cell();
+    if let Some(nested) = input.nested.as_ref().filter(|_| !counts_cells) {
         read = Counted {
             rows: nested.documents.count,
             filled: Vec::new(),
         };
-        counts_cells = false;
     }
     let origins = reading
         .fields
@@ -100,10 +124,7 @@ fn counts(reading: &InputReading) -> Result<Option<(Counted, Counted)>> {
         }
         Content::Rows(source) => {
             let columns: Vec<usize> = origins.filter_map(|origin| origin.pick()).collect();
-            source
-                .server_checks()
-                .map(|server| server.counts(&columns))
-                .transpose()?
+            source.counts(&columns)?
         }
     };
     Ok(by_server.map(|by_server| (by_server, read)))
@@ -141,15 +162,18 @@ impl Probes {
     /// What is wrong with values of `type_name`. It calls `send` only for a type that is new.
     fn probe(
         &self,
-        side: Side,
+        link: Link,
         type_name: &str,
         send: impl FnOnce() -> Result<Echoes>,
     ) -> Result<Option<RedactableText>> {
-        let mut known = self.0[side].lock().unwrap_or_else(PoisonError::into_inner);
-        if !known.contains_key(type_name) {
-            known.insert(type_name.to_owned(), fault(type_name, side, &send()?));
+        let mut known = self.0[link.side]
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let key = (link.source.map(str::to_owned), type_name.to_owned());
+        if !known.contains_key(&key) {
+            known.insert(key.clone(), fault(type_name, link.side, &send()?));
         }
-        Ok(known[type_name].clone().map(Into::into))
+        Ok(known[&key].clone().map(Into::into))
     }
 }
 

@@ -58,6 +58,18 @@ fn gaps_in_plan(plan: &TablePlan) -> Vec<String> {
     if let Some(filter) = plan.promised_rows() {
         gaps.push(format!("only rows where {} were compared.", filter.text));
     }
+    if let Some(follows) = plan.follows_config() {
+        let parent = &follows.parent;
+        gaps.push(format!(
+            "rows whose parent in {parent} is not promised were not compared."
+        ));
+    }
+    for column in plan.columns.iter().filter(|own| own.derive().is_some()) {
+        gaps.push(format!(
+            "{} is derived, and what its `derive` drops of the source was not compared.",
+            column.name
+        ));
+    }
     for side in Side::BOTH {
         let input = &plan.inputs[side];
         if input.is_documents() && input.table.server.is_some() {

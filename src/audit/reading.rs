@@ -2,7 +2,7 @@
 
 use crate::base::{Result, Side, Sides};
 use crate::compare::{SideRows, StagedTable};
-use crate::connect::Input;
+use crate::connect::{Input, Origin};
 use crate::plan::Field;
 
 pub struct InputReading<'a> {
@@ -29,7 +29,11 @@ impl InputReading<'_> {
                 looked_up_by: None,
                 input: &table.plan.inputs[side],
                 rows: &table.rows[side],
-                fields: table.plan.fields(side).collect(),
+                fields: table
+                    .plan
+                    .fields(side)
+                    .filter(|field| field.origin != Origin::Blank)
+                    .collect(),
             })
         });
         let mut results = vec![sides.source?, sides.target?];

@@ -92,7 +92,7 @@ pub fn hold_unaccounted(plan: &TablePlan, audited: &mut AuditedTable) {
     }
     if comparison.unpromised_rows.target > 0 && plan.others().is_none() {
         gate.hold(format!(
-            "The target holds {} outside the promised `where`. Add others = \"absent\" to the \
+            "The target holds {} outside the promise. Add others = \"absent\" to the \
              agreement if there should be none, or others = \"unchecked\" if they may stay.",
             count(comparison.unpromised_rows.target, "row")
         ));

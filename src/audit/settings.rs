@@ -32,6 +32,12 @@ pub fn gate(
         ));
     }
     let cases = &generated.cases[first_case..];
+    // A failed case that no setting is blamed for, as one on an exception is, has no blind spot.
+    if gate.reasons.is_empty()
+        && let Some(case) = cases.iter().find(|case| case.outcome.fails())
+    {
+        gate.hold(format!("The case {} fails.", case.name));
+    }
     let mut settings = Vec::new();
     for proof in &generated.proofs[first_proof..] {
         if proof.status == Status::Unproved {

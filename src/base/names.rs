@@ -12,6 +12,29 @@ pub fn folded(name: &str) -> String {
         .collect()
 }
 
+/// Whether `sql` has `name` as a whole word. A name of several words may be anywhere in it.
+///
+/// The SQL is not parsed, so this may be true of a name that it does not use, but never the reverse.
+pub fn is_mentioned(name: &str, sql: &str) -> bool {
+    let wanted = folded(name);
+    if name.chars().all(is_word_character) && name.is_ascii() {
+        sql.split(|c: char| !is_word_character(c))
+            .any(|word| folded(word) == wanted)
+            || quoted_words(sql).any(|word| folded(word) == wanted)
+    } else {
+        folded(&sql.replace('"', "")).contains(&wanted.replace('"', ""))
+    }
+}
+
+/// What stands between each two quotes of a kind that SQL puts around names.
+fn quoted_words(sql: &str) -> impl Iterator<Item = &str> {
+    sql.split(['"', '`'])
+}
+
+pub fn is_word_character(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
 /// The position of `name` among `names`.
 ///
 /// An exact match wins. Failing that, a [`folded`] match counts if it is the only one.
@@ -92,7 +115,15 @@ pub fn nearest<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> Opti
 
 #[cfg(test)]
 mod tests {
-    use super::{find, pair};
+    use super::{find, is_mentioned, pair};
+
+    #[test]
+    fn sql_mentions_a_name_only_as_a_whole_word() {
+        assert!(is_mentioned("lastname", "upper(Last_Name)"));
+        assert!(!is_mentioned("name", "upper(surname)"));
+        assert!(is_mentioned("last name", "upper(\"last name\")"));
+        assert!(is_mentioned("last_name", "upper(\"last name\")"));
+    }
 
     #[test]
     fn a_folded_match_has_to_be_the_only_one() {

@@ -12,8 +12,9 @@ use super::process::Process;
 use crate::base::scratch::Scratch;
 use crate::base::{Error, Result};
 use crate::compare::Verdict;
+use crate::connect::script::Language;
 use crate::plan::Locations;
-use crate::repair::{FIRST_LINE, Repair};
+use crate::repair::{Repair, first_line};
 use crate::report::inert;
 
 #[derive(Args)]
@@ -55,10 +56,12 @@ pub fn run(process: &mut Process, arguments: Arguments) -> Result<Verdict> {
 }
 
 fn is_script(path: &Path) -> bool {
-    let mut start = [0; FIRST_LINE.len()];
-    path.is_file()
-        && File::open(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok())
-        && start == FIRST_LINE.as_bytes()
+    Language::ALL.map(first_line).iter().any(|line| {
+        let mut start = vec![0; line.len()];
+        path.is_file()
+            && File::open(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok())
+            && start == line.as_bytes()
+    })
 }
 
 /// The script holds values, so only its owner may read it.

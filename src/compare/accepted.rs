@@ -158,6 +158,16 @@ impl Diff<'_> {
         Ok(())
     }
 
+    /// Whether any exception is for `finding`, which [`Diff::for_each_whole`] gave.
+    pub fn has_exception_for(&self, finding: &RawFinding) -> bool {
+        let Some(exceptions) = &self.table.plan.exceptions else {
+            return false;
+        };
+        let has_line = |exception: &Exception| !exceptions.find(exception.fingerprint()).is_empty();
+        let exception = self.pin(finding);
+        has_line(&exception) || has_line(&exception.redacted())
+    }
+
     /// Exceptions are matched in this process, and a cluster's findings stay in the cluster.
     pub fn check_can_accept(&self) -> Result<()> {
         if self.table.engine.cluster().is_none() {

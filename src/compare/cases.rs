@@ -49,6 +49,12 @@ impl StagedTable {
     /// How its real rows were paired, if they were.
     pub fn pairing_rules(&self) -> Option<PairingRules> {
         let uses = column_uses(&self.plan, &self.compiled.named(), self.purpose);
-        pairing_rules(&self.engine, &self.plan, &uses, self.purpose)
+        pairing_rules(
+            &self.engine,
+            &self.plan,
+            &self.compiled,
+            &uses,
+            self.purpose,
+        )
     }
 }

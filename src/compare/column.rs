@@ -216,6 +216,11 @@ impl<'a> ColumnBuilder<'a> {
         let cells = self.cells(index, convert, column.rule.leeway.clone())?;
         let matched = self.matched(index, &cells.operands, &cells.rule, used_as)?;
         self.mark_excused(index, &cells, &matched.same)?;
+        let shares_take = self.views.each_ref().map(|view| view.shares_take(index));
+        if let Some(shares_take) = self.flag(shares_take) {
+            let is_excused = in_either(shares_take).and(matched.same.clone());
+            self.mark(index, Mark::Excused(Excuse::TakeRepeats), is_excused);
+        }
 
         // A reference that finds no row equals nothing, and nor does a value that cannot be
         // converted.

@@ -13,7 +13,7 @@ use super::table::StagedTable;
 use crate::base::{Error, ErrorKind, Result, Side, Sides};
 use crate::config::Others;
 use crate::engine::{Engine, Relation, Staged};
-use crate::plan::ColumnPlan;
+use crate::plan::{ColumnPlan, TablePlan};
 use crate::sql::{Expr, Name, Query, Table};
 use crate::stage::names::{CASE_NO, ROW_NO};
 
@@ -101,7 +101,7 @@ impl<'a> Diff<'a> {
         } else if let Some(found) = find_if_unique(engine, &selection, rows)? {
             found
         } else {
-            find_with_repeats(engine, &selection, !plan.key.is_empty())?
+            find_with_repeats(engine, &selection, plan)?
         };
         if plan.others() == Some(Others::Absent) {
             found = scope::with_others(engine, &selection, found)?;
@@ -227,7 +227,7 @@ fn find_if_unique(
 
 /// The findings, step by step. Several sorts and joins in one query would fail where each alone can
 /// spill.
-fn find_with_repeats(engine: &Engine, selection: &Selection, has_key: bool) -> Result<Relation> {
+fn find_with_repeats(engine: &Engine, selection: &Selection, plan: &TablePlan) -> Result<Relation> {
     let on_each_side = Sides::try_new(|side| engine.materialize(join::repeated(selection, side)))?;
     let repeated = engine.materialize(Query::union(
         on_each_side.iter().map(|keys| keys.table.select()),
@@ -244,11 +244,8 @@ fn find_with_repeats(engine: &Engine, selection: &Selection, has_key: bool) -> R
         numbered.each_ref().map(|rows| &rows.table),
     ))?;
     drop(numbered);
-    let of_repeats = engine.materialize(join::findings_of_repeats(
-        selection,
-        &lined_up.table,
-        has_key,
-    ))?;
+    let of_repeats =
+        engine.materialize(join::findings_of_repeats(selection, &lined_up.table, plan))?;
     drop(lined_up);
     let of_singles =
         engine.materialize(join::findings_of_singles(selection, Some(&repeated.table)))?;

@@ -3,64 +3,130 @@
 use super::diff::Diff;
 use super::mark::{Excuse, Mark, leeway_steps};
 use super::result::Excused;
-use crate::base::Side;
-use crate::config::Others;
-use crate::plan::ColumnPlan;
+use super::side_view::SideView;
+use super::table::StagedTable;
+use crate::base::{Result, Side};
+use crate::config::{Agreement, Others};
+use crate::sql::{Condition, Expr, Name};
+
+fn of_rows(term: &str, count: u64) -> Excused {
+    Excused {
+        term: term.to_owned(),
+        column: None,
+        count,
+        merged: None,
+    }
+}
 
 /// A count for each term of the table's agreements, in their order.
-pub fn count_excused(diff: &Diff) -> Vec<Excused> {
+pub fn count_excused(diff: &Diff) -> Result<Vec<Excused>> {
     let plan = &diff.table.plan;
     let mut counts = Vec::new();
-    let mut add = |term: &str, column: Option<&ColumnPlan>, count: u64| {
-        counts.push(Excused {
-            term: term.to_owned(),
-            column: column.map(|column| column.name.clone()),
-            count,
-        });
-    };
-    if plan.promised_rows().is_some() {
-        add("where", None, diff.scope.unpromised.source);
+    if plan.limits_rows() {
+        let term = if plan.follows.is_some() {
+            "follows"
+        } else {
+            "where"
+        };
+        counts.push(of_rows(term, diff.scope.unpromised.source));
     }
     if plan.others() == Some(Others::Unchecked) {
-        add("others", None, diff.scope.unpromised.target);
+        counts.push(of_rows("others", diff.scope.unpromised.target));
     }
     for (index, column) in plan.columns.iter().enumerate() {
         let Some(agreement) = &column.agreement else {
             continue;
         };
-        if agreement.unchecked {
-            add(
-                Excuse::Unchecked.key(column),
-                Some(column),
-                unchecked_cells(diff, index),
-            );
-            continue;
-        }
-        let mut excuses = Vec::new();
-        if column.convert().is_some() {
-            excuses.push(Excuse::Convert);
-        }
-        excuses.extend(
-            leeway_steps(&column.rule.leeway)
-                .into_iter()
-                .map(|(excuse, _)| excuse),
-        );
-        if agreement.dangling_is_null {
-            excuses.push(Excuse::DanglingIsNull);
-        }
-        for excuse in excuses {
-            add(
-                excuse.key(column),
-                Some(column),
-                diff.marked(index, Mark::Excused(excuse)),
-            );
-        }
-        if agreement.dangling_is_dropped {
-            let dropped = diff.scope.dropped.get(&index).copied().unwrap_or(0);
-            add("dangling_is_dropped", Some(column), dropped);
+        for (term, count) in column_counts(diff, index, agreement) {
+            let mut excused = of_rows(term, count);
+            excused.column = Some(column.name.clone());
+            if term == "derive" {
+                excused.merged = Some(merged_inputs(diff.table, index)?);
+            }
+            counts.push(excused);
         }
     }
+    Ok(counts)
+}
+
+/// Each term of a column's agreement, and what it let through.
+fn column_counts<'a>(diff: &'a Diff, index: usize, agreement: &Agreement) -> Vec<(&'a str, u64)> {
+    let column = &diff.table.plan.columns[index];
+    if agreement.unchecked {
+        return vec![(Excuse::Unchecked.key(column), unchecked_cells(diff, index))];
+    }
+    let mut excuses = Vec::new();
+    if column.convert().is_some() {
+        excuses.push(Excuse::Convert);
+    }
+    for (excuse, _) in leeway_steps(&column.rule.leeway) {
+        excuses.push(excuse);
+    }
+    if agreement.dangling_is_null {
+        excuses.push(Excuse::DanglingIsNull);
+    }
+    if agreement.take_repeats {
+        excuses.push(Excuse::TakeRepeats);
+    }
+    let mut counts = Vec::new();
+    for excuse in excuses {
+        counts.push((
+            excuse.key(column),
+            diff.marked(index, Mark::Excused(excuse)),
+        ));
+    }
+    if agreement.dangling_is_dropped {
+        let dropped = diff.scope.dropped.get(&index).copied().unwrap_or(0);
+        counts.push(("dangling_is_dropped", dropped));
+    }
     counts
+}
+
+/// Counts the distinct inputs of the column's `derive` that give the same result as another, in the
+/// promised rows. An input that is compared for itself tells its rows apart, so that is not counted.
+fn merged_inputs(table: &StagedTable, index: usize) -> Result<u64> {
+    const INPUTS: Name = Name::new("inputs");
+    // Pairing keeps every cell that any SQL names.
+    let rows = &table.rows.source.judged;
+    let Some(derive) = table.convert(index).filter(|_| rows.rows > 0) else {
+        return Ok(0);
+    };
+    let view = SideView::new(table, rows, Side::Source)?;
+    let applied = view.apply(derive, Condition::Never)?;
+    let (mut kept, mut lost) = (vec![applied.value], Vec::new());
+    for &input in &derive.expression.columns {
+        let column = &table.plan.columns[input];
+        let cells = view.operand(input).map(|operand| operand.native);
+        if column.is_paired() && column.is_promised() && column.convert().is_none() {
+            kept.extend(cells);
+        } else {
+            lost.extend(cells);
+        }
+    }
+    let names =
+        Vec::from_iter((0..kept.len() + lost.len()).map(|place| Name::numbered("k", place)));
+    let results = names[..kept.len()].to_vec();
+    let values = view
+        .from
+        .select()
+        .all_named(names.iter().copied().zip(kept.into_iter().chain(lost)))
+        .filter(view.is_promised()?.and(!applied.skipped_when));
+    let distinct = values
+        .table()
+        .select()
+        .columns(names.clone())
+        .group_by(names);
+    let merged = distinct
+        .table()
+        .select()
+        .named(INPUTS, Expr::count_rows())
+        .group_by(results)
+        .having_repeats();
+    let sum = Expr::call("coalesce", [INPUTS.expr().apply("sum"), Expr::integer(0)]);
+    let counts = table
+        .engine
+        .numbers::<1>(merged.table().select().column(sum.bigint()))?;
+    Ok(counts.concat().iter().sum())
 }
 
 /// The cells that differ or, where that cannot be told, all the values that go unchecked.

@@ -156,7 +156,12 @@ impl<'a> Fetch<'a> {
         let mut made_columns = BTreeSet::from_iter(self.wanted.columns.iter().copied());
         made_columns.extend(&self.wanted.made);
         made_columns.retain(is_made);
-        let view = if made_columns.is_empty() {
+        // A key that the source lacks names its row by what is derived for it. A pack names its rows
+        // by their stored cells.
+        let is_derived_key =
+            |column: &usize| !rows.has_cases && !plan.columns[*column].is_stored_on(side);
+        let derived_key = Vec::from_iter(diff.key.iter().copied().filter(is_derived_key));
+        let view = if made_columns.is_empty() && derived_key.is_empty() {
             None
         } else {
             Some(SideView::new(diff.table, rows, side)?)
@@ -167,11 +172,14 @@ impl<'a> Fetch<'a> {
             .select();
         for column in [&diff.key[..], &self.wanted.columns, &self.wanted.others].concat() {
             if !self.stored[side].contains_key(&column) {
+                let cells = match &view {
+                    Some(view) if derived_key.contains(&column) => {
+                        made_cells(diff, view, column, side)?.0
+                    }
+                    _ => Operand::column(rows, field_index(diff, column, side)?),
+                };
                 let slot;
-                (select, slot) = self.add_slot(
-                    select,
-                    Operand::column(rows, field_index(diff, column, side)?),
-                );
+                (select, slot) = self.add_slot(select, cells);
                 self.stored[side].insert(column, slot);
             }
         }

@@ -8,6 +8,7 @@ use super::mark::Mark;
 use super::matcher::same_in;
 use super::selection::Selection;
 use crate::base::{Side, Sides};
+use crate::plan::TablePlan;
 use crate::sql::{Alias, Condition, Expr, Join, Name, Query, Select, Table};
 use crate::stage::names::ROW_NO;
 
@@ -313,7 +314,7 @@ pub fn lined_up(selection: &Selection, numbered: Sides<&Table>) -> Query {
 }
 
 /// The findings among [`lined_up`] pairs. With a key, each key gives one finding at most.
-pub fn findings_of_repeats(selection: &Selection, lined_up: &Table, has_key: bool) -> Query {
+pub fn findings_of_repeats(selection: &Selection, lined_up: &Table, plan: &TablePlan) -> Query {
     let identity = &selection.identity;
     let of_each_side = |function: &str, name: fn(Side) -> Name| {
         Side::BOTH.map(|side| (name(side), row_of(side).of(OWN).apply(function)))
@@ -331,17 +332,22 @@ pub fn findings_of_repeats(selection: &Selection, lined_up: &Table, has_key: boo
     let pairs_in_scope = by_identity(selection, lined_up, Join::Semi, &keys_in_scope);
     let pairs = FindingColumns::of_one_pair().select(&pairs_in_scope, identity);
     let has_marks = selection.dialect.has_items(MARKS.expr());
-    if !has_key {
+    if plan.key.is_empty() {
         return pairs.filter(has_finding().or(has_marks)).query();
+    }
+    let mut weight = WEIGHT.expr();
+    if plan.needs_distinct_keys() {
+        let collisions = rows_of(Side::Source).expr().operate("-", Expr::integer(1));
+        weight = Expr::call("greatest", [weight, collisions]);
     }
     let duplicates = FindingColumns {
         kind: kind_number(FindingKind::Duplicate),
         row_counts: Sides::new(|side| rows_of(side).expr()),
-        weight: WEIGHT.expr(),
+        weight: weight.clone(),
         marks: selection.dialect.list([]),
         ..FindingColumns::of_one_pair()
     };
-    let differs = WEIGHT.expr().compare(">", Expr::integer(0));
+    let differs = weight.compare(">", Expr::integer(0));
     Query::union_all([
         // These have no finding, and are kept for what they excuse or hide.
         pairs.filter((!has_finding()).and(has_marks)),

@@ -44,6 +44,7 @@ pub enum Excuse {
     Precision,
     Within,
     DanglingIsNull,
+    TakeRepeats,
     Unchecked,
 }
 
@@ -64,6 +65,7 @@ impl Excuse {
             Excuse::Precision => "precision",
             Excuse::Within => "within",
             Excuse::DanglingIsNull => "dangling_is_null",
+            Excuse::TakeRepeats => "take_repeats",
             Excuse::Unchecked => "unchecked",
         }
     }

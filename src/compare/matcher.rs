@@ -77,6 +77,14 @@ pub struct Matched {
 }
 
 impl Matched {
+    /// Adds a column that is computed from those that the sides have.
+    pub fn add_column(&mut self, name: Name, values: Sides<Expr>) {
+        for side in Side::BOTH {
+            let rows = self.sides[side].select().star();
+            self.sides[side] = rows.named(name, values[side].clone()).table();
+            self.columns[side].push(name);
+        }
+    }
     /// A full join of `sides`, which are some rows of [`Matched::sides`], on the columns `on`. Each
     /// column is called as [`Name::on`] says.
     pub fn pairs(&self, sides: Sides<&Table>, on: &[Name]) -> Table {

@@ -3,7 +3,7 @@
 //! | step | where |
 //! |---|---|
 //! | read both sides, pair them, and stage what is left | `reading`, `table` |
-//! | resolve lookups, and give users' SQL its columns | `lookup`, `settings`, `side_view` |
+//! | resolve lookups, and give users' SQL its columns | `lookup`, `parents`, `settings`, `side_view` |
 //! | say when two cells are the same | `matcher`, the one place where equality becomes SQL |
 //! | say what each side selects, and what is marked on a pair | `column`, `selection` |
 //! | join the sides, and count what differs | `join`, `scope`, `diff` |
@@ -31,6 +31,7 @@ mod matcher;
 mod mode;
 mod native;
 mod operand;
+mod parents;
 mod pin;
 mod raw_finding;
 mod read_back;

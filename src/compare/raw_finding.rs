@@ -130,6 +130,9 @@ impl RawFinding {
     fn show_cells(&self, column: &ColumnPlan, cells: &Sides<Value>, finding: &mut Finding) {
         finding.source = column.shown(&cells.source);
         finding.target = column.shown(&cells.target);
+        if !column.is_stored_on(Side::Source) {
+            finding.detail = Some("derived from other columns".to_owned());
+        }
         if column.has_lookup() {
             finding.detail = Some("as stored, before the lookup".to_owned());
         } else if let (Some(_), Compared::Made(expected)) =

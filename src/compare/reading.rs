@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::mode::{Mode, Purpose, identifying, is_compared};
 use super::sampling::lot_of;
+use super::settings::{Compiled, picks_in_target};
 use super::spark::staging::stage_in_cluster;
 use crate::base::{Error, Limits, Result, Side, Sides, count, parallel, verbose};
 use crate::config::Others;
@@ -354,7 +355,11 @@ pub fn column_uses(plan: &TablePlan, named: &BTreeSet<usize>, purpose: Purpose) 
         let is_needed = purpose.allows(Mode::Agreement)
             || is_compared(column, Mode::Settings)
             || !column.is_promised();
-        if is_reshaped || named.contains(&index) {
+        let is_followed = plan
+            .follows
+            .as_ref()
+            .is_some_and(|own| own.columns.contains(&index));
+        if is_reshaped || is_followed || named.contains(&index) {
             ColumnUse::Watched
         } else if column.is_paired() && is_needed {
             ColumnUse::Compared
@@ -369,14 +374,18 @@ pub fn column_uses(plan: &TablePlan, named: &BTreeSet<usize>, purpose: Purpose) 
 pub fn pairing_rules(
     engine: &Engine,
     plan: &TablePlan,
+    compiled: &Compiled,
     uses: &[ColumnUse],
     purpose: Purpose,
 ) -> Option<PairingRules> {
     let key = identifying(plan, Mode::Settings);
     // With no key, an ignored column helps to pair rows in one mode and not in the other.
     let has_two_keys = purpose.allows(Mode::Agreement) && key != identifying(plan, Mode::Agreement);
-    // Under this term a row may be extra although it has a partner, and its finding needs every cell.
-    let needs_whole_pairs = plan.others() == Some(Others::Absent);
+    // Under these, a row may be extra or missing although the other side has its key, and its
+    // finding needs every cell.
+    let needs_whole_pairs = plan.others() == Some(Others::Absent)
+        || picks_in_target(plan, &compiled.promised)
+        || picks_in_target(plan, &compiled.filters);
     if purpose == Purpose::Query
         || engine.pairing_memory() == 0
         || has_two_keys

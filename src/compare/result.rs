@@ -65,13 +65,16 @@ pub struct Excused {
     pub column: Option<String>,
     /// Cells that differ, or rows that were set aside.
     pub count: u64,
+    /// For a `derive`: how many distinct inputs get a result that another gets too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged: Option<u64>,
 }
 
 impl Excused {
     /// What `count` counts.
     pub fn unit(&self) -> &'static str {
         match self.term.as_str() {
-            "where" | "dangling_is_dropped" => "row",
+            "where" | "follows" | "dangling_is_dropped" => "row",
             "others" => "target row",
             _ => "cell",
         }

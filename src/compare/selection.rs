@@ -6,7 +6,7 @@ use super::column::{ColumnBuilder, Marking};
 use super::mark::{Excuse, Mark};
 use super::matcher::Matched;
 use super::mode::{Mode, identifying, is_compared};
-use super::settings::Setting;
+use super::settings::{Compiled, Setting, picks_in_target};
 use super::side_view::SideView;
 use super::table::StagedTable;
 use crate::base::{Result, Side, Sides};
@@ -40,7 +40,14 @@ pub struct Filter {
     pub meets: Name,
     /// Its answer is NULL.
     pub is_null: Name,
+    /// Whether it can leave out any row of a side.
+    applies_to: Sides<bool>,
+    /// As [`picks_in_target`].
+    picks_in_target: bool,
 }
+
+/// The last column of the identity, if any row can be foreign. See [`is_foreign`].
+const IS_FOREIGN: Name = Name::new("is_foreign");
 
 /// What a selection has for the rows that it leaves out.
 #[derive(Default)]
@@ -123,11 +130,16 @@ pub fn select<'a>(
         }
     }
     order.append(&mut builder.tie_breakers);
+    let from = builder.views.each_ref().map(|view| &view.from);
+    let mut matched = builder.matcher.finish(from)?;
+    let is_foreign = Sides::new(|side| is_foreign(table, &scope, &identity, side, has_cases));
+    if !is_foreign.iter().all(Condition::is_never) {
+        matched.add_column(IS_FOREIGN, is_foreign.map(Expr::from));
+        identity.push(IS_FOREIGN);
+    }
     Ok(Selection {
         dialect: table.engine.dialect(),
-        matched: builder
-            .matcher
-            .finish(builder.views.each_ref().map(|view| &view.from))?,
+        matched,
         identity,
         order,
         markings: suppress_parent_findings(&table.plan.columns, builder.markings),
@@ -136,6 +148,39 @@ pub fn select<'a>(
         failures: builder.failures,
         views: builder.views,
     })
+}
+
+/// True where a row has the key of a row in scope, but is none of its own. That happens in a table
+/// that was merged from several sources, or is merged into one with others. Such a row pairs with no
+/// row in scope, and is no repeat of one.
+///
+/// A row that a filter leaves out is foreign if the filter goes by what only the target has, or if
+/// another row of its side with its key is not left out.
+fn is_foreign(
+    table: &StagedTable,
+    scope: &ScopeFlags,
+    identity: &[Name],
+    side: Side,
+    has_cases: bool,
+) -> Condition {
+    let mut is_foreign = Condition::Never;
+    for filter in [scope.promise, scope.in_effect].into_iter().flatten() {
+        if side == Side::Target && filter.picks_in_target {
+            is_foreign = is_foreign.or(!filter.meets.is_set());
+        }
+    }
+    let keys_may_repeat = has_cases || !table.rows[side].has_distinct_keys;
+    if let Some(filter) = scope.promise.or(scope.in_effect)
+        && filter.applies_to[side]
+        && keys_may_repeat
+        && !table.plan.key.is_empty()
+        && !(side == Side::Target && filter.picks_in_target)
+    {
+        let key = identity.iter().map(|name| name.expr());
+        let any_meets = filter.meets.expr().apply("bool_or").over(key);
+        is_foreign = is_foreign.or((!filter.meets.is_set()).and(any_meets.as_condition()));
+    }
+    is_foreign
 }
 
 /// Whether pairing showed that the column has no difference in any pair of `rows`.
@@ -184,11 +229,16 @@ fn scope_flags<'a>(
     builder: &mut ColumnBuilder<'a>,
     mode: Mode,
 ) -> Result<ScopeFlags> {
-    let promise = filter_flags(builder, &table.compiled.promised)?;
-    let of_settings = match mode {
-        Mode::Settings => filter_flags(builder, &table.compiled.filters)?,
-        Mode::Unfiltered | Mode::Agreement => None,
-    };
+    let Compiled {
+        promised, filters, ..
+    } = &table.compiled;
+    let (mut promise, mut of_settings) = (None, None);
+    if table.plan.limits_rows() {
+        promise = Some(filter_flags(table, builder, promised)?);
+    }
+    if mode == Mode::Settings && filters.iter().any(Option::is_some) {
+        of_settings = Some(filter_flags(table, builder, filters)?);
+    }
     let mut dangling = Vec::new();
     for index in table.dropping_columns()? {
         let dangles = Sides {
@@ -206,29 +256,28 @@ fn scope_flags<'a>(
     })
 }
 
-/// A row meets a filter unless that is false for it. So a row does for which the filter is NULL, or
-/// which it cannot see.
+/// The flags for `filters`. A setting replaces the agreed `where`, but not what the table follows.
 fn filter_flags<'a>(
+    table: &StagedTable,
     builder: &mut ColumnBuilder<'a>,
     filters: &'a Sides<Option<Setting>>,
-) -> Result<Option<Filter>> {
-    if filters.iter().all(Option::is_none) {
-        return Ok(None);
-    }
+) -> Result<Filter> {
     let mut is_null = Sides::<Condition>::default();
     for side in Side::BOTH {
-        builder.meets_filter[side] = Condition::Always;
+        let mut meets = builder.views[side].has_promised_parent.clone();
         if let Some(filter) = &filters[side] {
             let applied = builder.apply(filter, side, Condition::Always)?;
             is_null[side] = applied.value.is_null().and(!applied.skipped_when.clone());
-            let is_not_false = applied.value.as_condition().or_if_null(Condition::Always);
-            builder.meets_filter[side] = is_not_false.or(applied.skipped_when);
+            meets = meets.and(applied.is_not_false());
         }
+        builder.meets_filter[side] = meets;
     }
-    Ok(Some(Filter {
+    Ok(Filter {
         meets: builder.matcher.select(builder.meets_filter.clone()),
         is_null: builder.matcher.select(is_null),
-    }))
+        applies_to: Sides::new(|side| builder.meets_filter[side] != Condition::Always),
+        picks_in_target: picks_in_target(&table.plan, filters),
+    })
 }
 
 /// A pair meets a filter when either of its rows does.

@@ -59,13 +59,25 @@ pub fn compared_field(column: &ColumnPlan, side: Side) -> Option<&Field> {
     taken.or(column.fields[side].as_ref())
 }
 
+/// Whether the target's filter names a column that the source lacks, and so picks the source's rows
+/// from among others.
+pub(super) fn picks_in_target(plan: &TablePlan, filters: &Sides<Option<Setting>>) -> bool {
+    let mut named = filters
+        .target
+        .iter()
+        .flat_map(|own| &own.expression.columns);
+    named.any(|&index| plan.columns[index].fields.source.is_none())
+}
+
 /// The columns that one side's SQL may name.
 fn scope(plan: &TablePlan, side: Side) -> Vec<ScopeColumn<'_>> {
     let mut scope = Vec::new();
     for column in &plan.columns {
         scope.push(ScopeColumn {
             name: column.hidden_name.as_ref().unwrap_or(&column.name),
-            layout: compared_field(column, side).map(|field| &field.layout),
+            layout: compared_field(column, side)
+                .filter(|_| column.is_stored_on(side))
+                .map(|field| &field.layout),
         });
     }
     scope
@@ -129,6 +141,18 @@ fn names_lacking_column(written: &Sql, side: Side) -> Error {
         "`{}` names a column that the {side} lacks",
         written.key
     ))
+}
+
+/// Refuses a `derive` that passes over the source's column of its own name, which would be lost.
+fn check_reads_own_column(derive: &Setting, index: usize, column: &ColumnPlan) -> Result<()> {
+    if !column.is_stored_on(Side::Source) || derive.expression.columns.contains(&index) {
+        return Ok(());
+    }
+    let cause =
+        "it does not read the source's own column of that name, so nothing would compare it";
+    let help = "give the section another name, and name the target's column with `target`. Then \
+                agree the source's column `unchecked`";
+    Err(derive.blame(Error::new(cause).help(help)))
 }
 
 struct Compiler<'a> {
@@ -197,7 +221,11 @@ impl Compiled {
         }
         let mut converts = Vec::new();
         for (index, column) in plan.columns.iter().enumerate() {
-            converts.push(compiler.of_column(column.convert(), index, Side::Source)?);
+            let convert = compiler.of_column(column.convert(), index, Side::Source)?;
+            if let Some(derive) = convert.as_ref().filter(|_| column.derive().is_some()) {
+                check_reads_own_column(derive, index, column)?;
+            }
+            converts.push(convert);
         }
         Ok(Compiled {
             transforms,
@@ -220,6 +248,18 @@ impl Compiled {
             .flatten()
             .flat_map(|setting| setting.expression.columns.iter().copied())
             .collect()
+    }
+
+    /// Whether a `derive` reads the column `index`, which then needs no partner.
+    pub fn feeds_derive(&self, plan: &TablePlan, index: usize) -> bool {
+        let mut converts = plan.columns.iter().zip(&self.converts);
+        converts.any(|(column, convert)| {
+            column.derive().is_some()
+                && column.is_promised()
+                && convert
+                    .as_ref()
+                    .is_some_and(|derive| derive.expression.columns.contains(&index))
+        })
     }
 
     /// The columns that any SQL of either side names.

@@ -1,11 +1,13 @@
 //! One side's rows as users' SQL sees them: with lookups resolved, and with each column that it
 //! names in its own SQL type.
 
-use super::lookup::{LOST, TAKEN_NATIVE, TAKEN_STORED};
+use super::lookup::{LOST, SHARED, TAKEN_NATIVE, TAKEN_STORED};
 use super::operand::Operand;
+use super::parents::PARENT_IS_PROMISED;
 use super::settings::Setting;
 use super::table::StagedTable;
 use crate::base::{Error, RedactableText, Result, Side};
+use crate::config::Others;
 use crate::engine::{Guarded, Relation, Staged};
 use crate::rows::RowNumber;
 use crate::sql::{Alias, Condition, Expr, Join, Name, Table};
@@ -17,6 +19,8 @@ pub struct SideView<'a> {
     pub rows: &'a Staged,
     side: Side,
     pub from: Table,
+    /// True where nothing that the table `follows` leaves the row out.
+    pub has_promised_parent: Condition,
     resolved: Vec<Relation>,
 }
 
@@ -29,6 +33,15 @@ pub struct AppliedSetting {
     pub fails_when: Condition,
 }
 
+impl AppliedSetting {
+    /// A row meets a filter unless that is false for it. So a row does for which the filter is NULL,
+    /// or which it cannot see.
+    pub fn is_not_false(&self) -> Condition {
+        let is_not_false = self.value.as_condition().or_if_null(Condition::Always);
+        is_not_false.or(self.skipped_when.clone())
+    }
+}
+
 /// For the plan's column `index`: whether its lookup finds no row.
 fn lost(index: usize) -> Name {
     Name::numbered("lost", index)
@@ -38,6 +51,14 @@ fn lost(index: usize) -> Name {
 fn dangles(index: usize) -> Name {
     Name::numbered("dangles", index)
 }
+
+/// Whether the row that its lookup finds shares its `take`.
+fn shared(index: usize) -> Name {
+    Name::numbered("shared", index)
+}
+
+/// Whether the row's parent is promised. It is NULL if the row has none.
+const FOLLOWS: Name = Name::new("follows");
 
 /// The two parts of what its lookup takes.
 fn taken_native(index: usize) -> Name {
@@ -55,6 +76,7 @@ impl<'a> SideView<'a> {
             rows,
             side,
             from: rows.table.clone(),
+            has_promised_parent: Condition::Always,
             resolved: Vec::new(),
         };
         for (index, column) in table.plan.columns.iter().enumerate() {
@@ -62,26 +84,24 @@ impl<'a> SideView<'a> {
                 continue;
             };
             if let Some(lookup) = &table.lookups[index][side] {
-                let taken = [
+                let mut taken = vec![
+                    (lost(index), LOST),
                     (taken_native(index), TAKEN_NATIVE),
                     (taken_stored(index), TAKEN_STORED),
                 ];
-                view.join(
-                    lookup.resolve(&table.engine, rows, field)?,
-                    lost(index),
-                    &taken,
-                );
+                if lookup.may_share() {
+                    taken.push((shared(index), SHARED));
+                }
+                view.join(lookup.resolve(&table.engine, rows, field)?, &taken);
             }
             if let Some(references) = &table.references[index]
                 && side == Side::Source
             {
-                view.join(
-                    references.resolve(&table.engine, rows, field)?,
-                    dangles(index),
-                    &[],
-                );
+                let resolved = references.resolve(&table.engine, rows, field)?;
+                view.join(resolved, &[(dangles(index), LOST)]);
             }
         }
+        view.join_parents()?;
         let mut arguments = Vec::new();
         for index in table.compiled.named_on(side) {
             if let Some(operand) = view.operand(index) {
@@ -97,9 +117,33 @@ impl<'a> SideView<'a> {
         Ok(view)
     }
 
-    /// Adds what a lookup `resolved`: whether it found no row as `flag`, and its `columns`, each
-    /// under a new name.
-    fn join(&mut self, resolved: Relation, flag: Name, columns: &[(Name, Name)]) {
+    /// Sets [`SideView::has_promised_parent`], if the table follows another.
+    fn join_parents(&mut self) -> Result<()> {
+        let (plan, side) = (&self.table.plan, self.side);
+        let Some(parents) = &self.table.parents else {
+            return Ok(());
+        };
+        // A row with no parent is in scope, as one is whose `where` is NULL. But where the target
+        // lacks the other parents, a row of theirs has none. Outside the promise it is `extra`,
+        // unless the source's row brings it in.
+        let is_left_out = side == Side::Target && plan.others() == Some(Others::Absent);
+        let of_orphan = if is_left_out {
+            Condition::Never
+        } else {
+            Condition::Always
+        };
+        self.has_promised_parent = match parents.resolve(plan, self.rows, side)? {
+            Some(resolved) => {
+                self.join(resolved, &[(FOLLOWS, PARENT_IS_PROMISED)]);
+                FOLLOWS.is_set().or_if_null(of_orphan)
+            }
+            None => of_orphan,
+        };
+        Ok(())
+    }
+
+    /// Adds the `columns` of `resolved`, each under a new name. They are NULL where it has no row.
+    fn join(&mut self, resolved: Relation, columns: &[(Name, Name)]) {
         let (own, found) = (Alias("b"), Alias("l"));
         let on = ROW_NO.of(own).equals(ROW_NO.of(found));
         self.from = self
@@ -108,10 +152,6 @@ impl<'a> SideView<'a> {
             .join(Join::Left, resolved.table.called(found), on)
             .select()
             .star_of(own)
-            .named(
-                flag,
-                LOST.of(found).as_condition().or_if_null(Condition::Never),
-            )
             .all_named(columns.iter().map(|(new, old)| (*new, old.of(found))))
             .table();
         self.resolved.push(resolved);
@@ -141,16 +181,35 @@ impl<'a> SideView<'a> {
     /// True where the column's lookup finds no row.
     pub fn is_lost(&self, index: usize) -> Condition {
         match self.table.lookups[index][self.side] {
-            Some(_) => lost(index).is_set(),
+            Some(_) => lost(index).is_set().or_if_null(Condition::Never),
             None => Condition::Never,
         }
+    }
+
+    /// True where the row that the column's lookup finds has the `take` of another.
+    pub fn shares_take(&self, index: usize) -> Condition {
+        match &self.table.lookups[index][self.side] {
+            Some(lookup) if lookup.may_share() => {
+                shared(index).is_set().or_if_null(Condition::Never)
+            }
+            _ => Condition::Never,
+        }
+    }
+
+    /// True where the agreement promises the row, by its `where` and by what it follows.
+    pub fn is_promised(&self) -> Result<Condition> {
+        let mut is_promised = self.has_promised_parent.clone();
+        if let Some(promise) = self.table.promise(self.side) {
+            is_promised = is_promised.and(self.apply(promise, Condition::Always)?.is_not_false());
+        }
+        Ok(is_promised)
     }
 
     /// True where the source's reference finds nothing.
     pub fn dangles(&self, index: usize) -> Condition {
         match (self.side, &self.table.references[index]) {
             (Side::Target, _) => Condition::Never,
-            (Side::Source, Some(_)) => dangles(index).is_set(),
+            (Side::Source, Some(_)) => dangles(index).is_set().or_if_null(Condition::Never),
             (Side::Source, None) => self.is_lost(index),
         }
     }

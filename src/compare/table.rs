@@ -3,16 +3,17 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use chrono_tz::Tz;
 
 use super::lookup::{LOST, StagedLookup};
 use super::mode::{Mode, Purpose, identifying};
+use super::parents::Parents;
 use super::reading::{self, Request, SideRows};
 use super::result::InputRead;
-use super::settings::{Compiled, Setting};
+use super::settings::{Compiled, Setting, picks_in_target};
 use super::widen::wider_type;
 use crate::base::{Error, Result, Side, Sides, verbose};
 use crate::engine::{Engine, Staged};
@@ -43,6 +44,8 @@ pub struct StagedTable {
     pub(super) lookups: Vec<Sides<Option<StagedLookup>>>,
     pub(super) references: Vec<Option<StagedLookup>>,
     reference_counts: Vec<OnceLock<Result<ReferenceCounts>>>,
+    /// The rows of the table that it follows.
+    pub parents: Option<Arc<Parents>>,
 }
 
 impl StagedTable {
@@ -94,7 +97,7 @@ impl StagedTable {
         let compiled = Compiled::new(engine, plan)?;
         let uses = reading::column_uses(plan, &compiled.named(), purpose);
         let requests = Sides::new(|side| request(plan, side, &uses, purpose));
-        let rows = match reading::pairing_rules(engine, plan, &uses, purpose) {
+        let rows = match reading::pairing_rules(engine, plan, &compiled, &uses, purpose) {
             Some(rules) => reading::stage_unpaired(engine, plan, &rules, &requests)?,
             None => {
                 let failure = FirstFailure::default();
@@ -119,7 +122,11 @@ impl StagedTable {
             lookups: Vec::new(),
             references: Vec::new(),
             reference_counts: vec![OnceLock::new(); plan.columns.len()],
+            parents: None,
         };
+        if let Some(follows) = &plan.follows {
+            table.parents = Some(Arc::new(Parents::load(engine, follows)?));
+        }
         for column in &plan.columns {
             table
                 .lookups
@@ -196,6 +203,9 @@ impl StagedTable {
 
     /// Fails if any of its files has changed since it was opened. Call it after the last query.
     pub fn check_unchanged(&self) -> Result<()> {
+        if let Some(parents) = &self.parents {
+            parents.table.check_unchanged()?;
+        }
         let lookups = self
             .looked_up_tables()
             .map(|(_, lookup)| &lookup.plan.input);
@@ -305,7 +315,8 @@ impl StagedTable {
             .enumerate()
             .flat_map(|(index, name)| {
                 let lookups = self.lookups[index].iter().chain([&self.references[index]]);
-                lookups.flatten().map(move |lookup| (name, lookup))
+                let steps = lookups.flatten().flat_map(StagedLookup::steps);
+                steps.map(move |lookup| (name, lookup))
             })
     }
 
@@ -315,6 +326,16 @@ impl StagedTable {
 
     pub fn convert(&self, index: usize) -> Option<&Setting> {
         self.compiled.converts[index].as_ref()
+    }
+
+    /// Whether a `derive` reads the column, which then needs no partner.
+    pub fn feeds_derive(&self, index: usize) -> bool {
+        self.compiled.feeds_derive(&self.plan, index)
+    }
+
+    /// Whether the agreed `where` picks the source's rows by a column that only the target has.
+    pub fn promise_picks_in_target(&self) -> bool {
+        picks_in_target(&self.plan, &self.compiled.promised)
     }
 
     /// The `where` of the settings.

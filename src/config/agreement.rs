@@ -5,7 +5,7 @@ use super::section::Section;
 use crate::base::{Located, Result};
 use crate::value::{Distance, Leeway, Precision, Rounding, Scale};
 
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 19] = [
     "why",
     "scale",
     "rounding",
@@ -18,7 +18,9 @@ const KEYS: [&str; 17] = [
     "null_is",
     "map",
     "convert",
+    "derive",
     "uuid5",
+    "take_repeats",
     "dangling_is_null",
     "dangling_is_dropped",
     "unchecked",
@@ -51,8 +53,10 @@ pub struct Agreement {
     pub null_is: Option<Located<String>>,
     /// Values of the source, each with the value that the target holds for it.
     pub map: Vec<(Located<String>, Located<String>)>,
-    /// SQL that computes the target's value from the source.
+    /// SQL that computes the target's value from the source: a `convert`, `uuid5` or `derive`.
     pub convert: Option<Sql>,
+    /// Several rows of a lookup's table may have the same `take`.
+    pub take_repeats: bool,
     /// The target may be NULL where the source's reference finds no row.
     pub dangling_is_null: bool,
     /// A source row whose reference finds no row need not arrive.
@@ -64,6 +68,10 @@ pub struct Agreement {
 }
 
 impl Agreement {
+    /// Its SQL, if that is a `derive`, which may lose information.
+    pub fn derive(&self) -> Option<&Sql> {
+        self.convert.as_ref().filter(|sql| sql.key == "derive")
+    }
     pub(super) fn parse(section: Section) -> Result<Agreement> {
         let section = section.only(&KEYS)?;
         let agreement = Agreement {
@@ -75,6 +83,7 @@ impl Agreement {
             null_is: section.literal("null_is")?,
             map: section.literals_by_name("map")?,
             convert: read_convert(&section)?,
+            take_repeats: section.is_set("take_repeats")?,
             dangling_is_dropped: section.is_set("dangling_is_dropped")?,
             dangling_is_null: section.is_set("dangling_is_null")?,
             unchecked: section.is_set("unchecked")?,
@@ -124,8 +133,16 @@ pub(super) fn read_distance(section: &Section, key: &str) -> Result<Option<Locat
     Ok(Some(text.with(distance)))
 }
 
-/// Reads `convert`, or `uuid5`, which stands for a `convert` that is too long to write by hand.
+/// Reads `convert`, `derive`, or `uuid5`, which stands for a `convert` that is too long to write by
+/// hand.
 fn read_convert(section: &Section) -> Result<Option<Sql>> {
+    if let Some(derive) = Sql::read(section, "derive")? {
+        if section.has("convert") || section.has("uuid5") {
+            let cause = "`derive` cannot stand beside `convert` or `uuid5`";
+            return Err(derive.text.error(cause));
+        }
+        return Ok(Some(derive));
+    }
     let Some(namespace) = section.text("uuid5")? else {
         return Sql::read(section, "convert");
     };

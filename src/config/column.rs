@@ -27,7 +27,8 @@ pub struct ColumnConfig {
     pub zones: Sides<Option<Tz>>,
     pub agreement: Option<Agreement>,
     pub settings: ColumnSettings,
-    pub lookups: Sides<Option<Lookup>>,
+    /// The steps of each side's lookup. Each after the first looks up what the one before took.
+    pub lookups: Sides<Vec<Lookup>>,
     pub references: Option<Reference>,
     /// Whether the column's values are kept out of every output.
     pub redact: bool,
@@ -132,7 +133,7 @@ impl ColumnConfig {
     /// Reads a section that is already known to have no unknown key.
     fn read(name: Located<String>, section: &Section) -> Result<ColumnConfig> {
         let type_name = section.text("type")?;
-        Ok(ColumnConfig {
+        let config = ColumnConfig {
             name,
             stored: Sides::try_new(|side| section.text(side.name()))?,
             declared: type_name.as_ref().map(parse_type).transpose()?,
@@ -155,7 +156,19 @@ impl ColumnConfig {
             lookups: Sides::try_new(|side| read_lookup(section, side))?,
             references: read_references(section)?,
             redact: section.is_set("redact")?,
-        })
+        };
+        if let Some(derive) = config.derive()
+            && config.settings.any()
+        {
+            let cause = "a derived column takes no `transform` or `tolerance`";
+            let help = "put the SQL in `derive`, or agree a distance with `within`";
+            return Err(derive.text.error(cause).help(help));
+        }
+        Ok(config)
+    }
+
+    pub fn derive(&self) -> Option<&Sql> {
+        self.agreement.as_ref()?.derive()
     }
 }
 
@@ -167,16 +180,17 @@ fn parse_type(name: &Located<String>) -> Result<Located<Type>> {
     Ok(name.with(choose(name, "type", &types)?))
 }
 
-/// Reads a column's `source_lookup` or `target_lookup`.
-fn read_lookup(column: &Section, side: Side) -> Result<Option<Lookup>> {
-    let Some(section) = column.section(&format!("{side}_lookup"))? else {
-        return Ok(None);
-    };
-    let section = section.only(&["from", "match", "take", "on", "where", "each"])?;
-    Ok(Some(Lookup {
-        reference: parse_reference(&section, side)?,
-        take: section.required_text("take")?,
-    }))
+/// Reads a column's `source_lookup` or `target_lookup`, which is one step or a list of them.
+fn read_lookup(column: &Section, side: Side) -> Result<Vec<Lookup>> {
+    let mut steps = Vec::new();
+    for section in column.sections(&format!("{side}_lookup"))? {
+        let section = section.only(&["from", "match", "take", "on", "where", "each"])?;
+        steps.push(Lookup {
+            reference: parse_reference(&section, side)?,
+            take: section.required_text("take")?,
+        });
+    }
+    Ok(steps)
 }
 
 /// Reads a column's `references`, which always points to a table of the source.

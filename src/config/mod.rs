@@ -5,6 +5,7 @@ mod column;
 mod exceptions;
 mod file_format;
 pub mod section;
+mod sources;
 mod sql;
 mod table;
 
@@ -16,19 +17,21 @@ use toml_parser::lexer::TokenKind;
 use wildmatch::WildMatch;
 
 pub use agreement::Agreement;
-pub use column::{ColumnConfig, ColumnSettings, Reference};
+pub use column::{ColumnConfig, ColumnSettings, Lookup, Reference};
 pub use exceptions::{Exception, ExceptionFile, Fingerprint, TableExceptions, Under};
 pub use file_format::FileFormat;
+pub use sources::{Constant, NamedSource, SourcePart};
 pub use sql::Sql;
-pub use table::{Others, TableAgreement, TableConfig, TableSettings, Unpivot};
+pub use table::{FollowsConfig, Others, TableAgreement, TableConfig, TableSettings, Unpivot};
 
 use crate::base::{Located, Result, Side, Sides, TextFile, secrets};
 use crate::value::Type;
 use section::Section;
 
 /// The keys of the top level, apart from those of a [`FileFormat`].
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 10] = [
     "source",
+    "sources",
     "target",
     "engine",
     "unchecked",
@@ -49,6 +52,8 @@ pub struct Config {
     /// The locations as written. A `${NAME}` in them is read from the environment only on
     /// connecting, and its value is never kept.
     pub locations: Sides<Located<String>>,
+    /// `[sources]`. If there are any, they are read in place of the source in `locations`.
+    pub sources: Vec<NamedSource>,
     /// The URL of a cluster that compares in place of DuckDB.
     pub engine: Option<Located<String>>,
     pub formats: Sides<FileFormat>,
@@ -100,7 +105,8 @@ impl Config {
         let top = Section::top(&file, &document).only(&keys)?;
         let formats = Sides::try_new(|side| FileFormat::default().overridden(&top, side))?;
         let tables = top.sections_by_name("tables")?;
-        Ok(Config {
+        let sources = sources::read_sources(&top)?;
+        let config = Config {
             locations: Sides::try_new(|side| read_location(&top, side))?,
             engine: top.text("engine")?,
             unchecked: top
@@ -110,7 +116,7 @@ impl Config {
                 .collect::<Result<_>>()?,
             tables: tables
                 .into_iter()
-                .map(|(name, section)| TableConfig::parse(name, section, &formats))
+                .map(|(name, section)| TableConfig::parse(name, section, &formats, &sources))
                 .collect::<Result<_>>()?,
             accepted: top
                 .text("accepted")?
@@ -123,7 +129,10 @@ impl Config {
             key: Vec::new(),
             folder: folder.to_owned(),
             file: Some(file.clone()),
-        })
+            sources,
+        };
+        table::check_parents(&config.tables)?;
+        Ok(config)
     }
 
     /// A config that compares two locations, with no agreement and no setting.
@@ -132,6 +141,7 @@ impl Config {
             file: None,
             folder: PathBuf::new(),
             locations: locations.map(Located::nowhere),
+            sources: Vec::new(),
             engine: None,
             formats: Sides::default(),
             unchecked: Vec::new(),
@@ -166,10 +176,11 @@ impl Config {
         text
     }
 
-    /// Masks the `source`, `target` or `engine` that is written at `span`. Returns `None` if there
-    /// is none at `span`, or if it holds no secret.
+    /// Masks the location or `engine` that is written at `span`. Returns `None` if there is none at
+    /// `span`, or if it holds no secret.
     fn masked_location_at(&self, span: &Range<usize>) -> Option<String> {
-        let mut locations = self.locations.iter().chain(&self.engine);
+        let sources = self.sources.iter().map(|source| &source.location);
+        let mut locations = self.locations.iter().chain(sources).chain(&self.engine);
         let location = locations.find(|location| {
             location
                 .place

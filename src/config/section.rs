@@ -103,6 +103,12 @@ impl<'a> Section<'a> {
         self.table.contains_key(key)
     }
 
+    /// Whether `key` holds a table or a list, where it could also hold text.
+    pub fn has_sections(&self, key: &str) -> bool {
+        let value = self.table.get(key).map(Spanned::get_ref);
+        value.is_some_and(|value| value.is_table() || value.is_array())
+    }
+
     /// Unwraps the `value` that was read for `key`, or fails because the key is absent.
     pub fn required<T>(&self, key: &str, value: Option<T>) -> Result<T> {
         value.ok_or_else(|| self.error(format!("`{key}` is required here")))

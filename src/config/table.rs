@@ -1,11 +1,13 @@
 //! A table's section of the config, `[tables.NAME]`.
 
 use super::section::{Section, choose, for_each_side, quoted};
-use super::{ColumnConfig, FileFormat, Sql};
-use crate::base::{Located, Result, Side, Sides};
+use super::sources::read_parts;
+use super::{ColumnConfig, FileFormat, NamedSource, SourcePart, Sql};
+use crate::base::{Error, Located, Result, Side, Sides};
 
 /// The keys of a table's section, apart from `where` and those of a [`FileFormat`].
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
+    "split",
     "source",
     "target",
     "source_query",
@@ -21,12 +23,27 @@ const KEYS: [&str; 13] = [
     "columns",
 ];
 
+const AGREEMENT_KEYS: [&str; 8] = [
+    "why",
+    "where",
+    "follows",
+    "by",
+    "others",
+    "unchecked",
+    "query",
+    "lossless",
+];
+
 /// All that the config says about one table.
 #[derive(Clone, Debug)]
 pub struct TableConfig {
     pub name: Located<String>,
     /// The table, collection or file on each side, where that is not `name`.
     pub stored: Sides<Option<Located<String>>>,
+    /// The tables that make up the source, if `source` is a list.
+    pub parts: Vec<SourcePart>,
+    /// Whether it shares its source's columns with the other sections that have `split = true`.
+    pub split: bool,
     /// A SELECT that the server runs in place of the table.
     pub queries: Sides<Option<Located<String>>>,
     /// For documents, the array whose elements become the rows.
@@ -78,6 +95,7 @@ pub struct TableAgreement {
     pub why: String,
     /// The agreement's `where`. Only the rows that it selects are promised.
     pub filter: Option<Sql>,
+    pub follows: Option<FollowsConfig>,
     pub others: Option<Others>,
     /// The table is not promised at all.
     pub unchecked: bool,
@@ -87,7 +105,16 @@ pub struct TableAgreement {
     pub lossless: bool,
 }
 
-/// What is agreed of the target's rows that are outside the promised `where`.
+/// An agreement that a row is promised only if its parent is.
+#[derive(Clone, Debug)]
+pub struct FollowsConfig {
+    /// The name of the parent's section.
+    pub parent: Located<String>,
+    /// The columns that hold the parent's key. With `None`, a foreign key says which.
+    pub by: Option<Vec<Located<String>>>,
+}
+
+/// What is agreed of the target's rows that are not promised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Others {
     /// The target must have no such rows, so each one is an `extra` finding.
@@ -102,6 +129,8 @@ impl TableConfig {
         TableConfig {
             name,
             stored: Sides::default(),
+            parts: Vec::new(),
+            split: false,
             queries: Sides::default(),
             each: Sides::default(),
             unpivots: Sides::default(),
@@ -117,9 +146,35 @@ impl TableConfig {
         self.stored[side].as_ref().unwrap_or(&self.name)
     }
 
-    /// Writes each key that turns documents into rows as `key = value`.
+    /// As [`TableConfig::stored_name`], but a source that is a list has one name for each part.
+    pub fn stored_names(&self, side: Side) -> Vec<&str> {
+        if side == Side::Target || self.parts.is_empty() {
+            return vec![self.stored_name(side)];
+        }
+        self.parts.iter().map(|part| part.table.as_str()).collect()
+    }
+
+    pub fn follows(&self) -> Option<&FollowsConfig> {
+        self.agreement.as_ref()?.follows.as_ref()
+    }
+
+    /// Whether a `derive` of some column may read the column `name`.
+    pub fn may_derive_from(&self, name: &str) -> bool {
+        let agreements = self.columns.iter().flat_map(|column| &column.agreement);
+        let mut derives = agreements.filter_map(|agreement| agreement.derive());
+        derives.any(|derive| crate::base::names::is_mentioned(name, &derive.text))
+    }
+
+    /// Writes each key that says how the rows are made as `key = value`.
     pub fn layout_written(&self) -> Vec<String> {
         let mut written = Vec::new();
+        if !self.parts.is_empty() {
+            let parts: Vec<String> = self.parts.iter().map(SourcePart::written).collect();
+            written.push(format!("source = [{}]", parts.join(", ")));
+        }
+        if self.split {
+            written.push("split = true".to_owned());
+        }
         for side in Side::BOTH {
             if let Some(array) = &self.each[side] {
                 written.push(format!("{side}_each = {}", quoted(array)));
@@ -136,6 +191,7 @@ impl TableConfig {
         name: Located<String>,
         section: Section,
         formats: &Sides<FileFormat>,
+        sources: &[NamedSource],
     ) -> Result<TableConfig> {
         let mut keys = KEYS.map(String::from).to_vec();
         keys.extend(for_each_side("where"));
@@ -144,15 +200,29 @@ impl TableConfig {
         refuse_name_beside_query(&section)?;
         let columns = section.sections_by_name("columns")?;
         let allow_differences = read_allowance(&section)?;
+        let parts = read_parts(&section, &name, sources)?;
+        let agreement = section.section("agree")?.map(parse_agreement).transpose()?;
+        if let Some(agreement) = &agreement
+            && agreement.unchecked
+            && !parts.is_empty()
+        {
+            let cause = "to leave these tables out, list them in the top level's `unchecked`";
+            return Err(agreement.written.error(cause));
+        }
         Ok(TableConfig {
             name,
-            stored: Sides::try_new(|side| section.text(side.name()))?,
+            stored: Sides::try_new(|side| match side {
+                Side::Source if !parts.is_empty() => Ok(None),
+                _ => section.text(side.name()),
+            })?,
+            parts,
+            split: section.is_set("split")?,
             queries: Sides::try_new(|side| section.text(&format!("{side}_query")))?,
             each: Sides::try_new(|side| section.text(&format!("{side}_each")))?,
             unpivots: Sides::try_new(|side| read_unpivot(&section, side))?,
             formats: Sides::try_new(|side| formats[side].clone().overridden(&section, side))?,
             key: section.texts("key")?,
-            agreement: section.section("agree")?.map(parse_agreement).transpose()?,
+            agreement,
             settings: TableSettings {
                 ignore: section.texts("ignore")?.unwrap_or_default(),
                 filters: Sides::try_new(|side| {
@@ -209,13 +279,41 @@ fn read_unpivot(table: &Section, side: Side) -> Result<Option<Unpivot>> {
     }))
 }
 
+/// Refuses a `follows` that names no section, or one that promises no row.
+pub(super) fn check_parents(tables: &[TableConfig]) -> Result<()> {
+    for follows in tables.iter().filter_map(TableConfig::follows) {
+        let name = &follows.parent;
+        let Some(parent) = tables.iter().find(|table| table.name.value == name.value) else {
+            let known = tables.iter().map(|table| table.name.as_str());
+            let cause = format!("there is no section `{name}` to follow");
+            return Err(name.blame(Error::unknown(cause, name, known)));
+        };
+        if parent.agreement.as_ref().is_some_and(|own| own.unchecked) {
+            let cause = format!("{name} is agreed `unchecked`, so it cannot be followed");
+            return Err(name.error(cause));
+        }
+    }
+    Ok(())
+}
+
+fn read_follows(agreement: &Section) -> Result<Option<FollowsConfig>> {
+    let by = agreement.texts("by")?;
+    match agreement.text("follows")? {
+        Some(parent) => Ok(Some(FollowsConfig { parent, by })),
+        None if by.is_some() => Err(agreement.error("`by` needs a `follows` beside it")),
+        None => Ok(None),
+    }
+}
+
 fn parse_agreement(section: Section) -> Result<TableAgreement> {
-    let section = section.only(&["why", "where", "others", "unchecked", "query", "lossless"])?;
+    let section = section.only(&AGREEMENT_KEYS)?;
     let others = section.text("others")?;
     if let Some(others) = &others
         && !section.has("where")
+        && !section.has("follows")
     {
-        let cause = "`others` speaks of the rows outside a `where`, and this agreement has none";
+        let cause = "`others` speaks of the rows outside a `where` or `follows`, and this \
+                     agreement has neither";
         return Err(others.error(cause));
     }
     let choices = [("absent", Others::Absent), ("unchecked", Others::Unchecked)];
@@ -226,6 +324,7 @@ fn parse_agreement(section: Section) -> Result<TableAgreement> {
         },
         why: section.why()?.value,
         filter: Sql::read(&section, "where")?,
+        follows: read_follows(&section)?,
         others: others
             .map(|word| choose(&word, "choice", &choices))
             .transpose()?,

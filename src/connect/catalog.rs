@@ -75,6 +75,8 @@ impl Listed {
 pub struct Object {
     /// A table's name, or a file's path from the location.
     pub name: String,
+    /// The entry of `[sources]` that holds it, if the config has those.
+    pub source: Option<String>,
     /// The table that this entry is, or belongs to.
     pub table: Option<Listed>,
     /// A table that reads this entry has this identity among its [`super::Table::objects`].
@@ -101,6 +103,7 @@ impl Object {
         Object {
             identity: format!("unreadable {name}"),
             name,
+            source: None,
             table: None,
             holds: Holds::Unreadable(reason.into()),
         }
@@ -117,6 +120,7 @@ impl From<Listed> for Object {
         Object {
             name: table.name.clone(),
             identity: table.identity.clone(),
+            source: None,
             table: Some(table),
             holds,
         }

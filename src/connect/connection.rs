@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::catalog::{Listed, Object, Position, Sequence};
+use super::merged::Sources;
 use super::script::DatabaseScript;
 use super::table::Table;
 use crate::base::{Error, Result};
@@ -49,6 +50,11 @@ pub trait Connection: Send + Sync {
 
     fn open_query(&self, _query: &str) -> Result<Arc<Table>> {
         Err(Error::new(format!("{} cannot run a query", self.label())))
+    }
+
+    /// The sources that it stands for, if it is a config's `[sources]`.
+    fn sources(&self) -> Option<&Sources> {
+        None
     }
 
     /// A name as its queries quote it.

@@ -7,7 +7,7 @@ use super::documents::{
     DocumentRow, Documents, DocumentsBuilder, Encoding, Operation, Origin, ParentValue, Projection,
     Route, Step, flatten,
 };
-use super::scan::{Partition, ScanRequest, TableSource, scan_whole};
+use super::scan::{Cells, Partition, TableSource, scan_cells, scan_whole};
 use super::table::{Content, Table};
 use crate::base::{Error, Located, Result};
 use crate::config::Unpivot;
@@ -192,6 +192,19 @@ impl Input {
         matches!(self.table.content, Content::Documents(_))
     }
 
+    /// Whether a server could count its rows and their cells.
+    ///
+    /// A server knows nothing of the rows that are made of a table's JSON, for an unpivot, for
+    /// documents with no element, or of merged documents. It can only count what they were made of.
+    pub fn is_counted_by_cell(&self) -> bool {
+        self.nested.as_ref().is_none_or(|nested| {
+            self.is_documents()
+                && self.table.parts.is_empty()
+                && nested.unpivoted.is_empty()
+                && nested.parent_values.is_empty()
+        })
+    }
+
     /// As [`TableSource::max_partitions`].
     pub fn max_partitions(&self, jobs: usize) -> usize {
         self.plain_source()
@@ -213,17 +226,15 @@ impl Input {
         if let Some(nested) = &self.nested {
             return nested.scan(origins, out);
         }
-        let columns: Option<Vec<usize>> = origins.iter().map(Origin::pick).collect();
-        let (Some(source), Some(columns)) = (self.table.source(), columns) else {
+        let cells = origins.iter().map(|origin| match origin {
+            Origin::Blank => Some(Cells::NULL),
+            _ => origin.pick().map(Cells::Stored),
+        });
+        let (Some(source), Some(cells)) = (self.table.source(), cells.collect::<Option<Vec<_>>>())
+        else {
             return Err(Error::bug("documents were scanned as a table"));
         };
-        let scanned = source.scan(
-            &ScanRequest {
-                columns: &columns,
-                partition,
-            },
-            out,
-        );
+        let scanned = scan_cells(source, &cells, partition, out);
         // A file's errors name it already.
         match self.table.server {
             Some(_) => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::url::Url;
-use super::{Connection, embedded, file, mongodb, mysql, postgres, spark};
+use super::{Connection, Sources, embedded, file, mongodb, mysql, postgres, spark};
 use crate::base::{Error, Located, Result, Side};
 use crate::config::Config;
 
@@ -47,7 +47,22 @@ fn required_cluster(config: &Config, location: &Located<String>) -> Result<Arc<s
 /// Connects to the config's location for `side`.
 pub fn connect(config: &Config, side: Side) -> Result<Arc<dyn Connection>> {
     super::tls::choose_provider();
-    let written = &config.locations[side];
+    if side == Side::Target || config.sources.is_empty() {
+        return connect_to(config, &config.locations[side], side.name());
+    }
+    let sources = Sources::connect(&config.sources, |source| {
+        let role = format!("source {}", source.name);
+        connect_to(config, &source.location, &role)
+    })?;
+    Ok(Arc::new(sources))
+}
+
+/// `role` is what errors call the location.
+fn connect_to(
+    config: &Config,
+    written: &Located<String>,
+    role: &str,
+) -> Result<Arc<dyn Connection>> {
     let location = expand_variables(written).map_err(|error| written.blame(error))?;
     let connection: Result<Arc<dyn Connection>> = match location.split_once("://") {
         // The engine's own catalog is read in the engine's session, so its rows stay there.
@@ -69,7 +84,7 @@ pub fn connect(config: &Config, side: Side) -> Result<Arc<dyn Connection>> {
         Some((scheme, _)) => Err(written.blame(unknown_scheme(scheme))),
         None => open_path(config, written, &location),
     };
-    connection.map_err(|error| error.within(side))
+    connection.map_err(|error| error.within(role))
 }
 
 fn unknown_scheme(scheme: &str) -> Error {

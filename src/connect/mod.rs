@@ -8,6 +8,7 @@ mod embedded;
 mod file;
 mod input;
 mod location;
+mod merged;
 mod mongodb;
 mod mysql;
 mod postgres;
@@ -26,9 +27,10 @@ pub use documents::Origin;
 pub use file::{FINDINGS_COLUMNS, Stamp, file_identity, open_file, path_text};
 pub use input::{Input, Nested};
 pub use location::{cluster, connect};
+pub use merged::{Sources, merge, qualified};
 #[cfg(feature = "internals")]
 pub use scan::scan_whole;
 pub use scan::{Counted, Partition, ScanRequest, ServerChecks, TableSource};
 pub use table::{
-    Collection, Column, Content, DocumentSource, ForeignKey, Resolution, Table, UniqueIndex,
+    Collection, Column, Content, DocumentSource, ForeignKey, Part, Resolution, Table, UniqueIndex,
 };

@@ -63,6 +63,12 @@ pub trait TableSource: Send + Sync {
         None
     }
 
+    /// As [`ServerChecks::counts`], or `None` if no server is asked.
+    fn counts(&self, columns: &[usize]) -> Result<Option<Counted>> {
+        let server = self.server_checks();
+        server.map(|server| server.counts(columns)).transpose()
+    }
+
     /// How a repair script changes its rows, if one can.
     fn script(&self) -> Result<Option<Box<dyn TableScript + '_>>> {
         Ok(None)
@@ -85,6 +91,22 @@ pub struct Counted {
     pub filled: Vec<u64>,
 }
 
+impl Counted {
+    pub(super) fn none(width: usize) -> Counted {
+        Counted {
+            rows: 0,
+            filled: vec![0; width],
+        }
+    }
+
+    pub(super) fn add(&mut self, rows: u64, filled: impl IntoIterator<Item = u64>) {
+        self.rows += rows;
+        for (sum, more) in self.filled.iter_mut().zip(filled) {
+            *sum += more;
+        }
+    }
+}
+
 /// Questions by which the audit tests a connection.
 pub trait ServerChecks {
     /// Has the server count, in the snapshot that a scan reads.
@@ -93,6 +115,57 @@ pub trait ServerChecks {
     /// Has the server make `values` in the type of `column`, and writes each as a scan would, in a
     /// row of its own. It gives those of `values` that the server took.
     fn echo(&self, column: usize, values: &[Value], out: &mut RowWriter) -> Result<Vec<Value>>;
+}
+
+/// Where the cells of one scanned column come from.
+#[derive(Clone, PartialEq)]
+pub(super) enum Cells {
+    /// The table's column at this position.
+    Stored(usize),
+    Constant(Value),
+}
+
+impl Cells {
+    pub const NULL: Cells = Cells::Constant(Value::Null);
+
+    pub fn stored(&self) -> Option<usize> {
+        match self {
+            Cells::Stored(position) => Some(*position),
+            Cells::Constant(_) => None,
+        }
+    }
+}
+
+/// As [`TableSource::scan`], with constants among the table's own columns.
+pub(super) fn scan_cells(
+    source: &dyn TableSource,
+    wanted: &[Cells],
+    partition: Partition,
+    out: &mut RowWriter,
+) -> Result<()> {
+    let columns: Vec<usize> = wanted.iter().filter_map(Cells::stored).collect();
+    let request = ScanRequest {
+        columns: &columns,
+        partition,
+    };
+    if columns.len() == wanted.len() {
+        return source.scan(&request, out);
+    }
+    let mut stored = RowWriter::new(columns.len(), 0, |chunk| {
+        for (_, mut row) in chunk.rows() {
+            for cells in wanted {
+                if let Cells::Constant(value) = cells {
+                    out.value(value);
+                } else if let Some(cell) = row.next() {
+                    out.cell(cell);
+                }
+            }
+            out.end_row()?;
+        }
+        Ok(())
+    });
+    source.scan(&request, &mut stored)?;
+    stored.finish().map(drop)
 }
 
 /// Gives `visit` each row of a table that has `width` columns.

@@ -7,8 +7,31 @@ use crate::value::Value;
 /// Why something cannot be written exactly. It quotes no data.
 pub type Obstacle = String;
 
+/// What a script is written in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    Sql,
+    /// JavaScript for MongoDB's shell.
+    Mongosh,
+}
+
+impl Language {
+    pub const ALL: [Language; 2] = [Language::Sql, Language::Mongosh];
+
+    /// What starts a comment that runs to the end of its line.
+    pub fn comment(self) -> &'static str {
+        match self {
+            Language::Sql => "--",
+            Language::Mongosh => "//",
+        }
+    }
+}
+
 /// The parts of a script that belong to no table.
 pub trait DatabaseScript {
+    fn language(&self) -> Language {
+        Language::Sql
+    }
     /// Starts the transaction, and makes the session read literals in one way.
     fn opening(&self) -> String;
 

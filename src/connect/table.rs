@@ -6,6 +6,7 @@ use super::documents::{Documents, Path, Route};
 use super::file::Stamp;
 use super::scan::{Counted, TableSource};
 use crate::base::{RedactableText, Result};
+use crate::config::Constant;
 use crate::value::moment::{DAY, HOUR, MINUTE};
 use crate::value::{Type, Value};
 
@@ -43,6 +44,17 @@ pub struct Table {
     pub foreign_keys: Vec<ForeignKey>,
     pub notes: Vec<RedactableText>,
     pub content: Content,
+    /// The tables that it is made of, if it is one of `[sources]`.
+    pub parts: Vec<Part>,
+}
+
+/// One of the tables that a merged table is made of.
+#[derive(Clone)]
+pub struct Part {
+    /// The entry of `[sources]` that has it.
+    pub source: String,
+    pub table: Arc<Table>,
+    pub set: Vec<Constant>,
 }
 
 pub enum Content {
@@ -72,7 +84,19 @@ impl Table {
             foreign_keys: Vec::new(),
             notes: Vec::new(),
             content,
+            parts: Vec::new(),
         }
+    }
+
+    /// The tables that really hold its rows: its parts, or else itself.
+    pub fn stored_tables(&self) -> impl Iterator<Item = &Table> {
+        let parts = self.parts.iter().map(|part| part.table.as_ref());
+        parts.chain(self.parts.is_empty().then_some(self))
+    }
+
+    /// What is `set` for each of its parts.
+    pub fn constants(&self) -> impl Iterator<Item = &Constant> {
+        self.parts.iter().flat_map(|part| &part.set)
     }
 
     /// Fails if one of its files has changed since it was opened.

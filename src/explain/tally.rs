@@ -224,8 +224,8 @@ impl<'a> Tally<'a> {
         if explanation.view.is_inside {
             summary = summary.words(", inside the value");
         }
-        if column.convert().is_some() {
-            summary = summary.words(", after the `convert`");
+        if let Some(convert) = column.convert() {
+            summary = summary.words(format!(", after the `{}`", convert.key));
         }
         self.add(
             Group::Column(index),

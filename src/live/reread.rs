@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::suspect::Suspect;
 use crate::base::{Error, Result, Side, Sides};
-use crate::connect::{Input, Origin, Table};
+use crate::connect::{Connection, Input, Origin, Table, merge};
 use crate::plan::{ColumnPlan, Field, Locations, TablePlan};
 use crate::value::{Kind, Kinds, Spelling, Type, Value, read};
 
@@ -31,7 +31,8 @@ pub fn is_live(input: &Input) -> bool {
 /// A search for each key column that the server of `side` can search by. With none, the table is
 /// read whole, which is slower and as sound.
 pub fn key_searches(plan: &TablePlan, side: Side, suspects: &[Suspect]) -> Vec<KeySearch> {
-    if !is_live(&plan.inputs[side]) {
+    // The parts of a merged table may have other types than its columns, by which keys are spelled.
+    if !is_live(&plan.inputs[side]) || !plan.inputs[side].table.parts.is_empty() {
         return Vec::new();
     }
     plan.key
@@ -117,8 +118,16 @@ pub fn reopened_plan(
             &mut column.references,
         ];
         for lookup in lookups.into_iter().flatten() {
-            lookup.input = reopened(locations, lookup.on, &lookup.input, None, &[])?;
+            let mut next = Some(lookup);
+            while let Some(step) = next {
+                step.input = reopened(locations, step.on, &step.input, None, &[])?;
+                next = step.next.as_deref_mut();
+            }
         }
+    }
+    if let Some(follows) = &mut plan.follows {
+        let parent = reopened_plan(&follows.parent, locations, &Sides::default())?;
+        follows.parent = Arc::new(parent);
     }
     Ok(plan)
 }
@@ -135,23 +144,39 @@ fn reopened(
         return Ok(input.clone());
     }
     let connection = locations.connection(side)?;
+    if let Some(sources) = connection.sources() {
+        let mut parts = input.table.parts.clone();
+        for part in parts.iter_mut().filter(|part| part.table.server.is_some()) {
+            let connection = sources.named(&part.source)?;
+            part.table = reopened_table(connection, &part.table, None, searches)?;
+        }
+        return input.over(Arc::new(merge(parts)?));
+    }
+    input.over(reopened_table(&*connection, &input.table, query, searches)?)
+}
+
+fn reopened_table(
+    connection: &dyn Connection,
+    before: &Table,
+    query: Option<&str>,
+    searches: &[KeySearch],
+) -> Result<Arc<Table>> {
     let table = match query {
         Some(query) => Some(connection.open_query(query)?),
         None => connection.open(
-            input.table.name.as_deref().unwrap_or_default(),
+            before.name.as_deref().unwrap_or_default(),
             &Default::default(),
         )?,
     };
     let table = table.and_then(Arc::into_inner);
-    let Some(mut table) = table.filter(|table| declarations(table) == declarations(&input.table))
-    else {
-        let cause = format!("{} was dropped or altered meanwhile", input.table.label);
+    let Some(mut table) = table.filter(|table| declarations(table) == declarations(before)) else {
+        let cause = format!("{} was dropped or altered meanwhile", before.label);
         return Err(Error::new(cause).help("run again"));
     };
     for search in searches {
         table.narrow(&search.name, &search.values);
     }
-    input.over(Arc::new(table))
+    Ok(Arc::new(table))
 }
 
 fn declarations(table: &Table) -> Vec<(&str, &str)> {

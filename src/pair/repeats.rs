@@ -53,16 +53,7 @@ pub struct KeyLog {
     /// All others, split by their hashes.
     kept: Vec<Spool>,
     kept_count: usize,
-}
-
-impl Default for KeyLog {
-    fn default() -> KeyLog {
-        KeyLog {
-            dropped: Spool::default(),
-            kept: empty_parts(),
-            kept_count: 0,
-        }
-    }
+    recalls_identical: bool,
 }
 
 fn empty_parts() -> Vec<Spool> {
@@ -81,10 +72,19 @@ fn push_to_part(parts: &mut [Spool], entry: u64) -> Result<()> {
 }
 
 impl KeyLog {
+    /// With `recalls_identical`, a key that repeats comes back even if all its rows were dropped.
+    pub fn new(recalls_identical: bool) -> KeyLog {
+        KeyLog {
+            dropped: Spool::default(),
+            kept: empty_parts(),
+            kept_count: 0,
+            recalls_identical,
+        }
+    }
     #[inline]
     pub fn add(&mut self, hash: u64, fate: Fate) -> Result<()> {
         let entry = hash >> FATE_BITS << FATE_BITS | fate as u64;
-        if let Fate::Dropped = fate {
+        if matches!(fate, Fate::Dropped) && !self.recalls_identical {
             return push(&mut self.dropped, entry);
         }
         self.kept_count += 1;
@@ -157,7 +157,7 @@ mod tests {
 
     fn is_recalled(fates: &[Fate]) -> bool {
         const HASH: u64 = 0x1234_5678_9abc_def3;
-        let mut log = KeyLog::default();
+        let mut log = KeyLog::new(false);
         log.add(HASH ^ 4, Trimmed).unwrap();
         fates.iter().for_each(|fate| log.add(HASH, *fate).unwrap());
         let recall = log.recall().unwrap();

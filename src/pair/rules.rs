@@ -111,6 +111,8 @@ pub struct PairingRules {
     /// Whether every pair goes to the engine, for the sake of a `where` or a watched column.
     pub(super) keeps_every_pair: bool,
     keys_may_repeat: bool,
+    /// As [`TablePlan::needs_distinct_keys`].
+    pub(super) needs_distinct_keys: bool,
 }
 
 impl PairingRules {
@@ -149,8 +151,7 @@ impl PairingRules {
             });
         }
         // A `where` may set any pair aside or make it extra, even if it names no column.
-        let has_filter =
-            plan.promised_rows().is_some() || plan.settings.filters.iter().any(Option::is_some);
+        let has_filter = plan.limits_rows() || plan.settings.filters.iter().any(Option::is_some);
         let keeps_every_pair = has_filter || uses.contains(&ColumnUse::Watched);
         let drops_nothing = keeps_every_pair && columns.iter().all(|column| column.is_always_kept);
         // With no column that tells keys apart, one differing row would bring all others back.
@@ -169,6 +170,7 @@ impl PairingRules {
             bytes_decide,
             keeps_every_pair,
             keys_may_repeat,
+            needs_distinct_keys: plan.needs_distinct_keys(),
         })
     }
 

@@ -44,7 +44,9 @@ impl<'a, 'f> Sorter<'a, 'f> {
             has_unpaired: false,
             dropped_pairs: 0,
             trimmed_pairs: 0,
-            log: rules.keys_may_repeat().then(KeyLog::default),
+            log: rules
+                .keys_may_repeat()
+                .then(|| KeyLog::new(rules.needs_distinct_keys)),
             families: rules.no_families(),
             keeps: always_kept,
             scratch: Sides::default(),
@@ -192,9 +194,10 @@ impl<'a, 'f> Sorter<'a, 'f> {
     pub fn finish(self) -> Result<Kept<'a>> {
         let has_kept = self.has_unpaired || self.trimmed_pairs > 0;
         let has_pairs = self.dropped_pairs + self.trimmed_pairs > 0;
+        let may_recall = has_pairs && (has_kept || self.rules.needs_distinct_keys);
         let recall = match &self.log {
-            Some(log) if has_kept && has_pairs && self.families.are_uniform() => log.recall()?,
-            Some(_) if has_kept && has_pairs => Recall::Everything,
+            Some(log) if may_recall && self.families.are_uniform() => log.recall()?,
+            Some(_) if may_recall => Recall::Everything,
             _ => Recall::Nothing,
         };
         Ok(Kept {

@@ -10,9 +10,9 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
-use super::{Entry, Locations, TablePlan};
+use super::{Entry, Locations, LookupPlan, TablePlan};
 use crate::base::{RedactableText, Result, Side, count};
-use crate::connect::{Holds, Listed, Object, path_text};
+use crate::connect::{Holds, Listed, Object, path_text, qualified};
 
 /// The suffixes of the files that SQLite and DuckDB keep beside a database.
 const SIDE_FILE_SUFFIXES: [&str; 4] = ["-wal", "-shm", "-journal", ".wal"];
@@ -54,9 +54,11 @@ impl Account {
         let mut groups: IndexMap<String, Vec<Accounted>> = IndexMap::new();
         for object in locations.connection(Side::Source)?.inventory()? {
             let state = usage.state(&object)?;
-            let members = groups.entry(group_of(&object).to_owned()).or_default();
+            let members = groups
+                .entry(full_name(&object, group_of(&object)))
+                .or_default();
             members.push(Accounted {
-                name: object.name,
+                name: full_name(&object, &object.name),
                 state,
             });
         }
@@ -91,6 +93,14 @@ impl Account {
             .collect();
         self.unread()
             .filter(move |(name, _)| !reported.contains(name))
+    }
+}
+
+/// `name`, after that of the object's entry in `[sources]` if there is one.
+fn full_name(object: &Object, name: &str) -> String {
+    match &object.source {
+        Some(source) => qualified(source, name),
+        None => name.to_owned(),
     }
 }
 
@@ -224,7 +234,7 @@ impl<'a> Usage<'a> {
         self.targets
             .extend(target.objects.iter().map(String::as_str));
         for column in &plan.columns {
-            for lookup in column.lookups.iter().flatten() {
+            for lookup in column.lookups.iter().flatten().flat_map(LookupPlan::steps) {
                 if lookup.on == Side::Target {
                     let objects = &lookup.input.table.objects;
                     self.targets.extend(objects.iter().map(String::as_str));
@@ -243,7 +253,9 @@ impl<'a> Usage<'a> {
         if self.is_target(object) {
             return Ok(State::Exempt("a target"));
         }
-        let names = names_of(object);
+        let mut names = names_of(object);
+        let full_names = Vec::from_iter(names.iter().map(|name| full_name(object, name)));
+        names.extend(full_names.iter().map(String::as_str));
         let obstacle = match &object.holds {
             Holds::Nothing(what) => return Ok(State::Exempt(what)),
             Holds::Rows if self.is_read_by_a_query(&names) => return Ok(State::Compared),
@@ -313,9 +325,8 @@ impl<'a> Usage<'a> {
             return Ok(false);
         }
         let format = &self.locations.config.formats.source;
-        let opened = self
-            .locations
-            .open(Side::Source, &listed.name, &listed.name, format);
+        let name = full_name(object, &listed.name);
+        let opened = self.locations.open(Side::Source, &name, &name, format);
         // A table that cannot be read is not known to be empty, and so stays unread.
         let Ok(Some(table)) = opened else {
             return Ok(false);

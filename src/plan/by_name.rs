@@ -9,7 +9,8 @@ use std::collections::HashSet;
 use super::claims::Claims;
 use super::pair::ColumnPair;
 use super::schema::{Candidate, SideSchema};
-use crate::base::{Located, Side, Sides, names};
+use crate::base::{Side, Sides, names};
+use crate::config::TableConfig;
 use crate::connect::documents::Path;
 use crate::value::Type;
 
@@ -21,7 +22,7 @@ pub(super) fn add_pairs(
     pairs: &mut Vec<ColumnPair>,
     schemas: &Sides<SideSchema>,
     claims: &Claims,
-    key: &[Located<String>],
+    section: &TableConfig,
 ) {
     let remaining = Sides::new(|side| remaining_candidates(pairs, schemas, side, claims));
     let partners = names::pair(&names_of(&remaining.source), &names_of(&remaining.target));
@@ -54,7 +55,8 @@ pub(super) fn add_pairs(
                     .iter()
                     .any(|object| object.contains(candidate))
                 || claims.is_compared_elsewhere(&schemas[side], side, candidate);
-            if !is_compared && let Some(column) = without_partner(candidate, side, schemas, key) {
+            if !is_compared && let Some(column) = without_partner(candidate, side, schemas, section)
+            {
                 found.push(column);
             }
         }
@@ -136,14 +138,22 @@ fn without_partner(
     candidate: &Candidate,
     side: Side,
     schemas: &Sides<SideSchema>,
-    key: &[Located<String>],
+    section: &TableConfig,
 ) -> Option<Candidates> {
     let other = &schemas[side.other()];
     let path = candidate.origin.path();
-    let is_key = key.iter().any(|name| name.value == candidate.column.name);
+    let mut key = section.key.iter().flatten();
+    let is_key = key.any(|name| name.value == candidate.column.name);
 
     let mut candidates = Candidates::default();
     candidates[side] = Some(candidate.clone());
+    // An object is mentioned wherever a member of it is, so it would need a section of its own.
+    if side == Side::Source
+        && !candidate.lists_members
+        && section.may_derive_from(&candidate.column.name)
+    {
+        return Some(candidates);
+    }
     if let Some(path) = path
         && are_both_open(schemas)
     {
@@ -152,7 +162,8 @@ fn without_partner(
             level: other.each().levels(),
             ..path.clone()
         });
-        if counterpart.exists {
+        // In a split table, the check for uncompared paths asks whether any section has it.
+        if counterpart.exists || (section.split && side == Side::Source) {
             return None;
         }
         candidates[side.other()] = Some(counterpart);

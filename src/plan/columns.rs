@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::claims::Claims;
 use super::pair::ColumnPair;
-use super::schema::{MAX_COLUMNS, SideSchema, check_column_count};
+use super::schema::{Candidate, MAX_COLUMNS, SideSchema, check_column_count};
 use super::{
     ColumnPlan, Locations, TablePlan, by_name, first_rows, ignore, key, leeway, lookups, maps,
     typing,
@@ -29,10 +29,13 @@ pub(super) fn bind(
         .collect();
     let pairs = pair_columns(config, section, schemas, claims, &mut notes)?;
 
+    let mut all_lookups = Vec::new();
+    for pair in &pairs {
+        all_lookups.push(lookups::bind(locations, pair, &pairs)?);
+    }
     let mut next_indexes = Sides::default();
     let mut columns = Vec::new();
-    for pair in pairs {
-        let lookups = lookups::bind(locations, &pair.config)?;
+    for (pair, lookups) in pairs.into_iter().zip(all_lookups) {
         columns.push(typing::settle(
             config,
             pair,
@@ -58,6 +61,7 @@ pub(super) fn bind(
         columns,
         key,
         agreement: section.agreement.clone(),
+        follows: None,
         exceptions: config
             .accepted
             .as_ref()
@@ -124,7 +128,7 @@ fn pair_columns(
         pairs.push(pair_configured(column, section, schemas, notes)?);
     }
     let key_names = section.key.as_deref().unwrap_or(&[]);
-    by_name::add_pairs(&mut pairs, schemas, claims, key_names);
+    by_name::add_pairs(&mut pairs, schemas, claims, section);
     let mut paired_by_name = pairs.split_off(section.columns.len());
     maps::collapse(
         &mut paired_by_name,
@@ -170,7 +174,12 @@ fn pair_configured(
             .is_some_and(|other| other.exists);
         // If the section gives this side a name of its own, that name is meant to be found.
         let may_be_one_sided = other_has_it && column.stored[side].is_none();
-        if may_be_one_sided && is_left_out {
+        let is_only_an_input = side == Side::Target
+            && column.derive().is_none()
+            && (section.split || section.may_derive_from(&column.name));
+        if may_be_one_sided && side == Side::Source && column.derive().is_some() {
+            candidates.source = candidates.target.as_ref().map(Candidate::blank);
+        } else if may_be_one_sided && (is_left_out || is_only_an_input) {
             candidates[side] = None;
         } else if candidates[side].is_some() {
             notes.push(no_such_path_note(&schemas[side], side, stored[side]));
@@ -179,6 +188,14 @@ fn pair_configured(
         } else {
             return Err(schemas[side].unknown(stored[side]));
         }
+    }
+    if let Some(lookup) = column.lookups.source.first()
+        && candidates
+            .source
+            .as_ref()
+            .is_some_and(|own| own.origin == Origin::Blank)
+    {
+        return Err(lookup.take.blame(schemas.source.unknown(stored.source)));
     }
     Ok(ColumnPair {
         config: column.clone(),
@@ -222,12 +239,14 @@ fn check_column_limit(pairs: &[ColumnPair], schemas: &Sides<SideSchema>) -> Resu
 enum OriginKey {
     Column(usize),
     Path(Path),
+    Blank,
 }
 
 impl OriginKey {
     fn new(origin: &Origin) -> OriginKey {
         match origin {
             Origin::Column(index) => OriginKey::Column(*index),
+            Origin::Blank => OriginKey::Blank,
             Origin::Path(path) | Origin::Container(path) => OriginKey::Path(path.clone()),
         }
     }

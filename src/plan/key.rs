@@ -16,7 +16,7 @@ pub fn find_column(columns: &[ColumnPlan], name: &str) -> Option<usize> {
 }
 
 /// The position of the column that `side` stores as `name`. A paired column is preferred.
-fn find_stored(columns: &[ColumnPlan], side: Side, name: &str) -> Option<usize> {
+pub(super) fn find_stored(columns: &[ColumnPlan], side: Side, name: &str) -> Option<usize> {
     let has_name = |column: &ColumnPlan| column.stored_name(side) == Some(name);
     columns
         .iter()

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::base::{Error, ErrorKind, Located, Result, Side, Sides};
-use crate::config::{Config, FileFormat};
+use crate::config::{Config, FileFormat, TableConfig};
 use crate::connect::{self, Connection, Content, Table};
 
 type OpenTables = Mutex<HashMap<String, Arc<Table>>>;
@@ -116,6 +116,19 @@ impl<'a> Locations<'a> {
         Ok(table.map(|table| self.share_collection(side, table)))
     }
 
+    /// Opens the tables that the section lists as its source. Returns `None` if it lists none for
+    /// `side`, or a frozen file stands in for them.
+    pub fn open_parts(&self, section: &TableConfig, side: Side) -> Result<Option<Arc<Table>>> {
+        if side == Side::Target || section.parts.is_empty() || self.is_frozen(&section.name, side) {
+            return Ok(None);
+        }
+        let connection = self.connection(side)?;
+        let sources = connection.sources();
+        let sources = sources.ok_or_else(|| Error::bug("parts were listed with no sources"))?;
+        let table = sources.open_parts(&section.parts, &section.formats[side])?;
+        Ok(Some(self.share_collection(side, Arc::new(table))))
+    }
+
     fn open_stored(
         &self,
         side: Side,
@@ -132,7 +145,10 @@ impl<'a> Locations<'a> {
         }
         let table = self.connection(side)?.open(name, format)?;
         // A file may be opened again in another format, which means nothing to a server.
-        if let Some(table) = table.as_ref().filter(|table| table.server.is_some()) {
+        if let Some(table) = table
+            .as_ref()
+            .filter(|table| table.stored_tables().all(|table| table.server.is_some()))
+        {
             known().insert(name.to_owned(), table.clone());
         }
         Ok(table)

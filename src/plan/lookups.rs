@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::field::plain_field;
+use super::pair::ColumnPair;
 use super::schema::{Candidate, SideSchema};
-use super::{Field, Locations, LookupPlan};
+use super::{Field, Locations, LookupPlan, Repeats};
 use crate::base::{Located, Result, Side, Sides, names};
 use crate::config::section::quoted;
-use crate::config::{ColumnConfig, Reference};
+use crate::config::{Config, Reference, TableConfig};
 use crate::connect::Table;
 
 /// The other tables that one column reads.
@@ -24,33 +25,89 @@ impl Lookups {
     }
 }
 
-pub(super) fn bind(locations: &Locations, column: &ColumnConfig) -> Result<Lookups> {
+/// Binds the lookups of `pair`, which is one of the table's `pairs`.
+pub(super) fn bind(
+    locations: &Locations,
+    pair: &ColumnPair,
+    pairs: &[ColumnPair],
+) -> Result<Lookups> {
+    let column = &pair.config;
+    let take_repeats = column.agreement.as_ref().filter(|own| own.take_repeats);
+    if let Some(agreement) = take_repeats
+        && column.lookups.iter().all(Vec::is_empty)
+    {
+        let cause = "`take_repeats` speaks of a lookup, and this column has none";
+        return Err(agreement.written.error(cause));
+    }
     let mut lookups = Lookups {
         sides: Sides::default(),
         references: None,
     };
     for side in Side::BOTH {
-        if let Some(lookup) = &column.lookups[side] {
-            let plan = bind_one(locations, &lookup.reference, Some(&lookup.take))?;
+        for (step, lookup) in column.lookups[side].iter().enumerate().rev() {
+            let others = other_takes(pair, pairs, side, step);
+            let mut plan = bind_one(locations, &lookup.reference, Some(&lookup.take), &others)?;
+            plan.repeats.are_agreed = take_repeats.is_some();
+            plan.next = lookups.sides[side].take().map(Box::new);
             lookups.sides[side] = Some(plan);
         }
     }
     if let Some(reference) = &column.references {
-        lookups.references = Some(bind_one(locations, reference, None)?);
+        lookups.references = Some(bind_one(locations, reference, None, &[])?);
     }
     Ok(lookups)
 }
 
-/// Binds a lookup, or `references` if there is no `take`.
+/// What the other compared columns take from the very row that `pair` reaches at `step` of its
+/// lookup on `side`. A city's name may repeat, for example, if its country is taken too.
+fn other_takes<'a>(
+    pair: &ColumnPair,
+    pairs: &'a [ColumnPair],
+    side: Side,
+    step: usize,
+) -> Vec<&'a Located<String>> {
+    let origin = |pair: &ColumnPair| Some(pair.candidates[side].as_ref()?.origin.clone());
+    let way = |pair: &ColumnPair| {
+        let (last, earlier) = pair.config.lookups[side].get(..=step)?.split_last()?;
+        let mut way = vec![as_written(&last.reference, None)];
+        for lookup in earlier {
+            way.push(as_written(&lookup.reference, Some(&lookup.take)));
+        }
+        Some(way)
+    };
+    let own_way = way(pair);
+    let mut takes = Vec::new();
+    for other in pairs {
+        // Anything agreed or set could let two values of the other column pass for one.
+        let is_exact = other.ignored.is_none()
+            && other.config.agreement.is_none()
+            && !other.config.settings.any()
+            && other.candidates.iter().all(Option::is_some);
+        if let Some(lookup) = other.config.lookups[side].get(step)
+            && !std::ptr::eq(other, pair)
+            && is_exact
+            && origin(other) == origin(pair)
+            && way(other) == own_way
+        {
+            takes.push(&lookup.take);
+        }
+    }
+    takes
+}
+
+/// Binds one step of a lookup, or `references` if there is no `take`.
 fn bind_one(
     locations: &Locations,
     reference: &Reference,
     take: Option<&Located<String>>,
+    other_takes: &[&Located<String>],
 ) -> Result<LookupPlan> {
     let mut wanted = vec![&reference.matched];
     wanted.extend(take);
-    let table = open_table(locations, &reference.from, reference.on)?;
-    let schema = SideSchema::reaching(table, reference.each.as_ref(), wanted.iter().copied())?;
+    let section = section_of(locations.config, reference);
+    let table = open_table(locations, reference, section)?;
+    let written = wanted.iter().chain(other_takes).copied();
+    let schema = SideSchema::reaching(table, reference.each.as_ref(), written)?;
 
     let mut candidates = Vec::new();
     for name in wanted {
@@ -60,31 +117,53 @@ fn bind_one(
         let others = other_columns_mentioned(&schema, &filter.text, &candidates);
         candidates.extend(others);
     }
+    let own_count = candidates.len();
+    for name in other_takes {
+        candidates.push(find_existing(&schema, name)?);
+    }
+    let mut fields = Vec::new();
+    for (index, candidate) in candidates.iter().enumerate() {
+        fields.push(plain_field(candidate, index));
+    }
     Ok(LookupPlan {
         from: reference.from.clone(),
         on: reference.on,
-        fields: candidates
-            .iter()
-            .enumerate()
-            .map(|(index, candidate)| plain_field(candidate, index))
-            .collect(),
+        other_takes: fields.split_off(own_count),
+        fields,
         input: schema.input,
         has_take: take.is_some(),
+        repeats: Repeats {
+            are_agreed: false,
+            are_findings: reference.on == Side::Target && section.is_some(),
+        },
+        next: None,
         filter: reference.filter.clone(),
         written: as_written(reference, take),
     })
+}
+
+/// The section that compares the table that a lookup reads, if one does.
+fn section_of<'a>(config: &'a Config, reference: &Reference) -> Option<&'a TableConfig> {
+    let mut sections = config.tables.iter();
+    sections.find(|table| table.stored_name(reference.on).value == reference.from.value)
 }
 
 /// Opens the table that a lookup reads.
 ///
 /// If a section compares that table too, the lookup uses the section's file format. It also uses
 /// the section's frozen file, unless the pack has one under the name `from`.
-fn open_table(locations: &Locations, from: &Located<String>, side: Side) -> Result<Arc<Table>> {
-    let config = locations.config;
-    let section = config
-        .tables
-        .iter()
-        .find(|table| table.stored_name(side).value == from.value);
+fn open_table(
+    locations: &Locations,
+    reference: &Reference,
+    section: Option<&TableConfig>,
+) -> Result<Arc<Table>> {
+    let (config, from, side) = (locations.config, &reference.from, reference.on);
+    if let Some(section) = section
+        && !locations.is_frozen(from, side)
+        && let Some(table) = locations.open_parts(section, side)?
+    {
+        return Ok(table);
+    }
     let format = match section {
         Some(section) => &section.formats[side],
         None => &config.formats[side],

@@ -12,6 +12,7 @@ mod columns;
 mod coverage;
 mod field;
 mod first_rows;
+mod follows;
 mod ignore;
 mod key;
 mod leeway;
@@ -24,6 +25,7 @@ mod pairing;
 mod parent_values;
 mod redaction;
 mod schema;
+mod split;
 mod tables;
 mod terms;
 mod typing;
@@ -37,9 +39,10 @@ pub use pairing::{Pairing, pair_tables};
 pub use tables::{plan, table_names};
 pub use terms::Term;
 
-use crate::base::{Error, Located, Place, RedactableText, Side, Sides};
+use crate::base::{Error, Located, Place, RedactableText, Side, Sides, names};
 use crate::config::{
-    Agreement, ColumnSettings, Others, Sql, TableAgreement, TableExceptions, TableSettings,
+    Agreement, ColumnSettings, FollowsConfig, Others, Sql, TableAgreement, TableExceptions,
+    TableSettings,
 };
 use crate::connect::documents::Path;
 use crate::connect::{Column, Input, Origin};
@@ -123,6 +126,7 @@ pub struct TablePlan {
     /// The key's positions in `columns`. With no key, rows are compared as multisets.
     pub key: Vec<usize>,
     pub agreement: Option<TableAgreement>,
+    pub follows: Option<Follows>,
     pub exceptions: Option<Arc<TableExceptions>>,
     pub settings: TableSettings,
     pub queries: Sides<Option<Located<String>>>,
@@ -138,6 +142,15 @@ pub struct TablePlan {
     has_known_header: bool,
     /// For a side that is read as documents, what all the tables that they feed compare of them.
     covered: Sides<Option<Arc<coverage::Covered>>>,
+}
+
+/// The table whose promise another's rows follow.
+#[derive(Clone)]
+pub struct Follows {
+    /// The positions of the child's columns that hold the key of `parent`.
+    pub columns: Vec<usize>,
+    /// It has only the columns that say which rows are promised, and its key is what is referred to.
+    pub parent: Arc<TablePlan>,
 }
 
 impl TablePlan {
@@ -186,6 +199,64 @@ impl TablePlan {
     pub fn promised_rows(&self) -> Option<&Sql> {
         self.agreement.as_ref()?.filter.as_ref()
     }
+
+    pub fn follows_config(&self) -> Option<&FollowsConfig> {
+        self.agreement.as_ref()?.follows.as_ref()
+    }
+
+    /// Whether the agreement promises only some rows, by a `where` or by `follows`.
+    pub fn limits_rows(&self) -> bool {
+        self.promised_rows().is_some() || self.follows_config().is_some()
+    }
+
+    /// Whether a key that repeats in the source is a `duplicate`, even if the target repeats it too.
+    /// That is so for merged sources, whose rows have collided then.
+    pub fn needs_distinct_keys(&self) -> bool {
+        !self.key.is_empty() && self.inputs.source.table.parts.len() > 1
+    }
+
+    /// Whether a `derive` mentions the column. Only the engine can tell whether it reads it.
+    pub fn may_derive_from(&self, column: &ColumnPlan) -> bool {
+        let mut derives = self.columns.iter().filter_map(ColumnPlan::derive);
+        derives.any(|derive| names::is_mentioned(&column.name, &derive.text))
+    }
+
+    /// The text of all its agreements' and settings' SQL.
+    fn all_sql(&self) -> Vec<String> {
+        let mut all: Vec<&Sql> = self.settings.filters.iter().flatten().collect();
+        all.extend(self.promised_rows());
+        for column in &self.columns {
+            all.extend(column.settings.transforms.iter().flatten());
+            all.extend(column.convert());
+        }
+        all.into_iter().map(|sql| sql.text.value.clone()).collect()
+    }
+
+    /// Drops the columns that are not `wanted`, but never those of the key or of `follows`.
+    fn retain_columns(&mut self, wanted: impl Fn(&ColumnPlan) -> bool) {
+        let mut referred: Vec<&mut usize> = self.key.iter_mut().collect();
+        if let Some(follows) = &mut self.follows {
+            referred.extend(&mut follows.columns);
+        }
+        let mut new_positions = Vec::new();
+        let mut next_indexes = Sides::<usize>::default();
+        for (position, mut column) in std::mem::take(&mut self.columns).into_iter().enumerate() {
+            new_positions.push(self.columns.len());
+            if !wanted(&column) && !referred.iter().any(|index| **index == position) {
+                continue;
+            }
+            for side in Side::BOTH {
+                if let Some(field) = &mut column.fields[side] {
+                    field.index = next_indexes[side];
+                    next_indexes[side] += 1;
+                }
+            }
+            self.columns.push(column);
+        }
+        for index in referred {
+            *index = new_positions[*index];
+        }
+    }
 }
 
 /// A path that holds values in some documents, and that no table compares or ignores.
@@ -215,6 +286,8 @@ pub struct ColumnPlan {
     pub settings: ColumnSettings,
     /// The entry of `ignore` that leaves it out.
     pub ignored: Option<Located<String>>,
+    /// Only the source has it, and another section of a split table compares it.
+    pub is_in_other_section: bool,
     pub lookups: Sides<Option<LookupPlan>>,
     /// The table that its values point to, which shows whether a reference dangles.
     pub references: Option<LookupPlan>,
@@ -224,10 +297,17 @@ pub struct ColumnPlan {
 }
 
 impl ColumnPlan {
-    /// Whether both sides have the column.
     pub fn has_lookup(&self) -> bool {
         self.lookups.iter().any(Option::is_some)
     }
+
+    /// Whether `side` really has the column. The source lacks one that is derived from others.
+    pub fn is_stored_on(&self, side: Side) -> bool {
+        let field = self.fields[side].as_ref();
+        field.is_some_and(|field| field.origin != Origin::Blank)
+    }
+
+    /// Whether both sides have the column, or a `derive` stands in for the source's.
 
     pub fn is_paired(&self) -> bool {
         self.fields.iter().all(Option::is_some)
@@ -245,8 +325,13 @@ impl ColumnPlan {
         !is_ignored_addition && !is_unchecked
     }
 
+    /// The agreement's SQL for the target's value, be it a `convert` or a `derive`.
     pub fn convert(&self) -> Option<&Sql> {
         self.agreement.as_ref()?.convert.as_ref()
+    }
+
+    pub fn derive(&self) -> Option<&Sql> {
+        self.agreement.as_ref()?.derive()
     }
 
     pub fn dangling_is_null(&self) -> bool {
@@ -276,19 +361,21 @@ impl ColumnPlan {
     }
 
     /// The column's path on `side`, if that side has the column and is read as documents.
-    fn stored_path(&self, side: Side) -> Option<&Path> {
+    pub fn stored_path(&self, side: Side) -> Option<&Path> {
         self.fields[side].as_ref()?.origin.path()
     }
 
     /// The column's stored name on `side`, if that side has the column.
     fn stored_name(&self, side: Side) -> Option<&str> {
         let field = self.fields[side].as_ref()?;
-        Some(field.column.name.as_str())
+        self.is_stored_on(side)
+            .then_some(field.column.name.as_str())
     }
 
-    /// The lookups of both sides, and then `references`.
+    /// Each step of the lookups of both sides, and then `references`.
     fn lookups_and_references(&self) -> impl Iterator<Item = &LookupPlan> {
-        self.lookups.iter().chain([&self.references]).flatten()
+        let all = self.lookups.iter().chain([&self.references]).flatten();
+        all.flat_map(LookupPlan::steps)
     }
 
     /// Whether the column stands for an object whose members are columns of their own.
@@ -323,14 +410,48 @@ pub struct LookupPlan {
     /// `match`, then any `take`, then the columns that `filter` may use.
     pub fields: Vec<Field>,
     pub has_take: bool,
+    /// What other compared columns take from the same row. With `take`, they tell the rows apart.
+    /// They are staged after `fields`.
+    pub other_takes: Vec<Field>,
+    pub repeats: Repeats,
+    /// The step that looks up what this one takes.
+    pub next: Option<Box<LookupPlan>>,
     pub filter: Option<Sql>,
     /// The lookup as the config wrote it, for the evidence.
     pub written: String,
 }
 
+/// What it means if two rows of a lookup's table have the same `take`, which could hide a wrong
+/// reference.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Repeats {
+    /// Whether `take_repeats` accepts that.
+    pub are_agreed: bool,
+    /// Whether the migration made that table, so that a repeat, also of `match`, is its fault and
+    /// not the config's. Such rows are then found by no value, and there is no error.
+    pub are_findings: bool,
+}
+
 impl LookupPlan {
+    /// This step, and those that follow it.
+    pub fn steps(&self) -> impl Iterator<Item = &LookupPlan> {
+        std::iter::successors(Some(self), |step| step.next.as_deref())
+    }
+
     /// The field whose value replaces the one that is looked up. `references` has none.
     pub fn take(&self) -> Option<&Field> {
+        self.steps().last()?.own_take()
+    }
+
+    fn take_mut(&mut self) -> Option<&mut Field> {
+        match &mut self.next {
+            Some(next) => next.take_mut(),
+            None => self.fields.get_mut(1),
+        }
+    }
+
+    /// The field that this step takes.
+    pub fn own_take(&self) -> Option<&Field> {
         if !self.has_take {
             return None;
         }

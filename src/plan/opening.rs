@@ -113,6 +113,9 @@ fn open_table(
             .map_err(|error| query.blame(error))?;
         return Ok(Some(table));
     }
+    if let Some(table) = locations.open_parts(section, side)? {
+        return Ok(Some(table));
+    }
     let stored = section.stored_name(side);
     locations.open(side, &section.name, stored, &section.formats[side])
 }

@@ -23,7 +23,7 @@ struct StoredPlace {
 impl StoredPlace {
     fn new<'a>(side: Side, table: &str, members: impl IntoIterator<Item = &'a str>) -> StoredPlace {
         let table = table
-            .split(['.', '/'])
+            .split(['.', '/', ':'])
             .filter(|part| !part.is_empty())
             .map(names::folded)
             .collect();
@@ -107,16 +107,17 @@ fn redacted_in_section(section: &TableConfig) -> Vec<StoredPlace> {
     let mut places = Vec::new();
     for column in section.columns.iter().filter(|column| column.redact) {
         for side in Side::BOTH {
-            let table = section.stored_name(side);
             let name = column.stored[side].as_ref().unwrap_or(&column.name);
             let each = match &section.each[side] {
                 Some(each) => Route::parse_each(each).unwrap_or_default(),
                 None => Route::default(),
             };
-            places.push(match Path::parse(name, &each) {
-                Ok(path) => StoredPlace::at_route(side, table, &path.route(&each)),
-                Err(_) => StoredPlace::new(side, table, [name.as_str()]),
-            });
+            for table in section.stored_names(side) {
+                places.push(match Path::parse(name, &each) {
+                    Ok(path) => StoredPlace::at_route(side, table, &path.route(&each)),
+                    Err(_) => StoredPlace::new(side, table, [name.as_str()]),
+                });
+            }
         }
     }
     places
@@ -142,7 +143,7 @@ fn places_of_column(plan: &TablePlan, column: &ColumnPlan) -> Vec<StoredPlace> {
     }
     for lookup in column.lookups_and_references() {
         let matched = lookup.fields.first();
-        for field in [matched, lookup.take()].into_iter().flatten() {
+        for field in [matched, lookup.own_take()].into_iter().flatten() {
             places.extend(places_of_field(lookup.on, &lookup.input, field));
         }
     }
@@ -151,9 +152,17 @@ fn places_of_column(plan: &TablePlan, column: &ColumnPlan) -> Vec<StoredPlace> {
 
 /// The stored places that one field reads. A query has none, and nor has an element's position.
 fn places_of_field(side: Side, input: &Input, field: &Field) -> Vec<StoredPlace> {
-    let Some(table) = &input.table.name else {
-        return Vec::new();
-    };
+    let mut places = Vec::new();
+    for table in input.table.stored_tables() {
+        if let Some(name) = &table.name {
+            places.extend(places_in_table(side, name, input, field));
+        }
+    }
+    places
+}
+
+/// As [`places_of_field`], in one of the tables that `input` reads.
+fn places_in_table(side: Side, table: &str, input: &Input, field: &Field) -> Vec<StoredPlace> {
     match (field.origin.path(), &input.nested) {
         (Some(path), _) if path.position => Vec::new(),
         // In the rows of an unpivot, `value` may come from any listed field, and `name` from none.
@@ -184,7 +193,7 @@ fn may_come_from_query(plan: &TablePlan, column: &ColumnPlan, hidden: &[StoredPl
     for place in hidden {
         if let Some(query) = &plan.queries[place.side]
             && let Some(name) = place.members.last()
-            && (mentions(query, name)
+            && (names::is_mentioned(name, query)
                 || (query.contains('*') && names::folded(&column.name) == *name))
         {
             return true;
@@ -200,22 +209,7 @@ fn converts_redacted_column(plan: &TablePlan, column: &ColumnPlan) -> bool {
     };
     plan.columns
         .iter()
-        .any(|other| other.redact && mentions(&convert.text, &other.name))
-}
-
-/// Whether `sql` has `name` as a whole word. A name of several words may be anywhere in it.
-fn mentions(sql: &str, name: &str) -> bool {
-    let wanted = names::folded(name);
-    if name.chars().all(is_word_character) {
-        sql.split(|c: char| !is_word_character(c))
-            .any(|word| names::folded(word) == wanted)
-    } else {
-        names::folded(sql).contains(&wanted)
-    }
-}
-
-fn is_word_character(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
+        .any(|other| other.redact && names::is_mentioned(&other.name, &convert.text))
 }
 
 /// Renames each redacted column whose name may be data: a member of an object, as in
@@ -270,6 +264,7 @@ fn is_named_by_schema(field: &Field, has_header: bool) -> bool {
     }
     match &field.origin {
         Origin::Column(_) => has_header,
+        Origin::Blank => true,
         Origin::Path(path) | Origin::Container(path) => {
             path.members.len() <= 1 && is_identifier(&field.column.name)
         }
@@ -278,7 +273,7 @@ fn is_named_by_schema(field: &Field, has_header: bool) -> bool {
 
 /// Whether `name` looks as people name fields. Addresses, numbers and most other data do not.
 fn is_identifier(name: &str) -> bool {
-    !name.starts_with(|c: char| c.is_ascii_digit()) && name.chars().all(is_word_character)
+    !name.starts_with(|c: char| c.is_ascii_digit()) && name.chars().all(names::is_word_character)
 }
 
 /// The name that is shown in place of `name`, such as `acl.[redacted 3]` for a member of `acl`.
@@ -293,13 +288,6 @@ fn stand_in_name(name: &str, index: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn sql_mentions_a_name_only_as_a_whole_word() {
-        assert!(mentions("upper(Last_Name)", "lastname"));
-        assert!(!mentions("upper(surname)", "name"));
-        assert!(mentions("upper(\"last name\")", "last name"));
-    }
 
     #[test]
     fn a_stand_in_keeps_only_an_outer_name_that_is_no_data() {

@@ -61,10 +61,20 @@ impl Candidate {
         }
     }
 
+    /// The source's side of a column that is derived from others. It is typed as its `target` is.
+    pub fn blank(target: &Candidate) -> Candidate {
+        let column = Column {
+            declared: "derived value".to_owned(),
+            ..Column::new(&target.column.name, target.column.value_type.clone())
+        };
+        Candidate::declared(Origin::Blank, column)
+    }
+
     /// Whether `other` is this candidate or lies inside it.
     pub fn contains(&self, other: &Candidate) -> bool {
         match (self.origin.path(), other.origin.path()) {
             (Some(outer), Some(inner)) => outer.contains(inner),
+            _ if self.origin == Origin::Blank => false,
             _ => self.origin == other.origin,
         }
     }

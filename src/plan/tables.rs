@@ -7,7 +7,9 @@ use super::key::find_column;
 use super::opening::{self, Opened};
 use super::pairing::{Pairing, pair_tables};
 use super::schema::SideSchema;
-use super::{Entry, Locations, TablePlan, columns, coverage, parent_values, redaction};
+use super::{
+    Entry, Locations, TablePlan, columns, coverage, follows, parent_values, redaction, split,
+};
 use crate::base::{Error, Located, Result, Side, Sides};
 use crate::config::TableConfig;
 
@@ -60,6 +62,8 @@ pub fn plan(locations: &Locations, only: &[Located<String>]) -> Result<Vec<Entry
     }
 
     check_key_was_found(&config.key, &plans)?;
+    let mut plans = with_parents(plans, &sections, &mut entries)?;
+    split::share_columns(&mut plans, &sections)?;
     coverage::find_uncompared_paths(&mut plans, is_asked);
     parent_values::assign(&mut plans);
     redaction::spread(config, &mut plans);
@@ -75,6 +79,27 @@ pub fn plan(locations: &Locations, only: &[Located<String>]) -> Result<Vec<Entry
             .help("check `source` and `target`, and what is agreed `unchecked`"));
     }
     Ok(entries)
+}
+
+/// Gives each plan the parent that it follows. One whose parent is unreadable goes to `entries`.
+fn with_parents(
+    plans: Vec<TablePlan>,
+    sections: &[TableConfig],
+    entries: &mut Vec<Entry>,
+) -> Result<Vec<TablePlan>> {
+    let bound = Vec::from_iter(plans.iter().map(|plan| follows::bind(plan, &plans)));
+    let mut readable = Vec::new();
+    for (plan, follows) in plans.into_iter().zip(bound) {
+        match follows {
+            Ok(follows) => readable.push(TablePlan { follows, ..plan }),
+            Err(error) => {
+                let section = sections.iter().find(|own| own.name.value == plan.name);
+                let section = section.ok_or_else(|| Error::bug("a plan has no section"))?;
+                entries.push(opening::unreadable_entry(section, error)?);
+            }
+        }
+    }
+    Ok(readable)
 }
 
 /// Makes the section for a table that was paired by name.
@@ -158,15 +183,14 @@ fn check_tables_exist(
 
 /// Opens the sections that were asked for, and adds those that are not compared to `entries`.
 ///
-/// It also opens the sections that share documents with them, because whether a path is compared
-/// depends on every table that its collection feeds.
+/// It also opens the sections that their plans depend on.
 fn open_sections<'a>(
     locations: &Locations,
     sections: &'a [TableConfig],
     is_asked: impl Fn(&str) -> bool,
     entries: &mut Vec<Entry>,
 ) -> Result<Vec<OpenTable<'a>>> {
-    let (asked, others): (Vec<&TableConfig>, Vec<&TableConfig>) = sections
+    let (asked, mut others): (Vec<&TableConfig>, Vec<&TableConfig>) = sections
         .iter()
         .partition(|section| is_asked(section.name.as_str()));
     let mut opened: Vec<OpenTable<'a>> = Vec::new();
@@ -176,21 +200,32 @@ fn open_sections<'a>(
             Opened::NotCompared(entry) => entries.push(entry),
         }
     }
-    for section in others {
-        let is_needed = opened.iter().any(|table| shares_documents(section, table));
-        if is_needed && let Opened::Ready(schemas) = opening::open(locations, section)? {
+    // What one of these depends on is needed too, as a parent's own parent is.
+    while let Some(position) = others
+        .iter()
+        .position(|section| opened.iter().any(|table| depends_on(table, section)))
+    {
+        let section = others.remove(position);
+        if let Opened::Ready(schemas) = opening::open(locations, section)? {
             opened.push((section, *schemas));
         }
     }
     Ok(opened)
 }
 
-/// Whether `section` names something that `table` reads as documents.
-fn shares_documents(section: &TableConfig, table: &OpenTable) -> bool {
-    let (other, schemas) = table;
+/// Whether `table` follows `section`, or shares its source's columns or its documents with it.
+/// Whether a path is compared depends on every table that its collection feeds.
+fn depends_on(table: &OpenTable, section: &TableConfig) -> bool {
+    let (own, schemas) = table;
+    let follows = own.follows();
+    if follows.is_some_and(|follows| follows.parent.value == section.name.value) {
+        return true;
+    }
+    if own.split && section.split {
+        return true;
+    }
     Side::BOTH.into_iter().any(|side| {
-        schemas[side].input.nested.is_some()
-            && section.stored_name(side).value == other.stored_name(side).value
+        schemas[side].input.nested.is_some() && section.stored_names(side) == own.stored_names(side)
     })
 }
 

@@ -64,7 +64,7 @@ impl ColumnPlan {
     }
 
     pub fn convert_term(&self) -> Option<Term> {
-        let convert = self.convert()?;
+        let convert = self.convert().filter(|_| self.derive().is_none())?;
         let text = match &self.agreement {
             // The SQL behind `uuid5` is not the user's, so the agreement is quoted in its place.
             Some(agreement) if convert.key == "uuid5" => agreement.written.value.clone(),

@@ -6,7 +6,7 @@ use super::field::{known_type, plain_field};
 use super::lookups::Lookups;
 use super::pair::ColumnPair;
 use super::schema::{Candidate, SideSchema};
-use super::{ColumnPlan, Field, leeway};
+use super::{ColumnPlan, Field, LookupPlan, leeway};
 use crate::base::{Located, Result, Side, Sides};
 use crate::config::{ColumnConfig, Config};
 use crate::connect::Column;
@@ -52,6 +52,7 @@ pub(super) fn settle(
         agreement: column.agreement,
         settings: column.settings,
         ignored: pair.ignored,
+        is_in_other_section: false,
         lookups: lookups.sides,
         references: lookups.references,
         redact: column.redact || config.redact,
@@ -93,6 +94,10 @@ fn settle_fields(
     // A format that is only inherited may go unused, but one in the column's own section may not.
     let written_formats = pair.config.formats.clone();
     inherit_from_types(&mut pair.config, config, &types);
+    // A setting would take the place of the `derive`, and see the source's cell, which may be blank.
+    if pair.config.derive().is_some() {
+        pair.config.settings = Default::default();
+    }
     let column = &pair.config;
 
     let mut fields = Sides::<Option<Field>>::default();
@@ -105,7 +110,7 @@ fn settle_fields(
         let field = fields[side].insert(field);
         let compared = lookups.sides[side]
             .as_mut()
-            .and_then(|lookup| lookup.fields.get_mut(1))
+            .and_then(LookupPlan::take_mut)
             .unwrap_or(field);
 
         let format = text_format(column, side, &compared.column, partners[side]);
@@ -206,7 +211,10 @@ fn read_as(
         field.text = TextRole::Column;
         return Ok(());
     }
-    if field.column.value_type.kind() != Kind::Text {
+    // JSON needs no reading as JSON, unless its wrappers are to be read too.
+    let is_formatted_json =
+        field.column.value_type == Type::Json && *as_type == Type::Json && format.is_some();
+    if field.column.value_type.kind() != Kind::Text && !is_formatted_json {
         return Ok(());
     }
     let reading = match format {
@@ -339,7 +347,11 @@ fn readings(column: &ColumnConfig, lookups: &Lookups) -> Vec<String> {
             readings.push(format!("{side}_zone = \"{zone}\""));
         }
         if let Some(lookup) = &lookups.sides[side] {
-            readings.push(format!("{side}_lookup = {}", lookup.written));
+            let steps: Vec<&str> = lookup.steps().map(|step| step.written.as_str()).collect();
+            readings.push(match steps[..] {
+                [only] => format!("{side}_lookup = {only}"),
+                _ => format!("{side}_lookup = [{}]", steps.join(", ")),
+            });
         }
     }
     if let Some(year) = column.first_year {

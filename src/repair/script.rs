@@ -3,18 +3,25 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
+use super::changes::{Deleting, TableRepair};
 use super::order::after_their_needs;
-use super::table::{self, Deleting, StillMissing, TableRepair};
+use super::rows::StillMissing;
+use super::table;
 use crate::audit::Sequences;
 use crate::base::{Error, Result, Side, count};
-use crate::connect::script::{DatabaseScript, Taken};
+use crate::connect::script::{DatabaseScript, Language, Taken};
 use crate::connect::{Connection, Sequence};
 use crate::engine::Engine;
 use crate::plan::{self, Entry, Locations, TablePlan};
 use crate::report::inert;
 
 /// How every script starts.
-pub const FIRST_LINE: &str = "-- A repair script, written by Proofload.\n";
+pub fn first_line(language: Language) -> String {
+    format!(
+        "{} A repair script, written by Proofload.\n",
+        language.comment()
+    )
+}
 
 /// A table's statements, and where they go.
 struct Part {
@@ -31,6 +38,7 @@ pub struct Repair {
     target: String,
     /// The program that applies it, and its options.
     pub client: &'static str,
+    language: Language,
     opening: String,
     /// A table comes after those that it refers to.
     tables: Vec<Part>,
@@ -50,7 +58,7 @@ impl Repair {
         let target = locations.connection(Side::Target)?;
         let Some(script) = target.script() else {
             return Err(Error::new(
-                "repair scripts are written only for a PostgreSQL, MySQL or SQLite target",
+                "repair scripts are written only for a PostgreSQL, MySQL, SQLite or MongoDB target",
             ));
         };
         if engine.cluster().is_some() {
@@ -75,7 +83,13 @@ impl Repair {
         for plan in &plans {
             notes.extend(unpaired_columns(plan));
             let deleting = deleting(plan, &plans, deletes_extra);
-            repairs.push(table::repair(engine, plan, deleting, &mut still_missing)?);
+            repairs.push(table::repair(
+                engine,
+                plan,
+                script.language(),
+                deleting,
+                &mut still_missing,
+            )?);
         }
         let tables = arrange(&plans, repairs);
         let sequences =
@@ -83,6 +97,7 @@ impl Repair {
         Ok(Repair {
             target: target.label(),
             client: script.client(),
+            language: script.language(),
             opening: script.opening(),
             tables,
             closing: [script.after_rows(), &sequences, script.closing()].concat(),
@@ -121,22 +136,22 @@ impl Repair {
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        out.write_all(FIRST_LINE.as_bytes())?;
-        writeln!(out, "-- For {}: {}.", inert(&self.target), self.amounts())?;
-        writeln!(
+        out.write_all(first_line(self.language).as_bytes())?;
+        self.comment(out, &format!("For {}: {}.", self.target, self.amounts()))?;
+        self.comment(
             out,
-            "-- It changes nothing if any row is no longer as it was seen."
+            "It changes nothing if any row is no longer as it was seen.",
         )?;
-        writeln!(out, "-- Apply it with `{}`.", self.client)?;
+        self.comment(out, &format!("Apply it with `{}`.", self.client))?;
         for line in self.left() {
-            writeln!(out, "-- Not repaired: {line}")?;
+            self.comment(out, &format!("Not repaired: {line}"))?;
         }
         writeln!(out, "\n{}", self.opening)?;
         for table in &self.tables {
             out.write_all(table.repair.first.as_bytes())?;
         }
         for table in self.tables.iter().rev().filter(|table| !table.deletes_last) {
-            write_part(out, &table.name, "deletes", &table.repair.deletes)?;
+            self.write_part(out, &table.name, "deletes", &table.repair.deletes)?;
         }
         for table in &self.tables {
             let mut parts = [
@@ -147,20 +162,42 @@ impl Repair {
                 parts.reverse();
             }
             for (title, statements) in parts {
-                write_part(out, &table.name, title, statements)?;
+                self.write_part(out, &table.name, title, statements)?;
             }
         }
         for table in self.tables.iter().rev().filter(|table| table.deletes_last) {
-            write_part(out, &table.name, "deletes", &table.repair.deletes)?;
+            self.write_part(out, &table.name, "deletes", &table.repair.deletes)?;
         }
         writeln!(out, "\n{}", self.closing)?;
-        for table in &self.tables {
-            write_part(
-                out,
-                &table.name,
-                "rows that are not repaired",
-                &table.repair.left_rows,
-            )?;
+        for Part { name, repair, .. } in &self.tables {
+            if !repair.left_rows.is_empty() {
+                self.comment(out, &format!("{name}: rows that are not repaired"))?;
+            }
+            for line in &repair.left_rows {
+                self.comment(out, &format!("  {line}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn comment(&self, out: &mut dyn Write, text: &str) -> io::Result<()> {
+        // A line break would end the comment.
+        writeln!(out, "{} {}", self.language.comment(), inert(text))
+    }
+
+    fn write_part(
+        &self,
+        out: &mut dyn Write,
+        table: &str,
+        title: &str,
+        statements: &[String],
+    ) -> io::Result<()> {
+        if !statements.is_empty() {
+            writeln!(out)?;
+            self.comment(out, &format!("{table}: {title}"))?;
+        }
+        for statement in statements {
+            out.write_all(statement.as_bytes())?;
         }
         Ok(())
     }
@@ -191,15 +228,6 @@ fn arrange(plans: &[&TablePlan], repairs: Vec<TableRepair>) -> Vec<Part> {
     parts
 }
 
-fn write_part(out: &mut dyn Write, table: &str, title: &str, lines: &[String]) -> io::Result<()> {
-    if !lines.is_empty() {
-        writeln!(out, "\n-- {}: {title}", inert(table))?;
-    }
-    lines
-        .iter()
-        .try_for_each(|line| out.write_all(line.as_bytes()))
-}
-
 fn deleting(plan: &TablePlan, all: &[&TablePlan], is_asked: bool) -> Deleting {
     let identity = &plan.inputs.target.table.identity;
     let sharing = all
@@ -219,7 +247,9 @@ fn deleting(plan: &TablePlan, all: &[&TablePlan], is_asked: bool) -> Deleting {
 fn unpaired_columns(plan: &TablePlan) -> Option<String> {
     let mut names = Vec::new();
     for column in &plan.columns {
-        if !column.is_paired() && column.is_promised() && column.ignored.is_none() {
+        let is_placed =
+            column.is_paired() || column.is_in_other_section || plan.may_derive_from(column);
+        if !is_placed && column.is_promised() && column.ignored.is_none() {
             names.push(column.name.as_str());
         }
     }

@@ -44,7 +44,15 @@ pub fn wanted(
             "it is not known how {declared} would spell the value"
         ));
     }
-    for form in forms(&expected, &column.rule, &target.column.value_type) {
+    let forms = match &target.layout.reading {
+        // Plain JSON would pass too, but whatever reads the column expects the wrappers.
+        Some(reading) if reading.is_extended_json() && !expected.is_null() => {
+            let text = reading.spell(&expected);
+            vec![Value::json_cell(&text), Value::Text(text)]
+        }
+        _ => forms(&expected, &column.rule, &target.column.value_type),
+    };
+    for form in forms {
         // Text goes by the column's type first, so that a CSV cell `5` becomes a number in a column
         // of numbers. Any other value is best kept as it is.
         let stored = if keeps(&form) && !matches!(form, Value::Text(_)) {

@@ -40,15 +40,25 @@ pub fn excused_by(table: &TableResult, agreement: &Term) -> String {
         // Vouching for a setting changes no comparison, so there is nothing to count.
         [] if agreement.text == "lossless = true" => "nothing".to_owned(),
         [] => "not counted".to_owned(),
-        [one] => count(one.count, one.unit()),
+        [one] => amount(one),
         several => {
             let mut parts = Vec::new();
             for excused in several {
-                let amount = count(excused.count, excused.unit());
-                parts.push(format!("{}: {amount}", excused.term));
+                parts.push(format!("{}: {}", excused.term, amount(excused)));
             }
             parts.join(", ")
         }
+    }
+}
+
+fn amount(excused: &Excused) -> String {
+    let amount = count(excused.count, excused.unit());
+    match excused.merged {
+        Some(merged) => format!(
+            "{amount}; it may lose information, and merges {}",
+            count(merged, "distinct input")
+        ),
+        None => amount,
     }
 }
 

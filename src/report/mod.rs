@@ -31,7 +31,7 @@ pub use export::FindingsFile;
 pub use html::{Html, PageFindings};
 pub use kinds::Catalogue;
 pub use page::{Block, Page, Test};
-pub use show::inert;
+pub use show::{inert, inert_json};
 
 use crate::base::{Error, Result};
 

@@ -180,7 +180,7 @@ pub fn remarks(finding: &Finding) -> String {
     let mut remarks = Vec::from_iter(finding.detail.clone());
     if let Some(expected) = &finding.expected {
         remarks.push(format!(
-            "the `convert` gives {}",
+            "the agreement gives {}",
             value(expected.as_deref())
         ));
     }

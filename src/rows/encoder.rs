@@ -50,7 +50,7 @@ impl TextRoom<'_> {
             && let Some(from) = from.first_chunk::<WIDE_COPY_BYTES>()
             && let Some([tag, to @ ..]) = room.first_chunk_mut::<{ 1 + WIDE_COPY_BYTES }>()
         {
-            tag.write(tag::SHORT_TEXT + length as u8);
+            tag.write(tag::of_short_text(length));
             to[..NARROW_COPY_BYTES].write_copy_of_slice(&from[..NARROW_COPY_BYTES]);
             if length > NARROW_COPY_BYTES {
                 to[NARROW_COPY_BYTES..].write_copy_of_slice(&from[NARROW_COPY_BYTES..]);
@@ -66,7 +66,7 @@ impl TextRoom<'_> {
 #[inline(never)]
 fn write_exactly(room: &mut [MaybeUninit<u8>], text: &[u8]) -> usize {
     let header_bytes = if text.len() <= tag::MAX_SHORT_TEXT {
-        room[0].write(tag::SHORT_TEXT + text.len() as u8);
+        room[0].write(tag::of_short_text(text.len()));
         1
     } else {
         room[0].write(tag::TEXT);
@@ -226,14 +226,14 @@ impl Encoder {
         if text.len() > tag::MAX_SHORT_TEXT {
             return self.put_sized(tag::TEXT, text);
         }
-        self.bytes.push(tag::SHORT_TEXT + text.len() as u8);
+        self.bytes.push(tag::of_short_text(text.len()));
         self.bytes.extend_from_slice(text);
     }
 
     /// Writes the text that is the first `length` bytes of `padded`.
     #[inline(always)]
     pub(super) fn short_utf8(&mut self, padded: [u8; 16], length: usize) {
-        let mut cell = [tag::SHORT_TEXT + length as u8; 17];
+        let mut cell = [tag::of_short_text(length); 17];
         cell[1..].copy_from_slice(&padded);
         self.put_start(&cell, 1 + length);
     }
@@ -244,7 +244,7 @@ impl Encoder {
         let length = range.end - range.start;
         match buffer[range.start..].first_chunk::<WIDE_COPY_BYTES>() {
             Some(padded) if length <= tag::MAX_SHORT_TEXT => {
-                self.bytes.push(tag::SHORT_TEXT + length as u8);
+                self.bytes.push(tag::of_short_text(length));
                 self.put_start(padded, length);
             }
             _ => self.utf8(&buffer[range]),

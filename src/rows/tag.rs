@@ -39,6 +39,13 @@ pub const EXACT: u8 = 22;
 pub const SHORT_TEXT: u8 = 128;
 pub const MAX_SHORT_TEXT: usize = 127;
 
+/// The tag of text that has `length` bytes. A greater length would wrap around to [`NULL`].
+#[inline(always)]
+pub fn of_short_text(length: usize) -> u8 {
+    debug_assert!(length <= MAX_SHORT_TEXT);
+    SHORT_TEXT + length as u8
+}
+
 /// The bytes of a tag and the length that follows it.
 pub const HEADER_BYTES: usize = 5;
 

@@ -65,8 +65,10 @@ pub fn gather(diff: &Diff, mut sink: Option<&mut FindingSink>) -> Result<Finding
 fn schema_findings(table: &StagedTable, mode: Mode) -> Vec<(Unpaired<'_>, Finding)> {
     let plan = &table.plan;
     let mut findings = Vec::new();
-    for column in &plan.columns {
-        if let Some(side) = only_side(table, column, mode) {
+    for (index, column) in plan.columns.iter().enumerate() {
+        if let Some(side) = only_side(table, column, mode)
+            && !table.feeds_derive(index)
+        {
             findings.push((
                 Unpaired::Column(side, plan, column),
                 Finding::schema(Some(&column.name), side),
@@ -105,6 +107,9 @@ fn only_side(table: &StagedTable, column: &ColumnPlan, mode: Mode) -> Option<Sid
         _ => return None,
     };
     if !column.is_promised() || mode == Mode::Settings && column.ignored.is_some() {
+        return None;
+    }
+    if column.is_in_other_section {
         return None;
     }
     // An absent field is NULL to a table, so a column of NULLs needs no partner in documents.

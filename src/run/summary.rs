@@ -71,7 +71,7 @@ pub fn summarize(diff: &Diff, sink: Option<&mut FindingSink>) -> Result<TableRes
             .collect(),
         settings: plan.setting_terms(),
         agreements: plan.agreement_terms(),
-        excused: count_excused(diff),
+        excused: count_excused(diff)?,
         accepted: diff.accepted.clone(),
         readings: plan.reading_terms(),
         ..TableResult::new(&plan.name, verdict)

@@ -118,6 +118,11 @@ impl Expr {
         Expr::call(function, [self])
     }
 
+    /// This call of an aggregate function, over the rows that share `partition`.
+    pub fn over(self, partition: impl IntoIterator<Item = Expr>) -> Expr {
+        Expr(format!("{self} OVER (PARTITION BY {})", listed(partition)))
+    }
+
     /// `row_number()` among the rows that share `partition`.
     pub fn row_number(partition: Vec<Expr>, order: Vec<Expr>) -> Expr {
         Expr(format!(

@@ -168,7 +168,9 @@ impl ColumnWriter {
             (Decoded::Timestamp { micros, zoned }, SqlType::Timestamp) => {
                 self.timestamp(cell, micros, zoned)
             }
-            (Decoded::JsonText(text), _) => self.json(text.as_str()),
+            (Decoded::JsonText(text), _) if self.layout.reading.is_none() => {
+                self.json(text.as_str())
+            }
             _ => self.value(&cell.to_value()),
         }
         Ok(())

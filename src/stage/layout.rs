@@ -54,7 +54,10 @@ impl Layout {
             (Value::Text(text), Some(reading)) => {
                 reading.read(text).map_or(Cow::Borrowed(stored), Cow::Owned)
             }
-            _ => Cow::Borrowed(stored),
+            (_, Some(reading)) => reading
+                .read_json(stored)
+                .map_or(Cow::Borrowed(stored), Cow::Owned),
+            (_, None) => Cow::Borrowed(stored),
         }
     }
 

@@ -2,9 +2,9 @@
 
 use super::CellText;
 use crate::base::{Error, Located, RedactableText, Result, Side};
-use crate::connect::documents::extended;
+
 use crate::plan::{Field, TablePlan, find_column};
-use crate::value::{Kind, Spelling, Type, Value, moment, read};
+use crate::value::{Kind, Spelling, Type, Value, extended, moment, read};
 
 /// The position in the plan of the column that a pack names.
 pub fn column(plan: &TablePlan, name: &Located<String>) -> Result<usize> {

@@ -10,7 +10,7 @@ use super::generate::{Generated, generate};
 use super::proof::prove;
 use super::real::Hidden;
 use super::status::proofs;
-use super::{Action, Case, CheckResult, CheckedTable, Pack, run_written};
+use super::{Action, Case, CheckResult, CheckedTable, Pack, exceptions, run_written};
 use crate::base::{Error, Limits, Located, Result, Side, parallel};
 use crate::compare::{Purpose, StagedTable};
 use crate::config::Config;
@@ -246,6 +246,7 @@ pub fn add_generated(
             cases.push(case);
         }
     }
+    result.cases.extend(exceptions::cases(table)?);
     result.cases.extend(not_applicable);
     Ok(cases)
 }

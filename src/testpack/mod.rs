@@ -12,6 +12,7 @@ mod check;
 mod diagnosis;
 mod documents;
 mod edits;
+mod exceptions;
 mod generate;
 mod judge;
 mod overlay;

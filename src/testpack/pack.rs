@@ -7,8 +7,9 @@ use std::sync::Arc;
 use crate::base::{Error, Located, Result, Side, Sides, TextFile};
 use crate::compare::FindingKind;
 use crate::config::section::{self, Section, choose};
-use crate::connect::documents::{Operation, extended};
+use crate::connect::documents::Operation;
 use crate::value::Value;
+use crate::value::extended;
 
 /// A parsed `pack.toml`.
 pub struct Pack {

@@ -5,7 +5,8 @@ use super::{Action, Case, CellText, Edit, Expectation};
 use crate::base::{Side, TOOL};
 use crate::compare::FindingKind;
 use crate::config::section::{bare, quoted};
-use crate::connect::documents::{Operation, extended};
+use crate::connect::documents::Operation;
+use crate::value::extended;
 
 /// The text of a pack that holds `cases`, which were generated with `seed`.
 pub fn pack_text<'a>(seed: u64, cases: impl Iterator<Item = &'a Case>) -> String {

@@ -8,6 +8,7 @@ mod canon;
 mod decidable;
 mod equality;
 pub mod exact;
+pub mod extended;
 pub mod json;
 mod kinds;
 pub mod moment;

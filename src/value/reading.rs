@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::pattern::Pattern;
-use super::{Spelling, Type, Value, read};
+use super::{Spelling, Type, Value, extended, read};
 
 /// How a column's text is read: a type, and perhaps a `format` for spellings other than the usual.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +35,8 @@ enum Format {
     /// Bytes as hexadecimal digits with no prefix.
     Hex,
     Base64,
+    /// JSON in which MongoDB's wrappers, such as `{"$oid": …}`, stand for their values.
+    Extended,
 }
 
 impl Reading {
@@ -72,7 +74,9 @@ impl Reading {
             Type::Binary if format == "hex" => Format::Hex,
             Type::Binary if format == "base64" => Format::Base64,
             Type::Binary => return Err("the formats of binary are \"hex\" and \"base64\""),
-            _ => return Err("only numbers, booleans, dates, times and binary take a format"),
+            Type::Json if format == "extended" => Format::Extended,
+            Type::Json => return Err("the only format of json is \"extended\""),
+            _ => return Err("only numbers, booleans, dates, times, binary and json take a format"),
         };
         Ok(Reading {
             as_type,
@@ -82,6 +86,23 @@ impl Reading {
 
     pub fn has_format(&self) -> bool {
         self.format.is_some()
+    }
+
+    pub fn is_extended_json(&self) -> bool {
+        self.format == Some(Format::Extended)
+    }
+
+    /// Reads a cell that is JSON already. Gives `None` if it means just what it holds, as it does
+    /// if a wrapper in it is malformed.
+    pub fn read_json(&self, cell: &Value) -> Option<Value> {
+        let json = cell.without_json();
+        if !self.is_extended_json() || !matches!(json, Value::Object(_) | Value::Array(_)) {
+            return None;
+        }
+        Some(match extended::from_json(json.clone()).ok()? {
+            nested @ (Value::Object(_) | Value::Array(_)) => Value::Json(Box::new(nested)),
+            unwrapped => unwrapped,
+        })
     }
 
     /// Reads one cell, or gives `None` if it does not spell a value of the type.
@@ -111,6 +132,10 @@ impl Reading {
                 Err(_) => self.read_usual(text),
             },
             Format::Base64 => BASE64_STANDARD.decode(text).ok().map(Value::Binary),
+            Format::Extended => {
+                let plain = self.read_usual(text)?;
+                Some(self.read_json(&plain).unwrap_or(plain))
+            }
         }
     }
 
@@ -131,6 +156,7 @@ impl Reading {
                 format!("{:b}", whole.with_scale(0).into_bigint_and_scale().0)
             }
             (Some(Format::Base64), Value::Binary(bytes)) => BASE64_STANDARD.encode(bytes),
+            (Some(Format::Extended), _) => extended::spell(value.without_json()),
             _ => value.to_string(),
         }
     }

@@ -358,3 +358,20 @@ fn only_what_failed_is_compared_again() {
     work.write("last.json", "{}");
     again().refuses(&["not the JSON report"]);
 }
+
+#[test]
+fn errors_are_planted_in_the_rows_that_are_accepted() {
+    let work = Work::table("id,v\n1,a\n2,b\n3,c\n", "id,v\n1,a\n2,x\n4,d\n", "");
+    let config = format!(
+        "accepted = 'accepted.jsonl'\n{}",
+        work.read("reconcile.toml")
+    );
+    work.write("reconcile.toml", config);
+    work.call(&["reconcile", "accept", "--table", "t", "--why", "known"])
+        .exits(0);
+    let cases = work.check(&[]).exits(0).cases("caught", "name");
+    let on_exceptions = cases
+        .iter()
+        .filter(|name| name.contains("exception-changed"));
+    assert_eq!(on_exceptions.count(), 4, "{cases:?}");
+}

@@ -4,8 +4,9 @@
 use std::ops::ControlFlow;
 
 use mongodb::bson::{self, Bson, doc};
-use proofload::internals::connect::documents::{DocumentsBuilder, Encoding, Path, Route, extended};
+use proofload::internals::connect::documents::{DocumentsBuilder, Encoding, Path, Route};
 use proofload::internals::connect::{Content, open_file, scan_whole};
+use proofload::internals::value::extended;
 use proofload::internals::value::{Spelling, Type, json, read};
 
 use crate::work::Work;

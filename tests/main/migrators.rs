@@ -251,3 +251,62 @@ fn mariadb_takes_repair_scripts() {
     crate::repair::assert_random_damage_is_repaired("MARIADB");
     crate::repair::assert_failed_scripts_change_nothing(&["MARIADB"]);
 }
+
+#[test]
+#[ignore = "needs dlt"]
+fn a_dlt_load_passes_from_init_and_holds_when_it_is_damaged() {
+    let order = |number: i32| {
+        let item = |line: i32| {
+            doc! { "sku": format!("s{line}"), "unit-price": 1.5 * f64::from(line), "tags": ["a", "b"],
+            "parts": [{ "name": "p", "sizes": [line, number] }, { "name": "q", "sizes": [] }] }
+        };
+        doc! { "_id": ObjectId::new(), "placedAt": DateTime::from_millis(1_700_000_000_123),
+        "shipTo": { "city": "Oslo", "zip": number }, "note": null, "grid": [[1, 2], [3]],
+        "items": Vec::from_iter((0..number % 4).map(item)) }
+    };
+    let source = mongo(&[
+        ("orders", (0..40).map(order).collect()),
+        ("Customers", vec![doc! { "_id": 1, "name": "Ann" }]),
+    ]);
+    let (target, work) = (postgres(""), Work::new().with("PGPASSWORD", PASSWORD));
+    let load = || {
+        let folder = work.path("dlt");
+        let script = shipped("tests/dlt_load.py");
+        let python = shipped("target/python/dlt/bin/python");
+        migrate(
+            &python,
+            &[&script, &source, &target, folder.to_str().unwrap()],
+        );
+    };
+    load();
+    work.call(&[
+        "reconcile",
+        "init",
+        "--source",
+        &source,
+        "--target",
+        &target,
+    ])
+    .exits(0);
+    let config = work.read("reconcile.toml");
+    assert!(!config.contains("To settle"), "{config}");
+    work.audit(&[]).holds(&[]);
+
+    // Two equal parts change places, and take their sizes along.
+    let swap = "update shop.orders__items__parts set _dlt_list_idx = 1 - _dlt_list_idx,
+                name = case name when 'p' then 'q' else 'p' end";
+    postgres_run(&target, swap);
+    let table = work.run(&[]).exits(1).table("orders__items__parts__sizes");
+    assert_eq!(table["counts"]["missing"], 120);
+    postgres_run(&target, swap);
+
+    postgres_run(
+        &target,
+        "create table shop.twice as table shop.orders__items;
+         insert into shop.twice table shop.orders__items;
+         drop table shop.orders__items; alter table shop.twice rename to orders__items",
+    );
+    work.audit(&[]).holds(&["records"]).says("loaded twice");
+    load();
+    work.audit(&[]).holds(&["records"]);
+}

@@ -592,7 +592,7 @@ fn a_table_with_no_key_is_mended_whole_or_not_at_all() {
 #[test]
 fn other_targets_and_other_files_are_refused() {
     let work = Work::table("id\n1\n", "id\n2\n", "");
-    repair(&work, &[]).refuses(&["only for a PostgreSQL, MySQL or SQLite target"]);
+    repair(&work, &[]).refuses(&["only for a PostgreSQL, MySQL, SQLite or MongoDB target"]);
     assert!(!work.path("fix.sql").exists());
     work.write("fix.sql", "-- Mine");
     repair(&work, &[]).refuses(&["never overwritten"]);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use chrono_tz::Tz;
 
 use crate::base::{Error, Result};
-use crate::connect::Input;
 use crate::connect::spark::InCluster;
+use crate::connect::{Input, Origin};
 use crate::engine::{Engine, Staged};
 use crate::plan::Field;
 use crate::sql::SqlType;
@@ -52,6 +52,9 @@ pub fn stage_in_cluster(
 
 /// SQL for a field's exact values. The error says why there is none.
 fn exact_values<'a>(table: &InCluster<'a>, field: &Field) -> Result<&'a str, &'a str> {
+    if field.origin == Origin::Blank {
+        return Ok("NULL");
+    }
     let layout = &field.layout;
     if layout.reading.is_some() || layout.zone != Tz::UTC {
         return Err("Spark cannot read a `type`, `format` or `zone` exactly");

@@ -3,11 +3,10 @@
 
 use bytes::Buf;
 
-use super::extended;
 use super::shape::Shape;
 use crate::base::{Error, Result};
 use crate::rows::Encoder;
-use crate::value::{Kind, MAX_DEPTH, Value, moment, number};
+use crate::value::{Kind, MAX_DEPTH, Value, extended, moment, number};
 
 const DOUBLE: u8 = 0x01;
 const STRING: u8 = 0x02;

@@ -109,6 +109,10 @@ impl Documents {
         })
     }
 
+    pub fn is_bson(&self) -> bool {
+        self.encoding == Encoding::Bson
+    }
+
     /// Visits the documents in order.
     pub fn for_each(&self, mut visit: impl FnMut(Cell) -> Result<ControlFlow<()>>) -> Result<()> {
         let mut encoder = Encoder::default();

@@ -1,10 +1,9 @@
 //! Extended JSON straight to cells, in one pass and with no tree of values in between.
 
-use super::extended;
 use crate::base::{Error, Result};
 use crate::rows::Encoder;
 use crate::value::json::{JsonError, Token, Tokens};
-use crate::value::{SmallDecimal, Value, number};
+use crate::value::{SmallDecimal, Value, extended, number};
 
 fn not_json(cause: JsonError) -> Error {
     Error::new(format!("it is not JSON: {cause}"))

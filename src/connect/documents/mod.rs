@@ -3,7 +3,7 @@
 mod bson;
 mod collection;
 mod edit;
-pub mod extended;
+
 mod flatten;
 mod json;
 mod path;

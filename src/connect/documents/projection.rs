@@ -18,6 +18,8 @@ pub enum Origin {
     Path(Path),
     /// What is at a path, with any object emptied, since its members are columns of their own.
     Container(Path),
+    /// Nowhere: each is NULL. This is the source's side of a column that is derived from others.
+    Blank,
 }
 
 impl Origin {
@@ -25,13 +27,13 @@ impl Origin {
     pub fn pick(&self) -> Option<usize> {
         match self {
             Origin::Column(position) => Some(*position),
-            Origin::Path(_) | Origin::Container(_) => None,
+            Origin::Path(_) | Origin::Container(_) | Origin::Blank => None,
         }
     }
 
     pub fn path(&self) -> Option<&Path> {
         match self {
-            Origin::Column(_) => None,
+            Origin::Column(_) | Origin::Blank => None,
             Origin::Path(path) | Origin::Container(path) => Some(path),
         }
     }
@@ -97,6 +99,9 @@ impl Projection {
         let mut levels: Vec<PathTree> = Vec::new();
         let mut positions = Vec::new();
         for (column, origin) in origins.iter().enumerate() {
+            if *origin == Origin::Blank {
+                continue;
+            }
             let path = origin
                 .path()
                 .ok_or_else(|| Error::bug("a column of documents has no path"))?;

@@ -194,6 +194,7 @@ impl Walk<'_> {
             .into_owned();
         let identity = file_identity(path).unwrap_or_else(|| format!("missing {name}"));
         self.objects.push(Object {
+            source: None,
             name,
             table: self.table.cloned(),
             identity,

@@ -3,6 +3,7 @@
 mod checks;
 mod majority;
 mod scan;
+mod script;
 mod server;
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use mongodb::results::{CollectionSpecification, CollectionType};
 use mongodb::{Client, IndexModel};
 use tokio::runtime::Runtime;
 
+use super::script::DatabaseScript;
 use super::timeouts::{CONNECT_TIMEOUT, no_network};
 use super::url::Url;
 use super::{Collection, Connection, Content, Listed, Object, Role, Table, UniqueIndex};
@@ -184,6 +186,10 @@ impl Mongo {
 impl Connection for Mongo {
     fn label(&self) -> String {
         self.label.clone()
+    }
+
+    fn script(&self) -> Option<&dyn DatabaseScript> {
+        Some(&script::Script)
     }
 
     fn holds_collections(&self) -> bool {

@@ -197,6 +197,7 @@ impl Connection for Paths {
         for file in self.files.iter().filter(|file| !file.contains('/')) {
             if let Some(description) = exemption(file) {
                 objects.push(Object {
+                    source: None,
                     name: file.clone(),
                     table: None,
                     identity: identity(&self.folder, file),

@@ -16,6 +16,7 @@ pub fn notes(diff: &Diff) -> Result<Vec<RedactableText>> {
     let mut notes = rows::on_what_was_compared(diff)?;
     for index in columns.clone() {
         notes.extend(references::note(diff, index)?);
+        notes.extend(references::on_repeats(diff, index));
     }
     notes.extend(
         columns
@@ -36,7 +37,7 @@ pub fn notes(diff: &Diff) -> Result<Vec<RedactableText>> {
 /// Says so if a column that differs has no value at all on one side.
 fn on_empty_column(diff: &Diff, index: usize) -> Option<RedactableText> {
     let column = &diff.table.plan.columns[index];
-    if diff.differing(index) == 0 {
+    if diff.differing(index) == 0 || !column.is_stored_on(Side::Source) {
         return None;
     }
     let fields = column.fields.each_ref().map(Option::as_ref).both()?;

@@ -1,7 +1,21 @@
 //! The note on a column whose values refer to the rows of another table.
 
-use crate::base::{RedactableText, Result, count, grouped};
+use crate::base::{RedactableText, Result, Side, count, grouped};
 use crate::compare::{Diff, Excuse, Mark};
+
+/// Says so if a lookup leaves out rows of the target because they cannot be told apart.
+pub fn on_repeats(diff: &Diff, index: usize) -> Option<RedactableText> {
+    let lookups = Side::BOTH
+        .into_iter()
+        .filter_map(|side| diff.table.lookup(index, side));
+    let mut steps = lookups.flat_map(|lookup| lookup.steps());
+    let repeat = steps.find_map(|step| step.repeat.clone())?;
+    let name = &diff.table.plan.columns[index].name;
+    Some(RedactableText::from(format!("{name}: ")).then(repeat).words(
+        ", so no reference finds such a row. That table may have been loaded twice. If a `take` is \
+         meant to repeat, agree take_repeats = true.",
+    ))
+}
 
 /// Says how many references find no row, and what became of them in the target.
 pub fn note(diff: &Diff, index: usize) -> Result<Option<RedactableText>> {

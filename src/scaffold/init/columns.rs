@@ -5,7 +5,8 @@ use std::collections::HashMap;
 
 use super::section::{Section, last_member_name};
 use super::stem::stem;
-use crate::base::{Side, names};
+use super::{loaders, packed};
+use crate::base::{Result, Side, names};
 use crate::connect::Column;
 use crate::connect::documents::{Route, Shape, Step};
 use crate::scaffold::draft::{Draft, TableDraft};
@@ -15,18 +16,25 @@ use crate::value::Type;
 /// Writes the paths, lookups and key of each of `sections` into `draft`.
 ///
 /// `side` is the side that holds the documents.
-pub fn map_columns(sections: &[Section], side: Side, draft: &mut Draft) {
+pub fn map_columns(sections: &[Section], side: Side, draft: &mut Draft) -> Result<()> {
     let index = SectionIndex::new(sections);
     for section in sections {
-        map_section(section, &index, side, &mut draft.tables[&section.name]);
+        map_section(section, &index, side, &mut draft.tables[&section.name])?;
     }
+    Ok(())
 }
 
-fn map_section(section: &Section, index: &SectionIndex, side: Side, draft: &mut TableDraft) {
+fn map_section(
+    section: &Section,
+    index: &SectionIndex,
+    side: Side,
+    draft: &mut TableDraft,
+) -> Result<()> {
     let Some(shape) = section.element() else {
-        return;
+        return Ok(());
     };
     let legacy_column = section.legacy_column();
+    let mut mapped = Vec::new();
     let mut unmapped = Vec::new();
     for column in &section.table.columns {
         let name = column.name.as_str();
@@ -45,8 +53,9 @@ fn map_section(section: &Section, index: &SectionIndex, side: Side, draft: &mut 
         // element says nothing about where the element is.
         let parent_path = reference.and_then(|reference| reference.path_from(section));
         match parent_path.or(own_path) {
-            Some(path) => set_path(draft, side, name, &path),
-            None if legacy_column == Some(name) => set_path(draft, side, name, "_id"),
+            Some(path) => mapped.push((name, path)),
+            None if legacy_column == Some(name) => mapped.push((name, "_id".to_owned())),
+            None if loaders::is_own_column(name) => {}
             None => unmapped.push(name),
         }
         if let Some(lookup) = reference.and_then(Reference::lookup) {
@@ -54,6 +63,11 @@ fn map_section(section: &Section, index: &SectionIndex, side: Side, draft: &mut 
             draft.column(name).set(&key, lookup);
         }
     }
+
+    for (name, path) in &mapped {
+        set_path(draft, side, name, path);
+    }
+    packed::propose(section, side, &mapped, &unmapped, draft)?;
 
     let (surrogates, unmapped): (Vec<&str>, Vec<&str>) = unmapped
         .into_iter()
@@ -72,6 +86,7 @@ fn map_section(section: &Section, index: &SectionIndex, side: Side, draft: &mut 
             .extend(surrogates.into_iter().map(String::from));
     }
     draft.key = legacy_column.map(|name| vec![name.to_owned()]);
+    Ok(())
 }
 
 /// Writes a column's path, unless the two would pair by name anyway.
@@ -221,7 +236,7 @@ fn path_named_like(element: &Shape, column: &str) -> Option<String> {
 
 /// Collects the route to every member of `shape`, which is at `route`. It goes into objects, but
 /// not into arrays.
-fn find_members(shape: &Shape, route: &Route, found: &mut Vec<Route>) {
+pub fn find_members(shape: &Shape, route: &Route, found: &mut Vec<Route>) {
     for (name, member) in &shape.members {
         let member_route = route.then(Step::Member(name.clone()));
         found.push(member_route.clone());

@@ -1,7 +1,10 @@
 //! `reconcile init`: drafting a config from both catalogs.
 
 mod columns;
+mod dlt;
+mod loaders;
 mod nested;
+mod packed;
 mod section;
 mod stem;
 
@@ -22,17 +25,23 @@ pub fn draft(survey: &Survey) -> Result<Draft> {
     draft.comments.push(about.to_owned());
 
     let mut unpaired = pair_by_name(survey, &mut draft)?;
+    unpaired
+        .target
+        .retain(|table| !loaders::is_own_table(table));
+    let mut of_arrays = dlt::take_child_tables(survey, &mut unpaired.target)?;
     pair_by_similar_name(&mut draft, &mut unpaired);
     for side in Side::BOTH {
         nested::propose(survey, &mut draft, side, &mut unpaired[side.other()])?;
     }
-    list_unpaired(&mut draft, &unpaired);
-
     if !draft.tables.is_empty() {
         survey.propose_from_data(&mut draft, true)?;
+        dlt::propose(survey, &mut draft, &mut of_arrays)?;
+        loaders::propose(survey, &mut draft)?;
         let line = "every_source_table = true  # one with no section here is a finding";
         draft.lines.push(line.to_owned());
     }
+    unpaired.target.append(&mut of_arrays);
+    list_unpaired(&mut draft, &unpaired);
     Ok(draft)
 }
 

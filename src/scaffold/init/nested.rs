@@ -53,8 +53,7 @@ pub fn propose(
         }
     }
     sections.extend(array_sections);
-    map_columns(&sections, side, draft);
-    Ok(())
+    map_columns(&sections, side, draft)
 }
 
 /// The draft's sections that have a collection on `side` and a table on the other.
@@ -85,7 +84,7 @@ fn collection_sections(survey: &Survey, draft: &Draft, side: Side) -> Result<Vec
 }
 
 /// Collects the route to every array in `shape`, which is at `route`. Parents come first.
-fn find_arrays(shape: &Shape, route: &Route, found: &mut Vec<Route>) {
+pub fn find_arrays(shape: &Shape, route: &Route, found: &mut Vec<Route>) {
     if !shape.is_map {
         for (name, member) in &shape.members {
             find_arrays(member, &route.then(Step::Member(name.clone())), found);

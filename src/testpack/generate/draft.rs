@@ -230,9 +230,11 @@ impl Draft {
             suspects.push(*column);
             suspects.extend_from_slice(oracle.converted_from(*column));
         }
-        // A promised column that the target lacks is wrong whatever the source holds.
+        // A promised column that the target lacks is wrong whatever the source holds, unless it goes
+        // into another.
         let wrong = self.column.filter(|index| {
-            self.lost_in_convert.is_some() || !table.plan.columns[*index].is_paired()
+            let is_lost = !table.plan.columns[*index].is_paired() && !table.feeds_derive(*index);
+            self.lost_in_convert.is_some() || is_lost
         });
         oracle.findings_with(number, &suspects, wrong)
     }

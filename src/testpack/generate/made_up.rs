@@ -44,6 +44,13 @@ pub fn template(table: &StagedTable, random: &mut fastrand::Rng) -> Result<Optio
         apply_converts(table, &mut rows)?;
         let at_fault = columns_at_fault(table, &rows)?;
         if at_fault.is_empty() {
+            // A column that has run out of candidates holds NULL, which a pack may not insert.
+            if Side::BOTH
+                .into_iter()
+                .any(|side| has_forbidden_null(plan, side, &rows[side]))
+            {
+                return Ok(None);
+            }
             let keys = Sides::new(|side| spelled_key(table, side, &rows[side]));
             return Ok(Some(Template {
                 rows: rows.map(|row| row.cells().cloned().collect()),
@@ -57,6 +64,15 @@ pub fn template(table: &StagedTable, random: &mut fastrand::Rng) -> Result<Optio
         }
     }
     Ok(None)
+}
+
+/// Whether a column that names the row is NULL, although `side` allows no NULL in it.
+fn has_forbidden_null(plan: &TablePlan, side: Side, row: &Row) -> bool {
+    let key = identifying(plan, Mode::Agreement);
+    let mut fields = key
+        .iter()
+        .filter_map(|&index| plan.columns[index].fields[side].as_ref());
+    fields.any(|field| !field.column.nullable && row.cell(field.index).is_null())
 }
 
 /// The stored cells to try in the column `index`, in order. A column outside the key tries
@@ -93,7 +109,11 @@ fn column_candidates(
 ///
 /// A side that lacks the column rules out no value. It gets a NULL, which goes into no row.
 fn stored(plan: &TablePlan, index: usize, side: Side, value: &Value) -> Option<Value> {
-    let Some(field) = &plan.columns[index].fields[side] else {
+    let column = &plan.columns[index];
+    let Some(field) = column.fields[side]
+        .as_ref()
+        .filter(|_| column.is_stored_on(side))
+    else {
         return Some(Value::Null);
     };
     cell(field, keeps_absent(plan, side), value).map(|(_, stored)| stored)
@@ -135,7 +155,7 @@ fn apply_converts(table: &StagedTable, rows: &mut Sides<Row>) -> Result<()> {
 
 /// The columns that keep `rows` from matching, under the agreement or under the settings.
 ///
-/// The identifying columns take the blame for a finding about a whole row, for meeting a real row,
+/// The columns that pair rows take the blame for a finding about a whole row, for meeting a real row,
 /// and for a setting that fails.
 fn columns_at_fault(table: &StagedTable, rows: &Sides<Row>) -> Result<BTreeSet<usize>> {
     let mut at_fault = BTreeSet::new();
@@ -145,7 +165,7 @@ fn columns_at_fault(table: &StagedTable, rows: &Sides<Row>) -> Result<BTreeSet<u
         if let Some(index) = expected.column {
             at_fault.insert(index);
         } else {
-            at_fault.extend(identifying(&table.plan, Mode::Agreement));
+            at_fault.extend(queries::pairing_columns(table));
         }
     }
 
@@ -159,7 +179,7 @@ fn columns_at_fault(table: &StagedTable, rows: &Sides<Row>) -> Result<BTreeSet<u
         || observed.after.iter().any(|found| found.column.is_none())
         || observed.failed.is_some()
     {
-        at_fault.extend(identifying(&table.plan, Mode::Settings));
+        at_fault.extend(queries::pairing_columns(table));
     }
     Ok(at_fault)
 }

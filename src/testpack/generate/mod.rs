@@ -87,6 +87,8 @@ pub fn generate(
         drafts.extend(filter_drafts(table, first, side, is_filter_proved, seed)?);
     }
 
+    drafts.extend(rows::under_unpromised_parent(table, first)?);
+
     let mut columns = Vec::new();
     for (index, column) in table.plan.columns.iter().enumerate() {
         if !column.is_promised() {
@@ -96,7 +98,7 @@ pub fn generate(
             Some(fields) if !column.is_container() => {
                 columns.push(Column::new(table, index, fields, &templates, &mut random)?);
             }
-            None if column.ignored.is_some() => {
+            None if column.ignored.is_some() || table.feeds_derive(index) => {
                 drafts.extend(rows::changed(
                     table,
                     first,

@@ -28,8 +28,10 @@ pub struct Oracle<'a> {
     derived: HashMap<(Side, usize), Vec<Evaluated>>,
     /// By column: for each row of the source, whether `dangling_is_null` lets the target be NULL.
     excusable: HashMap<usize, Vec<bool>>,
-    /// For each row: whether the agreement promises it. `None` stands for every row.
-    promised: Sides<Option<Vec<bool>>>,
+    /// For each row: whether it meets the agreed `where` and `follows`. `None` stands for every row.
+    in_promise: Sides<Option<Vec<bool>>>,
+    /// For each row of the source: whether `dangling_is_dropped` lets it be missing.
+    droppable: Option<Vec<bool>>,
 }
 
 /// A finding that the agreement calls for, on a row of a case.
@@ -71,7 +73,8 @@ impl<'a> Oracle<'a> {
             converted_from: index_converts(table),
             derived: HashMap::new(),
             excusable: HashMap::new(),
-            promised: Sides::default(),
+            in_promise: Sides::default(),
+            droppable: None,
         };
         for side in Side::BOTH {
             if needs_queries(table, side) {
@@ -81,21 +84,24 @@ impl<'a> Oracle<'a> {
         Ok(oracle)
     }
 
-    /// Fills in `promised`, `derived` and `excusable` for the rows of `side`.
+    /// Fills in all that the engine has to say of the rows of `side`.
     fn run_queries(&mut self, side: Side) -> Result<()> {
         let table = self.table;
         let rows = overlay::stage(table, side, self.rows[side].iter().copied().enumerate())?;
-        if let Some(promise) = table.promise(side) {
-            self.promised[side] = Some(meets(table, &rows, side, promise)?);
+        if table.plan.limits_rows() {
+            let mut in_promise = queries::have_promised_parents(table, &rows, side)?;
+            if let Some(promise) = table.promise(side) {
+                for (is_in, meets) in in_promise
+                    .iter_mut()
+                    .zip(meets(table, &rows, side, promise)?)
+                {
+                    *is_in &= meets;
+                }
+            }
+            self.in_promise[side] = Some(in_promise);
         }
         if may_drop_rows(table, side) {
-            let promised =
-                self.promised[side].get_or_insert_with(|| vec![true; rows.rows as usize]);
-            for (is_promised, is_droppable) in
-                promised.iter_mut().zip(queries::droppable(table, &rows)?)
-            {
-                *is_promised &= !is_droppable;
-            }
+            self.droppable = Some(queries::droppable(table, &rows)?);
         }
         for (index, column) in table.plan.columns.iter().enumerate() {
             if !column.is_paired() {
@@ -125,9 +131,14 @@ impl<'a> Oracle<'a> {
 
     /// Whether the agreement promises a row. `row` is its place among the case's rows on `side`.
     pub fn is_promised(&self, case: usize, side: Side, row: usize) -> bool {
-        self.promised[side]
-            .as_ref()
-            .is_none_or(|promised| promised[self.starts[case][side] + row])
+        let row = self.starts[case][side] + row;
+        let droppable = self.droppable.as_ref().filter(|_| side == Side::Source);
+        self.is_in_promise(side, row) && !droppable.is_some_and(|droppable| droppable[row])
+    }
+
+    /// `row` is its place among the rows of all cases.
+    fn is_in_promise(&self, side: Side, row: usize) -> bool {
+        self.in_promise[side].as_ref().is_none_or(|rows| rows[row])
     }
 
     /// The findings that a case's rows call for, in any column.
@@ -158,8 +169,10 @@ impl<'a> Oracle<'a> {
             wrong,
         };
         let mut expected = Vec::new();
-        for group in check.groups() {
+        for mut group in check.groups() {
+            let foreign = check.take_foreign_rows(&mut group);
             expected.extend(check.findings(&group));
+            expected.extend(check.findings(&foreign));
         }
         expected
     }
@@ -235,7 +248,7 @@ fn may_drop_rows(table: &StagedTable, side: Side) -> bool {
 
 /// Whether the agreement has anything to ask the engine about the rows of `side`.
 fn needs_queries(table: &StagedTable, side: Side) -> bool {
-    if may_drop_rows(table, side) || table.promise(side).is_some() {
+    if may_drop_rows(table, side) || table.plan.limits_rows() {
         return true;
     }
     let mut paired = table
@@ -291,6 +304,22 @@ impl CaseCheck<'_> {
         groups
     }
 
+    /// Takes out the rows that only happen to have the group's key, as another source's may.
+    fn take_foreign_rows(&self, group: &mut Group) -> Group {
+        let table = self.oracle.table;
+        let mut foreign = Group::default();
+        for side in Side::BOTH {
+            let (inside, outside): (Vec<usize>, Vec<usize>) = group[side]
+                .iter()
+                .partition(|&&row| self.oracle.is_in_promise(side, row));
+            let is_picked = side == Side::Target && table.promise_picks_in_target();
+            if is_picked || (!inside.is_empty() && !table.plan.key.is_empty()) {
+                (group[side], foreign[side]) = (inside, outside);
+            }
+        }
+        foreign
+    }
+
     /// Whether a row has the same values as `group` in the `pairing` columns.
     fn belongs(&self, group: &Group, side: Side, row: usize, pairing: &[usize]) -> bool {
         if side == Side::Target
@@ -328,6 +357,9 @@ impl CaseCheck<'_> {
             return expected;
         }
         let unpaired = self.unpaired(group);
+        if plan.needs_distinct_keys() && group.source.len() > 1 {
+            return vec![self.finding(FindingKind::Duplicate, Side::Source, group.source[0], None)];
+        }
         let key_repeats = !plan.key.is_empty() && group.iter().any(|rows| rows.len() > 1);
         for (side, kind) in [
             (Side::Source, FindingKind::Missing),

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::draft::{Draft, Fate, Planted};
 use super::seeds::hard;
 use super::template::{Template, spelled};
-use crate::base::Side;
+use crate::base::{Result, Side};
 use crate::compare::StagedTable;
-use crate::kinds::{KEY_CHANGED, ROW_DUPLICATED, ROW_EXTRA, ROW_MISSING, ROW_ORDER};
+use crate::kinds::{FILTERED, KEY_CHANGED, ROW_DUPLICATED, ROW_EXTRA, ROW_MISSING, ROW_ORDER};
 use crate::testpack::cells::{cell, keeps_absent, planted_type};
 use crate::testpack::overlay::{Row, alike};
 
@@ -27,6 +27,34 @@ pub fn whole_rows(table: &StagedTable, template: &Arc<Template>) -> Vec<Draft> {
         drafts.push(draft(ROW_ORDER.name, Side::Target, Fate::Moved));
     }
     drafts
+}
+
+/// Drafts that give the template's rows a parent that is not promised. The row may then be missing,
+/// and under `others = "absent"` it has to be.
+pub fn under_unpromised_parent(
+    table: &StagedTable,
+    template: &Arc<Template>,
+) -> Result<Vec<Draft>> {
+    let Some(parents) = &table.parents else {
+        return Ok(Vec::new());
+    };
+    let Some(key) = parents.unpromised_key()? else {
+        return Ok(Vec::new());
+    };
+    let mut moved = Draft::new(FILTERED.name, None, Side::Source, template);
+    for (&index, value) in parents.columns.iter().zip(&key) {
+        for side in Side::BOTH {
+            if let Some(field) = &table.plan.columns[index].fields[side]
+                && let Some(cell) = cell(field, keeps_absent(&table.plan, side), value)
+            {
+                moved.set(table, side, index, cell);
+            }
+        }
+    }
+    Ok(vec![
+        moved.clone().with_fate(Side::Target, Fate::Deleted),
+        moved,
+    ])
 }
 
 /// Gives the column `index` another value on one side, if it can hold one.

@@ -95,7 +95,11 @@ pub fn prove(table: &StagedTable) -> Vec<Claim> {
         if column.ignored.is_some() || column.settings.any() {
             attempts.push((Topic::Column(index), prove_column(table, index)));
         }
-        if let Some(convert) = table.convert(index).filter(|_| column.is_promised()) {
+        if let Some(convert) = table.convert(index)
+            && column.is_promised()
+            // A `derive` is agreed to lose information, so there is nothing to prove.
+            && column.derive().is_none()
+        {
             attempts.push((
                 Topic::Convert(index),
                 column::prove_convert(table, index, convert),

@@ -66,17 +66,7 @@ pub fn convert_loss(
     let source = table.searchable_with(Side::Source, &companions)?;
     let view = SideView::new(table, &source, Side::Source)?;
     let applied = view.apply(convert, Condition::Never)?;
-    let mut is_examined = !applied.skipped_when;
-    if let Some(promise) = table.promise(Side::Source) {
-        let meets = view.apply(promise, Condition::Always)?;
-        is_examined = is_examined.and(
-            meets
-                .value
-                .as_condition()
-                .or_if_null(Condition::Always)
-                .or(meets.skipped_when),
-        );
-    }
+    let is_examined = (!applied.skipped_when).and(view.is_promised()?);
     let search = Search {
         table,
         rows: view.from.filtered(is_examined),

@@ -59,21 +59,29 @@ pub fn droppable(table: &StagedTable, rows: &Staged) -> Result<Vec<bool>> {
     dangling(table, rows, &table.dropping_columns()?)
 }
 
+/// Whether nothing that the table follows leaves it out, for each of `rows`.
+pub fn have_promised_parents(table: &StagedTable, rows: &Staged, side: Side) -> Result<Vec<bool>> {
+    let view = SideView::new(table, rows, side)?;
+    answers(table, &view, view.has_promised_parent.clone())
+}
+
 /// Whether a reference in any of `columns` finds no row.
 fn dangling(table: &StagedTable, rows: &Staged, columns: &[usize]) -> Result<Vec<bool>> {
-    let mut dangling = vec![false; rows.rows as usize];
     if columns.is_empty() {
-        return Ok(dangling);
+        return Ok(vec![false; rows.rows as usize]);
     }
     let view = SideView::new(table, rows, Side::Source)?;
     let dangles = Condition::any(columns.iter().map(|&column| view.dangles(column)));
-    for [row] in table
-        .engine
-        .numbers(view.from.select().column(ROW_NO).filter(dangles))?
-    {
-        dangling[row as usize] = true;
+    answers(table, &view, dangles)
+}
+
+fn answers(table: &StagedTable, view: &SideView, condition: Condition) -> Result<Vec<bool>> {
+    let mut answers = vec![false; view.rows.rows as usize];
+    let meeting = view.from.select().column(ROW_NO).filter(condition);
+    for [row] in table.engine.numbers(meeting)? {
+        answers[row as usize] = true;
     }
-    Ok(dangling)
+    Ok(answers)
 }
 
 fn values(

@@ -24,6 +24,9 @@ pub fn sample(
 ) -> Result<Vec<RowNumber>> {
     let view = SideView::new(table, &table.searchable()?[side], side)?;
     let mut rows = view.from.select().column(ROW_NO);
+    if side == Side::Source {
+        rows = rows.filter(view.has_promised_parent.clone());
+    }
     if let Some((filter, answer)) = meeting {
         let meets = view
             .guarded(filter)?

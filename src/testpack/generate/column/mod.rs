@@ -83,6 +83,7 @@ impl<'a> Column<'a> {
         let filled = templates.iter().find(|template| {
             Side::BOTH
                 .into_iter()
+                .filter(|side| table.plan.columns[index].is_stored_on(*side))
                 .all(|side| !template.rows[side][fields[side].index].is_null())
         });
         let other_rows = Sides::new(|side| template_values(templates, side, fields[side]));
@@ -133,6 +134,9 @@ impl<'a> Column<'a> {
 
     /// `value` as a cell of `side`, if that side can hold it.
     fn cell(&self, side: Side, value: &Value) -> Option<Planted> {
+        if !self.plan.is_stored_on(side) {
+            return None;
+        }
         let keeps_absent = cells::keeps_absent(&self.table.plan, side);
         cells::cell(self.fields[side], keeps_absent, value)
     }
@@ -193,7 +197,8 @@ impl<'a> Column<'a> {
 
     /// Whether the pair changes the source's value to another for which `convert` gives the same.
     fn is_lost_in_convert(&self, pair: &Pair) -> bool {
-        if self.convert().is_none() || self.is_looked_up() || self.has_companions {
+        let has_to_keep_all = self.convert().is_some() && self.plan.derive().is_none();
+        if !has_to_keep_all || self.is_looked_up() || self.has_companions {
             return false;
         }
         let Some(before) = &pair.source_before else {

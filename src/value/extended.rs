@@ -8,8 +8,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bigdecimal::ToPrimitive;
 
+use super::{Spelling, Type, Value, json, moment, number, read};
 use crate::base::{Error, Result};
-use crate::value::{Spelling, Type, Value, json, moment, number, read};
 
 /// The subtype of BSON's binary that holds a UUID in the standard order of bytes.
 const UUID_SUBTYPE: u8 = 4;
