@@ -65,8 +65,8 @@ lint: $(DUCKDB)/ready
 	cargo clippy --all-targets $(CARGO_FLAGS) -- -D warnings
 	shellcheck .ci/run scripts/*
 	scripts/python-tools $(PYTHON)/lint ruff==0.17.8 mypy==2.5.0
-	$(PYTHON)/lint/bin/ruff check bench
-	$(PYTHON)/lint/bin/ruff format --check bench
+	$(PYTHON)/lint/bin/ruff check --config bench/ruff.toml bench tests/dlt_load.py
+	$(PYTHON)/lint/bin/ruff format --config bench/ruff.toml --check bench tests/dlt_load.py
 	$(PYTHON)/lint/bin/mypy --strict --cache-dir $(PYTHON)/mypy bench
 
 # `make bench PARTS="postgres parquet"` runs only those.

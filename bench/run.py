@@ -11,8 +11,9 @@ from typing import Any
 
 import data
 from data import CHANGED, FOLDER, ORDERS, config, orders
+from link import Link
 from measure import ROUNDS, Command, Ran, Table, expect, in_turn, run
-from peers import PEERS
+from peers import PEERS, reladiff
 
 PROGRAMS = Path("target/release")
 
@@ -173,6 +174,51 @@ def peers(table: Table) -> None:
             table.row(f"  {peer}", ran, (own.seconds / ran.seconds, 1, "× this, for Proofload"))
 
 
+def distance(table: Table) -> None:
+    """Both databases are behind one link of 100 Mbit/s and 30 ms."""
+    source, equal, changed = orders("original"), orders("equal"), orders("changed")
+    shifted = data.database(
+        "shifted",
+        f"create unlogged table orders ({data.COLUMNS})",
+        f"\\copy orders from '{data.generated('orders', 'csv')}' csv header",
+        "update orders set o_custkey = o_custkey + 1",
+        "vacuum (full, freeze, analyze) orders",
+    )
+    with Link(source, round_trip=0.03, bytes_per_second=12.5e6) as link:
+
+        def across(target: str, *more: str, **wanted: int) -> Ran:
+            return compare(config(link.url(source), link.url(target)), *more, **wanted)
+
+        peer, same, few = in_turn(
+            lambda: reladiff(link.url(source), link.url(equal))[0],
+            lambda: across(equal),
+            lambda: across(changed, value=CHANGED),
+        )
+        table.row("equal orders, far away: reladiff", peer)
+        table.row("  reconcile run", same, (same.seconds / peer.seconds, 1, "× reladiff"))
+        table.row("  a thousandth differs", few, (few.seconds / peer.seconds, 2, "× reladiff on equal"))
+        before = link.bytes
+        audited = audit(config(link.url(source), link.url(changed)), "values")
+        of_audit = link.bytes - before
+        across(changed, value=CHANGED)
+        of_run = link.bytes - before - of_audit
+        by_rows = across(shifted, "--digests", "never", value=ORDERS)
+        of_rows = link.bytes - before - of_audit - of_run
+        table.row("  the bytes of that run", few, (of_run / of_rows, 0.1, f"of all {of_rows / 1e6:.0f} MB"))
+        table.row("  its audit", audited, (of_audit / of_rows, 0.1, "of all bytes"))
+        table.row("every row differs: reading all rows", by_rows)
+        ran = across(shifted, value=ORDERS)
+        table.row("  reconcile run", ran, (ran.seconds / by_rows.seconds, 1.3, "× reading all"))
+
+    sides = data.database("small_a", small_tables(200)), data.database("small_b", small_tables(200))
+    seconds = []
+    for round_trip in (0, 0.05):
+        with Link(source, round_trip) as link:
+            (ran,) = in_turn(partial(compare, config(link.url(sides[0]), link.url(sides[1]))))
+            seconds.append(ran.seconds)
+    table.row("200 small tables at 50 ms", ran, ((seconds[1] - seconds[0]) / 0.05 / 200, 2, "round trips a table"))
+
+
 def parquet(table: Table) -> None:
     source, target = data.lineitems()
     key = ["l_orderkey", "l_linenumber"]
@@ -205,11 +251,15 @@ def mongodb(table: Table) -> None:
     )
 
 
-def shapes(table: Table) -> None:
-    many = """do $$ begin for n in 1..500 loop execute format(
+def small_tables(count: int) -> str:
+    return f"""do $$ begin for n in 1..{count} loop execute format(
         'create table t%s (id int primary key, price numeric(9,2), day date, note text);
          insert into t%1$s select n, n * 1.5, date ''2026-01-01'' + n, md5(n::text) from generate_series(1, 100) n', n);
         commit; end loop; end $$"""
+
+
+def shapes(table: Table) -> None:
+    many = small_tables(500)
     source, target = (
         data.database("many_a", many),
         data.database("many_b", many, "update t7 set note = '' where id = 7"),
@@ -259,7 +309,8 @@ def bounds(table: Table) -> None:
 
 
 PARTS: dict[str, Callable[[Table], None]] = {
-    part.__name__: part for part in (postgres, variants, causes, mysql, mongodb, files, parquet, shapes, bounds, peers)
+    part.__name__: part
+    for part in (postgres, variants, causes, mysql, mongodb, files, parquet, shapes, bounds, distance, peers)
 }
 
 if __name__ == "__main__":

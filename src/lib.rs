@@ -82,7 +82,7 @@ pub mod internals {
     }
 
     expose!(
-        base, value, kinds, config, sql, rows, stage, connect, plan, engine, compare, run,
+        base, value, kinds, config, sql, rows, stage, connect, plan, pair, engine, compare, run,
         testpack, audit
     );
 }

@@ -10,7 +10,7 @@ use crate::compare::{Purpose, StagedTable};
 use crate::config::Config;
 use crate::connect::Role;
 use crate::engine::Engine;
-use crate::plan::{self, Account, Entry, Locations};
+use crate::plan::{self, Account, Entry, Locations, TablePlan};
 
 /// How the data differs from what an audit recorded.
 #[derive(Default)]
@@ -145,17 +145,7 @@ impl DataCheck<'_> {
             self.compare_inputs(name, audited, &[]);
             return Ok(());
         };
-        let purpose = if self.recorded.is_format_1() {
-            Purpose::Query
-        } else {
-            Purpose::CompareAndReplay
-        };
-        let table = StagedTable::load(self.engine, plan, purpose)?;
-        let current = if self.recorded.is_format_1() {
-            digest::inputs(&table, format_1::digest)?
-        } else {
-            digest::inputs(&table, digest::digest)?
-        };
+        let (table, current) = self.read_again(plan, audited)?;
         table.check_unchanged()?;
         self.compare_inputs(name, audited, &current);
 
@@ -173,6 +163,29 @@ impl DataCheck<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Takes each digest of a table in the way in which the audit took it.
+    fn read_again(&self, plan: &TablePlan, audited: &[Input]) -> Result<(StagedTable, Vec<Input>)> {
+        let engine = &self.engine.without_digests();
+        if self.recorded.is_format_1() {
+            let table = StagedTable::load(engine, plan, Purpose::Query)?;
+            return digest::inputs(&table, format_1::digest).map(|inputs| (table, inputs));
+        }
+        let schemes = Sides::new(|side| {
+            let input = audited.iter().find(|input| input.side == side)?;
+            digest::scheme_of(&input.digest)
+        });
+        let table = if schemes.iter().any(Option::is_some) {
+            StagedTable::load_totals(engine, plan)?
+        } else {
+            StagedTable::load(engine, plan, Purpose::CompareAndReplay)?
+        };
+        let inputs = digest::inputs(&table, |reading| match schemes[reading.side] {
+            Some(scheme) => digest::by_server(reading, scheme),
+            None => digest::of_rows(reading),
+        })?;
+        Ok((table, inputs))
     }
 
     fn compare_inputs(&mut self, name: &str, audited: &[Input], current: &[Input]) {

@@ -7,18 +7,20 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::{Mutex, PoisonError};
 
+use super::encoding;
 use super::reading::InputReading;
 use super::result::{Gate, GateName};
 use crate::base::{RedactableText, Result, Side, Sides, grouped};
 use crate::compare::StagedTable;
 use crate::connect::documents::{Path, Route};
-use crate::connect::{Content, Counted, ServerChecks, Table};
+use crate::connect::{Column, Content, Counted, ServerChecks, Table};
 use crate::engine::{Engine, Staged};
+use crate::pair;
 use crate::rows::RowWriter;
 use crate::stage::names::ROW_NO;
 use crate::stage::{ColumnSpec, Layout};
 use crate::testpack::hard_values;
-use crate::value::{Rule, Type, Value};
+use crate::value::{Rule, Value};
 
 /// How much of a value a reason quotes.
 const MAX_QUOTED_CHARS: usize = 60;
@@ -51,10 +53,13 @@ pub fn gate(table: &StagedTable, probes: &Probes) -> Result<Gate> {
 }
 
 fn check(reading: &InputReading, probes: &Probes) -> Result<Vec<RedactableText>> {
-    let Some((by_server, read)) = counts(reading)? else {
-        return Ok(Vec::new());
-    };
-    let mut reasons = miscounts(reading, &by_server, &read);
+    let mut reasons = Vec::new();
+    // Digests were held against the server's counts as they came.
+    if reading.table.narrowed.is_none()
+        && let Some((by_server, read)) = counts(reading)?
+    {
+        reasons = miscounts(reading, &by_server, &read);
+    }
     for table in reading.input.table.stored_tables() {
         if table.server.is_some() {
             reasons.extend(echo_faults(reading, table, probes)?);
@@ -77,13 +82,64 @@ fn echo_faults(
     };
     let mut reasons = Vec::new();
     if let Content::Documents(collection) = &table.content {
-        reasons.extend(probes.probe(connection, "BSON", || collection.source().echo())?);
+        let test = || Ok(fault("BSON", reading.side, &collection.source().echo()?));
+        reasons.extend(probes.probe(connection, "BSON", test)?);
     }
     if let Some(server) = table.source().and_then(|source| source.server_checks()) {
         for (index, column) in table.columns.iter().enumerate() {
-            let send = || echo(&reading.table.engine, server, index, &column.value_type);
-            reasons.extend(probes.probe(connection, &column.declared, send)?);
+            let send = || {
+                echo(
+                    &reading.table.engine,
+                    server,
+                    index,
+                    column,
+                    &hard_values(&column.value_type),
+                )
+            };
+            let test = || Ok(fault(&column.declared, reading.side, &send()?));
+            reasons.extend(probes.probe(connection, &column.declared, test)?);
         }
+        reasons.extend(encoding_faults(reading, server, probes)?);
+    }
+    Ok(reasons)
+}
+
+/// Tries each encoding by which the server digested its side, if it did.
+fn encoding_faults(
+    reading: &InputReading,
+    server: &dyn ServerChecks,
+    probes: &Probes,
+) -> Result<Vec<RedactableText>> {
+    let (table, side) = (reading.table, reading.side);
+    let (Some(narrowed), Some(digests)) = (&table.narrowed, reading.input.digests()) else {
+        return Ok(Vec::new());
+    };
+    // The evidence's digest is made by the second recipe.
+    let mut cells = Vec::from_iter(
+        narrowed.recipes[side]
+            .iter()
+            .flat_map(|own| own.cells.clone()),
+    );
+    cells.extend(pair::whole_side_recipe(&table.plan, side, narrowed.scheme)?.cells);
+    let mut reasons = Vec::new();
+    for (index, form) in cells {
+        let column = &reading.input.table.columns[index];
+        let test = || {
+            let values = encoding::close_values(&column.value_type);
+            let echoes = echo(&table.engine, server, index, column, &values)?;
+            let found =
+                encoding::collision(digests, (index, form), &narrowed.scheme.salt, &echoes)?;
+            Ok(found.map(|[one, other]| {
+                format!(
+                    "The {side}'s digests of {} cannot tell {one} from {other}. Run again with \
+                     --digests never.",
+                    column.declared
+                )
+            }))
+        };
+        let name = format!("{} as {form:?}", column.declared);
+        let reason = probes.probe(Link { side, source: None }, &name, test)?;
+        reasons.extend(reason.filter(|reason| !reasons.contains(reason)));
     }
     Ok(reasons)
 }
@@ -159,40 +215,41 @@ fn miscounts(reading: &InputReading, by_server: &Counted, read: &Counted) -> Vec
 }
 
 impl Probes {
-    /// What is wrong with values of `type_name`. It calls `send` only for a type that is new.
+    /// What is wrong with values of `type_name`. It calls `test` only for a type that is new.
     fn probe(
         &self,
         link: Link,
         type_name: &str,
-        send: impl FnOnce() -> Result<Echoes>,
+        test: impl FnOnce() -> Result<Option<String>>,
     ) -> Result<Option<RedactableText>> {
         let mut known = self.0[link.side]
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         let key = (link.source.map(str::to_owned), type_name.to_owned());
         if !known.contains_key(&key) {
-            known.insert(key.clone(), fault(type_name, link.side, &send()?));
+            known.insert(key.clone(), test()?);
         }
         Ok(known[&key].clone().map(Into::into))
     }
 }
 
-/// Sends hard values through the server, the decoder and the engine.
+/// Sends `values` through the server, the decoder and the engine, in the type of `column`.
 fn echo(
     engine: &Engine,
     server: &dyn ServerChecks,
-    column: usize,
-    value_type: &Type,
+    index: usize,
+    column: &Column,
+    values: &[Value],
 ) -> Result<Echoes> {
     let mut sent = Vec::new();
-    let spec = ColumnSpec::staged(&Layout::of(value_type.clone()));
+    let spec = ColumnSpec::staged(&Layout::of(column.value_type.clone()));
     let staged = Staged::write(engine, &[spec], |batches| {
         let mut rows = RowWriter::new(1, 0, |chunk| {
             chunk
                 .rows()
                 .try_for_each(|(number, row)| batches.row(number, row))
         });
-        sent = server.echo(column, &hard_values(value_type), &mut rows)?;
+        sent = server.echo(index, values, &mut rows)?;
         rows.finish().map(drop)
     })?;
     let mut back = Vec::new();

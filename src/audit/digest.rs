@@ -3,7 +3,7 @@
 //! Rows' SHA-256 hashes are added, where XOR would let a row that is repeated cancel itself.
 //! Evidence of format 2 keeps these digests, so the bytes that are hashed never change.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::datatypes::i256;
 use sha2::{Digest, Sha256};
@@ -12,15 +12,17 @@ use super::reading::InputReading;
 use super::result::Input;
 use crate::base::Result;
 use crate::compare::StagedTable;
-use crate::connect::Column;
-use crate::rows::{Cell, Decoded};
+use crate::connect::digests::Scheme;
+use crate::connect::{Column, Partition};
+use crate::pair;
+use crate::rows::{Cell, Chunk, Decoded, RowWriter};
 use crate::value::{bytes, moment};
 
 /// Both sides of a table, and every table that its lookups read, each with what `digest` makes of
 /// it.
 pub fn inputs(
     table: &StagedTable,
-    digest: fn(&InputReading) -> Result<String>,
+    digest: impl Fn(&InputReading) -> Result<String> + Sync,
 ) -> Result<Vec<Input>> {
     InputReading::map_all(table, |reading| {
         let read = &reading.input.table;
@@ -36,7 +38,66 @@ pub fn inputs(
     })
 }
 
+/// Starts a digest that a server made. Its scheme follows, and then the digest itself.
+const BY_SERVER: &str = "server:";
+
+/// The scheme that a server made `digest` by, or `None` if it was made of the rows themselves.
+pub fn scheme_of(digest: &str) -> Option<Scheme> {
+    let mut parts = digest.strip_prefix(BY_SERVER)?.split(':');
+    let mut number = || {
+        parts
+            .next()?
+            .parse()
+            .ok()
+            .filter(|number| (1..1 << 24).contains(number))
+    };
+    Some(Scheme {
+        buckets: number()?,
+        run: number()?,
+        salt: hex::decode(parts.next()?).ok()?.try_into().ok()?,
+    })
+}
+
+/// The digest that an audit records. A server whose rows were not fetched has to make it.
 pub fn digest(reading: &InputReading) -> Result<String> {
+    match &reading.table.narrowed {
+        Some(narrowed) if reading.input.digests().is_some() => by_server(reading, narrowed.scheme),
+        _ => of_rows(reading),
+    }
+}
+
+pub fn by_server(reading: &InputReading, scheme: Scheme) -> Result<String> {
+    let (table, side) = (reading.table, reading.side);
+    let Some(server) = reading.input.digests() else {
+        return Ok(String::new());
+    };
+    let recipe = pair::whole_side_recipe(&table.plan, side, scheme)?;
+    // Between equal types, the comparison has asked for just this already.
+    let narrowed = table.narrowed.as_ref();
+    let narrowed = narrowed.filter(|narrowed| narrowed.recipes[side].as_ref() == Some(&recipe));
+    let rows = reading.rows.totals.rows;
+    let sum = match narrowed.and_then(|narrowed| narrowed.digests[side]) {
+        Some(known) => known,
+        None => {
+            let (sum, digested) = pair::digest_of_side(server, &recipe)?;
+            pair::check_count(reading.input, digested, rows)?;
+            sum
+        }
+    };
+    let columns: BTreeSet<String> = reading
+        .fields
+        .iter()
+        .map(|field| described(&field.column))
+        .collect();
+    let digest = finish(&sum, rows, &String::from_iter(columns));
+    let Scheme { salt, buckets, run } = scheme;
+    Ok(format!(
+        "{BY_SERVER}{buckets}:{run}:{}:{digest}",
+        hex::encode(salt)
+    ))
+}
+
+pub fn of_rows(reading: &InputReading) -> Result<String> {
     let mut sum = i256::ZERO;
     // Which paths of documents become columns depends on the other side, so they are hashed whole.
     if let Some(nested) = &reading.input.nested {
@@ -61,7 +122,7 @@ pub fn digest(reading: &InputReading) -> Result<String> {
         return Ok(finish(sums.as_bytes(), rows.totals.rows, &columns));
     }
     let mut encoded = Vec::new();
-    rows.replay()?.for_each_chunk(|chunk| {
+    let add_chunk = |chunk: Chunk| {
         let mut cells = Vec::new();
         for (_, row) in chunk.rows() {
             cells.clear();
@@ -73,7 +134,22 @@ pub fn digest(reading: &InputReading) -> Result<String> {
             add_hash(&mut sum, &encoded);
         }
         Ok(())
-    })?;
+    };
+    if reading.table.narrowed.is_some() {
+        let origins: Vec<_> = reading
+            .fields
+            .iter()
+            .map(|field| field.origin.clone())
+            .collect();
+        let mut out = RowWriter::new(origins.len(), 0, add_chunk);
+        reading
+            .input
+            .whole()
+            .scan(&origins, Partition::WHOLE, &mut out)?;
+        pair::check_count(reading.input, out.finish()?.rows, rows.totals.rows)?;
+    } else {
+        rows.replay()?.for_each_chunk(add_chunk)?;
+    }
     Ok(finish(&sum.to_le_bytes(), rows.totals.rows, &columns))
 }
 

@@ -1,5 +1,6 @@
 //! What an audit reports. This is `evidence.json`; `docs/evidence.schema.json` describes it.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::{Deserialize, Serialize};
 
 use crate::base::{RedactableText, Side, Sides};
@@ -13,7 +14,7 @@ pub const EVIDENCE_FORMAT: u32 = 2;
 /// The five questions that an audit asks.
 ///
 /// Every list of gates is in this order, so `name as usize` is a gate's position in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum GateName {
     Records,
@@ -59,7 +60,7 @@ impl GateName {
 }
 
 /// The verdict of one gate, for one table or for the whole audit.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct Gate {
     pub name: GateName,
     pub verdict: Verdict,
@@ -92,7 +93,7 @@ impl Gate {
 }
 
 /// Something that was read: a side of a table, or a table that a lookup uses.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
 pub struct Input {
     pub side: Side,
     /// The column whose lookup or reference reads it.
@@ -106,7 +107,7 @@ pub struct Input {
 }
 
 /// A setting or a `convert`, its status, and the cases that show what it can see.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct SettingProof {
     #[serde(flatten)]
     pub term: Term,
@@ -119,7 +120,7 @@ pub struct SettingProof {
 }
 
 /// All that the audit found for one table.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct AuditedTable {
     pub name: String,
     pub verdict: Verdict,

@@ -3,6 +3,7 @@
 //! A migration that copies rows but not their sequence looks right until an insert collides.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use bigdecimal::BigDecimal;
@@ -11,9 +12,10 @@ use crate::base::{RedactableText, Result, Side, Sides, names};
 use crate::compare::StagedTable;
 use crate::config::Config;
 use crate::connect::{Connection, Position, Sequence};
-use crate::plan::Locations;
+use crate::plan::{Field, Locations};
+use crate::rows::RowWriter;
 use crate::stage::names::native;
-use crate::value::{Kind, Value};
+use crate::value::{Kind, Type, Value};
 
 /// The end of every reason that a sequence gives.
 const HOW_TO_EXCUSE: &str = " If it does not matter, list the sequence in `unchecked`.";
@@ -100,6 +102,42 @@ fn is_judged_by_columns(source: &Sequence, target: Option<&Sequence>) -> bool {
         None => !source.columns.is_empty(),
         Some(target) => source.is_private && !target.columns.is_empty(),
     }
+}
+
+/// The least and the greatest number in a column of the target, or neither if it has none.
+fn extremes(table: &StagedTable, field: &Field) -> Result<Vec<BigDecimal>> {
+    if table.narrowed.is_none() {
+        let rows = table.every_row(Side::Target, &[field])?;
+        let ends = ["min", "max"].map(|end| native(field.index).expr().apply(end));
+        let cells = table.engine.rows(rows.table.select().columns(ends))?;
+        return Ok(cells.concat().iter().filter_map(Value::decimal).collect());
+    }
+    let mut ends: Vec<BigDecimal> = Vec::new();
+    let mut add = |cell: &Value| match (cell.decimal(), &mut ends[..]) {
+        (Some(number), [least, _]) if number < *least => *least = number,
+        (Some(number), [_, most]) if number > *most => *most = number,
+        (Some(number), []) => ends.extend([number.clone(), number]),
+        _ => {}
+    };
+    // The server's greatest float or decimal could be NaN, which says nothing of the others.
+    if let Some(server) = table.plan.inputs.target.digests()
+        && let (Some(column), Type::Integer { .. }) =
+            (field.origin.pick(), &field.column.value_type)
+    {
+        let mut out = RowWriter::new(2, 0, |chunk| {
+            let cells = chunk.rows().flat_map(|(_, row)| row);
+            cells.for_each(|cell| add(&cell.to_value()));
+            Ok(())
+        });
+        server.extremes(column, &mut out)?;
+        out.finish()?;
+    } else {
+        table.for_each_cell(Side::Target, field, |cell| {
+            add(&field.layout.interpret(cell));
+            ControlFlow::Continue(())
+        })?;
+    }
+    Ok(ends)
 }
 
 fn unreadable(sequence: &Sequence) -> RedactableText {
@@ -240,13 +278,7 @@ impl Sequences {
         }) else {
             return Ok(None);
         };
-        let rows = table.every_row(Side::Target, &[field])?;
-        let ends = ["min", "max"].map(|end| native(field.index).expr().apply(end));
-        let cells = table
-            .engine
-            .rows(rows.table.select().columns(ends))?
-            .concat();
-        let ends: Vec<BigDecimal> = cells.iter().filter_map(Value::decimal).collect();
+        let ends = extremes(table, field)?;
         // A column with no number yet cannot collide.
         let [least, most] = &ends[..] else {
             return Ok(None);

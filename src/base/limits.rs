@@ -18,6 +18,8 @@ pub struct Limits {
     pub jobs: usize,
     /// How long a server may send nothing before it counts as stalled.
     pub timeout: Duration,
+    /// The most bytes that are read from each server in a second.
+    pub max_rate: Option<u64>,
 }
 
 static LIMITS: OnceLock<Limits> = OnceLock::new();
@@ -32,6 +34,7 @@ impl Default for Limits {
         Limits {
             jobs: cores().min(MAX_DEFAULT_JOBS),
             timeout: Duration::from_secs(DEFAULT_TIMEOUT_SECONDS),
+            max_rate: None,
         }
     }
 }

@@ -2,6 +2,7 @@
 //! of the process.
 
 mod error;
+mod first_failure;
 pub mod interrupt;
 mod limits;
 pub mod names;
@@ -17,6 +18,7 @@ mod url;
 pub mod verbose;
 
 pub use error::{Error, ErrorKind, Located, Place, Result, TextFile};
+pub use first_failure::FirstFailure;
 pub use limits::{DEFAULT_TIMEOUT_SECONDS, Limits, cores};
 pub use paths::relative_path;
 pub use progress::Progress;

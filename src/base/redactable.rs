@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::{Serialize, Serializer};
 
 /// What is shown in place of redacted data.
 pub const REDACTED: &str = "[redacted]";
 
 /// One piece of a [`RedactableText`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, BorshSerialize, BorshDeserialize)]
 pub enum Part {
     /// Text that holds nothing from users' rows, and so is never redacted.
     Words(String),
@@ -20,7 +21,7 @@ pub enum Part {
 }
 
 /// A message that knows which of its parts are data, so that those can be hidden later.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, BorshSerialize, BorshDeserialize)]
 pub struct RedactableText(pub Vec<Part>);
 
 impl RedactableText {

@@ -3,9 +3,25 @@
 use std::fmt;
 use std::ops::{Index, IndexMut};
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+use super::{FirstFailure, Result};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    BorshSerialize,
+    BorshDeserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
     Source,
@@ -37,7 +53,19 @@ impl fmt::Display for Side {
 }
 
 /// One `T` for each side.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    BorshSerialize,
+    BorshDeserialize,
+)]
 pub struct Sides<T> {
     pub source: T,
     pub target: T,
@@ -71,6 +99,15 @@ impl<T> Sides<T> {
                 target: super::parallel::joined(target),
             }
         })
+    }
+
+    /// Makes both at the same time. Once one fails, the other waits for no server.
+    pub fn until_one_fails(make: impl Fn(Side) -> Result<T> + Sync) -> Result<Self>
+    where
+        T: Send,
+    {
+        let failure = FirstFailure::default();
+        Sides::concurrently(|side| failure.watch(|| make(side))).transpose()
     }
 
     pub fn each_ref(&self) -> Sides<&T> {

@@ -1,16 +1,15 @@
 //! The arguments that both programs take. Their doc comments are the help text.
 
-use std::fs::File;
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, value_parser};
 
+use super::files::WholeFile;
 use crate::base::{DEFAULT_TIMEOUT_SECONDS, Error, Limits, Result, secrets};
 use crate::config::Config;
 use crate::engine::BYTES_PER_THREAD;
+use crate::pair::UseDigests;
 use crate::report::{Format, Html, PageFindings};
 
 pub const EXIT_CODES: &str = "Exit codes: 0 is PASS, 1 is HOLD, 2 is \"could not decide\".";
@@ -55,18 +54,11 @@ impl HtmlArgument {
             return Ok(());
         };
         let page = report.html(findings)?;
-        // The page holds values, so only its owner may read it.
-        let file = File::options()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .mode(0o600)
-            .open(path);
-        file.and_then(|mut file| file.write_all(page.as_bytes()))
-            .map_err(|cause| Error::file(path, cause))
+        WholeFile::begin(path)?.write(|out| out.write_all(page.as_bytes()))
     }
 
-    /// A slip of the shell must not put a page in place of a config or a data file.
+    /// Fails before the work if the page could not be written. And a slip of the shell must not put
+    /// it in place of a config or a data file.
     pub fn check(&self) -> Result<()> {
         let Some(path) = &self.html else {
             return Ok(());
@@ -75,7 +67,7 @@ impl HtmlArgument {
         if path.is_file() && extension != "html" && extension != "htm" {
             return Err(Error::file(path, "only an .html file is overwritten"));
         }
-        Ok(())
+        WholeFile::begin(path).map(drop)
     }
 }
 
@@ -106,6 +98,19 @@ pub struct Common {
     /// Have the engine judge every row, even those that are identical; slower, with the same result
     #[arg(long, global = true, display_order = 106)]
     pub no_pairing: bool,
+    /// When servers send digests of their rows, so that only the rows that differ travel
+    #[arg(
+        long,
+        global = true,
+        value_name = "WHEN",
+        value_enum,
+        default_value_t,
+        display_order = 106
+    )]
+    pub digests: UseDigests,
+    /// The most to read from each server in a second, such as 20MB
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_rate, display_order = 104)]
+    max_rate: Option<u64>,
     /// Log each step and query, with its time, to standard error; values are left out
     #[arg(long, short, global = true, display_order = 107)]
     pub verbose: bool,
@@ -122,12 +127,21 @@ impl Common {
         let limits = Limits {
             jobs: self.jobs.map_or(jobs, usize::from),
             timeout: Duration::from_secs(self.timeout),
+            max_rate: self.max_rate,
         };
         limits.set();
         if let Some(folder) = &self.temp_dir {
             // Only a second call could fail.
             _ = tempfile::env::override_temp_dir(folder);
         }
+    }
+}
+
+fn parse_rate(text: &str) -> Result<u64, String> {
+    let size: bytesize::ByteSize = text.strip_suffix("/s").unwrap_or(text).parse()?;
+    match size.as_u64() {
+        ..1000 => Err("it has to be at least 1KB".to_owned()),
+        bytes => Ok(bytes),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod accept;
 mod arguments;
+mod audit;
 mod example;
 mod files;
 mod logger;
@@ -9,5 +10,6 @@ mod manuals;
 mod process;
 pub mod reconcile;
 mod repair;
+mod run;
 mod scaffold;
 pub mod testpack;

@@ -12,6 +12,7 @@ use crate::compare::Verdict;
 use crate::config::Config;
 use crate::engine::{Engine, Options};
 use crate::report::{Report, render_error};
+use crate::run::Checkpoints;
 
 /// Where in the source the last panic was.
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
@@ -31,7 +32,7 @@ impl Process {
             logger::start();
             Progress::default()
         } else {
-            Progress::on_terminal()
+            Progress::shown()
         };
         exit_on_interrupt(progress.clone());
         let mut process = Process {
@@ -62,6 +63,7 @@ impl Process {
             } else {
                 None
             },
+            digests: self.common.digests,
             progress: self.progress.clone(),
             cluster: crate::connect::cluster(config)?,
         })
@@ -74,6 +76,24 @@ impl Process {
         }
         // There is nowhere left to report a failure of standard error.
         _ = std::io::stderr().write_all(render_error(&error, self.redacts).as_bytes());
+    }
+
+    /// Ends a command whose report is out. What it kept stays only if it has no verdict.
+    pub fn conclude<'a>(
+        &self,
+        verdict: Verdict,
+        errors: impl Iterator<Item = &'a Error>,
+        checkpoints: Option<Checkpoints>,
+    ) -> Result<Verdict> {
+        for error in errors {
+            self.complain(error);
+        }
+        if let Some(checkpoints) = checkpoints
+            && verdict != Verdict::Undecided
+        {
+            checkpoints.remove()?;
+        }
+        Ok(verdict)
     }
 
     pub fn report(&self, report: &impl Report) -> Result<()> {
@@ -94,10 +114,12 @@ fn exit_on_interrupt(progress: Progress) {
     _ = ctrlc::set_handler(move || {
         progress.clear();
         interrupt::undo_all(|| {
-            _ = writeln!(
-                std::io::stderr(),
-                "error: interrupted, so nothing was decided"
-            );
+            let mut message = "error: interrupted, so nothing was decided\n".to_owned();
+            let finished = progress.finished_tables();
+            if !finished.is_empty() {
+                message += &format!("These tables were finished:\n  {}\n", finished.join("\n  "));
+            }
+            _ = std::io::stderr().write_all(message.as_bytes());
             std::process::exit(Verdict::Undecided.exit_code().into());
         });
     });

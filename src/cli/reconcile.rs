@@ -1,22 +1,16 @@
 //! The `reconcile` command line: its arguments, and what each subcommand does.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
-use super::arguments::{self, Common, ConfigArgument, EXIT_CODES, HtmlArgument};
+use super::arguments::{self, Common, EXIT_CODES};
 use super::process::Process;
-use super::{accept, example, manuals, repair, scaffold, testpack};
-use crate::audit::{self, Draft};
-use crate::base::{Error, Located, Result, Sides};
-use crate::compare::{FindingSink, Verdict};
+use super::{accept, audit, example, manuals, repair, run, scaffold, testpack};
+use crate::base::Result;
+use crate::compare::Verdict;
 use crate::config::Config;
-use crate::plan::{Entry, Locations};
-use crate::report::{ClusterFindings, FindingsFile, Html, PageFindings};
-use crate::run::{Remaining, Rounds};
-use crate::testpack::Pack;
 
 /// Compares every value of a data migration
 #[derive(Parser)]
@@ -38,7 +32,7 @@ pub(super) enum Command {
         after_help = "Examples:\n  reconcile run --table orders --findings findings.csv\n  \
                       reconcile run --source old.csv --target new.parquet --key order_id"
     )]
-    Run(Run),
+    Run(run::Run),
     /// Write a commented config from both catalogs
     #[command(
         after_help = "Example:\n  reconcile init --source mysql://audit@old/shop \
@@ -57,7 +51,7 @@ pub(super) enum Command {
     Repair(repair::Arguments),
     /// Run all five gates, and leave evidence for an approver
     #[command(after_help = "Example:\n  reconcile audit --pack packs/orders --out evidence")]
-    Audit(Audit),
+    Audit(audit::Audit),
     /// Check that evidence is intact, and that the config and data are still the ones audited
     #[command(after_help = "Example:\n  reconcile verify evidence")]
     Verify(Verify),
@@ -75,58 +69,6 @@ pub(super) enum Command {
         #[arg(value_name = "DIR")]
         share: PathBuf,
     },
-}
-
-#[derive(Args)]
-pub(super) struct Run {
-    #[command(flatten)]
-    config: ConfigArgument,
-    /// Compare only this table; may be repeated
-    #[arg(long, value_name = "NAME")]
-    table: Vec<String>,
-    /// Skip the tables that passed in this JSON report
-    #[arg(long, value_name = "REPORT", conflicts_with = "table")]
-    failed_in: Option<PathBuf>,
-    /// With no config: a file, a folder or a database URL
-    #[arg(long, value_name = "A", requires = "target", conflicts_with = "config")]
-    source: Option<String>,
-    /// With no config: what the source was migrated to
-    #[arg(long, value_name = "B", requires = "source")]
-    target: Option<String>,
-    /// With no config: a key column; may be repeated [default: the primary key]
-    #[arg(long, value_name = "COL", requires = "source")]
-    key: Vec<String>,
-    /// Write every finding to a .csv, .jsonl or .parquet file
-    #[arg(long, value_name = "FILE")]
-    findings: Option<PathBuf>,
-    /// While writes go on: read the differing keys again, up to this many times
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    recheck: u32,
-    /// The pause before each recheck, which should be longer than the copy's lag
-    #[arg(
-        long,
-        value_name = "SECONDS",
-        default_value_t = 2,
-        requires = "recheck"
-    )]
-    recheck_pause: u64,
-    #[command(flatten)]
-    html: HtmlArgument,
-}
-
-#[derive(Args)]
-pub(super) struct Audit {
-    #[command(flatten)]
-    config: ConfigArgument,
-    /// A written pack that must pass too; may be repeated
-    #[arg(long, value_name = "PACK")]
-    pack: Vec<PathBuf>,
-    /// A new folder for the evidence
-    #[arg(long, value_name = "DIR")]
-    out: PathBuf,
-    /// Chooses the rows and values of generated cases
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
 }
 
 #[derive(Args)]
@@ -153,12 +95,12 @@ pub fn main() -> ExitCode {
 impl Command {
     pub(super) fn run(self, process: &mut Process) -> Result<Verdict> {
         match self {
-            Command::Run(arguments) => run(process, arguments),
+            Command::Run(arguments) => run::run(process, arguments),
             Command::Init(arguments) => scaffold::write(process, arguments, None),
             Command::Import(arguments) => scaffold::import(process, arguments),
             Command::Accept(arguments) => accept::run(process, arguments),
             Command::Repair(arguments) => repair::run(process, arguments),
-            Command::Audit(arguments) => audit(process, arguments),
+            Command::Audit(arguments) => audit::run(process, arguments),
             Command::Verify(arguments) => verify(process, arguments),
             Command::Example { folder } => example::run(process, &folder, run_command),
             Command::Manuals { share } => {
@@ -182,160 +124,11 @@ fn run_command(process: &mut Process, line: &str) -> Result<Verdict> {
     }
 }
 
-fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
-    let mut config = match (arguments.source, arguments.target) {
-        (Some(source), Some(target)) => Config {
-            redact: arguments.config.redact,
-            ..Config::between(Sides { source, target }, arguments.key)
-        },
-        _ => arguments.config.load()?,
-    };
-    arguments.html.check()?;
-    let engine = process.engine(&mut config)?;
-    let only: Vec<_> = arguments.table.into_iter().map(Located::nowhere).collect();
-    let locations = Locations::new(&config);
-    let Remaining {
-        entries,
-        account,
-        skipped,
-    } = match &arguments.failed_in {
-        Some(report) => crate::run::plan_failed_in(&locations, report)?,
-        None => {
-            let (entries, account) = crate::run::plan_with_account(&locations, &only)?;
-            Remaining {
-                entries,
-                account,
-                skipped: Vec::new(),
-            }
-        }
-    };
-    if let Some(path) = &arguments.findings {
-        check_not_an_input(path, &config, &entries)?;
-    }
-    let rounds = Rounds {
-        count: arguments.recheck,
-        pause: Duration::from_secs(arguments.recheck_pause),
-    };
-    let mut page = PageFindings::default();
-    let run = |file: Option<&mut FindingSink>| {
-        let mut sinks: Vec<&mut FindingSink> = Vec::new();
-        if let Some(file) = file {
-            sinks.push(file);
-        }
-        if arguments.html.is_wanted() {
-            sinks.push(&mut page);
-        }
-        let sink: Option<&mut FindingSink> = if sinks.is_empty() {
-            None
-        } else {
-            Some(&mut sinks)
-        };
-        crate::run::run(&engine, &config, &entries, account, rounds, sink)
-    };
-    let mut result = match (&arguments.findings, engine.cluster()) {
-        (None, _) => run(None)?,
-        (Some(path), None) => {
-            let mut file = FindingsFile::create(path)?;
-            let result = run(Some(&mut file))?;
-            file.finish()?;
-            result
-        }
-        (Some(path), Some(session)) => {
-            let mut folder = ClusterFindings::create(session.clone(), path.display().to_string())?;
-            let result = run(Some(&mut folder))?;
-            folder.finish()?;
-            result
-        }
-    };
-    if !skipped.is_empty() {
-        result.skipped = skipped;
-        // Tables were left out, so this result does not speak for the whole source.
-        result.account.objects = None;
-    }
-    arguments.html.write(&result, page)?;
-    process.report(&result)?;
-    for error in result
-        .tables
-        .iter()
-        .filter_map(|table| table.error.as_ref())
-    {
-        process.complain(error);
-    }
-    Ok(result.verdict)
-}
-
-fn check_not_an_input(path: &Path, config: &Config, entries: &[Entry]) -> Result<()> {
-    let Some(identity) = crate::connect::file_identity(path) else {
-        return Ok(());
-    };
-    if let Some(accepted) = &config.accepted
-        && crate::connect::file_identity(&accepted.path).as_ref() == Some(&identity)
-    {
-        return Err(Error::file(
-            path,
-            "this file holds the exceptions, so it is not overwritten",
-        ));
-    }
-    for input in entries
-        .iter()
-        .filter_map(Entry::plan)
-        .flat_map(|plan| plan.inputs.iter())
-    {
-        if input
-            .table
-            .files
-            .iter()
-            .any(|file| file.identity() == identity)
-        {
-            return Err(Error::file(
-                path,
-                "this file is being compared, so it is not overwritten",
-            ));
-        }
-    }
-    Ok(())
-}
-
-fn audit(process: &mut Process, arguments: Audit) -> Result<Verdict> {
-    let mut config = arguments.config.load()?;
-    let engine = process.engine(&mut config)?;
-    let packs = arguments
-        .pack
-        .iter()
-        .map(|path| Pack::load(path))
-        .collect::<Result<Vec<_>>>()?;
-    let draft = Draft::begin(&arguments.out)?;
-    let mut findings = FindingsFile::create(&draft.path().join("findings.jsonl"))?;
-    let mut page = PageFindings::default();
-    let mut sinks: Vec<&mut FindingSink> = vec![&mut findings, &mut page];
-    let mut result = audit::audit(
-        &engine,
-        &Locations::new(&config),
-        &packs,
-        arguments.seed,
-        &mut sinks,
-    )?;
-    if result.verdict != Verdict::Undecided {
-        findings.finish()?;
-        draft.keep_inputs(&config, &packs, &mut result)?;
-        result.evidence = Some(draft.seal(&result, &result.html(page)?)?);
-    }
-    process.report(&result)?;
-    for error in result
-        .tables
-        .iter()
-        .filter_map(|table| table.comparison.error.as_ref())
-    {
-        process.complain(error);
-    }
-    Ok(result.verdict)
-}
-
 fn verify(process: &mut Process, arguments: Verify) -> Result<Verdict> {
     let mut engine = |config: &mut Config| process.engine(config);
     let engine =
         (!arguments.evidence_only).then_some(&mut engine as &mut dyn FnMut(&mut Config) -> _);
-    let result = audit::verify(
+    let result = crate::audit::verify(
         &arguments.folder,
         arguments.sha256.as_deref(),
         arguments.config.as_deref(),

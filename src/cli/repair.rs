@@ -1,16 +1,15 @@
 //! `reconcile repair`: its arguments, and writing the script to its file.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::arguments::ConfigArgument;
-use super::files::check_new;
+use super::files::{WholeFile, check_new};
 use super::process::Process;
-use crate::base::scratch::Scratch;
-use crate::base::{Error, Result};
+use crate::base::Result;
 use crate::compare::Verdict;
 use crate::connect::script::Language;
 use crate::plan::Locations;
@@ -35,12 +34,12 @@ pub fn run(process: &mut Process, arguments: Arguments) -> Result<Verdict> {
         check_new(path)?;
     }
     // This comes first, so that a place that cannot be written fails before the comparison.
-    let folder = Scratch::beside(path).map_err(|cause| Error::file(path, cause))?;
+    let script = WholeFile::begin(path)?;
     let mut config = arguments.config.load()?;
     let engine = process.engine(&mut config)?;
     let locations = Locations::new(&config);
     let repair = Repair::new(&engine, &locations, arguments.delete_extra)?;
-    write_whole(&repair, folder.path(), path).map_err(|cause| Error::file(path, cause))?;
+    script.write(|out| repair.write(out))?;
 
     let file = inert(&path.display().to_string());
     let mut summary = format!("Wrote {file}: {}.\n", repair.amounts());
@@ -62,14 +61,4 @@ fn is_script(path: &Path) -> bool {
             && File::open(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok())
             && start == line.as_bytes()
     })
-}
-
-/// The script holds values, so only its owner may read it.
-fn write_whole(repair: &Repair, scratch: &Path, path: &Path) -> io::Result<()> {
-    let draft = tempfile::NamedTempFile::new_in(scratch)?;
-    let mut out = BufWriter::new(draft.as_file());
-    repair.write(&mut out)?;
-    out.into_inner()?.sync_all()?;
-    draft.persist(path)?;
-    Ok(())
 }

@@ -13,6 +13,7 @@ use super::process::Process;
 use crate::base::{Error, Located, Result, count};
 use crate::compare::Verdict;
 use crate::config::Config;
+use crate::engine::Engine;
 use crate::plan::{self, Locations};
 use crate::report::Catalogue;
 use crate::testpack::{self, Case, CheckResult, Pack};
@@ -98,11 +99,10 @@ impl Command {
 
 impl Generation {
     /// Generates cases from the config's data and checks them. Returns the result and the cases.
-    fn run(&self, process: &mut Process, config: &mut Config) -> Result<(CheckResult, Vec<Case>)> {
-        let engine = process.engine(config)?;
+    fn run(&self, engine: &Engine, config: &Config) -> Result<(CheckResult, Vec<Case>)> {
         let only: Vec<_> = self.table.iter().cloned().map(Located::nowhere).collect();
         testpack::check_generated(
-            &engine,
+            engine,
             &plan::plan(&Locations::new(config), &only)?,
             self.seed,
         )
@@ -113,11 +113,11 @@ impl Generation {
 fn check(process: &mut Process, arguments: Check) -> Result<Verdict> {
     arguments.html.check()?;
     let mut config = arguments.generation.config.load()?;
+    let engine = process.engine(&mut config)?;
     let result = if arguments.packs.is_empty() {
-        let (result, _cases) = arguments.generation.run(process, &mut config)?;
+        let (result, _cases) = arguments.generation.run(&engine, &config)?;
         result
     } else {
-        let engine = process.engine(&mut config)?;
         let packs = arguments
             .packs
             .iter()
@@ -125,9 +125,9 @@ fn check(process: &mut Process, arguments: Check) -> Result<Verdict> {
             .collect::<Result<Vec<_>>>()?;
         testpack::check_packs(&engine, &config, &packs)?
     };
-    arguments.html.write(&result, Default::default())?;
+    let written = arguments.html.write(&result, Default::default());
     process.report(&result)?;
-    Ok(result.verdict)
+    written.map(|()| result.verdict)
 }
 
 /// Writes the generated cases to a new `pack.toml`.
@@ -142,7 +142,9 @@ fn generate(process: &mut Process, arguments: Generate) -> Result<Verdict> {
                 .help("use `testpack check`, which writes none"),
         );
     }
-    let (_, cases) = generation.run(process, &mut config)?;
+    // A pack runs among all rows, so its new keys have to be new among all.
+    let engine = process.engine(&mut config)?.without_digests();
+    let (_, cases) = generation.run(&engine, &config)?;
     if cases.is_empty() {
         return Err(Error::new("no case could be generated").help("`testpack check` says why"));
     }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, LargeStringArray, RecordBatch};
 use arrow::datatypes::DataType;
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;
 
 use super::diff::Diff;
@@ -36,7 +37,7 @@ const PAIR_MARKS: Name = Name::new("accepted_marks");
 const NO_ROW: i64 = -1;
 
 /// What a table's exceptions did.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct Accepted {
     pub reasons: Vec<AcceptedFor>,
     /// How many exceptions matched no finding, and the first of their lines in the file.
@@ -45,7 +46,7 @@ pub struct Accepted {
 }
 
 /// The findings that were accepted for one reason.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct AcceptedFor {
     pub why: String,
     pub counts: Counts,

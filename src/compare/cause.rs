@@ -1,5 +1,6 @@
 //! What a report says of why some findings came about.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::{Serialize, Serializer};
 
 use super::finding::{CauseName, Finding};
@@ -9,7 +10,7 @@ use crate::base::RedactableText;
 pub const UNEXPLAINED: &str = "unexplained";
 
 /// Some findings of one table that came about in one way.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct Cause {
     /// Its `kind` and `summary`.
     #[serde(flatten)]
@@ -32,7 +33,7 @@ pub struct Cause {
 }
 
 /// What to do about a cause. JSON has it as one text.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
 pub struct Remedy {
     pub advice: String,
     /// Lines of TOML for the config, if the change was meant. The first names their section.

@@ -134,8 +134,9 @@ fn unchecked_cells(diff: &Diff, index: usize) -> u64 {
     let table = diff.table;
     let fields = &table.plan.columns[index].fields;
     match (&fields.source, &fields.target) {
-        // A cluster does not even read a column that it has no exact type for.
+        // A cluster does not even read a column that it has no exact type for, and digests leave it out.
         (Some(_), _) if table.is_remote() => diff.scope.compared,
+        (Some(_), Some(_)) if table.narrowed.is_some() => diff.scope.compared,
         (Some(_), Some(_)) => diff.marked(index, Mark::Excused(Excuse::Unchecked)),
         (Some(field), None) => table.filled(Side::Source, field),
         (None, Some(field)) => table.filled(Side::Target, field),

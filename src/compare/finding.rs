@@ -1,14 +1,28 @@
 //! One reported difference, and the counts of each kind of them.
 
+use std::borrow::Cow;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
 use crate::base::{Side, Sides};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    BorshSerialize,
+    BorshDeserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum FindingKind {
     Value,
@@ -32,7 +46,7 @@ impl FindingKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct Counts {
     pub value: u64,
     pub missing: u64,
@@ -73,7 +87,7 @@ impl IndexMut<FindingKind> for Counts {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct Finding {
     /// Only in a case, for a finding in another table than the case's own.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -146,10 +160,10 @@ impl Finding {
 }
 
 /// What tells a cause from the others. One name may be found in many columns and tables.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct CauseName {
     /// A name from the catalogue of kinds, or `unexplained`.
-    pub kind: &'static str,
+    pub kind: Cow<'static, str>,
     /// A sentence with no full stop. It is redacted already.
     #[serde(serialize_with = "as_text")]
     pub summary: Arc<str>,
@@ -160,5 +174,5 @@ fn as_text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> 
 }
 
 fn kind_of<S: Serializer>(cause: &Option<CauseName>, serializer: S) -> Result<S::Ok, S::Error> {
-    cause.as_ref().map(|cause| cause.kind).serialize(serializer)
+    Serialize::serialize(&cause.as_ref().map(|cause| &cause.kind), serializer)
 }

@@ -7,9 +7,9 @@ use super::mode::Purpose;
 use super::operand::Operand;
 use super::reading::{Request, SideRows};
 use super::settings::{Setting, compile_filter};
-use crate::base::{Error, RedactableText, Result, Sides};
+use crate::base::{Error, FirstFailure, RedactableText, Result, Sides};
 use crate::engine::{Engine, Relation, ScopeColumn, Staged};
-use crate::pair::FirstFailure;
+
 use crate::plan::{Field, LookupPlan};
 use crate::sql::{Alias, Condition, Expr, Join, Name, Table};
 use crate::stage::names::{self, ROW_NO};
@@ -109,7 +109,8 @@ fn usable_rows(
 impl StagedLookup {
     pub fn load(engine: &Engine, plan: &LookupPlan, purpose: Purpose) -> Result<StagedLookup> {
         let filter = compile_where(engine, plan)?;
-        let fields: Vec<&Field> = plan.fields.iter().chain(&plan.other_takes).collect();
+        let others = plan.other_takes.iter().map(|other| &other.field);
+        let fields: Vec<&Field> = plan.fields.iter().chain(others).collect();
         let request = Request {
             input: &plan.input,
             is_seen_by_sql: vec![true; fields.len()],
@@ -170,7 +171,8 @@ impl StagedLookup {
             let (matched, forms) = self.forms_of(engine, &[&self.plan.fields[MATCH]])?;
             self.repeat = self.first_repeat(engine, &matched.sides.target, &forms, MATCH)?;
         }
-        let takes = Vec::from_iter(std::iter::once(take).chain(&self.plan.other_takes));
+        let others = self.plan.other_takes.iter().map(|other| &other.field);
+        let takes = Vec::from_iter(std::iter::once(take).chain(others));
         let (matched, forms) = self.forms_of(engine, &takes)?;
         let rows = &matched.sides.target;
         let Some(repeat) = self.first_repeat(engine, rows, &forms, TAKE)? else {

@@ -6,7 +6,7 @@ use super::mode::Purpose;
 use super::operand::Operand;
 use super::side_view::SideView;
 use super::table::StagedTable;
-use crate::base::{Result, Side, Sides};
+use crate::base::{Error, Result, Side, Sides, names};
 use crate::engine::{Engine, Relation, Staged};
 use crate::plan::{Field, Follows, TablePlan};
 use crate::sql::{Alias, Condition, Expr, Join, Name};
@@ -15,6 +15,9 @@ use crate::value::{Rule, Use, Value};
 
 /// Whether the row of a parent is promised.
 pub const PARENT_IS_PROMISED: Name = Name::new("parent_is_promised");
+
+/// Whether every row with the parent's key is promised.
+const ALL_ARE_PROMISED: Name = Name::new("all_are_promised");
 
 /// The rows of the table that another follows.
 pub struct Parents {
@@ -99,6 +102,7 @@ impl Parents {
             .select()
             .columns(forms.iter().copied())
             .named(PARENT_IS_PROMISED, is_promised.expr().apply("bool_or"))
+            .named(ALL_ARE_PROMISED, is_promised.expr().apply("bool_and"))
             .group_by(forms.iter().copied());
         let (row, parent) = (Alias::SOURCE, Alias::TARGET);
         let joined = matched.sides.source.called(row).join(
@@ -106,10 +110,49 @@ impl Parents {
             parents.table().called(parent),
             same_in(&forms, row, parent),
         );
-        let columns: [Expr; 2] = [ROW_NO.of(row), PARENT_IS_PROMISED.of(parent)];
-        engine
-            .materialize(joined.select().columns(columns))
-            .map(Some)
+        let columns: [Expr; 3] = [
+            ROW_NO.of(row),
+            PARENT_IS_PROMISED.of(parent),
+            ALL_ARE_PROMISED.of(parent),
+        ];
+        let resolved = engine.materialize(joined.select().columns(columns))?;
+        if side == Side::Target && !rows.has_cases && !self.picks_alike(child) {
+            self.check_unambiguous(&resolved)?;
+        }
+        Ok(Some(resolved))
+    }
+
+    /// Whether the child has a `where` of its own that names each column of the parent's.
+    fn picks_alike(&self, child: &TablePlan) -> bool {
+        let Some(own) = child.promised_rows() else {
+            return false;
+        };
+        let of_parent = self.table.promise(Side::Target);
+        let mut named = of_parent.iter().flat_map(|sql| &sql.expression.columns);
+        named.all(|&index| names::is_mentioned(&self.table.plan.columns[index].name, &own.text))
+    }
+
+    /// Fails if a row refers to a key that both a promised parent and another has. It could then be
+    /// another source's row, and stand in for one that was lost.
+    fn check_unambiguous(&self, resolved: &Relation) -> Result<()> {
+        let is_ambiguous = PARENT_IS_PROMISED.is_set().and(!ALL_ARE_PROMISED.is_set());
+        let ambiguous = resolved.table.select().column(ROW_NO).filter(is_ambiguous);
+        if self
+            .table
+            .engine
+            .numbers::<1>(ambiguous.limit(1))?
+            .is_empty()
+        {
+            return Ok(());
+        }
+        let parent = &self.table.plan.name;
+        Err(Error::new(format!(
+            "in the target, rows of {parent} that are promised and rows that are not have the same \
+             key, so `follows` cannot tell whose children are whose"
+        ))
+        .help(format!(
+            "give this table a `where` too, on the columns by which {parent} picks its rows"
+        )))
     }
 
     /// The key of some parent that the source has and does not promise.

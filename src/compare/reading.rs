@@ -9,13 +9,12 @@ use super::mode::{Mode, Purpose, identifying, is_compared};
 use super::sampling::lot_of;
 use super::settings::{Compiled, picks_in_target};
 use super::spark::staging::stage_in_cluster;
-use crate::base::{Error, Limits, Result, Side, Sides, count, parallel, verbose};
+use crate::base::{Error, FirstFailure, Limits, Result, Side, Sides, count, parallel, verbose};
 use crate::config::Others;
 use crate::connect::Input;
 use crate::engine::{Engine, Staged};
 use crate::pair::{
-    self, ColumnUse, FirstFailure, Kept, MAX_SAMPLED_ROWS, PairingRules, Replay, Scan, Scanned,
-    WholeRows,
+    self, ColumnUse, Kept, MAX_SAMPLED_ROWS, PairingRules, Replay, Scan, Scanned, WholeRows,
 };
 use crate::plan::{ColumnPlan, Field, TablePlan};
 use crate::rows::{Encoder, LOTS, Row, RowNumber, Totals, cutoff_for, lot};

@@ -1,5 +1,6 @@
 //! What a comparison reports. Every format is rendered from these.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -13,7 +14,19 @@ use crate::plan::Term;
 pub const MAX_LISTED: usize = 1000;
 
 /// In order of severity, so that the worst of several is their maximum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    BorshSerialize,
+    BorshDeserialize,
+)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Verdict {
     Pass,
@@ -40,7 +53,7 @@ impl Verdict {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct InputRead {
     pub object: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,9 +61,12 @@ pub struct InputRead {
     pub server: Option<String>,
     pub as_of: String,
     pub rows: u64,
+    /// How many of them were fetched, if digests showed the others to be identical.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fetched_rows: Option<u64>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct ColumnCount {
     pub name: String,
     pub value: u64,
@@ -58,7 +74,7 @@ pub struct ColumnCount {
 }
 
 /// What one term of an agreement let through.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct Excused {
     /// Its key, such as `scale`.
     pub term: String,
@@ -81,7 +97,7 @@ impl Excused {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct TableResult {
     pub name: String,
     pub verdict: Verdict,
@@ -103,6 +119,12 @@ pub struct TableResult {
     pub columns: Vec<ColumnCount>,
     /// `None` for a table that was not compared.
     pub read: Option<Sides<InputRead>>,
+    /// Under `--resume`: when it was compared, which may have been in an earlier call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_at: Option<String>,
+    /// Whether that was in an earlier call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resumed: bool,
     pub key: Vec<String>,
     pub settings: Vec<Term>,
     pub agreements: Vec<Term>,
@@ -116,11 +138,12 @@ pub struct TableResult {
     pub recheck: Option<Recheck>,
     /// Why it is undecided.
     #[serde(serialize_with = "as_text", skip_serializing_if = "Option::is_none")]
+    #[borsh(skip)]
     pub error: Option<Error>,
 }
 
 /// What became of the keys that differed at first.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct Recheck {
     pub rounds: u32,
     /// They match now, and have no finding.
@@ -130,7 +153,7 @@ pub struct Recheck {
     pub wrong: KeyGroup,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct KeyGroup {
     pub count: u64,
     /// The first 1,000.
@@ -138,7 +161,7 @@ pub struct KeyGroup {
 }
 
 fn as_text<S: Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
-    error.as_ref().map(Error::to_string).serialize(serializer)
+    Serialize::serialize(&error.as_ref().map(Error::to_string), serializer)
 }
 
 impl TableResult {
@@ -159,6 +182,8 @@ impl TableResult {
             findings: Vec::new(),
             columns: Vec::new(),
             read: None,
+            read_at: None,
+            resumed: false,
             key: Vec::new(),
             settings: Vec::new(),
             agreements: Vec::new(),

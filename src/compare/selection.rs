@@ -46,8 +46,8 @@ pub struct Filter {
     picks_in_target: bool,
 }
 
-/// The last column of the identity, if any row can be foreign. See [`is_foreign`].
-const IS_FOREIGN: Name = Name::new("is_foreign");
+/// The last column of the identity, if any row can be a namesake. See [`is_namesake`].
+const IS_NAMESAKE: Name = Name::new("is_namesake");
 
 /// What a selection has for the rows that it leaves out.
 #[derive(Default)]
@@ -132,10 +132,10 @@ pub fn select<'a>(
     order.append(&mut builder.tie_breakers);
     let from = builder.views.each_ref().map(|view| &view.from);
     let mut matched = builder.matcher.finish(from)?;
-    let is_foreign = Sides::new(|side| is_foreign(table, &scope, &identity, side, has_cases));
-    if !is_foreign.iter().all(Condition::is_never) {
-        matched.add_column(IS_FOREIGN, is_foreign.map(Expr::from));
-        identity.push(IS_FOREIGN);
+    let is_namesake = Sides::new(|side| is_namesake(table, &scope, &identity, side, has_cases));
+    if !is_namesake.iter().all(Condition::is_never) {
+        matched.add_column(IS_NAMESAKE, is_namesake.map(Expr::from));
+        identity.push(IS_NAMESAKE);
     }
     Ok(Selection {
         dialect: table.engine.dialect(),
@@ -154,19 +154,19 @@ pub fn select<'a>(
 /// that was merged from several sources, or is merged into one with others. Such a row pairs with no
 /// row in scope, and is no repeat of one.
 ///
-/// A row that a filter leaves out is foreign if the filter goes by what only the target has, or if
+/// A row that a filter leaves out is a namesake if the filter goes by what only the target has, or if
 /// another row of its side with its key is not left out.
-fn is_foreign(
+fn is_namesake(
     table: &StagedTable,
     scope: &ScopeFlags,
     identity: &[Name],
     side: Side,
     has_cases: bool,
 ) -> Condition {
-    let mut is_foreign = Condition::Never;
+    let mut is_namesake = Condition::Never;
     for filter in [scope.promise, scope.in_effect].into_iter().flatten() {
         if side == Side::Target && filter.picks_in_target {
-            is_foreign = is_foreign.or(!filter.meets.is_set());
+            is_namesake = is_namesake.or(!filter.meets.is_set());
         }
     }
     let keys_may_repeat = has_cases || !table.rows[side].has_distinct_keys;
@@ -178,9 +178,9 @@ fn is_foreign(
     {
         let key = identity.iter().map(|name| name.expr());
         let any_meets = filter.meets.expr().apply("bool_or").over(key);
-        is_foreign = is_foreign.or((!filter.meets.is_set()).and(any_meets.as_condition()));
+        is_namesake = is_namesake.or((!filter.meets.is_set()).and(any_meets.as_condition()));
     }
-    is_foreign
+    is_namesake
 }
 
 /// Whether pairing showed that the column has no difference in any pair of `rows`.

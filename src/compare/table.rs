@@ -15,10 +15,12 @@ use super::reading::{self, Request, SideRows};
 use super::result::InputRead;
 use super::settings::{Compiled, Setting, picks_in_target};
 use super::widen::wider_type;
-use crate::base::{Error, Result, Side, Sides, verbose};
+use crate::base::{Error, FirstFailure, Result, Side, Sides, verbose};
+use crate::connect::Partition;
 use crate::engine::{Engine, Staged};
-use crate::pair::{ColumnUse, FirstFailure};
+use crate::pair::{self, ColumnUse, Narrowed};
 use crate::plan::{ColumnPlan, Entry, Field, LookupPlan, TablePlan};
+use crate::rows::RowWriter;
 use crate::sql::Expr;
 use crate::stage::ColumnSpec;
 use crate::value::{Rule, SideRule, TextRole, Value};
@@ -44,22 +46,69 @@ pub struct StagedTable {
     pub(super) lookups: Vec<Sides<Option<StagedLookup>>>,
     pub(super) references: Vec<Option<StagedLookup>>,
     reference_counts: Vec<OnceLock<Result<ReferenceCounts>>>,
+    /// What digests showed, if they were used. All that gives rows then gives only those that were
+    /// fetched, unless it says otherwise. The totals are of all.
+    pub narrowed: Option<Arc<Narrowed>>,
     /// The rows of the table that it follows.
     pub parents: Option<Arc<Parents>>,
 }
 
 impl StagedTable {
-    /// Finds the mistakes in every table's SQL before a row is read.
+    /// Finds the mistakes in every table's SQL before a row is read, and tells the progress how many
+    /// rows there will be.
     pub fn check_all(engine: &Engine, entries: &[Entry]) -> Result<()> {
-        for plan in entries.iter().filter_map(Entry::plan) {
+        let plans = entries.iter().filter_map(Entry::plan);
+        for plan in plans.clone() {
             Compiled::new(engine, plan)?;
+        }
+        // One side tells about as much of the other's size as its own catalog would.
+        let estimates = plans.map(|plan| {
+            plan.inputs
+                .iter()
+                .filter_map(|input| input.estimated_rows())
+                .max()
+        });
+        if let Some(rows) = estimates.sum::<Option<u64>>() {
+            engine.progress().expect_rows(2 * rows);
         }
         Ok(())
     }
 
     pub fn load(engine: &Engine, plan: &TablePlan, purpose: Purpose) -> Result<StagedTable> {
         engine.progress().step("reading", &plan.name);
+        if purpose != Purpose::Query {
+            let uses = reading::column_uses(plan, &Compiled::new(engine, plan)?.named(), purpose);
+            let needs_sample = purpose == Purpose::Search;
+            if let Some(narrowed) = pair::narrow(plan, &uses, engine.digests(), needs_sample)? {
+                return StagedTable::load_narrowed(engine, plan, purpose, narrowed);
+            }
+        }
         StagedTable::load_with(engine, plan, purpose, Sides::default())
+    }
+
+    /// Counts the rows of a table that digests could pair, and fetches none.
+    pub fn load_totals(engine: &Engine, plan: &TablePlan) -> Result<StagedTable> {
+        engine.progress().step("counting", &plan.name);
+        StagedTable::load_narrowed(engine, plan, Purpose::Compare, pair::without_rows(plan)?)
+    }
+
+    fn load_narrowed(
+        engine: &Engine,
+        plan: &TablePlan,
+        purpose: Purpose,
+        narrowed: Narrowed,
+    ) -> Result<StagedTable> {
+        let mut plan = plan.clone();
+        plan.inputs = narrowed.inputs.clone();
+        let mut table = StagedTable::load_with(engine, &plan, purpose, Sides::default())?;
+        for side in Side::BOTH {
+            let (fetched, all) = (narrowed.fetched[side], &narrowed.totals[side]);
+            pair::check_count(&plan.inputs[side], table.row_count(side), fetched)?;
+            engine.progress().add_rows(all.rows - fetched);
+            table.rows[side].totals = all.clone();
+        }
+        table.narrowed = Some(Arc::new(narrowed));
+        Ok(table)
     }
 
     /// This table under `plan`, which differs only in reading its servers anew. A side that has
@@ -122,6 +171,7 @@ impl StagedTable {
             lookups: Vec::new(),
             references: Vec::new(),
             reference_counts: vec![OnceLock::new(); plan.columns.len()],
+            narrowed: None,
             parents: None,
         };
         if let Some(follows) = &plan.follows {
@@ -251,14 +301,30 @@ impl StagedTable {
         self.rows[side].every_row(&self.engine, &columns)
     }
 
-    /// Visits the stored cells of `field`, in no order.
+    /// Visits the stored cells of `field` in all rows, fetched or not, in no order.
     pub fn for_each_cell(
         &self,
         side: Side,
         field: &Field,
         mut visit: impl FnMut(&Value) -> ControlFlow<()>,
     ) -> Result<()> {
-        self.rows[side].for_each_cell(&self.engine, &[field.index], |_, cell| visit(cell))
+        if self.narrowed.is_none() {
+            return self.rows[side]
+                .for_each_cell(&self.engine, &[field.index], |_, cell| visit(cell));
+        }
+        let mut flow = ControlFlow::Continue(());
+        let mut out = RowWriter::new(1, 0, |chunk| {
+            let mut cells = chunk.rows().flat_map(|(_, row)| row);
+            if flow.is_continue() {
+                flow = cells.try_for_each(|cell| visit(&cell.to_value()));
+            }
+            Ok(())
+        });
+        let origins = std::slice::from_ref(&field.origin);
+        self.plan.inputs[side]
+            .whole()
+            .scan(origins, Partition::WHOLE, &mut out)?;
+        out.finish().map(drop)
     }
 
     /// The table that a column's source values point into, for agreements on dangling references.
@@ -338,6 +404,11 @@ impl StagedTable {
         picks_in_target(&self.plan, &self.compiled.promised)
     }
 
+    /// As [`StagedTable::promise_picks_in_target`], for the `where` of the settings.
+    pub fn filter_picks_in_target(&self) -> bool {
+        picks_in_target(&self.plan, &self.compiled.filters)
+    }
+
     /// The `where` of the settings.
     pub fn filter(&self, side: Side) -> Option<&Setting> {
         self.compiled.filters[side].as_ref()
@@ -379,6 +450,10 @@ impl StagedTable {
                 server: input.table.server.clone(),
                 as_of: input.table.as_of.clone(),
                 rows: self.row_count(side),
+                fetched_rows: self
+                    .narrowed
+                    .as_ref()
+                    .map(|narrowed| narrowed.fetched[side]),
             }
         })
     }

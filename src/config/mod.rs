@@ -17,7 +17,7 @@ use toml_parser::lexer::TokenKind;
 use wildmatch::WildMatch;
 
 pub use agreement::Agreement;
-pub use column::{ColumnConfig, ColumnSettings, Lookup, Reference};
+pub use column::{ColumnConfig, ColumnSettings, Reference};
 pub use exceptions::{Exception, ExceptionFile, Fingerprint, TableExceptions, Under};
 pub use file_format::FileFormat;
 pub use sources::{Constant, NamedSource, SourcePart};

@@ -15,6 +15,9 @@ pub(super) fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
+/// How many tables a server is asked about at once. If that fails, they are opened one by one.
+pub(super) const TABLES_AT_ONCE: usize = 100;
+
 pub trait Connection: Send + Sync {
     /// The location, without secrets.
     fn label(&self) -> String;
@@ -44,6 +47,10 @@ pub trait Connection: Send + Sync {
     fn script(&self) -> Option<&dyn DatabaseScript> {
         None
     }
+
+    /// Says that these tables are about to be opened, so that a server can be asked about all at once.
+    /// Whatever goes wrong shows when the table is opened.
+    fn prepare(&self, _names: &[&str]) {}
 
     /// `None` if there is no such table.
     fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>>;

@@ -3,6 +3,9 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
+
+use super::digests::{Digests, Question, Recipe};
 use super::documents::{
     DocumentRow, Documents, DocumentsBuilder, Encoding, Operation, Origin, ParentValue, Projection,
     Route, Step, flatten,
@@ -22,6 +25,18 @@ pub struct Input {
     pub table: Arc<Table>,
     /// How its rows are made, if they are made from documents.
     pub nested: Option<Nested>,
+    /// The only rows that a scan gives, if digests have shown the others to be identical.
+    subset: Option<Subset>,
+}
+
+/// Some of a table's own rows.
+#[derive(Clone)]
+pub enum Subset {
+    Nothing,
+    /// Those of a server that are in these buckets.
+    Buckets(Arc<Recipe>, Arc<FixedBitSet>),
+    /// Those of a file that are at these positions.
+    Rows(Arc<FixedBitSet>),
 }
 
 /// Rows that are documents, or elements of their arrays.
@@ -37,12 +52,12 @@ pub struct Nested {
     pub unpivoted: Vec<Route>,
     /// The plan sets these, once it knows every table that the documents feed.
     pub parent_values: Vec<ParentValue>,
-    recipe: Recipe,
+    making: Making,
 }
 
 /// How the documents were made from their table.
 #[derive(Clone)]
-enum Recipe {
+enum Making {
     /// They are a collection's own, or a table's rows with these columns parsed as JSON.
     Plain {
         json_columns: Vec<usize>,
@@ -95,6 +110,7 @@ impl Input {
                 return Ok(Input {
                     table,
                     nested: None,
+                    subset: None,
                 });
             }
             Content::Rows(source) => Arc::new(as_documents(&table, source.as_ref(), json_columns)?),
@@ -105,13 +121,14 @@ impl Input {
             keeps_absent: false,
             unpivoted: Vec::new(),
             parent_values: Vec::new(),
-            recipe: Recipe::Plain {
+            making: Making::Plain {
                 json_columns: json_columns.to_vec(),
             },
         };
         Ok(Input {
             table,
             nested: Some(nested),
+            subset: None,
         })
     }
 
@@ -152,11 +169,12 @@ impl Input {
             keeps_absent: false,
             unpivoted: routes,
             parent_values: Vec::new(),
-            recipe: Recipe::Unpivot(unpivot.clone()),
+            making: Making::Unpivot(unpivot.clone()),
         };
         Ok(Input {
             table,
             nested: Some(nested),
+            subset: None,
         })
     }
 
@@ -166,17 +184,53 @@ impl Input {
             return Ok(Input {
                 table,
                 nested: None,
+                subset: None,
             });
         };
-        let mut input = match &before.recipe {
-            Recipe::Plain { json_columns } => Input::new(table, before.each.clone(), json_columns)?,
-            Recipe::Unpivot(unpivot) => Input::unpivoted(table, unpivot)?,
+        let mut input = match &before.making {
+            Making::Plain { json_columns } => Input::new(table, before.each.clone(), json_columns)?,
+            Making::Unpivot(unpivot) => Input::unpivoted(table, unpivot)?,
         };
         if let Some(nested) = &mut input.nested {
             nested.keeps_absent = before.keeps_absent;
             nested.parent_values.clone_from(&before.parent_values);
         }
         Ok(input)
+    }
+
+    /// The same input, but a scan gives only `subset`.
+    pub fn only(&self, subset: Subset) -> Input {
+        Input {
+            subset: Some(subset),
+            ..self.clone()
+        }
+    }
+
+    /// The same input with all its rows again.
+    pub fn whole(&self) -> Input {
+        Input {
+            subset: None,
+            ..self.clone()
+        }
+    }
+
+    /// As [`TableSource::digests`].
+    pub fn digests(&self) -> Option<&dyn Digests> {
+        self.plain_source()?.digests()
+    }
+
+    /// As [`TableSource::estimated_rows`].
+    pub fn estimated_rows(&self) -> Option<u64> {
+        match &self.nested {
+            Some(nested) => Some(
+                nested
+                    .documents
+                    .shape
+                    .at(&nested.each)
+                    .map_or(0, |shape| shape.found),
+            ),
+            None => self.table.source()?.estimated_rows(),
+        }
     }
 
     /// Its table's source, if its rows are the table's own.
@@ -208,6 +262,7 @@ impl Input {
     /// As [`TableSource::max_partitions`].
     pub fn max_partitions(&self, jobs: usize) -> usize {
         self.plain_source()
+            .filter(|_| self.subset.is_none())
             .map_or(1, |source| source.max_partitions(jobs).max(1))
     }
 
@@ -234,13 +289,45 @@ impl Input {
         else {
             return Err(Error::bug("documents were scanned as a table"));
         };
-        let scanned = scan_cells(source, &cells, partition, out);
+        let scanned = match &self.subset {
+            Some(subset) => scan_subset(source, &cells, subset, out),
+            None => scan_cells(source, &cells, partition, out),
+        };
         // A file's errors name it already.
         match self.table.server {
             Some(_) => {
                 scanned.map_err(|error| error.within(format!("reading {}", self.table.label)))
             }
             None => scanned,
+        }
+    }
+}
+
+fn scan_subset(
+    source: &dyn TableSource,
+    cells: &[Cells],
+    subset: &Subset,
+    out: &mut RowWriter,
+) -> Result<()> {
+    match (subset, source.digests()) {
+        (Subset::Nothing, _) => Ok(()),
+        (Subset::Buckets(recipe, buckets), Some(server)) => {
+            let columns: Vec<usize> = cells.iter().filter_map(Cells::stored).collect();
+            server.ask(recipe, Question::Chosen(buckets, &columns), out)
+        }
+        (Subset::Buckets(..), None) => Err(Error::bug("buckets were asked of no server")),
+        (Subset::Rows(positions), _) => {
+            let mut all = RowWriter::new(cells.len(), 0, |chunk| {
+                for (position, row) in chunk.rows() {
+                    if positions.contains(position as usize) {
+                        row.for_each(|cell| out.cell(cell));
+                        out.end_row()?;
+                    }
+                }
+                Ok(())
+            });
+            scan_cells(source, cells, Partition::WHOLE, &mut all)?;
+            all.finish().map(drop)
         }
     }
 }

@@ -3,6 +3,7 @@
 
 mod catalog;
 mod connection;
+pub mod digests;
 pub mod documents;
 mod embedded;
 mod file;
@@ -16,6 +17,7 @@ mod scan;
 pub mod script;
 pub mod spark;
 mod table;
+mod throttle;
 mod timeouts;
 mod tls;
 mod url;
@@ -25,12 +27,13 @@ pub use connection::Connection;
 use connection::quoted;
 pub use documents::Origin;
 pub use file::{FINDINGS_COLUMNS, Stamp, file_identity, open_file, path_text};
-pub use input::{Input, Nested};
+pub use input::{Input, Nested, Subset};
 pub use location::{cluster, connect};
 pub use merged::{Sources, merge, qualified};
+pub use postgres::LARGE_OBJECT;
 #[cfg(feature = "internals")]
 pub use scan::scan_whole;
-pub use scan::{Counted, Partition, ScanRequest, ServerChecks, TableSource};
+pub use scan::{Counted, Partition, ScanRequest, ServerChecks, TableSource, count_by_reading};
 pub use table::{
     Collection, Column, Content, DocumentSource, ForeignKey, Part, Resolution, Table, UniqueIndex,
 };

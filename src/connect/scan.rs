@@ -1,5 +1,6 @@
 //! The one interface through which every table's rows are read.
 
+use super::digests::Digests;
 use super::script::TableScript;
 use super::spark::InCluster;
 use crate::base::Result;
@@ -58,6 +59,16 @@ pub trait TableSource: Send + Sync {
         Ok(out.finish()?.rows > 0)
     }
 
+    /// About how many rows it has, if that is known without reading it.
+    fn estimated_rows(&self) -> Option<u64> {
+        None
+    }
+
+    /// How its server digests it, if one can.
+    fn digests(&self) -> Option<&dyn Digests> {
+        None
+    }
+
     /// What a server can say of the reading. A file has no one to ask.
     fn server_checks(&self) -> Option<&dyn ServerChecks> {
         None
@@ -89,6 +100,28 @@ pub trait TableSource: Send + Sync {
 pub struct Counted {
     pub rows: u64,
     pub filled: Vec<u64>,
+}
+
+/// Counts as a server would, for a file that has none.
+pub fn count_by_reading(source: &dyn TableSource, columns: &[usize]) -> Result<Counted> {
+    let request = ScanRequest {
+        columns,
+        partition: Partition::WHOLE,
+    };
+    let mut out = RowWriter::new(columns.len(), 0, |_| Ok(()));
+    source.scan(&request, &mut out)?;
+    let totals = out.finish()?;
+    Ok(Counted {
+        rows: totals.rows,
+        filled: totals.filled,
+    })
+}
+
+/// What a server's catalog guesses of a table's size. It knows nothing of a view's.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Size {
+    pub rows: Option<u64>,
+    pub bytes: Option<u64>,
 }
 
 impl Counted {

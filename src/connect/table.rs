@@ -63,6 +63,16 @@ pub enum Content {
 }
 
 impl Table {
+    /// Text that changes with the object that is read, with its columns, and with its files.
+    pub fn fingerprint(&self) -> String {
+        let files = Vec::from_iter(self.files.iter().map(Stamp::fingerprint));
+        let parts = Vec::from_iter(self.parts.iter().map(|part| part.table.fingerprint()));
+        let object = (&self.label, &self.identity, &self.objects, self.computed);
+        format!(
+            "{:?}",
+            (object, &self.columns, &self.primary_key, files, parts)
+        )
+    }
     pub fn new(label: String, identity: String, content: Content) -> Table {
         Table {
             name: None,

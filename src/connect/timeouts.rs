@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::runtime::Runtime;
 
-use crate::base::{Error, ErrorKind, Limits, Result};
+use crate::base::{Error, ErrorKind, FirstFailure, Limits, Result};
 
 /// How long a server may take to accept a connection.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -42,6 +42,19 @@ pub async fn with_stall_timeout<T>(answer: impl Future<Output = T>) -> Result<T>
         .help("if it is only slow, raise --timeout")
         .of_kind(ErrorKind::Connection)
     })
+}
+
+/// Waits for `answer`, unless the reading of the other side fails meanwhile. The error is then that
+/// failure, and the caller has to cancel its request.
+pub async fn unless_other_fails<T>(answer: impl Future<Output = T>) -> Result<T> {
+    const INTERVAL: Duration = Duration::from_millis(200);
+    let mut answer = std::pin::pin!(answer);
+    loop {
+        if let Ok(answered) = tokio::time::timeout(INTERVAL, answer.as_mut()).await {
+            return Ok(answered);
+        }
+        FirstFailure::check_own()?;
+    }
 }
 
 /// Runs a request to cancel a query, on a thread that has no runtime.

@@ -13,6 +13,7 @@ use super::duck::{self, Batches, Duck};
 use super::spark;
 use crate::base::{Error, Progress, Result, Sides, verbose};
 use crate::connect::spark::{Session, Source, fresh_name};
+use crate::pair::UseDigests;
 use crate::rows::value_at;
 use crate::sql::{Condition, Dialect, Expr, Query, SqlType, Table};
 use crate::value::Value;
@@ -24,6 +25,7 @@ pub struct Options {
     /// The bytes in which one table's rows may wait to be paired. With 0, no row is paired, and
     /// the engine judges all. The default follows the memory limit.
     pub pairing_memory: Option<usize>,
+    pub digests: UseDigests,
     pub progress: Progress,
     /// With one, it is the engine.
     pub cluster: Option<Arc<Session>>,
@@ -33,6 +35,7 @@ pub struct Options {
 pub struct Engine {
     pub(super) backend: Backend,
     pairing_memory: usize,
+    digests: UseDigests,
     memory_limit: Option<u64>,
     progress: Progress,
 }
@@ -93,6 +96,12 @@ impl Engine {
         Ok(Engine {
             backend,
             pairing_memory,
+            // Digests are a way of pairing too.
+            digests: if pairing_memory == 0 {
+                UseDigests::Never
+            } else {
+                options.digests
+            },
             memory_limit: options.memory_limit,
             progress: options.progress,
         })
@@ -100,6 +109,19 @@ impl Engine {
 
     pub fn progress(&self) -> &Progress {
         &self.progress
+    }
+
+    pub fn digests(&self) -> UseDigests {
+        self.digests
+    }
+
+    /// The same engine, for work that may need any row of a table, as a written pack does.
+    #[must_use]
+    pub fn without_digests(&self) -> Engine {
+        Engine {
+            digests: UseDigests::Never,
+            ..self.clone()
+        }
     }
 
     /// As [`Options::pairing_memory`].

@@ -44,7 +44,7 @@ impl Unpaired<'_> {
             ),
         };
         let name = CauseName {
-            kind: UNEXPLAINED,
+            kind: UNEXPLAINED.into(),
             summary: summary.into(),
         };
         finding.cause = Some(name.clone());

@@ -244,7 +244,7 @@ impl<'a> Tally<'a> {
     ) -> usize {
         self.plan.redact(&mut summary);
         let name = CauseName {
-            kind: kind.map_or(UNEXPLAINED, |kind| kind.name),
+            kind: kind.map_or(UNEXPLAINED, |kind| kind.name).into(),
             summary: summary.to_string().into(),
         };
         self.entries.push(Entry {

@@ -14,6 +14,7 @@
 //! find candidates. Whatever it is unsure of, or has no memory for, goes to the engine, which stays
 //! the judge. So the findings are the same with pairing as without it, in any order of rows.
 
+mod digest;
 mod in_step;
 mod kept;
 mod matcher;
@@ -29,9 +30,13 @@ mod stream;
 mod waiting;
 mod whole;
 
+pub use digest::{
+    Narrowed, UseDigests, check_count, digest_of_side, digest_of_values, narrow, parse_bucket,
+    whole_side_recipe, without_rows,
+};
 pub use kept::Kept;
 pub use replay::Replay;
 pub use rules::{ColumnUse, PairingRules};
-pub use scan::{FirstFailure, Scan, Scanned};
+pub use scan::{Scan, Scanned};
 pub use stream::pair;
 pub use whole::{MAX_SAMPLED_ROWS, WholeRows};

@@ -51,6 +51,31 @@ impl Normal<'_> {
         }
     }
 
+    /// Appends bytes that no other normal form has. Returns `None` if it is the same as none.
+    pub fn write(self, out: &mut Vec<u8>) -> Option<()> {
+        let (number, nanos);
+        let (tag, bytes): ([u8; 2], &[u8]) = match self {
+            Normal::Null => ([0, 0], &[]),
+            Normal::Absent => ([1, 0], &[]),
+            Normal::Number(SmallDecimal { mantissa, scale }) => {
+                number = [mantissa.to_le_bytes(), i128::from(scale).to_le_bytes()];
+                ([2, 0], number.as_flattened())
+            }
+            Normal::Instant(instant) => {
+                nanos = instant.to_le_bytes();
+                ([3, 0], &nanos)
+            }
+            Normal::Text(bytes) => ([4, 0], bytes),
+            Normal::Plain(kind, bytes) => ([5, kind as u8], bytes),
+            Normal::Opaque(bytes) => ([6, 0], bytes),
+            Normal::Unknown => return None,
+        };
+        out.extend(tag);
+        out.extend((bytes.len() as u64).to_le_bytes());
+        out.extend_from_slice(bytes);
+        Some(())
+    }
+
     #[inline]
     pub fn add_to(self, hasher: &mut impl Hasher) {
         match self {

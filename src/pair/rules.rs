@@ -317,7 +317,7 @@ fn is_paired_by_result(column: &ColumnPlan) -> bool {
 }
 
 /// Whether the usual cells of a column are the same only if their normal forms are.
-fn forms_tell_apart(column: &ColumnPlan) -> bool {
+pub(super) fn forms_tell_apart(column: &ColumnPlan) -> bool {
     let Some(fields) = both_fields(column) else {
         return false;
     };

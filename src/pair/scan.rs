@@ -1,27 +1,11 @@
 //! The first reading of one side, in partitions that are read at the same time.
 
-use std::sync::OnceLock;
 use std::time::Instant;
 
 use super::replay::{RecordedChunk, Replay, RowSource};
-use crate::base::{Error, Progress, Result, count, verbose};
+use crate::base::{FirstFailure, Progress, Result, count, verbose};
 use crate::connect::{Input, Origin};
 use crate::rows::{BatchTaker, Chunk, Totals};
-
-/// The first failure among readings that run together. The others stop when they see it.
-#[derive(Default)]
-pub struct FirstFailure(OnceLock<Error>);
-
-impl FirstFailure {
-    fn check(&self) -> Result<()> {
-        self.0.get().cloned().map_or(Ok(()), Err)
-    }
-
-    /// Gives the first failure, which is `error` unless that only came of an earlier one.
-    pub(super) fn note(&self, error: Error) -> Error {
-        self.0.get_or_init(|| error).clone()
-    }
-}
 
 pub struct Scan<'a> {
     source: RowSource,
@@ -87,15 +71,17 @@ impl<'a> Scan<'a> {
     ) -> Result<PartitionRead> {
         let started = Instant::now();
         let mut recorded = Vec::new();
-        let read = self.source.read(index, batch_taker, |chunk| {
+        let take = |chunk: Chunk| {
             self.failure.check()?;
             self.progress.add_rows(chunk.row_count);
             if self.records {
                 recorded.push(RecordedChunk::write(&chunk)?);
             }
             emit(chunk)
-        });
-        let totals = read.map_err(|error| self.failure.note(error))?;
+        };
+        let totals = self
+            .failure
+            .watch(|| self.source.read(index, batch_taker, take))?;
         let part = format!("part {} of {}", index + 1, self.partitions());
         verbose::step(
             &format!("read {}, {part}", count(totals.rows, "row")),

@@ -148,11 +148,9 @@ fn without_partner(
     let mut candidates = Candidates::default();
     candidates[side] = Some(candidate.clone());
     // An object is mentioned wherever a member of it is, so it would need a section of its own.
-    if side == Side::Source
-        && !candidate.lists_members
-        && section.may_derive_from(&candidate.column.name)
-    {
-        return Some(candidates);
+    // Without one, the check for uncompared paths looks at all else that is in it.
+    if side == Side::Source && section.may_derive_from(&candidate.column.name) {
+        return (!candidate.lists_members).then_some(candidates);
     }
     if let Some(path) = path
         && are_both_open(schemas)

@@ -45,6 +45,8 @@ pub(super) fn bind(
         )?);
     }
 
+    lookups::keep_exact_takes(&mut columns);
+
     let key = key::choose(config, section, schemas, &columns, &mut notes)?;
     let names_a_column = user_names_a_column(config, section, &columns);
     if !names_a_column {
@@ -70,6 +72,7 @@ pub(super) fn bind(
         queries: section.queries.clone(),
         uncompared_paths: Vec::new(),
         covered: Sides::default(),
+        stores_redacted: false,
         notes,
         has_section: section.name.place.is_some(),
         readings: section.layout_written(),

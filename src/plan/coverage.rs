@@ -25,6 +25,7 @@ pub struct Covered {
 }
 
 /// A table whose rows come from a collection.
+#[derive(PartialEq)]
 struct FedTable {
     name: String,
     /// The array whose elements are its rows. It is empty if the documents themselves are.
@@ -82,6 +83,15 @@ fn covered_by_collection(
 }
 
 impl TablePlan {
+    /// Whether some section compares a part of the source's documents with anything but the same
+    /// part of this table's target.
+    pub fn has_parts_elsewhere(&self) -> bool {
+        let Some(covered) = self.covered.each_ref().map(Option::as_ref).both() else {
+            return true;
+        };
+        let mut fed = covered.source.tables.iter();
+        fed.any(|table| !covered.target.tables.contains(table))
+    }
     /// The uncompared paths of `shape` that this table reports, which are those nearer to its
     /// elements than to another table's.
     pub fn uncompared_paths_in(&self, side: Side, shape: &Shape) -> Vec<UncomparedPath> {

@@ -17,7 +17,7 @@ pub(super) fn apply_all(
     notes: &mut Vec<RedactableText>,
 ) -> Result<()> {
     for entry in &config.ignore {
-        for name in matching(pairs, section, entry) {
+        for name in matching(pairs, section, schemas, entry) {
             apply(pairs, &name, entry, schemas, notes)?;
         }
     }
@@ -28,7 +28,7 @@ pub(super) fn apply_all(
                 .iter()
                 .flat_map(SideSchema::names)
                 .any(|name| name == entry.value);
-        let mut names = matching(pairs, section, entry);
+        let mut names = matching(pairs, section, schemas, entry);
         if is_name || names.is_empty() {
             names = vec![entry.clone()];
         }
@@ -39,18 +39,26 @@ pub(super) fn apply_all(
     Ok(())
 }
 
-/// The names of the columns that `pattern` matches. A column that has a section, or is in the `key`,
+/// The names of the columns that `pattern` matches. A column that has a section, or is in the key,
 /// is meant to be compared, and so is never among them.
 fn matching(
     pairs: &[ColumnPair],
     section: &TableConfig,
+    schemas: &Sides<SideSchema>,
     pattern: &Located<String>,
 ) -> Vec<Located<String>> {
     let wildcards = WildMatch::new(pattern);
     let mut names = Vec::new();
     for pair in pairs.iter().skip(section.columns.len()) {
         let name = &pair.config.name.value;
-        let is_key = section.key.iter().flatten().any(|key| key.value == *name);
+        let is_key = match &section.key {
+            Some(key) => key.iter().any(|key| key.value == *name),
+            None => {
+                let mut declared = schemas.iter().map(|schema| &schema.input.table.primary_key);
+                pair.candidates.iter().all(Option::is_some)
+                    && declared.any(|key| key.contains(name))
+            }
+        };
         if wildcards.matches(name) && !is_key {
             names.push(Located {
                 value: name.clone(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::field::plain_field;
 use super::pair::ColumnPair;
 use super::schema::{Candidate, SideSchema};
-use super::{Field, Locations, LookupPlan, Repeats};
+use super::{ColumnPlan, Field, Locations, LookupPlan, OtherTake, Repeats};
 use crate::base::{Located, Result, Side, Sides, names};
 use crate::config::section::quoted;
 use crate::config::{Config, Reference, TableConfig};
@@ -58,14 +58,37 @@ pub(super) fn bind(
     Ok(lookups)
 }
 
-/// What the other compared columns take from the very row that `pair` reaches at `step` of its
-/// lookup on `side`. A city's name may repeat, for example, if its country is taken too.
+/// Keeps only those other takes whose columns are compared exactly. Anything agreed or set, also in
+/// a section of `[types]`, could let two values of such a column pass for one.
+pub(super) fn keep_exact_takes(columns: &mut [ColumnPlan]) {
+    let is_exact = Vec::from_iter(columns.iter().map(|column| {
+        column.is_paired()
+            && column.ignored.is_none()
+            && column.agreement.is_none()
+            && !column.settings.any()
+    }));
+    for column in columns {
+        for side in Side::BOTH {
+            let mut step = column.lookups[side].as_mut();
+            while let Some(plan) = step {
+                plan.other_takes.retain(|other| is_exact[other.column]);
+                for (place, other) in plan.other_takes.iter_mut().enumerate() {
+                    other.field.index = plan.fields.len() + place;
+                }
+                step = plan.next.as_deref_mut();
+            }
+        }
+    }
+}
+
+/// What the other columns take from the very row that `pair` reaches at `step` of its lookup on
+/// `side`, with their positions. A city's name may repeat, for example, if its country is taken too.
 fn other_takes<'a>(
     pair: &ColumnPair,
     pairs: &'a [ColumnPair],
     side: Side,
     step: usize,
-) -> Vec<&'a Located<String>> {
+) -> Vec<(usize, &'a Located<String>)> {
     let origin = |pair: &ColumnPair| Some(pair.candidates[side].as_ref()?.origin.clone());
     let way = |pair: &ColumnPair| {
         let (last, earlier) = pair.config.lookups[side].get(..=step)?.split_last()?;
@@ -77,19 +100,13 @@ fn other_takes<'a>(
     };
     let own_way = way(pair);
     let mut takes = Vec::new();
-    for other in pairs {
-        // Anything agreed or set could let two values of the other column pass for one.
-        let is_exact = other.ignored.is_none()
-            && other.config.agreement.is_none()
-            && !other.config.settings.any()
-            && other.candidates.iter().all(Option::is_some);
+    for (position, other) in pairs.iter().enumerate() {
         if let Some(lookup) = other.config.lookups[side].get(step)
             && !std::ptr::eq(other, pair)
-            && is_exact
             && origin(other) == origin(pair)
             && way(other) == own_way
         {
-            takes.push(&lookup.take);
+            takes.push((position, &lookup.take));
         }
     }
     takes
@@ -100,13 +117,14 @@ fn bind_one(
     locations: &Locations,
     reference: &Reference,
     take: Option<&Located<String>>,
-    other_takes: &[&Located<String>],
+    other_takes: &[(usize, &Located<String>)],
 ) -> Result<LookupPlan> {
     let mut wanted = vec![&reference.matched];
     wanted.extend(take);
     let section = section_of(locations.config, reference);
     let table = open_table(locations, reference, section)?;
-    let written = wanted.iter().chain(other_takes).copied();
+    let other_names = other_takes.iter().map(|&(_, name)| name);
+    let written = wanted.iter().copied().chain(other_names);
     let schema = SideSchema::reaching(table, reference.each.as_ref(), written)?;
 
     let mut candidates = Vec::new();
@@ -117,18 +135,20 @@ fn bind_one(
         let others = other_columns_mentioned(&schema, &filter.text, &candidates);
         candidates.extend(others);
     }
-    let own_count = candidates.len();
-    for name in other_takes {
-        candidates.push(find_existing(&schema, name)?);
-    }
+
     let mut fields = Vec::new();
     for (index, candidate) in candidates.iter().enumerate() {
         fields.push(plain_field(candidate, index));
     }
+    let mut others = Vec::new();
+    for &(column, name) in other_takes {
+        let field = plain_field(&find_existing(&schema, name)?, fields.len() + others.len());
+        others.push(OtherTake { column, field });
+    }
     Ok(LookupPlan {
         from: reference.from.clone(),
         on: reference.on,
-        other_takes: fields.split_off(own_count),
+        other_takes: others,
         fields,
         input: schema.input,
         has_take: take.is_some(),

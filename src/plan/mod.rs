@@ -45,7 +45,7 @@ use crate::config::{
     TableSettings,
 };
 use crate::connect::documents::Path;
-use crate::connect::{Column, Input, Origin};
+use crate::connect::{Column, Input, Origin, Table};
 use crate::stage::Layout;
 use crate::value::{Kind, Rule, TextRole};
 
@@ -135,6 +135,8 @@ pub struct TablePlan {
     pub notes: Vec<RedactableText>,
     /// Whether the config has a section for it. If not, it was paired by its name.
     pub has_section: bool,
+    /// Whether either side's stored rows may hold a redacted value, if only for another section.
+    pub stores_redacted: bool,
     /// The keys that make rows of documents, such as `source_each`, as `key = value`.
     readings: Vec<String>,
     /// Whether a file's first row is known to be a header: the user referred to some column by
@@ -159,6 +161,23 @@ impl TablePlan {
         self.columns
             .iter()
             .filter_map(move |column| column.fields[side].as_ref())
+    }
+
+    /// Its two tables, and all those that its lookups and its parents read.
+    pub fn tables_read(&self) -> Vec<&Table> {
+        let lookups = self
+            .columns
+            .iter()
+            .flat_map(ColumnPlan::lookups_and_references);
+        let inputs = self
+            .inputs
+            .iter()
+            .chain(lookups.map(|lookup| &lookup.input));
+        let mut tables: Vec<&Table> = inputs.map(|input| input.table.as_ref()).collect();
+        if let Some(follows) = &self.follows {
+            tables.extend(follows.parent.tables_read());
+        }
+        tables
     }
 
     pub fn column_names(&self) -> impl Iterator<Item = &str> + Clone {
@@ -308,7 +327,6 @@ impl ColumnPlan {
     }
 
     /// Whether both sides have the column, or a `derive` stands in for the source's.
-
     pub fn is_paired(&self) -> bool {
         self.fields.iter().all(Option::is_some)
     }
@@ -412,13 +430,21 @@ pub struct LookupPlan {
     pub has_take: bool,
     /// What other compared columns take from the same row. With `take`, they tell the rows apart.
     /// They are staged after `fields`.
-    pub other_takes: Vec<Field>,
+    pub other_takes: Vec<OtherTake>,
     pub repeats: Repeats,
     /// The step that looks up what this one takes.
     pub next: Option<Box<LookupPlan>>,
     pub filter: Option<Sql>,
     /// The lookup as the config wrote it, for the evidence.
     pub written: String,
+}
+
+/// What another column takes from the row that a lookup finds.
+#[derive(Clone)]
+pub struct OtherTake {
+    /// That column's position, before any is dropped from the plan.
+    column: usize,
+    pub field: Field,
 }
 
 /// What it means if two rows of a lookup's table have the same `take`, which could hide a wrong

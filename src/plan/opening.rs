@@ -39,6 +39,27 @@ pub(super) fn open(locations: &Locations, section: &TableConfig) -> Result<Opene
     }
 }
 
+/// Has each side's server describe all the tables of `sections` at once.
+pub(super) fn prepare(locations: &Locations, sections: &[&TableConfig]) {
+    Sides::concurrently(|side| {
+        let mut names = Vec::new();
+        for section in sections {
+            let is_unchecked = section.agreement.as_ref().is_some_and(|own| own.unchecked);
+            if !is_unchecked
+                && section.queries[side].is_none()
+                && !locations.is_frozen(&section.name, side)
+            {
+                names.extend(section.stored_names(side));
+            }
+        }
+        if !names.is_empty()
+            && let Ok(connection) = locations.connection(side)
+        {
+            connection.prepare(&names);
+        }
+    });
+}
+
 /// Makes the entry of a table that failed with `error`.
 ///
 /// # Errors
@@ -85,8 +106,7 @@ fn open_sides(locations: &Locations, section: &TableConfig) -> Result<Opened> {
     check_sides_differ(section, &tables)?;
 
     let mut schemas =
-        Sides::concurrently(|side| SideSchema::open(tables[side].clone(), section, side))
-            .transpose()?;
+        Sides::until_one_fails(|side| SideSchema::open(tables[side].clone(), section, side))?;
     // Between documents, an absent field is not the same as NULL.
     if schemas.iter().all(|schema| schema.input.is_documents()) {
         for side in Side::BOTH {

@@ -65,9 +65,27 @@ pub(super) fn spread(config: &Config, plans: &mut [TablePlan]) {
             spread_in_table(plan, &mut hidden);
         }
         if hidden.len() == count_before {
-            return;
+            break;
         }
     }
+    let redacts_a_type = config.types.iter().any(|(_, section)| section.redact);
+    for plan in plans {
+        plan.stores_redacted = redacts_a_type || stores_any(plan, &hidden);
+    }
+}
+
+/// Whether one of the `hidden` places is in a table that the plan reads.
+fn stores_any(plan: &TablePlan, hidden: &[StoredPlace]) -> bool {
+    for side in Side::BOTH {
+        let tables = plan.inputs[side].table.stored_tables();
+        for name in tables.filter_map(|table| table.name.as_ref()) {
+            let table = StoredPlace::new(side, name, []);
+            if hidden.iter().any(|place| place.is_inside(&table)) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Redacts the table's columns that show something in `hidden`, and adds their own places to it.

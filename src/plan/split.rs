@@ -33,13 +33,57 @@ pub(super) fn share_columns(plans: &mut [TablePlan], sections: &[TableConfig]) -
             .push(index);
     }
     for group in groups.values() {
-        share_in_group(plans, group);
+        // The section is chosen by name, since `--table` changes their order.
+        let members = group.iter().map(|&index| &plans[index]);
+        let first = members.min_by_key(|plan| &plan.name);
+        let ties = first.map(ties_of).unwrap_or_default();
+        for &index in group {
+            let plan = &plans[index];
+            if let Some(tie) = ties.iter().find(|tie| !is_tied_or_reported(plan, tie)) {
+                let cause = format!(
+                    "{} needs a partner for `{}`, which ties the parts of a split table together",
+                    plan.name,
+                    tie.derive
+                        .as_ref()
+                        .or(tie.stored.as_ref())
+                        .map_or("", String::as_str)
+                );
+                let help = "pair it by `source`, with a `convert` if it changes: a `derive` may \
+                            lose what tells the rows apart";
+                return Err(sections[plan.name.as_str()].name.error(cause).help(help));
+            }
+        }
+        share_in_group(plans, group, &ties);
     }
     Ok(())
 }
 
+/// A value of the source that every section has to compare. Without a common key, every value could
+/// arrive and yet belong to the wrong row.
+#[derive(PartialEq)]
+struct Tie {
+    stored: Option<String>,
+    derive: Option<String>,
+}
+
+impl Tie {
+    fn of(column: &ColumnPlan) -> Tie {
+        Tie {
+            stored: column.stored_name(Side::Source).map(str::to_owned),
+            derive: column.derive().map(|sql| sql.text.value.clone()),
+        }
+    }
+}
+
+/// Whether the section compares `tie`, or else has it as a column with no partner. That is a finding
+/// unless the section answers for it, and no `derive` may do so.
+fn is_tied_or_reported(plan: &TablePlan, tie: &Tie) -> bool {
+    let mut columns = plan.columns.iter().filter(|column| Tie::of(column) == *tie);
+    columns.any(|column| column.is_paired() || !plan.may_derive_from(column))
+}
+
 /// `group` has the positions of the sections that read the same rows.
-fn share_in_group(plans: &mut [TablePlan], group: &[usize]) {
+fn share_in_group(plans: &mut [TablePlan], group: &[usize], ties: &[Tie]) {
     // For each stored column: the section that accounts for it, and whether for some rows only.
     let mut owners: HashMap<String, (String, bool)> = HashMap::new();
     for &index in group {
@@ -54,13 +98,8 @@ fn share_in_group(plans: &mut [TablePlan], group: &[usize]) {
             }
         }
     }
-    // Without a common key, every value could arrive and yet belong to the wrong row.
-    // The section is chosen by name, since `--table` changes their order.
-    let members = group.iter().map(|&index| &plans[index]);
-    if let Some(first) = members.min_by_key(|plan| &plan.name) {
-        for name in tying_columns(first) {
-            owners.remove(&name);
-        }
+    for name in ties.iter().filter_map(|tie| tie.stored.as_ref()) {
+        owners.remove(name);
     }
 
     for &index in group {
@@ -94,16 +133,19 @@ fn share_in_group(plans: &mut [TablePlan], group: &[usize]) {
     }
 }
 
-/// The source's primary key, or else the stored names of the key of `plan`.
-fn tying_columns(plan: &TablePlan) -> Vec<String> {
+/// The source's primary key, or else the key of `plan`.
+fn ties_of(plan: &TablePlan) -> Vec<Tie> {
     let declared = &plan.inputs.source.table.primary_key;
     let nested = plan.inputs.source.nested.as_ref();
     if !declared.is_empty() && nested.is_none_or(|nested| nested.each.levels() == 0) {
-        return declared.clone();
+        let tie = |name: &String| Tie {
+            stored: Some(name.clone()),
+            derive: None,
+        };
+        return declared.iter().map(tie).collect();
     }
     let key = plan.key.iter().map(|&index| &plan.columns[index]);
-    let stored = key.filter_map(|column| column.stored_name(Side::Source));
-    stored.map(str::to_owned).collect()
+    key.map(Tie::of).collect()
 }
 
 /// Whether the section compares the column, or else answers for leaving it out. One that a `derive`

@@ -193,6 +193,7 @@ fn open_sections<'a>(
     let (asked, mut others): (Vec<&TableConfig>, Vec<&TableConfig>) = sections
         .iter()
         .partition(|section| is_asked(section.name.as_str()));
+    opening::prepare(locations, &asked);
     let mut opened: Vec<OpenTable<'a>> = Vec::new();
     for section in asked {
         match opening::open(locations, section)? {

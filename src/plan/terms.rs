@@ -1,5 +1,6 @@
 //! A table's settings, agreements and readings as they were written, for reports and evidence.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;
 
 use super::{ColumnPlan, TablePlan};
@@ -8,7 +9,7 @@ use crate::config::Sql;
 use crate::config::section::quoted;
 
 /// One setting, agreement or reading, as a report quotes it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct Term {
     /// The column that it applies to, or `None` for a term of the whole table.
     pub column: Option<String>,

@@ -296,11 +296,17 @@ fn exact_rule(
     compared: Sides<Option<&Field>>,
     schemas: &Sides<SideSchema>,
 ) -> Rule {
+    let is_path = |field: &Option<&Field>| field.is_some_and(|own| own.text == TextRole::Field);
+    let are_members = compared.iter().all(is_path);
     Rule {
         sides: compared.map(|field| match field {
             Some(field) => SideRule {
                 zone: field.layout.zone,
-                text: field.text,
+                text: if are_members {
+                    TextRole::Member
+                } else {
+                    field.text
+                },
             },
             None => SideRule::default(),
         }),

@@ -27,7 +27,7 @@ pub fn check_is_copy(plan: &TablePlan) -> Result<(), Obstacle> {
         nested.is_some_and(|nested| nested.documents.is_bson() && nested.each.levels() == 0)
     });
     if !is_whole_bson {
-        return Err("a collection is repaired only from whole documents of MongoDB".to_owned());
+        return Err("a collection is repaired only from whole documents of MongoDB, and not from `[sources]`".to_owned());
     }
     match plan.key[..] {
         [key] if copied_path(&plan.columns[key]).is_ok_and(|path| path == ["_id"]) => Ok(()),
@@ -159,14 +159,15 @@ fn is_spellable_value(value: &Bson) -> bool {
 
 /// The source's document without what is not promised.
 fn promised_part(plan: &TablePlan, mut source: Document) -> Stored {
+    if plan.has_parts_elsewhere() {
+        return Err("parts of the document belong in another place".to_owned());
+    }
     for column in &plan.columns {
-        let Some(path) = column.stored_path(Side::Source) else {
-            continue;
-        };
-        if !column.is_promised() {
-            copy(&Document::new(), &mut source, &path.members);
-        } else if column.is_paired() {
+        let is_left_behind = column.ignored.is_some() && !column.is_paired();
+        if column.is_promised() && !is_left_behind {
             copied_path(column)?;
+        } else if let Some(path) = column.stored_path(Side::Source) {
+            copy(&Document::new(), &mut source, &path.members);
         }
     }
     Ok(source)

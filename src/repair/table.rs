@@ -34,9 +34,10 @@ pub fn repair(
     if counts.total() == 0 {
         return Ok(TableRepair::default());
     }
-    let script = match script_for(&diff, language)? {
-        Ok(script) => script,
-        Err(obstacle) => return Ok(TableRepair::all_left(obstacle, counts.total())),
+    let script = match method_for(&diff, language)? {
+        Method::Sql(script) => Some(script),
+        Method::Documents => None,
+        Method::Leave(obstacle) => return Ok(TableRepair::all_left(obstacle, counts.total())),
     };
     let mut reasons = diff.accepted.iter().flat_map(|accepted| &accepted.reasons);
     let accepts_missing = reasons.any(|reason| reason.counts.missing > 0);
@@ -115,32 +116,48 @@ fn with_no_change(repair: TableRepair, findings: u64) -> TableRepair {
     unchanged
 }
 
-/// What words the table's SQL, or `None` for a collection. The error says why it gets no changes.
-fn script_for<'a>(
-    diff: &Diff<'a>,
-    language: Language,
-) -> Result<Result<Option<Box<dyn TableScript + 'a>>, Obstacle>> {
-    let plan = &diff.table.plan;
+/// How a table is mended.
+enum Method<'a> {
+    Sql(Box<dyn TableScript + 'a>),
+    /// By whole documents, in `mongosh`.
+    Documents,
+    Leave(Obstacle),
+}
+
+fn method_for<'a>(diff: &Diff<'a>, language: Language) -> Result<Method<'a>> {
+    let (table, plan) = (diff.table, &diff.table.plan);
     let target = &plan.inputs.target;
-    if plan.columns.iter().any(|column| column.redact) {
-        return Ok(Err("its values are redacted".to_owned()));
+    let leave = |why: &str| Ok(Method::Leave(why.to_owned()));
+    // A document is written whole, with the parts that other sections compare.
+    if plan.columns.iter().any(|column| column.redact)
+        || (language == Language::Mongosh && plan.stores_redacted)
+    {
+        return leave("its values are redacted");
     }
     if diff.differing_rows > MAX_ROWS {
         let limit = grouped(MAX_ROWS);
-        return Ok(Err(format!(
+        return leave(&format!(
             "more than the limit of {limit} rows differ: load the table again"
-        )));
+        ));
     }
     if let Some(what) = target.table.computed {
-        return Ok(Err(format!("the target is {what}")));
+        return leave(&format!("the target is {what}"));
+    }
+    // A statement would not know what to write there, nor tell this row from another source's.
+    if table.promise_picks_in_target() || table.filter_picks_in_target() {
+        return leave("its `where` goes by a column that only the target has");
     }
     if language == Language::Mongosh {
-        return Ok(documents::check_is_copy(plan).map(|()| None));
+        return match documents::check_is_copy(plan) {
+            Ok(()) => Ok(Method::Documents),
+            Err(obstacle) => leave(&obstacle),
+        };
     }
     let (None, Some(source)) = (&target.nested, target.table.source()) else {
-        return Ok(Err("the target is read as documents".to_owned()));
+        return leave("the target is read as documents");
     };
-    Ok(source.script()?.map(Some).ok_or_else(|| {
-        "no script is safe for this kind of table: see the manual's page on repair".to_owned()
-    }))
+    match source.script()? {
+        Some(script) => Ok(Method::Sql(script)),
+        None => leave("no script is safe for this kind of table: see the manual's page on repair"),
+    }
 }

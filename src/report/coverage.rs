@@ -165,7 +165,29 @@ pub fn term_facts(tables: &[&TableResult]) -> Vec<Fact> {
     for line in at_most(reading_lines(tables), MAX_ON_A_TERMINAL) {
         facts.push(fact("read as", line));
     }
+    let by_digests = tables.iter().filter_map(|table| digest_line(table));
+    for line in at_most(by_digests.collect(), MAX_ON_A_TERMINAL) {
+        facts.push(fact("digests", line));
+    }
+    let resumed = tables.iter().filter(|table| table.resumed).map(|table| {
+        let time = table.read_at.as_deref().unwrap_or_default();
+        format!("{}: read at {time}, by an earlier call", table.name)
+    });
+    for line in at_most(resumed.collect(), MAX_ON_A_TERMINAL) {
+        facts.push(fact("resumed", line));
+    }
     facts
+}
+
+/// Says how much of a table was fetched, if digests showed the rest to be identical.
+fn digest_line(table: &TableResult) -> Option<String> {
+    let source = &table.read.as_ref()?.source;
+    Some(format!(
+        "{}: {} of {} fetched, and the others identical by SHA-256",
+        table.name,
+        grouped(source.fetched_rows?),
+        count(source.rows, "row")
+    ))
 }
 
 /// Keeps the first `max` items, and replaces the rest with one such as `and 3 more`.

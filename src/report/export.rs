@@ -223,7 +223,7 @@ pub fn cells<'a>(table: &'a str, finding: &'a Finding) -> [Option<Cow<'a, str>>;
         text(&finding.source),
         text(&finding.target),
         text(&finding.detail),
-        finding.cause.as_ref().map(|cause| cause.kind.into()),
+        finding.cause.as_ref().map(|cause| cause.kind.clone()),
         text(&finding.path),
         if finding.cells.is_empty() {
             None

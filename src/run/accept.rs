@@ -163,7 +163,7 @@ fn with_cause(diff: &Diff, among: &HashSet<FindingId>, kind: &str) -> Result<Has
             if cause.kind == kind {
                 found.insert(finding.id());
             } else {
-                other_kinds.insert(cause.kind);
+                other_kinds.insert(cause.kind.clone());
             }
         }
         Ok(())

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use super::resume::{Checkpoint, Checkpoints, Kept};
 use super::summary::{compare, summarize};
 use super::unread::{only_in, undecided, without_rows};
-use crate::base::{Limits, Located, Result, Side, TOOL, parallel};
+use crate::base::{Error, Limits, Located, Result, Side, TOOL, parallel};
 use crate::compare::{
-    Coverage, FindingSink, Mode, Purpose, RunResult, StagedTable, TableResult, ValueRoom,
+    Coverage, FindingSink, Mode, Purpose, RunResult, StagedTable, TableResult, ValueRoom, Verdict,
 };
 use crate::config::Config;
 use crate::engine::Engine;
@@ -18,6 +19,13 @@ use crate::plan::{self, Account, Entry, Locations};
 pub struct Rounds {
     pub count: u32,
     pub pause: Duration,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    pub rounds: Rounds,
+    /// Under `--resume`.
+    pub checkpoints: Option<&'a Checkpoints>,
 }
 
 /// How far a table gets on a thread of its own.
@@ -32,6 +40,8 @@ struct Compared {
     result: TableResult,
     /// With this, the result is not final, and no finding has gone to the sink.
     rechecking: Option<Rechecking>,
+    /// Why the rechecks ended early.
+    failure: Option<Error>,
 }
 
 impl Compared {
@@ -39,7 +49,28 @@ impl Compared {
         Compared {
             result,
             rechecking: None,
+            failure: None,
         }
+    }
+
+    fn is_open(&self) -> bool {
+        self.failure.is_none() && self.rechecking.as_ref().is_some_and(Rechecking::is_open)
+    }
+
+    /// The final result. A recheck that fails decides nothing, but what was found before still shows.
+    fn conclude(self, config: &Config, sink: Option<&mut FindingSink>) -> TableResult {
+        let Some(rechecking) = self.rechecking else {
+            return self.result;
+        };
+        let (mut result, failure) = match rechecking.conclude(self.result.clone(), sink) {
+            Ok(result) => (result, self.failure),
+            Err(error) => (self.result, self.failure.or(Some(error))),
+        };
+        if let Some(error) = failure {
+            result.verdict = Verdict::Undecided;
+            result.error = undecided(config, &result.name, error).error;
+        }
+        result
     }
 }
 
@@ -70,26 +101,16 @@ pub fn run(
     config: &Config,
     entries: &[Entry],
     account: Option<Account>,
-    rounds: Rounds,
+    options: Options,
     mut sink: Option<&mut FindingSink>,
 ) -> Result<RunResult> {
     StagedTable::check_all(engine, entries)?;
-    let mut compared = compare_all(engine, config, entries, rounds, sink.as_deref_mut())?;
-    recheck(config, &mut compared, rounds);
+    let mut compared = compare_all(engine, config, entries, options, sink.as_deref_mut())?;
+    recheck(config, &mut compared, options.rounds);
 
     let mut tables = Vec::new();
-    for Compared {
-        mut result,
-        rechecking,
-    } in compared
-    {
-        if let Some(rechecking) = rechecking {
-            let name = result.name.clone();
-            result = rechecking
-                .conclude(result, sink.as_deref_mut())
-                .unwrap_or_else(|error| undecided(config, &name, error));
-        }
-        tables.push(result);
+    for table in compared {
+        tables.push(table.conclude(config, sink.as_deref_mut()));
     }
     for (name, reason) in account
         .iter()
@@ -111,59 +132,124 @@ pub fn run(
     })
 }
 
+/// A table whose work has begun.
+enum Begun {
+    Kept(Checkpoint, Box<Kept<TableResult>>),
+    Read {
+        /// Under `--resume`: where to keep the result, and the time at which its reading began.
+        checkpoint: Option<(Checkpoint, String)>,
+        progress: Progress,
+    },
+}
+
 fn compare_all(
     engine: &Engine,
     config: &Config,
     entries: &[Entry],
-    rounds: Rounds,
+    options: Options,
     mut sink: Option<&mut FindingSink>,
 ) -> Result<Vec<Compared>> {
-    let purpose = if rounds.count > 0 {
-        Purpose::CompareAndReplay
-    } else {
-        Purpose::Compare
-    };
     let has_sink = sink.is_some();
-    let begin = |entry: &Entry| {
-        let Some(plan) = entry.plan() else {
-            return Ok(Progress::Compared(
-                Compared::finally(without_rows(entry)?).into(),
-            ));
-        };
-        let table = StagedTable::load(engine, plan, purpose)?;
-        if has_sink {
-            return Ok(Progress::Loaded(table.into()));
-        }
-        Ok(Progress::Compared(
-            first_reading(&table, rounds, None)?.into(),
-        ))
-    };
-    let mut finish = |progress: Result<Progress>| match progress? {
-        Progress::Loaded(table) => first_reading(&table, rounds, sink.as_deref_mut()),
-        Progress::Compared(compared) => {
-            pass_on(&compared.result, sink.as_deref_mut())?;
-            Ok(*compared)
-        }
-    };
     let mut all = Vec::new();
     let mut room = ValueRoom::of_report();
     parallel::in_order(
         entries,
         Limits::get().jobs,
-        |entry| (entry, begin(entry)),
-        |(entry, progress)| {
-            let mut compared = finish(progress)
+        |entry| (entry, begin(engine, entry, options, has_sink)),
+        |(entry, begun)| {
+            let mut compared = begun
+                .and_then(|begun| finish(begun, options.rounds, sink.as_deref_mut()))
                 .unwrap_or_else(|error| Compared::finally(undecided(config, entry.name(), error)));
-            compared
-                .result
-                .findings
-                .iter_mut()
-                .for_each(|finding| room.fit(finding));
+            let result = &mut compared.result;
+            for finding in &mut result.findings {
+                room.fit(finding);
+            }
+            let (verdict, findings) = (result.verdict.name(), result.counts.total());
+            engine
+                .progress()
+                .finish_table(&result.name, verdict, findings);
             all.push(compared);
             Result::Ok(())
         },
     )?;
     Ok(all)
+}
+
+/// The part of a table's work that needs no order among the tables.
+fn begin(engine: &Engine, entry: &Entry, options: Options, has_sink: bool) -> Result<Begun> {
+    let Some(plan) = entry.plan() else {
+        return Ok(Begun::Read {
+            checkpoint: None,
+            progress: Progress::Compared(Compared::finally(without_rows(entry)?).into()),
+        });
+    };
+    let mut checkpoint = None;
+    if let Some(own) = options.checkpoints.map(|all| all.of(&[plan])) {
+        if let Some(kept) = own.kept() {
+            return Ok(Begun::Kept(own, Box::new(kept)));
+        }
+        checkpoint = Some((own, crate::value::moment::now().to_string()));
+    }
+    let purpose = if options.rounds.count > 0 {
+        Purpose::CompareAndReplay
+    } else {
+        Purpose::Compare
+    };
+    let table = StagedTable::load(engine, plan, purpose)?;
+    let progress = if has_sink {
+        Progress::Loaded(table.into())
+    } else {
+        Progress::Compared(first_reading(&table, options.rounds, None)?.into())
+    };
+    Ok(Begun::Read {
+        checkpoint,
+        progress,
+    })
+}
+
+fn finish(begun: Begun, rounds: Rounds, sink: Option<&mut FindingSink>) -> Result<Compared> {
+    match begun {
+        Begun::Kept(checkpoint, kept) => Ok(Compared::finally(TableResult {
+            resumed: true,
+            ..checkpoint.replay(*kept, sink)?
+        })),
+        Begun::Read {
+            checkpoint: None,
+            progress,
+        } => progress.compare(rounds, sink),
+        Begun::Read {
+            checkpoint: Some((checkpoint, read_at)),
+            progress,
+        } => {
+            let mut recorder = checkpoint.recorder();
+            let mut compared = match sink {
+                Some(sink) => {
+                    let mut both: Vec<&mut FindingSink> = vec![sink, &mut recorder];
+                    progress.compare(rounds, Some(&mut both))?
+                }
+                None => progress.compare(rounds, None)?,
+            };
+            compared.result.read_at = Some(read_at);
+            // Keys that wait for a recheck are in flight, so an old reading says little of them.
+            if compared.rechecking.is_none() {
+                let note = recorder.keep(&compared.result);
+                compared.result.notes.extend(note);
+            }
+            Ok(compared)
+        }
+    }
+}
+
+impl Progress {
+    fn compare(self, rounds: Rounds, sink: Option<&mut FindingSink>) -> Result<Compared> {
+        match self {
+            Progress::Loaded(table) => first_reading(&table, rounds, sink),
+            Progress::Compared(compared) => {
+                pass_on(&compared.result, sink)?;
+                Ok(*compared)
+            }
+        }
+    }
 }
 
 /// Gives the sink the findings of a result that lists all it has.
@@ -200,6 +286,7 @@ fn compare_once(
             return Ok(Compared {
                 result,
                 rechecking: Some(Rechecking::new(&diff)?),
+                failure: None,
             });
         }
     }
@@ -210,19 +297,15 @@ fn compare_once(
 
 /// Each round has new connections, which all tables share.
 fn recheck(config: &Config, tables: &mut [Compared], rounds: Rounds) {
-    let is_open = |table: &Compared| table.rechecking.as_ref().is_some_and(Rechecking::is_open);
     for _ in 0..rounds.count {
-        if !tables.iter().any(is_open) {
+        if !tables.iter().any(Compared::is_open) {
             return;
         }
         std::thread::sleep(rounds.pause);
         let locations = Locations::new(config);
-        for table in tables.iter_mut() {
-            if let Some(rechecking) = &mut table.rechecking
-                && rechecking.is_open()
-                && let Err(error) = rechecking.round(&locations)
-            {
-                *table = Compared::finally(undecided(config, &table.result.name, error));
+        for table in tables.iter_mut().filter(|table| table.is_open()) {
+            if let Some(rechecking) = &mut table.rechecking {
+                table.failure = rechecking.round(&locations).err();
             }
         }
     }

@@ -1,5 +1,6 @@
 //! What a report says of a setting that fails its cases.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;
 
 use super::proof::Topic;
@@ -8,7 +9,7 @@ use crate::plan::Term;
 
 /// A setting that missed errors or raised false alarms, with two remedies: to tighten it, or to
 /// agree to what it hides.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct BlindSpot {
     pub table: String,
     pub column: Option<String>,

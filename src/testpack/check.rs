@@ -82,7 +82,7 @@ pub fn check_packs(engine: &Engine, config: &Config, packs: &[Pack]) -> Result<C
         check_tables_compared(pack, &entries)?;
         let first = result.cases.len();
         for group in groups(&entries) {
-            let group = load(engine, &group)?;
+            let group = load(&engine.without_digests(), &group)?;
             result.cases.extend(run_written(&group, &pack.cases)?);
             result.tables.extend(group.iter().map(CheckedTable::of));
         }

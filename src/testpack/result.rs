@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -12,7 +13,7 @@ use crate::engine::Engine;
 use crate::plan::Term;
 
 /// How a case ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     /// Exactly the expected findings were reported, and they make the table HOLD.
@@ -44,7 +45,7 @@ impl Outcome {
 }
 
 /// One case's outcome, with the findings that it expected and those that it drew.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct CaseResult {
     pub name: String,
     pub table: String,

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use serde::Serialize;
 
 use super::BlindSpot;
@@ -10,7 +11,7 @@ use crate::base::RedactableText;
 use crate::plan::Term;
 
 /// How far a setting can be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, BorshSerialize, BorshDeserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// The setting can hide nothing beyond the agreement, on any value of the declared types.

@@ -55,6 +55,8 @@ pub enum TextRole {
     /// The text is a string in a document. It is read as a column's text is, except that it never
     /// equals the JSON that it spells.
     Field,
+    /// As `Field`, where the other side is a path too. It could have kept `1` apart from `"1"`.
+    Member,
 }
 
 impl TextRole {
@@ -64,6 +66,8 @@ impl TextRole {
             (TextRole::Fixed, _) | (TextRole::Field, Kind::Json | Kind::Array | Kind::Object) => {
                 None
             }
+            (TextRole::Member, _) if kind == Kind::Boolean || Kind::NUMBERS.has(kind) => None,
+            (TextRole::Member, _) => TextRole::Field.spelling(kind),
             (_, Kind::Null | Kind::Absent | Kind::Text | Kind::Other) => None,
             (TextRole::Cell, _) => Some(Spelling::Cell),
             (TextRole::Column | TextRole::Field, _) => Some(Spelling::Exact),

@@ -331,6 +331,7 @@ fn each_half_of_the_connection_gate_can_fail() {
             &Locations::with_connections(&config, connections),
             &[],
             0,
+            None,
             &mut |_: &str, _: &_| Ok(()),
         )
         .unwrap();

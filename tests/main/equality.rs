@@ -1,5 +1,5 @@
 //! The comparison against the plain Rust rule: for every pair of types, as cells, as keys and in
-//! documents, with pairing and without.
+//! documents, with either way of pairing and without.
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
@@ -12,7 +12,7 @@ use proofload::internals::stage::Layout;
 use proofload::internals::value::{Kind, Type, Value};
 
 use crate::close_values::{confusable_pairs, types, values};
-use crate::memory::{Memory, engine, load};
+use crate::memory::{Memory, digesting_engine, engine, load};
 
 const ROWS: usize = 160;
 
@@ -68,6 +68,7 @@ fn table(columns: &[Tried], is_documents: Sides<bool>) -> Sides<Memory> {
         }
         Memory {
             is_documents: is_documents[side],
+            can_rescan: true,
             ..Memory::new(declared, rows)
         }
     })
@@ -146,8 +147,8 @@ impl Tally {
     }
 }
 
-fn engines() -> [Engine; 2] {
-    [engine(None), engine(Some(0))]
+fn engines() -> [Engine; 3] {
+    [engine(None), engine(Some(0)), digesting_engine()]
 }
 
 /// Compares all of `columns` as cells of one table, each under `keys`.
@@ -177,7 +178,7 @@ fn check_each(key: &str, keys: &str, columns: &[Tried]) {
     let mut tally = Tally::default();
     for (place, column) in columns.chunks(1).enumerate() {
         match load(
-            &engines[place % 2],
+            &engines[place % engines.len()],
             table(column, Sides::default()),
             &config,
             Purpose::Compare,
@@ -210,6 +211,27 @@ fn every_pair_of_types_follows_the_rule() {
     for only_usual in [false, true] {
         check_cells("", &columns(only_usual, |_| true), Sides::default());
     }
+}
+
+/// One wrong cell has its whole row fetched, so each pair of types is tried alone.
+#[test]
+fn digests_leave_out_no_pair_that_differs() {
+    let engine = digesting_engine();
+    let (mut tally, mut left_out) = (Tally::default(), 0);
+    for column in columns(false, |_| true).chunks(1) {
+        let config = "[tables.t]\nkey = ['id']";
+        let table = load(
+            &engine,
+            table(column, Sides::default()),
+            config,
+            Purpose::Compare,
+        )
+        .unwrap();
+        left_out += ROWS as u64 - table.narrowed.as_ref().unwrap().fetched.source;
+        tally.add(&table, column);
+    }
+    assert!(left_out > 1000, "only {left_out} rows were left out");
+    tally.assert_agreement("");
 }
 
 #[test]

@@ -171,7 +171,7 @@ fn every_change_to_a_cell_is_named_by_the_kind_that_planted_it() {
         let names: Vec<_> = result
             .causes
             .iter()
-            .map(|cause| (cause.name.kind, cause.name.summary.clone()))
+            .map(|cause| (&*cause.name.kind, cause.name.summary.clone()))
             .collect();
         if names.first().map(|(name, _)| *name) != Some(kind.name) {
             misnamed.push(format!("{}: {names:?}", kind.name));

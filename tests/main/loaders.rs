@@ -64,5 +64,8 @@ fn documents_in_one_json_column_are_mapped_with_or_without_their_id() {
         work.audit(&[]).holds(&[]);
         crate::servers::postgres_run(&target, "update t set doc = jsonb_set(doc, '{o,a}', '[2]')");
         assert_eq!(work.run(&[]).exits(1).findings().len(), 1);
+        let retyped = r#"update t set doc = doc || '{"o": {"a": [1]}, "n": 1}'"#;
+        crate::servers::postgres_run(&target, retyped);
+        assert_eq!(work.run(&[]).exits(1).findings().len(), 1);
     }
 }

@@ -134,3 +134,12 @@ pub fn load(
         _ => panic!("t was not paired"),
     }
 }
+
+/// An engine that pairs by digests wherever it can.
+pub fn digesting_engine() -> Engine {
+    let options = Options {
+        digests: proofload::internals::pair::UseDigests::Always,
+        ..Options::default()
+    };
+    Engine::start(options).unwrap()
+}

@@ -292,6 +292,7 @@ fn audit_result(engine: &Engine, sides: &Sides<Memory>, config_text: &str) -> Js
         &locations(&config, sides.clone()),
         &[],
         0,
+        None,
         &mut |_: &str, _: &_| Ok(()),
     ) {
         Ok(result) => {

@@ -597,3 +597,17 @@ fn other_targets_and_other_files_are_refused() {
     work.write("fix.sql", "-- Mine");
     repair(&work, &[]).refuses(&["never overwritten"]);
 }
+
+#[test]
+fn a_table_that_is_picked_from_among_other_sources_is_left() {
+    let work = Work::new();
+    let target = postgres(
+        "create table t (region text default 'us', id int); insert into t values ('eu', 1)",
+    );
+    let config = "[tables.t]\nkey = ['id']\nignore = ['region']
+                  agree = { where = \"region = 'eu'\", others = 'unchecked', why = 'x' }";
+    work.write("a/t.csv", "id\n1\n2\n")
+        .config("a", &target, config);
+    work.call(&["reconcile", "repair", "--out", "fix.sql"])
+        .says("a column that only the target has");
+}

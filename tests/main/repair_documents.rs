@@ -173,3 +173,42 @@ fn a_script_is_one_transaction_and_leaves_what_is_not_its_business() {
         doc! { "_id": 1, "v": "new", "known": 1, "loaded": 5 }
     );
 }
+
+#[test]
+fn a_document_is_not_written_if_other_sections_have_a_say_in_it() {
+    let cards = vec![doc! { "i": 1, "pan": "SECRET" }];
+    let source = mongo(&[("t", vec![doc! { "_id": 1, "name": "A", "cards": &cards }])]);
+    let target = mongo(&[("t", vec![doc! { "_id": 1, "name": "B", "cards": &cards }])]);
+    let work = Work::new();
+    let config = "[tables.t]\n[tables.cards]\nsource = 't'\ntarget = 't'
+                  source_each = 'cards[]'\ntarget_each = 'cards[]'\ncolumns.pan.redact = true";
+    work.config(&source, &target, config);
+    let script = |work: &Work| work.call(&["reconcile", "repair", "--out", "fix.js"]);
+    script(&work).says("redacted");
+    assert!(
+        !std::fs::read_to_string(work.path("fix.js"))
+            .unwrap_or_default()
+            .contains("SECRET")
+    );
+
+    let people = vec![
+        doc! { "_id": 1, "name": "A", "ssn": "1" },
+        doc! { "_id": 2, "name": "B", "ssn": "2" },
+    ];
+    let source = mongo(&[("p", people)]);
+    let target = mongo(&[
+        ("names", vec![doc! { "_id": 1, "name": "A" }]),
+        (
+            "vault",
+            vec![doc! { "_id": 1, "ssn": "1" }, doc! { "_id": 2, "ssn": "2" }],
+        ),
+    ]);
+    let section = "source = 'p'\nsplit = true";
+    let work = Work::new();
+    work.config(
+        &source,
+        &target,
+        &format!("[tables.names]\n{section}\n[tables.vault]\n{section}"),
+    );
+    script(&work).says("belong in another place");
+}

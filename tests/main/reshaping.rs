@@ -284,3 +284,83 @@ fn extended_json_is_read_in_json_and_in_text() {
         }
     }
 }
+
+#[test]
+fn no_derive_and_no_document_unties_a_split_table() {
+    // The section whose name sorts first is keyed by `id`.
+    let work = split("id,phone,fax\n1,555,556\n2,557,\n", "key = ['id']");
+    let sharded = "key = ['name']\ncolumns.shard.agree = { derive = 'length(id)', why = 'x' }";
+    work.write("b/names.csv", "name,shard\nAnn,1\nBo,1\n");
+    work.write(
+        "reconcile.toml",
+        work.read("reconcile.toml")
+            .replacen("key = ['id']", sharded, 1),
+    )
+    .run(&[])
+    .refuses(&["names needs a partner for `id`"]);
+
+    let work = Work::new();
+    let section = "source = 'p'\nsplit = true";
+    work.write("a/p.jsonl", r#"{"_id": 1, "name": "A", "phone": 5}"#)
+        .write("b/a.jsonl", r#"{"_id": 1, "name": "A"}"#)
+        .write("b/b.jsonl", r#"{"phone": 5}"#);
+    let config =
+        format!("[tables.a]\n{section}\nkey = ['_id']\n[tables.b]\n{section}\nkey = ['phone']");
+    work.config("a", "b", &config)
+        .run(&[])
+        .refuses(&["b needs a partner for `_id`"]);
+    work.write("b/b.jsonl", r#"{"_id": 1, "phone": 5}"#);
+    work.run(&[]).finds(&[]);
+}
+
+#[test]
+fn a_derive_may_use_up_an_object_between_documents() {
+    let work = Work::new();
+    let derive = r#"derive = '''"name.given" || "name.family"'''"#;
+    work.write(
+        "a/t.jsonl",
+        r#"{"_id": 1, "name": {"given": "A", "family": "B"}}"#,
+    )
+    .write("b/t.jsonl", r#"{"_id": 1, "full": "AB"}"#)
+    .config(
+        "a",
+        "b",
+        &format!("[tables.t]\ncolumns.full.agree = {{ {derive}, why = 'x' }}"),
+    );
+    work.run(&[]).finds(&[]);
+    let source = r#"{"_id": 1, "name": {"given": "A", "family": "B", "title": "Dr"}}"#;
+    work.write("a/t.jsonl", source).run(&[]).exits(1);
+}
+
+#[test]
+fn another_shops_child_does_not_stand_in_for_a_lost_one() {
+    let work = Work::new();
+    work.write("a/p.csv", "id\n1\n")
+        .write("a/c.csv", "id,p\n1,1\n")
+        .write("b/p.csv", "region,id\neu,1\nus,1\n")
+        .write("b/c.csv", "region,id,p\nus,1,1\n");
+    let with = |terms: &str| {
+        let config = format!(
+            "ignore = ['region']
+             [tables.p]\nkey = ['id']
+             agree = {{ where = \"region = 'eu'\", others = 'unchecked', why = 'x' }}
+             [tables.c]\nkey = ['id']
+             agree = {{ follows = 'p', by = ['p'], {terms} others = 'unchecked', why = 'x' }}"
+        );
+        work.config("a", "b", &config).run(&[])
+    };
+    let own = "where = \"region = 'eu'\",";
+    with("").refuses(&["whose children are whose", "a `where` too"]);
+    with(own).finds(&["missing 1"]);
+    work.write("b/c.csv", "region,id,p\nus,1,1\neu,1,1\nus,2,1\n");
+    with(own).finds(&[]);
+}
+
+#[test]
+fn a_take_under_its_types_agreement_tells_no_rows_apart() {
+    let target = "id,name,land\n1,Paris,FR\n2,Paris,US\n3,Oslo,NO\n4,Bonn,DE\n";
+    let loose = "[types.text]\nagree = { ignore_case = true, why = 'x' }";
+    denormalised(target, &(taking("name") + &taking("land") + loose))
+        .run(&[])
+        .refuses(&["`take` repeats"]);
+}

@@ -82,6 +82,10 @@ impl TableSource for Parquet {
         Ok(())
     }
 
+    fn estimated_rows(&self) -> Option<u64> {
+        Some(self.row_count())
+    }
+
     fn max_partitions(&self, jobs: usize) -> usize {
         // Intervals are read apart from the other columns, and only from a file's start.
         if self.files.iter().any(ParquetFile::has_intervals) {

@@ -81,6 +81,11 @@ impl Stamp {
         Value::Instant(i128::from(self.metadata.mtime()) * moment::SECOND).to_string()
     }
 
+    /// Text that changes with any write to the file.
+    pub fn fingerprint(&self) -> String {
+        format!("{} {:?}", self.identity(), size_and_times(&self.metadata))
+    }
+
     /// Fails if the file was removed, replaced or written to since it was stamped.
     pub fn check_unchanged(&self) -> Result<()> {
         if let Ok(now) = self.path.metadata()

@@ -143,6 +143,12 @@ impl Connection for Sources {
         })
     }
 
+    fn prepare(&self, names: &[&str]) {
+        for (_, connection) in &self.sources {
+            connection.prepare(names);
+        }
+    }
+
     fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>> {
         let (only, name) = match self.split(name) {
             Some((source, name)) => (Some(source), name),

@@ -1,8 +1,8 @@
 //! Reads the rows of a merged table, one part after another.
 
 use crate::base::{Error, Result};
-use crate::connect::scan::{Cells, Counted, scan_cells};
-use crate::connect::{Part, Partition, ScanRequest, TableSource};
+use crate::connect::scan::{Cells, Counted, count_by_reading, scan_cells};
+use crate::connect::{Part, ScanRequest, TableSource};
 use crate::rows::RowWriter;
 
 pub struct MergedRows {
@@ -51,6 +51,10 @@ impl TableSource for MergedRows {
         self.sources().all(|source| source.can_rescan())
     }
 
+    fn estimated_rows(&self) -> Option<u64> {
+        self.sources().map(|source| source.estimated_rows()).sum()
+    }
+
     fn has_rows(&self) -> Result<bool> {
         for source in self.sources() {
             if source.has_rows()? {
@@ -81,19 +85,4 @@ impl TableSource for MergedRows {
         }
         Ok(Some(sum))
     }
-}
-
-/// A file among servers has no one to count it, so it is read again.
-fn count_by_reading(source: &dyn TableSource, columns: &[usize]) -> Result<Counted> {
-    let request = ScanRequest {
-        columns,
-        partition: Partition::WHOLE,
-    };
-    let mut out = RowWriter::new(columns.len(), 0, |_| Ok(()));
-    source.scan(&request, &mut out)?;
-    let totals = out.finish()?;
-    Ok(Counted {
-        rows: totals.rows,
-        filled: totals.filled,
-    })
 }

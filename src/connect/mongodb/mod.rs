@@ -6,9 +6,10 @@ mod scan;
 mod script;
 mod server;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use mongodb::bson::{Document, doc};
 use mongodb::options::{ClientOptions, DatabaseOptions, ReadConcern};
 use mongodb::results::{CollectionSpecification, CollectionType};
@@ -19,7 +20,7 @@ use super::script::DatabaseScript;
 use super::timeouts::{CONNECT_TIMEOUT, no_network};
 use super::url::Url;
 use super::{Collection, Connection, Content, Listed, Object, Role, Table, UniqueIndex};
-use crate::base::{Error, Result, names};
+use crate::base::{Error, Limits, Result, names};
 use crate::config::FileFormat;
 use scan::Scan;
 use server::{Server, answer};
@@ -33,6 +34,8 @@ struct Mongo {
     deployment: String,
     /// The collections and views, sorted by name.
     collections: Vec<CollectionSpecification>,
+    /// The unique indexes that were asked for before their collections were opened.
+    prepared: Mutex<HashMap<String, Vec<UniqueIndex>>>,
 }
 
 /// Connects to the database that a URL names. `location` is the URL's text, which the driver parses
@@ -122,7 +125,9 @@ impl Mongo {
                 database,
                 runtime: Arc::clone(runtime),
                 not_before,
+                throttle: Arc::default(),
             },
+            prepared: Mutex::default(),
             label: label.to_owned(),
             version: format!("MongoDB {version}"),
             deployment: deployment_identity(&hello),
@@ -163,9 +168,20 @@ impl Mongo {
         }
     }
 
-    /// The unique indexes of the collection `name`.
-    async fn unique_indexes(&self, name: &str) -> Result<Vec<UniqueIndex>> {
-        let collection = self.server.database.collection::<Document>(name);
+    fn find(&self, name: &str) -> Option<&CollectionSpecification> {
+        let known = self.collections.iter().map(|listed| listed.name.as_str());
+        Some(&self.collections[names::find(name, known)?])
+    }
+
+    fn prepared(&self) -> MutexGuard<'_, HashMap<String, Vec<UniqueIndex>>> {
+        self.prepared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn unique_indexes(&self, listed: &CollectionSpecification) -> Result<Vec<UniqueIndex>> {
+        if listed.collection_type != CollectionType::Collection {
+            return Ok(Vec::new());
+        }
+        let collection = self.server.database.collection::<Document>(&listed.name);
         let cursor = answer(collection.list_indexes()).await?;
         let indexes = answer(cursor.try_collect::<Vec<IndexModel>>()).await?;
         let mut unique = Vec::new();
@@ -210,19 +226,25 @@ impl Connection for Mongo {
         Ok(self.tables()?.into_iter().map(Object::from).collect())
     }
 
+    fn prepare(&self, names: &[&str]) {
+        let collections = stream::iter(names.iter().filter_map(|name| self.find(name)));
+        let asking = collections.for_each_concurrent(Limits::get().jobs, async |listed| {
+            if let Ok(unique) = self.unique_indexes(listed).await {
+                self.prepared().insert(listed.name.clone(), unique);
+            }
+        });
+        self.server.runtime.block_on(asking);
+    }
+
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
-        let known = self.collections.iter().map(|listed| listed.name.as_str());
-        let Some(index) = names::find(name, known) else {
+        let Some(found) = self.find(name) else {
             return Ok(None);
         };
-        let found = &self.collections[index];
         let label = format!("{} in {}", found.name, self.label);
-        let unique = if found.collection_type == CollectionType::Collection {
-            self.server
-                .runtime
-                .block_on(self.unique_indexes(&found.name))?
-        } else {
-            Vec::new()
+        let prepared = self.prepared().get(&found.name).cloned();
+        let unique = match prepared {
+            Some(unique) => unique,
+            None => self.server.runtime.block_on(self.unique_indexes(found))?,
         };
         let content = Content::Documents(Collection::new(Scan {
             server: self.server.clone(),

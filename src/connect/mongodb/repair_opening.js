@@ -30,6 +30,12 @@ function write(database, { collection, seen, wanted }) {
 }
 
 function apply() {
+  // An insert would create its collection, also in the wrong database.
+  const existing = db.getCollectionNames();
+  const lost = changes.find((each) => !existing.includes(each.collection));
+  if (lost) {
+    throw new Error(`the database ${db.getName()} has no collection ${lost.collection}`);
+  }
   const hello = db.hello();
   const session = db.getMongo().startSession();
   const database = session.getDatabase(db.getName());

@@ -15,6 +15,9 @@ use crate::connect::documents::{Documents, DocumentsBuilder, Encoding, Path, Rou
 use crate::connect::{Counted, DocumentSource};
 use crate::value::Value;
 
+/// How many documents are asked for at once under `--max-rate`. By default that is 16 MB of them.
+const THROTTLED_BATCH: u32 = 500;
+
 pub struct Scan {
     pub server: Server,
     pub collection: mongodb::Collection<RawDocumentBuf>,
@@ -76,15 +79,15 @@ impl DocumentSource for Scan {
         let read = std::thread::scope(|scope| {
             let gathering = scope.spawn(|| gather(batches));
             let fetched = self.server.run(async move |session| {
-                let mut cursor = answer(
-                    self.collection
-                        .find(self.filter.clone())
-                        .session(&mut *session)
-                        .batch(),
-                )
-                .await?;
+                let throttle = &self.server.throttle;
+                let mut find = self.collection.find(self.filter.clone());
+                if throttle.is_on() {
+                    find = find.batch_size(THROTTLED_BATCH);
+                }
+                let mut cursor = answer(find.session(&mut *session).batch()).await?;
                 let mut stream = cursor.stream(session);
                 while let Some(batch) = answer(stream.try_next()).await? {
+                    throttle.pay(batch.as_raw_document().as_bytes().len());
                     sender
                         .send(batch)
                         .map_err(|_| Error::new("the documents were refused"))?;

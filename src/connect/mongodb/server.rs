@@ -10,7 +10,8 @@ use tokio::runtime::Runtime;
 
 use crate::base::interrupt::on_interrupt;
 use crate::base::{Error, RedactableText, Result, secrets};
-use crate::connect::timeouts::{CANCEL_TIMEOUT, with_stall_timeout};
+use crate::connect::throttle::Throttle;
+use crate::connect::timeouts::{CANCEL_TIMEOUT, unless_other_fails, with_stall_timeout};
 
 /// One database of a deployment, and the runtime that drives its connections.
 #[derive(Clone)]
@@ -19,6 +20,7 @@ pub struct Server {
     pub runtime: Arc<Runtime>,
     /// Whichever member answers a read first waits until it has the writes up to this time.
     pub not_before: Option<Timestamp>,
+    pub throttle: Arc<Throttle>,
 }
 
 impl Server {
@@ -37,7 +39,10 @@ impl Server {
         let kill_command = doc! { "killSessions": [session.id()] };
         let kill_session = move || server.try_admin_command(kill_command.clone());
         let _running = on_interrupt(kill_session.clone());
-        let result = self.runtime.block_on(work(&mut session));
+        let result = self
+            .runtime
+            .block_on(unless_other_fails(work(&mut session)))
+            .flatten();
         if result.is_err() {
             kill_session();
         }

@@ -2,19 +2,24 @@
 
 mod catalog;
 mod describe;
+mod digests;
 mod rows;
 mod script;
 mod session;
 mod types;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::connection::TABLES_AT_ONCE;
+use super::scan::Size;
 
 use super::script::DatabaseScript;
 use super::url::Url;
 use super::{Column, Connection, Content, Listed, Object, Position, Role, Sequence, Table};
-use crate::base::{Result, names};
+use crate::base::{Error, Result, names};
 use crate::config::FileFormat;
 use catalog::CatalogTable;
+use describe::Descriptions;
 use rows::Select;
 use session::{Session, quoted};
 use types::ServerType;
@@ -28,6 +33,8 @@ struct MySql {
     tables: Vec<CatalogTable>,
     /// As [`catalog::shows_everything`].
     shows_everything: bool,
+    /// The tables that were described ahead of being opened.
+    prepared: Mutex<Descriptions>,
 }
 
 pub fn connect(url: Url) -> Result<Arc<dyn Connection>> {
@@ -48,6 +55,7 @@ pub fn connect(url: Url) -> Result<Arc<dyn Connection>> {
         tables: catalog::tables(&session)?,
         shows_everything: catalog::shows_everything(&session)?,
         session: Arc::new(session),
+        prepared: Mutex::default(),
     }))
 }
 
@@ -75,8 +83,18 @@ impl MySql {
         Some(&self.tables[position(name).or_else(|| position(bare()?))?])
     }
 
+    fn prepared(&self) -> MutexGuard<'_, Descriptions> {
+        self.prepared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// `name` is `None` for a query.
-    fn table(&self, name: Option<&str>, from: String, columns: Vec<(Column, ServerType)>) -> Table {
+    fn table(
+        &self,
+        name: Option<&str>,
+        from: String,
+        columns: Vec<(Column, ServerType)>,
+        size: Size,
+    ) -> Table {
         let label = format!("{} in {}", name.unwrap_or("a query"), self.label());
         let identity = self.identity(&from);
         let is_innodb = |name: &&str| {
@@ -89,6 +107,7 @@ impl MySql {
             from,
             columns,
             condition: String::new(),
+            size,
         };
         Table {
             name: name.map(str::to_owned),
@@ -142,23 +161,34 @@ impl Connection for MySql {
         Some(self.session.as_ref())
     }
 
+    fn prepare(&self, names: &[&str]) {
+        let mut tables: Vec<&CatalogTable> =
+            names.iter().filter_map(|name| self.find(name)).collect();
+        tables.sort_by_key(|table| &table.name);
+        tables.dedup_by_key(|table| &table.name);
+        // One table alone is described as it is opened, so that a failure is not met twice.
+        for some in tables.chunks(TABLES_AT_ONCE).filter(|some| some.len() > 1) {
+            if let Ok(described) = describe::describe(&self.session, some) {
+                self.prepared().extend(described);
+            }
+        }
+    }
+
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
         let Some(found) = self.find(name) else {
             return Ok(None);
         };
         let (session, name) = (&self.session, &found.name);
-        // This takes a lock against ALTER to the end. The catalog leaves out the columns that the
-        // user may not read. `hidden_columns` tells that of a table, and `*` fails for such a view.
-        let selected = if found.is_view() { "*" } else { "1" };
-        session
-            .stream(
-                &format!("SELECT {selected} FROM {} LIMIT 0", quoted(name)),
-                |_| Ok(()),
-            )
-            .map_err(|error| error.within(name))?;
-        let mut table = self.table(Some(name), quoted(name), describe::columns(session, name)?);
-        describe::add_unique_indexes(session, name, &mut table)?;
-        table.foreign_keys = describe::foreign_keys(session, name)?;
+        let mut described = self.prepared().remove(name);
+        if described.is_none() {
+            let alone = describe::describe(session, &[found]);
+            described = alone.map_err(|error| error.within(name))?.remove(name);
+        }
+        let described = described.ok_or_else(|| Error::bug("a table was not described"))?;
+        let mut table = self.table(Some(name), quoted(name), described.columns, described.size);
+        table.primary_key = described.primary_key;
+        table.unique = described.unique;
+        table.foreign_keys = described.foreign_keys;
         table.computed = found.computed();
         if !self.shows_everything {
             table.hidden_columns = catalog::hidden_columns(session, found)?;
@@ -195,6 +225,6 @@ impl Connection for MySql {
                 server_type,
             ));
         }
-        Ok(Arc::new(self.table(None, from, columns)))
+        Ok(Arc::new(self.table(None, from, columns, Size::default())))
     }
 }

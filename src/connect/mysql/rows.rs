@@ -6,6 +6,8 @@ use super::script::Script;
 use super::session::{Session, quoted};
 use super::types::ServerType;
 use crate::base::{Error, Result};
+use crate::connect::digests::Digests;
+use crate::connect::scan::Size;
 use crate::connect::script::TableScript;
 use crate::connect::{Column, Counted, ScanRequest, ServerChecks, TableSource};
 use crate::rows::RowWriter;
@@ -20,6 +22,7 @@ pub struct Select {
     pub columns: Vec<(Column, ServerType)>,
     /// What a recheck narrows it to, each part after an AND.
     pub condition: String,
+    pub size: Size,
 }
 
 impl Select {
@@ -32,25 +35,48 @@ impl Select {
             ))
         })
     }
+    /// What selects `columns`. A last NULL keeps it from being empty.
+    pub fn selection(&self, columns: &[usize]) -> String {
+        let mut selected = String::new();
+        for &index in columns {
+            let (column, server_type) = &self.columns[index];
+            selected += &format!("{}, ", server_type.select(&quoted(&column.name)));
+        }
+        selected + "NULL"
+    }
+
+    /// Writes what was `sent` for `columns`, and ends the row.
+    #[inline]
+    pub fn write_row(
+        &self,
+        columns: &[usize],
+        sent: impl IntoIterator<Item = mysql_async::Value>,
+        out: &mut RowWriter,
+    ) -> Result<()> {
+        for (&column, sent) in columns.iter().zip(sent) {
+            self.write(column, sent, out)?;
+        }
+        out.end_row()
+    }
 }
 
 impl TableSource for Select {
     fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
-        let mut selected = String::new();
-        for &index in request.columns {
-            let (column, server_type) = &self.columns[index];
-            selected += &format!("{}, ", server_type.select(&quoted(&column.name)));
-        }
+        let selected = self.selection(request.columns);
         let query = format!(
-            "SELECT {selected}NULL FROM {} WHERE TRUE{}",
+            "SELECT {selected} FROM {} WHERE TRUE{}",
             self.from, self.condition
         );
-        self.session.stream(&query, |row| {
-            for (&column, sent) in request.columns.iter().zip(row) {
-                self.write(column, sent, out)?;
-            }
-            out.end_row()
-        })
+        self.session
+            .stream(&query, |row| self.write_row(request.columns, row, out))
+    }
+
+    fn estimated_rows(&self) -> Option<u64> {
+        self.size.rows
+    }
+
+    fn digests(&self) -> Option<&dyn Digests> {
+        Some(self)
     }
 
     fn narrow(&mut self, column: usize, values: &[Value]) {

@@ -1,7 +1,8 @@
 //! One read-only snapshot of a MySQL or MariaDB server.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::pin::pin;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use mysql_async::prelude::{FromRow, Queryable};
@@ -11,17 +12,21 @@ use tokio::runtime::Runtime;
 use crate::base::interrupt::on_interrupt;
 use crate::base::{Error, Located, RedactableText, Result, verbose};
 use crate::config::section::choose;
-use crate::connect::timeouts::{CANCEL_TIMEOUT, CONNECT_TIMEOUT, try_briefly, with_stall_timeout};
+use crate::connect::digests;
+use crate::connect::throttle::Throttle;
+use crate::connect::timeouts::{
+    CANCEL_TIMEOUT, CONNECT_TIMEOUT, try_briefly, unless_other_fails, with_stall_timeout,
+};
 use crate::connect::url::Url;
 
 /// The statements that set up a connection and take its snapshot.
 ///
 /// `sql_select_limit` is lifted because a server-wide one would cut every table short without a
-/// word.
+/// word. `group_concat_max_len` is for digests.
 const BEGIN: &str = "
     SET NAMES utf8mb4;
     SET time_zone = '+00:00', sql_select_limit = 18446744073709551615, sql_big_selects = 1, \
-        lock_wait_timeout = 30,
+        lock_wait_timeout = 30, group_concat_max_len = 1073741824,
         net_write_timeout = 86400, wait_timeout = 86400;
     SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
     START TRANSACTION WITH CONSISTENT SNAPSHOT";
@@ -47,7 +52,12 @@ pub struct Session {
     /// `None` once the connection has stalled and was given up.
     connection: Mutex<Option<Conn>>,
     runtime: Runtime,
+    is_link_slow: OnceLock<bool>,
+    throttle: Throttle,
 }
+
+/// A warning's level, code and message.
+type Warning = (String, u16, String);
 
 /// Turns the driver's error into one for the user, with advice where there is some.
 fn explain(error: mysql_async::Error) -> Error {
@@ -209,6 +219,8 @@ impl Session {
             database,
             connection: Mutex::new(Some(connection)),
             runtime,
+            is_link_slow: OnceLock::new(),
+            throttle: Throttle::default(),
         })
     }
 
@@ -283,34 +295,106 @@ impl Session {
             .map(|statement| statement.columns().to_vec())
     }
 
+    /// Runs `queries`, which give no rows, in one round trip. Returns the columns of each.
+    pub fn columns_of_each(&self, queries: &[String]) -> Result<Vec<Vec<mysql_async::Column>>> {
+        let (sql, started) = (queries.join("; "), Instant::now());
+        let all = self.with_connection(async |connection| {
+            let each = async {
+                let mut results = connection.query_iter(&sql).await?;
+                let mut all = Vec::new();
+                while !results.is_empty() {
+                    all.push(results.columns_ref().to_vec());
+                    results.collect::<mysql_async::Row>().await?;
+                }
+                results.drop_result().await.map(|()| all)
+            };
+            with_stall_timeout(each).await
+        })?;
+        verbose::query_with_double_quoted_text("MySQL", &sql, started);
+        if all.len() != queries.len() {
+            return Err(Error::new("the server did not answer every query"));
+        }
+        Ok(all)
+    }
+
+    /// As [`digests::is_link_slow`].
+    pub fn is_link_slow(&self) -> bool {
+        let fetch = |bytes: usize| {
+            self.with_connection(async |connection| {
+                let request = connection.query_drop(format!("SELECT REPEAT('x', {bytes})"));
+                let (fetched, time) = digests::timed(with_stall_timeout(request)).await;
+                Ok(fetched?.map(|()| time))
+            })
+        };
+        *self
+            .is_link_slow
+            .get_or_init(|| digests::is_link_slow(fetch))
+    }
+
     /// Gives `visit` each row of a query, and fails if the server warns that it lost a value.
     ///
     /// The rows come by the binary protocol, since the text one rounds a FLOAT to six digits.
     pub fn stream(
         &self,
         sql: &str,
-        mut visit: impl FnMut(Vec<mysql_async::Value>) -> Result<()>,
+        visit: impl FnMut(Vec<mysql_async::Value>) -> Result<()>,
     ) -> Result<()> {
+        for (_level, code, message) in self.stream_rows(sql, visit)?.unwrap_or_default() {
+            if VALUE_WAS_LOST.contains(&code) {
+                return Err(Error::new(message));
+            }
+        }
+        Ok(())
+    }
+
+    /// As [`Session::stream`], but it fails on any warning. The server lists only the first of them.
+    pub fn stream_with_no_warning(
+        &self,
+        sql: &str,
+        visit: impl FnMut(Vec<mysql_async::Value>) -> Result<()>,
+    ) -> Result<()> {
+        let Some(warnings) = self.stream_rows(sql, visit)? else {
+            return Ok(());
+        };
+        let first = warnings.into_iter().next().unwrap_or_default().2;
+        Err(Error::new(
+            RedactableText::from("the server warned: ").any_data(first),
+        ))
+    }
+
+    /// Gives `visit` each row of a query. If the server had warnings, it returns those that it lists.
+    fn stream_rows(
+        &self,
+        sql: &str,
+        mut visit: impl FnMut(Vec<mysql_async::Value>) -> Result<()>,
+    ) -> Result<Option<Vec<Warning>>> {
         let started = Instant::now();
-        let mut visit_result: Result<()> = Ok(());
-        let warnings: Result<Vec<(String, u16, String)>> =
-            self.with_connection(async |connection| {
-                let options = connection.opts().clone();
-                let id = connection.id();
+        let mut failure = None;
+        let warnings = self.with_connection(async |connection| {
+            let (options, id) = (connection.opts().clone(), connection.id());
+            let cancel = async || {
+                _ = tokio::time::timeout(CANCEL_TIMEOUT, kill(options.clone(), "QUERY", id)).await;
+            };
+
+            let mut streaming = pin!(async {
                 let mut rows = match with_stall_timeout(connection.exec_iter(sql, ())).await? {
                     Ok(rows) => rows,
                     Err(error) => return Ok(Err(error)),
                 };
                 loop {
                     match with_stall_timeout(rows.next()).await? {
-                        // After `visit` fails, the rows that are still on their way are read and
-                        // dropped, so that the snapshot can serve the other tables.
-                        Ok(Some(_)) if visit_result.is_err() => {}
+                        // After a failure, the rows that are still on their way are read and dropped,
+                        // so that the snapshot can serve the other tables.
+                        Ok(Some(_)) if failure.is_some() => {}
                         Ok(Some(row)) => {
-                            visit_result = visit(row.unwrap());
-                            if visit_result.is_err() {
-                                let cancel = kill(options.clone(), "QUERY", id);
-                                _ = tokio::time::timeout(CANCEL_TIMEOUT, cancel).await;
+                            let cells = row.unwrap();
+                            if self.throttle.is_on() {
+                                self.throttle
+                                    .pay(cells.iter().map(|cell| cell.bin_len() as usize).sum());
+                            }
+                            failure = visit(cells).err();
+                            if failure.is_some() {
+                                cancel().await;
                             }
                         }
                         Ok(None) => break,
@@ -319,20 +403,22 @@ impl Session {
                 }
                 drop(rows);
                 if connection.get_warnings() == 0 {
-                    Ok(Ok(Vec::new()))
-                } else {
-                    with_stall_timeout(connection.query("SHOW WARNINGS")).await
+                    return Ok(Ok(None));
                 }
+                let warnings = with_stall_timeout(connection.query("SHOW WARNINGS")).await?;
+                Ok(warnings.map(Some))
             });
+            match unless_other_fails(streaming.as_mut()).await {
+                Ok(outcome) => outcome,
+                Err(_) => {
+                    cancel().await;
+                    streaming.await
+                }
+            }
+        });
         verbose::query_with_double_quoted_text("MySQL", sql, started);
         // The error of `visit` comes first, since cancelling the query causes another.
-        visit_result?;
-        for (_level, code, message) in warnings? {
-            if VALUE_WAS_LOST.contains(&code) {
-                return Err(Error::new(message));
-            }
-        }
-        Ok(())
+        failure.map_or(warnings, Err)
     }
 }
 

@@ -143,6 +143,14 @@ impl ServerType {
         )
     }
 
+    /// SQL for the bytes that a scan gets for a cell of text.
+    pub fn utf8(&self, cell: &str) -> String {
+        match self.select(cell) {
+            selected if selected == cell => format!("CONVERT({cell} USING utf8mb4)"),
+            marked => marked,
+        }
+    }
+
     /// Writes a cell that the server sent. Returns `None` if it cannot be read as this type.
     #[inline]
     pub fn write(&self, sent: Sent, out: &mut RowWriter) -> Option<()> {
@@ -232,8 +240,19 @@ impl ServerType {
         Some(text_literal(&text))
     }
 
-    /// An expression that has the server make `value` in this type, if the type has room for it.
+    /// An expression that has the server make `value` in this type and send it as a scan would, if the
+    /// type has room for it.
     pub fn literal(&self, value: &Value) -> Option<String> {
+        let made = self.stored_literal(value)?;
+        Some(match value {
+            Value::Number(_) if self.is_bit => format!("UNHEX(LPAD(HEX({made}), 16, '0'))"),
+            Value::Text(_) => self.select(&made),
+            _ => made,
+        })
+    }
+
+    /// An expression that stands for a column that holds `value`.
+    pub fn stored_literal(&self, value: &Value) -> Option<String> {
         let cast = |to: &str| {
             // MySQL does not take the `Z` that ends an instant.
             let text = text_literal(value.to_string().trim_end_matches('Z'));
@@ -244,9 +263,7 @@ impl ServerType {
             (Value::Forever { .. }, _) => None,
             // MySQL has no NaN and no infinity.
             (Value::Real(_) | Value::Float(_), _) if value.decimal().is_none() => None,
-            (_, Type::Integer { .. }) if self.is_bit => {
-                Some(format!("UNHEX(LPAD(HEX({value}), 16, '0'))"))
-            }
+
             (_, Type::Integer { least, .. }) => {
                 cast(if *least < 0 { "SIGNED" } else { "UNSIGNED" })
             }
@@ -272,8 +289,8 @@ impl ServerType {
         }
     }
 
-    /// An expression that makes `text` in the column's character set, and selects it as a scan
-    /// would. Returns `None` unless that set is sure to have all its characters.
+    /// An expression that makes `text` in the column's character set. Returns `None` unless that set
+    /// is sure to have all its characters.
     fn text_in_charset(&self, text: &str) -> Option<String> {
         let charset = self.charset.as_deref().unwrap_or("utf8mb4");
         let highest = match charset {
@@ -286,7 +303,7 @@ impl ServerType {
         if !fits || !is_plain_word(charset) {
             return None;
         }
-        Some(self.select(&format!("CONVERT({} USING {charset})", text_literal(text))))
+        Some(format!("CONVERT({} USING {charset})", text_literal(text)))
     }
 }
 

@@ -1,31 +1,84 @@
-//! What the catalog says of one relation: its columns and its constraints.
+//! What the catalog says of some relations: their columns and their constraints.
+//!
+//! Any number of relations take the same few queries, since each costs a round trip.
 
-use super::large_objects;
-use super::relation::Relation;
+use std::collections::HashMap;
+
+use tokio_postgres::Row;
+
+use super::relation::{self, Locked, Relation};
 use super::server::Server;
 use super::session::get;
 use super::types::ServerType;
 use crate::base::Result;
-use crate::connect::{Column, ForeignKey, Role, Table, UniqueIndex};
+use crate::connect::{Column, ForeignKey, Role, UniqueIndex};
 
-pub fn columns(server: &Server, relation: &Relation) -> Result<Vec<(Column, ServerType)>> {
-    const COLUMNS: &str = "
-        SELECT attname::text, atttypid, atttypmod, pg_catalog.format_type(atttypid, atttypmod),
-               NOT attnotnull
-        FROM pg_catalog.pg_attribute
-        WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
-    let mut columns = Vec::new();
-    for row in server.session.query(COLUMNS, &[&relation.oid])? {
-        let sent = server
-            .types
-            .get(&server.session, get(&row, 1)?, get(&row, 2)?)?;
-        let column = Column {
-            nullable: get(&row, 4)?,
-            ..sent.column(get(&row, 0)?, get(&row, 3)?)
+/// A relation that is locked until the snapshot ends.
+pub struct Described {
+    pub locked: Locked,
+    pub columns: Vec<(Column, ServerType)>,
+    pub primary_key: Vec<String>,
+    pub unique: Vec<UniqueIndex>,
+    pub foreign_keys: Vec<ForeignKey>,
+}
+
+/// By the relations' oids.
+pub type Descriptions = HashMap<u32, Described>;
+
+/// Locks and describes `relations`. It fails for all if it does for one.
+pub fn describe(server: &Server, relations: &[&Relation]) -> Result<Descriptions> {
+    let oids: Vec<u32> = relations.iter().map(|relation| relation.oid).collect();
+    let mut all = Descriptions::new();
+    for (oid, locked) in oids.iter().zip(relation::lock(&server.session, relations)?) {
+        let described = Described {
+            locked,
+            columns: Vec::new(),
+            primary_key: Vec::new(),
+            unique: Vec::new(),
+            foreign_keys: Vec::new(),
         };
-        columns.push((column, sent));
+        all.insert(*oid, described);
     }
-    Ok(columns)
+    add_columns(server, &oids, &mut all)?;
+    add_unique_indexes(server, &oids, &mut all)?;
+    add_foreign_keys(server, &oids, &mut all)?;
+    Ok(all)
+}
+
+/// Gives `add` each of `rows` with the relation whose oid is its first cell.
+fn add_rows(
+    rows: &[Row],
+    all: &mut Descriptions,
+    add: impl Fn(&Row, &mut Described) -> Result<()>,
+) -> Result<()> {
+    for row in rows {
+        if let Some(described) = all.get_mut(&get(row, 0)?) {
+            add(row, described)?;
+        }
+    }
+    Ok(())
+}
+
+fn add_columns(server: &Server, oids: &Vec<u32>, all: &mut Descriptions) -> Result<()> {
+    const COLUMNS: &str = "
+        SELECT attrelid, attname::text, atttypid, atttypmod,
+               pg_catalog.format_type(atttypid, atttypmod), NOT attnotnull
+        FROM pg_catalog.pg_attribute
+        WHERE attrelid = ANY ($1) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum";
+    let rows = server.session.query(COLUMNS, &[oids])?;
+    let type_of = |row: &Row| Ok((get(row, 2)?, get(row, 3)?));
+    let types = rows.iter().map(type_of).collect::<Result<Vec<_>>>()?;
+    server.types.load(&server.session, &types)?;
+    add_rows(&rows, all, |row, described| {
+        let (oid, modifier) = type_of(row)?;
+        let sent = server.types.get(&server.session, oid, modifier)?;
+        let column = Column {
+            nullable: get(row, 5)?,
+            ..sent.column(get(row, 1)?, get(row, 4)?)
+        };
+        described.columns.push((column, sent));
+        Ok(())
+    })
 }
 
 /// The columns of a query, which has to be one whole statement.
@@ -41,40 +94,34 @@ pub fn query_columns(server: &Server, query: &str) -> Result<Vec<(Column, Server
     Ok(columns)
 }
 
-/// Gives `table` the primary key and the unique indexes of `relation`.
-pub fn add_unique_indexes(server: &Server, relation: &Relation, table: &mut Table) -> Result<()> {
+fn add_unique_indexes(server: &Server, oids: &Vec<u32>, all: &mut Descriptions) -> Result<()> {
     const UNIQUE: &str = "
-        SELECT c.relname::text, i.indisprimary,
+        SELECT i.indrelid, c.relname::text, i.indisprimary,
                ARRAY(SELECT a.attname::text FROM pg_catalog.generate_series(0, i.indnkeyatts - 1) n
                      JOIN pg_catalog.pg_attribute a
                        ON a.attrelid = i.indrelid AND a.attnum = i.indkey[n] ORDER BY n)
         FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
-        WHERE i.indrelid = $1 AND i.indisunique AND i.indexprs IS NULL ORDER BY 1";
-    for row in server.session.query(UNIQUE, &[&relation.oid])? {
-        let is_primary: bool = get(&row, 1)?;
-        if is_primary {
-            table.primary_key = get(&row, 2)?;
-            // The rows of a table that inherits from it are read too, and may repeat its keys.
-            // And two large objects have different numbers, but may hold the same bytes.
-            let is_large_object = |column: &Column| {
-                column.declared == large_objects::TYPE_NAME
-                    && table.primary_key.contains(&column.name)
-            };
-            table.enforces_primary_key =
-                !relation.has_tables_below && !table.columns.iter().any(is_large_object);
-        } else {
-            table.unique.push(UniqueIndex {
-                name: get(&row, 0)?,
-                columns: get(&row, 2)?,
-            });
-        }
-    }
-    Ok(())
+        WHERE i.indrelid = ANY ($1) AND i.indisunique AND i.indexprs IS NULL ORDER BY 2";
+    add_rows(
+        &server.session.query(UNIQUE, &[oids])?,
+        all,
+        |row, described| {
+            let (name, columns) = (get(row, 1)?, get(row, 3)?);
+            let is_primary: bool = get(row, 2)?;
+            if is_primary {
+                described.primary_key = columns;
+            } else {
+                described.unique.push(UniqueIndex { name, columns });
+            }
+            Ok(())
+        },
+    )
 }
 
-pub fn foreign_keys(server: &Server, relation: &Relation) -> Result<Vec<ForeignKey>> {
+fn add_foreign_keys(server: &Server, oids: &Vec<u32>, all: &mut Descriptions) -> Result<()> {
     const FOREIGN: &str = "
-        SELECT ARRAY(SELECT attname::text
+        SELECT conrelid,
+               ARRAY(SELECT attname::text
                      FROM pg_catalog.unnest(conkey) WITH ORDINALITY k (number, place)
                      JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = number
                      ORDER BY place),
@@ -83,22 +130,24 @@ pub fn foreign_keys(server: &Server, relation: &Relation) -> Result<Vec<ForeignK
                      FROM pg_catalog.unnest(confkey) WITH ORDINALITY k (number, place)
                      JOIN pg_catalog.pg_attribute ON attrelid = confrelid AND attnum = number
                      ORDER BY place)
-        FROM pg_catalog.pg_constraint WHERE conrelid = $1 AND contype = 'f' ORDER BY conname";
-    let mut keys = Vec::new();
-    for row in server.session.query(FOREIGN, &[&relation.oid])? {
-        let oid: u32 = get(&row, 1)?;
-        // A key to a partitioned table is listed again for each partition.
-        let mut referenced = server
-            .relations
-            .iter()
-            .filter(|other| other.role != Role::Part);
-        if let Some(other) = referenced.find(|other| other.oid == oid) {
-            keys.push(ForeignKey {
-                columns: get(&row, 0)?,
-                table: other.qualified(),
-                referenced: get(&row, 2)?,
-            });
-        }
-    }
-    Ok(keys)
+        FROM pg_catalog.pg_constraint WHERE conrelid = ANY ($1) AND contype = 'f' ORDER BY conname";
+    add_rows(
+        &server.session.query(FOREIGN, &[oids])?,
+        all,
+        |row, described| {
+            let oid: u32 = get(row, 2)?;
+            // A key to a partitioned table is listed again for each partition.
+            let mut relations = server.relations.iter();
+            if let Some(other) =
+                relations.find(|other| other.oid == oid && other.role != Role::Part)
+            {
+                described.foreign_keys.push(ForeignKey {
+                    columns: get(row, 1)?,
+                    table: other.qualified(),
+                    referenced: get(row, 3)?,
+                });
+            }
+            Ok(())
+        },
+    )
 }

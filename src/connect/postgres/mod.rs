@@ -3,6 +3,7 @@
 mod buffered;
 mod catalog;
 mod decode;
+mod digests;
 mod large_objects;
 mod link;
 mod literal;
@@ -15,14 +16,18 @@ mod server;
 mod session;
 mod types;
 
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard, PoisonError};
+
+use super::connection::TABLES_AT_ONCE;
 
 use super::script::DatabaseScript;
 use super::url::Url;
 use super::{Column, Connection, Content, Listed, Object, Position, Role, Sequence, Table, quoted};
-use crate::base::Result;
+use crate::base::{Error, Result};
 use crate::config::FileFormat;
+use catalog::Descriptions;
 use large_objects::Access;
+pub use large_objects::TYPE_NAME as LARGE_OBJECT;
 use relation::Relation;
 use rows::Copy;
 use server::Server;
@@ -32,12 +37,15 @@ use types::{ServerType, Wire};
 pub fn connect(url: Url) -> Result<Arc<dyn Connection>> {
     let session = Session::open(&options::Options::new(url)?)?;
     Ok(Arc::new(Postgres {
+        prepared: Default::default(),
         server: Arc::new(Server::describe(session)?),
     }))
 }
 
 struct Postgres {
     server: Arc<Server>,
+    /// The relations that were described ahead of being opened.
+    prepared: std::sync::Mutex<Descriptions>,
 }
 
 impl Postgres {
@@ -68,6 +76,7 @@ impl Postgres {
             columns,
             conditions: Vec::new(),
             pages: 0,
+            size: Default::default(),
         }
     }
 
@@ -123,15 +132,26 @@ impl Postgres {
         })
     }
 
+    fn prepared(&self) -> MutexGuard<'_, Descriptions> {
+        self.prepared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn open_relation(&self, relation: &Relation) -> Result<Table> {
         let name = relation.qualified();
-        let locked = relation
-            .lock(&self.server.session)
-            .map_err(|error| error.within(&name))?;
+        let mut described = self.prepared().remove(&relation.oid);
+        if described.is_none() {
+            let alone = catalog::describe(&self.server, &[relation]);
+            described = alone
+                .map_err(|error| error.within(&name))?
+                .remove(&relation.oid);
+        }
+        let described = described.ok_or_else(|| Error::bug("a relation was not described"))?;
+        let locked = described.locked;
         let copy = Copy {
             relation: Some(relation.clone()),
             pages: locked.pages.unsigned_abs(),
-            ..self.copy(relation.from(), catalog::columns(&self.server, relation)?)
+            size: locked.size,
+            ..self.copy(relation.from(), described.columns)
         };
         let mut table = self.table(
             &name,
@@ -152,8 +172,17 @@ impl Postgres {
             table.notes.push(note.into());
         }
         table.name = Some(name);
-        catalog::add_unique_indexes(&self.server, relation, &mut table)?;
-        table.foreign_keys = catalog::foreign_keys(&self.server, relation)?;
+        // The rows of a table that inherits from it are read too, and may repeat its keys. And two
+        // large objects have different numbers, but may hold the same bytes.
+        let is_large_object = |column: &Column| {
+            column.declared == large_objects::TYPE_NAME
+                && described.primary_key.contains(&column.name)
+        };
+        table.enforces_primary_key =
+            !relation.has_tables_below && !table.columns.iter().any(is_large_object);
+        table.primary_key = described.primary_key;
+        table.unique = described.unique;
+        table.foreign_keys = described.foreign_keys;
         Ok(table)
     }
 
@@ -213,6 +242,23 @@ impl Connection for Postgres {
 
     fn script(&self) -> Option<&dyn DatabaseScript> {
         Some(self.server.as_ref())
+    }
+
+    fn prepare(&self, names: &[&str]) {
+        let server = &self.server;
+        let find = |name: &&str| relation::find(&server.relations, &server.search_path, name);
+        let mut relations: Vec<&Relation> = names.iter().filter_map(find).collect();
+        relations.sort_by_key(|relation| relation.oid);
+        relations.dedup_by_key(|relation| relation.oid);
+        // One table alone is described as it is opened, so that a failure is not met twice.
+        for some in relations
+            .chunks(TABLES_AT_ONCE)
+            .filter(|some| some.len() > 1)
+        {
+            if let Ok(described) = catalog::describe(server, some) {
+                self.prepared().extend(described);
+            }
+        }
     }
 
     fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {

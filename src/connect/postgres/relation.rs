@@ -2,9 +2,12 @@
 
 use tokio_postgres::Row;
 
-use super::session::{Session, get};
+use super::literal::literal;
+use super::session::{Locking, Session, get};
 use crate::base::{Error, Result, names};
+use crate::connect::scan::Size;
 use crate::connect::{Role, quoted};
+use crate::value::Value;
 
 /// A table or a view, as the server's catalog describes it.
 #[derive(Clone)]
@@ -26,6 +29,7 @@ pub struct Locked {
     pub pages: i64,
     /// Whether the relation, or one of its partitions, is a foreign table.
     pub is_foreign: bool,
+    pub size: Size,
 }
 
 /// Lists the tables and views of every schema but the server's own.
@@ -149,12 +153,40 @@ pub fn lock_query(session: &Session, from: &str) -> Result<()> {
         "SELECT {}, (SELECT 1 FROM {from} LIMIT 0)",
         any_rewritten(ALL_LOCKED)
     );
-    session.locking(None, &query, &[], |row| {
-        let is_rewritten: bool = get(row, 0)?;
-        if is_rewritten {
-            return Err(rewritten_error());
-        }
-        Ok(())
+    let statement = None;
+    let locked = session.locking(&[Locking { statement, query }], check_not_rewritten);
+    locked.map(drop)
+}
+
+fn check_not_rewritten(row: &Row) -> Result<()> {
+    let is_rewritten: bool = get(row, 0)?;
+    if is_rewritten {
+        return Err(rewritten_error());
+    }
+    Ok(())
+}
+
+/// Locks the relations and the tables below them until the snapshot ends, and fails if one was
+/// replaced or rewritten since the snapshot was taken.
+pub fn lock(session: &Session, relations: &[&Relation]) -> Result<Vec<Locked>> {
+    let locks: Vec<Locking> = relations
+        .iter()
+        .map(|relation| relation.locking())
+        .collect();
+    session.locking(&locks, |row| {
+        check_not_rewritten(row)?;
+        // A table that was never analysed has -1 rows.
+        let size = |index: usize| {
+            Ok(get::<Option<i64>>(row, index)?.and_then(|size| size.try_into().ok()))
+        };
+        Ok(Locked {
+            pages: get(row, 1)?,
+            is_foreign: get(row, 2)?,
+            size: Size {
+                rows: size(3)?,
+                bytes: size(4)?,
+            },
+        })
     })
 }
 
@@ -210,14 +242,18 @@ impl Relation {
         }
     }
 
-    /// Locks the relation and the tables below it until the snapshot ends, and fails if one was
-    /// replaced or rewritten since the snapshot was taken.
+    /// What [`lock`] sends for the relation.
     ///
     /// Indexes are not locked: they would fill the server's table of locks, which all clients
     /// share. A query's plan locks every index, so the `locked` of the WITH here is parsed and
     /// never used.
-    pub fn lock(&self, session: &Session) -> Result<Locked> {
-        let sql = self.sql();
+    fn locking(&self) -> Locking {
+        let (sql, oid) = (self.sql(), self.oid);
+        let name = literal(&Value::text(&sql));
+        let is_stored = match self.dump_condition {
+            Some(_) => "false",
+            None => "c.relkind IN ('r', 'm') AND NOT c.relhassubclass",
+        };
         let oids_to_check = if self.has_tables_below {
             ALL_LOCKED
         } else {
@@ -225,37 +261,25 @@ impl Relation {
         };
         let query = format!(
             "WITH RECURSIVE locked AS (SELECT FROM {sql}),
-                 family (oid) AS (SELECT $2::pg_catalog.oid
+                 family (oid) AS (SELECT {oid}::pg_catalog.oid
                      UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family \
                          ON inhparent = family.oid)
-             SELECT $1::text::pg_catalog.regclass::oid <> c.oid OR {},
-                 CASE WHEN c.relkind IN ('r', 'm') AND NOT c.relhassubclass
+             SELECT {name}::text::pg_catalog.regclass::oid <> c.oid OR {},
+                 CASE WHEN {is_stored}
                      AND pg_catalog.current_setting('server_version_num')::int >= 140000
                  THEN pg_catalog.pg_relation_size(c.oid) / \
                      pg_catalog.current_setting('block_size')::int ELSE 0 END,
                  EXISTS (SELECT FROM pg_catalog.pg_foreign_table JOIN family \
-                     ON ftrelid = family.oid)
-             FROM pg_catalog.pg_class c WHERE c.oid = $2",
+                     ON ftrelid = family.oid),
+                 CASE WHEN {is_stored} THEN c.reltuples::pg_catalog.int8 END,
+                 CASE WHEN {is_stored} THEN pg_catalog.pg_table_size(c.oid) END
+             FROM pg_catalog.pg_class c WHERE c.oid = {oid}::pg_catalog.oid",
             any_rewritten(oids_to_check),
         );
-        let lock_below = self
+        let statement = self
             .has_tables_below
             .then(|| format!("LOCK TABLE {sql} IN ACCESS SHARE MODE"));
-        session.locking(lock_below.as_deref(), &query, &[&sql, &self.oid], |row| {
-            let is_rewritten: bool = get(row, 0)?;
-            if is_rewritten {
-                return Err(rewritten_error());
-            }
-            let pages = if self.dump_condition.is_some() {
-                0
-            } else {
-                get(row, 1)?
-            };
-            Ok(Locked {
-                pages,
-                is_foreign: get(row, 2)?,
-            })
-        })
+        Locking { statement, query }
     }
 }
 

@@ -8,8 +8,10 @@ use super::relation::Relation;
 use super::script::Script;
 use super::server::Server;
 use super::session::get;
-use super::types::ServerType;
+use super::types::{ServerType, Wire};
 use crate::base::Result;
+use crate::connect::digests::Digests;
+use crate::connect::scan::Size;
 use crate::connect::script::TableScript;
 use crate::connect::{
     Column, Counted, Partition, Role, ScanRequest, ServerChecks, TableSource, quoted,
@@ -31,11 +33,12 @@ pub struct Copy {
     pub conditions: Vec<String>,
     /// Its size, where the server can read a range of its pages without reading the rest.
     pub pages: u64,
+    pub size: Size,
 }
 
 impl Copy {
     /// What stands after FROM to read `partition`, with any conditions.
-    fn rows_of(&self, partition: Partition) -> String {
+    pub fn rows_of(&self, partition: Partition) -> String {
         let mut conditions = self.conditions.clone();
         let pages = partition.range_of(self.pages);
         if partition.count > 1 {
@@ -50,25 +53,49 @@ impl Copy {
         }
         format!("{} WHERE {}", self.from, conditions.join(" AND "))
     }
-}
-
-impl TableSource for Copy {
-    fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
-        let mut selected = Vec::new();
-        let mut wires = Vec::new();
-        for &index in request.columns {
+    /// What selects each of `columns`, and the name and form by which each is decoded.
+    pub fn selection(&self, columns: &[usize]) -> (Vec<String>, Vec<(&str, &Wire)>) {
+        let (mut selected, mut wires) = (Vec::new(), Vec::new());
+        for &index in columns {
             let (column, sent) = &self.columns[index];
             selected.push(sent.select(&quoted(&column.name)));
             wires.push((column.name.as_str(), &sent.wire));
         }
-        let mut decoder = Decoder::new(&wires);
-        let from = self.rows_of(request.partition);
-        self.server
-            .session
-            .copy(&selected.join(", "), &from, |message| {
-                decoder.message(message, out)
-            })?;
+        (selected, wires)
+    }
+
+    /// Writes the rows of `query`, which reads no other table than this.
+    pub fn copy_query(
+        &self,
+        query: &str,
+        wires: &[(&str, &Wire)],
+        out: &mut RowWriter,
+    ) -> Result<()> {
+        let mut decoder = Decoder::new(wires);
+        let session = &self.server.session;
+        session.copy(query, &self.from, |message| decoder.message(message, out))?;
         decoder.finish()
+    }
+}
+
+impl TableSource for Copy {
+    fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
+        let (selected, wires) = self.selection(request.columns);
+        let from = self.rows_of(request.partition);
+        self.copy_query(
+            &format!("SELECT {} FROM {from}", selected.join(", ")),
+            &wires,
+            out,
+        )
+    }
+
+    fn estimated_rows(&self) -> Option<u64> {
+        self.size.rows
+    }
+
+    /// `sha256` came with PostgreSQL 11.
+    fn digests(&self) -> Option<&dyn Digests> {
+        (self.server.version_number >= 110_000).then_some(self)
     }
 
     fn max_partitions(&self, jobs: usize) -> usize {
@@ -143,7 +170,7 @@ impl ServerChecks for Copy {
     fn echo(&self, column: usize, values: &[Value], out: &mut RowWriter) -> Result<Vec<Value>> {
         let session = &self.server.session;
         let (column, sent) = &self.columns[column];
-        let cast = |value: &Value| format!("{}::{}", literal(value), sent.base_name);
+        let cast = |value: &Value| sent.make(value);
         // A server's encoding or version may have no room for a value, and then no row holds it
         // either.
         let are_taken = |values: &[Value]| {
@@ -164,16 +191,12 @@ impl ServerChecks for Copy {
             .enumerate()
             .map(|(place, value)| format!("({place}, {})", cast(value)))
             .collect();
-        let from = format!(
-            "(VALUES {}) AS sent (place, v) ORDER BY place",
+        let query = format!(
+            "SELECT {} FROM (VALUES {}) AS sent (place, v) ORDER BY place",
+            sent.select_made_up("v"),
             rows.join(", ")
         );
-        let wires = [(column.name.as_str(), &sent.wire)];
-        let mut decoder = Decoder::new(&wires);
-        session.copy(&sent.select_made_up("v"), &from, |message| {
-            decoder.message(message, out)
-        })?;
-        decoder.finish()?;
+        self.copy_query(&query, &[(column.name.as_str(), &sent.wire)], out)?;
         Ok(taken)
     }
 }

@@ -11,6 +11,10 @@ use crate::base::Result;
 pub struct Server {
     pub session: Session,
     pub version: String,
+    /// Such as 150004 for 15.4.
+    pub version_number: i32,
+    /// The database's encoding, such as `UTF8`.
+    pub encoding: String,
     /// The same for one database, by whatever address it is reached.
     pub identity: String,
     pub snapshot: String,
@@ -32,13 +36,18 @@ impl Server {
                        || '/' || pg_catalog.current_database(),
                    'snapshot ' || pg_catalog.txid_current_snapshot()::text
                        || ' at ' || pg_catalog.now()::text,
-                   pg_catalog.current_schemas(false)::text[]";
+                   pg_catalog.current_schemas(false)::text[],
+                   pg_catalog.current_setting('server_version_num')::int,
+                   pg_catalog.current_setting('server_encoding')";
         let about = session.one(SERVER, &[])?;
         Ok(Server {
             version: format!("PostgreSQL {}", get::<String>(&about, 0)?),
             identity: get(&about, 1)?,
             snapshot: get(&about, 2)?,
             search_path: get(&about, 3)?,
+            version_number: get(&about, 4)?,
+            encoding: get(&about, 5)?,
+
             relations: relation::list(&session)?,
             large_objects: Access::of(&session)?,
             has_unreferenced_objects: OnceLock::new(),

@@ -3,17 +3,21 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use futures_util::TryStreamExt;
-use tokio_postgres::types::{FromSqlOwned, ToSql};
+use futures_util::future::{self, Either};
+use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 use tokio_postgres::{Client, Row, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::link::{Link, answer, explain};
 use super::options::{Attempt, Options};
 use crate::base::{Error, Limits, Result, verbose};
+use crate::connect::digests;
+use crate::connect::throttle::Throttle;
+use crate::connect::timeouts::unless_other_fails;
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 /// The settings of every connection. All are local to the transaction, so a pooled connection keeps
@@ -47,6 +51,31 @@ pub struct Session {
     freed: Condvar,
     /// Whether the first connection was lost.
     is_lost: AtomicBool,
+    is_link_slow: OnceLock<bool>,
+    throttle: Throttle,
+}
+
+/// A query's parameter that knows its type, which saves the round trip of asking for that.
+pub trait Parameter: ToSql + Sync {
+    fn sql_type(&self) -> Type;
+}
+
+macro_rules! parameters {
+    ($($rust:ty => $sql:ident),*) => {
+        $(impl Parameter for $rust {
+            fn sql_type(&self) -> Type {
+                Type::$sql
+            }
+        })*
+    };
+}
+
+parameters!(u32 => OID, i32 => INT4, String => TEXT, Vec<u32> => OID_ARRAY, Vec<i32> => INT4_ARRAY);
+
+/// What takes a lock: a statement, if one is needed, and then a query of one row.
+pub struct Locking {
+    pub statement: Option<String>,
+    pub query: String,
 }
 
 /// The connections that are not in use.
@@ -111,6 +140,8 @@ impl Session {
             pool: Mutex::new(pool),
             freed: Condvar::new(),
             is_lost: false.into(),
+            is_link_slow: OnceLock::new(),
+            throttle: Throttle::default(),
         })
     }
 
@@ -164,15 +195,9 @@ impl Session {
     }
 
     /// Runs `work`, which reads the table `from`, on any connection that is free.
-    fn on_any<T>(&self, from: &str, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
-        // A query locks every index of its table, and would keep those locks to the end of the
-        // snapshot. Rolling back releases them.
-        let work = async |client: &Client| {
-            let result = work(client).await?;
-            answer(client.batch_execute("ROLLBACK TO step"))
-                .await
-                .map(|()| result)
-        };
+    ///
+    /// Its request has to go through [`releasing`].
+    fn on_any<T>(&self, from: &str, mut work: impl AsyncFnMut(&Client) -> Result<T>) -> Result<T> {
         self.check_not_lost()?;
         let mut pool = self.pool_when(|pool| {
             pool.first.is_some() || !pool.further.is_empty() || pool.may_open > 0
@@ -192,12 +217,21 @@ impl Session {
         };
         // An ALTER that waits for the first connection's lock would keep this connection waiting
         // behind it for ever. So this one tries briefly to lock the table, and otherwise leaves the
-        // work to the first.
+        // work to the first. Both are sent at once: if the lock fails, the work has no rows either.
         let lock = format!("SELECT FROM {from} LIMIT 0");
-        let result = match link.run(async |client| answer(client.batch_execute(&lock)).await) {
-            Ok(()) => link.run(work),
-            Err(_) => self.on_first(work),
-        };
+        let mut is_locked = false;
+        let mut result = link.run(async |client| {
+            let locking = async {
+                answer(client.batch_execute(&lock)).await?;
+                is_locked = true;
+                Ok(())
+            };
+            let (locked, done) = future::join(unless_other_fails(locking), work(client)).await;
+            locked?.and(done)
+        });
+        if !is_locked {
+            result = self.on_first(work);
+        }
         if !link.is_lost {
             self.pool().further.push(link);
         }
@@ -219,35 +253,48 @@ impl Session {
         Link::open(&self.attempt, &self.tls, &begin)
     }
 
-    pub fn query(&self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>> {
-        self.on_first(async |client| logged(sql, client.query(sql, parameters)).await)
+    pub fn query(&self, sql: &str, parameters: &[&dyn Parameter]) -> Result<Vec<Row>> {
+        self.on_first(async |client| rows(client, sql, parameters).await)
     }
 
     /// Runs a query that returns exactly one row.
-    pub fn one(&self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Row> {
-        self.on_first(async |client| logged(sql, client.query_one(sql, parameters)).await)
+    pub fn one(&self, sql: &str, parameters: &[&dyn Parameter]) -> Result<Row> {
+        only_row(self.query(sql, parameters)?)
     }
 
-    /// Runs the statement `before`, if there is one, and then a query of one row.
-    ///
-    /// If `accept` takes the row, the locks of both last until the snapshot ends.
+    /// Runs all of `locks` at once. If `accept` takes the row of each, their locks last until the
+    /// snapshot ends.
     pub fn locking<T>(
         &self,
-        before: Option<&str>,
-        sql: &str,
-        parameters: &[&(dyn ToSql + Sync)],
+        locks: &[Locking],
         accept: impl Fn(&Row) -> Result<T>,
-    ) -> Result<T> {
+    ) -> Result<Vec<T>> {
         self.on_first(async |client| {
-            if let Some(statement) = before {
-                logged(statement, client.batch_execute(statement)).await?;
-            }
-            let row = logged(sql, client.query_one(sql, parameters)).await?;
-            let accepted = accept(&row)?;
+            let lock = async |Locking { statement, query }: &Locking| {
+                if let Some(statement) = statement {
+                    logged(statement, client.batch_execute(statement)).await?;
+                }
+                accept(&only_row(rows(client, query, &[]).await?)?)
+            };
+            let accepted = future::try_join_all(locks.iter().map(|each| lock(each))).await?;
             // Moving the savepoint past the locks keeps later rollbacks from releasing them.
             answer(client.batch_execute("RELEASE step; SAVEPOINT step")).await?;
             Ok(accepted)
         })
+    }
+
+    /// As [`digests::is_link_slow`].
+    pub fn is_link_slow(&self) -> bool {
+        let fetch = |bytes: usize| {
+            let query = format!("SELECT pg_catalog.repeat('x', {bytes})");
+            self.on_first(async |client| {
+                let (fetched, time) = digests::timed(answer(client.query_typed(&query, &[]))).await;
+                fetched.map(|_| time)
+            })
+        };
+        *self
+            .is_link_slow
+            .get_or_init(|| digests::is_link_slow(fetch))
     }
 
     pub fn prepare(&self, sql: &str) -> Result<Statement> {
@@ -258,7 +305,7 @@ impl Session {
     pub fn totals(&self, selected: &str, from: &str) -> Result<Row> {
         let query = format!("SELECT {selected} FROM {from}");
         self.on_any(from, async |client| {
-            logged(&query, client.query_one(&query, &[])).await
+            only_row(releasing(client, rows(client, &query, &[])).await?)
         })
     }
 
@@ -266,28 +313,70 @@ impl Session {
     pub fn any_row(&self, from: &str) -> Result<bool> {
         let query = format!("SELECT FROM {from} LIMIT 1");
         self.on_any(from, async |client| {
-            Ok(!logged(&query, client.query(&query, &[])).await?.is_empty())
+            Ok(!releasing(client, rows(client, &query, &[]))
+                .await?
+                .is_empty())
         })
     }
 
-    /// Gives `visit` every message of a binary COPY. The server sends one for each row.
+    /// Gives `visit` every message of a binary COPY of `query`, which reads at most the table `from`.
+    /// The server sends one for each row.
     pub fn copy(
         &self,
-        selected: &str,
+        query: &str,
         from: &str,
         mut visit: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
+        let copy = format!("COPY ({query}) TO STDOUT (FORMAT binary)");
         self.on_any(from, async |client| {
-            let copy = format!("COPY (SELECT {selected} FROM {from}) TO STDOUT (FORMAT binary)");
             let started = Instant::now();
-            let mut messages = pin!(answer(client.copy_out(&copy)).await?);
-            while let Some(message) = answer(messages.try_next()).await? {
-                visit(&message)?;
-            }
+            let statement = answer(client.prepare(&copy)).await?;
+            let copying = async {
+                let mut messages = pin!(answer(client.copy_out(&statement)).await?);
+                while let Some(message) = answer(messages.try_next()).await? {
+                    self.throttle.pay(message.len());
+                    visit(&message)?;
+                }
+                Ok(())
+            };
+            releasing(client, copying).await?;
             verbose::query("PostgreSQL", &copy, started);
             Ok(())
         })
     }
+}
+
+/// Waits for `request`, which has to send its query as soon as it is polled.
+///
+/// A query locks every index of its table, and would keep those locks to the end of the snapshot. So a
+/// rollback that releases them is sent right behind it, which costs no round trip of its own.
+async fn releasing<T>(client: &Client, request: impl Future<Output = Result<T>>) -> Result<T> {
+    let request = pin!(unless_other_fails(request));
+    let rollback = pin!(client.batch_execute("ROLLBACK TO step"));
+    match future::select(request, rollback).await {
+        Either::Left((result, rollback)) => {
+            let answered = result??;
+            answer(rollback).await.map(|()| answered)
+        }
+        Either::Right((rolled_back, request)) => {
+            let answered = request.await??;
+            rolled_back.map(|()| answered).map_err(explain)
+        }
+    }
+}
+
+async fn rows(client: &Client, sql: &str, parameters: &[&dyn Parameter]) -> Result<Vec<Row>> {
+    let mut typed: Vec<(&(dyn ToSql + Sync), Type)> = Vec::new();
+    for &parameter in parameters {
+        typed.push((parameter, parameter.sql_type()));
+    }
+    logged(sql, client.query_typed(sql, &typed)).await
+}
+
+fn only_row(rows: Vec<Row>) -> Result<Row> {
+    let [row] = <[Row; 1]>::try_from(rows)
+        .map_err(|_| Error::new("the server's catalog gave an unexpected answer"))?;
+    Ok(row)
 }
 
 /// Waits for the answer to `sql`, and logs how long that took.
@@ -305,17 +394,19 @@ async fn logged<T>(
 async fn export_snapshot(client: &Client) -> Result<Option<String>> {
     const MAY_EXPORT: &str =
         "SELECT pg_catalog.has_function_privilege('pg_catalog.pg_export_snapshot()', 'EXECUTE')";
-    let row = answer(client.query_one(MAY_EXPORT, &[])).await?;
+    let row = only_row(rows(client, MAY_EXPORT, &[]).await?)?;
     let may_export: bool = get(&row, 0)?;
     if !may_export {
         return Ok(None);
     }
     // No snapshot can be exported under a savepoint.
-    answer(client.batch_execute("RELEASE step")).await?;
-    let row = answer(client.query_one("SELECT pg_catalog.pg_export_snapshot()", &[])).await?;
-    let name: String = get(&row, 0)?;
-    answer(client.batch_execute("SAVEPOINT step")).await?;
-    Ok(Some(name))
+    let ((), exported, ()) = future::try_join3(
+        answer(client.batch_execute("RELEASE step")),
+        rows(client, "SELECT pg_catalog.pg_export_snapshot()", &[]),
+        answer(client.batch_execute("SAVEPOINT step")),
+    )
+    .await?;
+    get(&only_row(exported)?, 0).map(Some)
 }
 
 /// Reads one cell of a row, and fails where the driver's own `get` would panic.

@@ -1,13 +1,16 @@
 //! PostgreSQL's types, and how each is asked for.
 
-use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tokio_postgres::Row;
 
 use super::large_objects::{Access, CONTENT_FOLLOWS};
+use super::literal::literal;
 use super::session::{Session, get};
-use crate::base::Result;
+use crate::base::{Error, Result};
 use crate::connect::{Column, Resolution};
-use crate::value::{Digits, Type, moment};
+use crate::value::{Digits, Type, Value, moment};
 
 /// The binary forms that `decode` reads.
 #[derive(Clone, Debug, PartialEq)]
@@ -94,6 +97,11 @@ impl ServerType {
             resolution: self.resolution,
             ..Column::new(name, self.value_type.clone())
         }
+    }
+
+    /// SQL that has the server make a test value of type `base_name`.
+    pub fn make(&self, value: &Value) -> String {
+        format!("{}::{}", literal(value), self.base_name)
     }
 
     /// Like [`ServerType::select`], but for a test value of type `base_name` that no table holds.
@@ -227,33 +235,54 @@ fn resolution(name: &str, modifier: i32) -> Option<Resolution> {
     }
 }
 
-/// The types that were looked up so far, by their oid and modifier.
+/// A type's oid and modifier.
+type TypeId = (u32, i32);
+
+/// The types that were looked up so far.
 #[derive(Default)]
-pub struct Types(Mutex<HashMap<(u32, i32), ServerType>>);
+pub struct Types(Mutex<HashMap<TypeId, ServerType>>);
 
 impl Types {
-    /// Returns a type, asking the server only the first time.
-    pub fn get(&self, session: &Session, oid: u32, modifier: i32) -> Result<ServerType> {
-        let cache = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(found) = cache().get(&(oid, modifier)) {
-            return Ok(found.clone());
-        }
-        let found = self.look_up(session, oid, modifier)?;
-        cache().insert((oid, modifier), found.clone());
-        Ok(found)
+    fn cache(&self) -> MutexGuard<'_, HashMap<TypeId, ServerType>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn look_up(&self, session: &Session, oid: u32, modifier: i32) -> Result<ServerType> {
-        const TYPE: &str = "
+    /// Returns a type, asking the server only the first time.
+    pub fn get(&self, session: &Session, oid: u32, modifier: i32) -> Result<ServerType> {
+        self.load(session, &[(oid, modifier)])?;
+        let found = self.cache().get(&(oid, modifier)).cloned();
+        found.ok_or_else(|| Error::new("the server's catalog lacks the type of a column"))
+    }
+
+    /// Asks the server about those of `types` that are new, in one query.
+    pub fn load(&self, session: &Session, types: &[TypeId]) -> Result<()> {
+        const TYPES: &str = "
             SELECT CASE WHEN typnamespace = 'pg_catalog'::pg_catalog.regnamespace \
                 THEN typname::text ELSE '' END,
                    typcategory::text, typbasetype, typtypmod,
                    (SELECT e.oid FROM pg_catalog.pg_type e WHERE e.typarray = t.oid),
                    ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = t.oid \
                        ORDER BY enumsortorder),
-                   pg_catalog.format_type(t.oid, CASE WHEN typname = 'interval' THEN -1 ELSE $2 END)
-            FROM pg_catalog.pg_type t WHERE t.oid = $1";
-        let row = session.one(TYPE, &[&oid, &modifier])?;
+                   pg_catalog.format_type(t.oid, CASE WHEN typname = 'interval' THEN -1 ELSE modifier END),
+                   t.oid, modifier
+            FROM ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2)) AS asked (type, modifier)
+                JOIN pg_catalog.pg_type t ON t.oid = asked.type";
+        let new = types.iter().copied();
+        let new: BTreeSet<TypeId> = new.filter(|id| !self.cache().contains_key(id)).collect();
+        if new.is_empty() {
+            return Ok(());
+        }
+        let (oids, modifiers): (Vec<u32>, Vec<i32>) = new.into_iter().unzip();
+        for row in session.query(TYPES, &[&oids, &modifiers])? {
+            let (oid, modifier) = (get(&row, 7)?, get(&row, 8)?);
+            let found = self.read(session, row, modifier)?;
+            self.cache().insert((oid, modifier), found);
+        }
+        Ok(())
+    }
+
+    /// Decodes a row of the query in [`Types::load`].
+    fn read(&self, session: &Session, row: Row, modifier: i32) -> Result<ServerType> {
         // The name is empty unless the type is built in.
         let name: String = get(&row, 0)?;
         let base_name: String = get(&row, 6)?;

@@ -192,7 +192,8 @@ impl<'a> Locator<'a> {
         let (differing, missing) = (self.numbers_of(entry.group), self.numbers_of(missing));
         let could_change = self.could_change(entry, findings);
         let mut background = Background {
-            is_whole: cutoff >= LOTS,
+            // The rows that digests showed to be sound were not fetched.
+            is_whole: cutoff >= LOTS && self.table.narrowed.is_none(),
             ..Background::default()
         };
         for (number, row) in self

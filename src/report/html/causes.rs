@@ -13,7 +13,7 @@ const CELLS_WIDTH: usize = 200;
 
 #[derive(Serialize)]
 pub struct CauseView {
-    kind: &'static str,
+    kind: String,
     summary: String,
     size: String,
     /// Its share of all findings, in percent.
@@ -57,7 +57,7 @@ impl CauseView {
             },
         };
         CauseView {
-            kind: joined.name.kind,
+            kind: joined.name.kind.to_string(),
             summary: joined.name.summary.to_string(),
             size: size(&joined.places),
             share: (100 * joined.count).div_ceil(total.max(1)),

@@ -170,9 +170,9 @@ impl<'a> Oracle<'a> {
         };
         let mut expected = Vec::new();
         for mut group in check.groups() {
-            let foreign = check.take_foreign_rows(&mut group);
+            let namesakes = check.take_namesakes(&mut group);
             expected.extend(check.findings(&group));
-            expected.extend(check.findings(&foreign));
+            expected.extend(check.findings(&namesakes));
         }
         expected
     }
@@ -305,19 +305,19 @@ impl CaseCheck<'_> {
     }
 
     /// Takes out the rows that only happen to have the group's key, as another source's may.
-    fn take_foreign_rows(&self, group: &mut Group) -> Group {
+    fn take_namesakes(&self, group: &mut Group) -> Group {
         let table = self.oracle.table;
-        let mut foreign = Group::default();
+        let mut namesakes = Group::default();
         for side in Side::BOTH {
             let (inside, outside): (Vec<usize>, Vec<usize>) = group[side]
                 .iter()
                 .partition(|&&row| self.oracle.is_in_promise(side, row));
             let is_picked = side == Side::Target && table.promise_picks_in_target();
             if is_picked || (!inside.is_empty() && !table.plan.key.is_empty()) {
-                (group[side], foreign[side]) = (inside, outside);
+                (group[side], namesakes[side]) = (inside, outside);
             }
         }
-        foreign
+        namesakes
     }
 
     /// Whether a row has the same values as `group` in the `pairing` columns.

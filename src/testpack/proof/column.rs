@@ -52,7 +52,7 @@ fn domain(table: &StagedTable, side: Side, index: usize) -> Domain {
         let rows = table.every_row(side, &[field]);
         rows.is_ok_and(|rows| !rows.columns[field.index].stats.nested.has(Kind::Array))
     };
-    if domain.values == Values::Array && (is_looked_up || !is_flat()) {
+    if domain.values == Values::Array && (is_looked_up || table.narrowed.is_some() || !is_flat()) {
         domain.values = Values::Unknown;
     }
     domain

@@ -18,6 +18,7 @@ mod trace;
 
 use std::collections::BTreeSet;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use chrono_tz::Tz;
 
 pub use column::{converted_type, would_be_convert};
@@ -31,7 +32,7 @@ use crate::sql::SqlType;
 use flow::{Argument, Gap, Reasons};
 
 /// The settings that stand or fall together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub enum Topic {
     Query,
     Allowance,
