@@ -8,9 +8,9 @@ import sys
 
 os.environ["RUNTIME__DLTHUB_TELEMETRY"] = "false"
 
-import dlt  # noqa: E402
-import pymongo  # noqa: E402
-from bson import ObjectId  # noqa: E402
+import dlt
+import pymongo
+from bson import ObjectId
 
 
 def plain(value):
@@ -23,9 +23,7 @@ def plain(value):
 
 source, target, folder = sys.argv[1:]
 database = pymongo.MongoClient(source, tz_aware=True).get_default_database()
-pipeline = dlt.pipeline(
-    "load", folder, destination=dlt.destinations.postgres(target), dataset_name="shop"
-)
+pipeline = dlt.pipeline("load", folder, destination=dlt.destinations.postgres(target), dataset_name="shop")
 pipeline.run(
     [
         dlt.resource([plain(each) for each in database[name].find()], name=name)

@@ -61,9 +61,7 @@ fn check(reading: &InputReading, probes: &Probes) -> Result<Vec<RedactableText>>
         reasons = miscounts(reading, &by_server, &read);
     }
     for table in reading.input.table.stored_tables() {
-        if table.server.is_some() {
-            reasons.extend(echo_faults(reading, table, probes)?);
-        }
+        reasons.extend(echo_faults(reading, table, probes)?);
     }
     Ok(reasons)
 }
@@ -81,7 +79,9 @@ fn echo_faults(
         source: part.map(|part| part.source.as_str()),
     };
     let mut reasons = Vec::new();
-    if let Content::Documents(collection) = &table.content {
+    if let Content::Documents(collection) = &table.content
+        && table.server.is_some()
+    {
         let test = || Ok(fault("BSON", reading.side, &collection.source().echo()?));
         reasons.extend(probes.probe(connection, "BSON", test)?);
     }

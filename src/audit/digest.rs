@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::reading::InputReading;
 use super::result::Input;
-use crate::base::Result;
+use crate::base::{ErrorKind, Result};
 use crate::compare::StagedTable;
 use crate::connect::digests::Scheme;
 use crate::connect::{Column, Partition};
@@ -60,10 +60,16 @@ pub fn scheme_of(digest: &str) -> Option<Scheme> {
 
 /// The digest that an audit records. A server whose rows were not fetched has to make it.
 pub fn digest(reading: &InputReading) -> Result<String> {
-    match &reading.table.narrowed {
-        Some(narrowed) if reading.input.digests().is_some() => by_server(reading, narrowed.scheme),
-        _ => of_rows(reading),
+    if let Some(narrowed) = &reading.table.narrowed
+        && reading.input.digests().is_some()
+    {
+        match by_server(reading, narrowed.scheme) {
+            // A server may lack the room to sort all columns. Its rows can still be read.
+            Err(error) if error.kind != ErrorKind::Connection => {}
+            outcome => return outcome,
+        }
     }
+    of_rows(reading)
 }
 
 pub fn by_server(reading: &InputReading, scheme: Scheme) -> Result<String> {

@@ -91,7 +91,9 @@ impl<'a> Auditor<'a> {
     /// The part of a group's work that needs no order among the groups.
     pub fn begin(&self, plans: &[&TablePlan]) -> Result<Begun> {
         let mut checkpoint = None;
-        if let Some(own) = self.checkpoints.map(|all| all.of(plans)) {
+        if let Some(all) = self.checkpoints {
+            let sequences = plans.iter().map(|plan| self.sequences.fingerprint(plan));
+            let own = all.of(plans, sequences.collect::<Result<_>>()?)?;
             if let Some(kept) = own.kept() {
                 return Ok(Begun::Kept(own, kept));
             }

@@ -12,7 +12,7 @@ use crate::base::{RedactableText, Result, Side, Sides, names};
 use crate::compare::StagedTable;
 use crate::config::Config;
 use crate::connect::{Connection, Position, Sequence};
-use crate::plan::{Field, Locations};
+use crate::plan::{Field, Locations, TablePlan};
 use crate::rows::RowWriter;
 use crate::stage::names::native;
 use crate::value::{Kind, Type, Value};
@@ -217,6 +217,16 @@ impl Sequences {
     pub fn of_table(&self, table: &str) -> impl Iterator<Item = (&Sequence, &str)> {
         let columns = self.numbered_columns.get(table).into_iter().flatten();
         columns.map(|column| (&self.listed.target[column.sequence], column.name.as_str()))
+    }
+
+    /// Text that changes with the sequences that number the target of `plan`.
+    pub fn fingerprint(&self, plan: &TablePlan) -> Result<String> {
+        let table = plan.inputs.target.table.name.as_deref().unwrap_or_default();
+        let mut positions = Vec::new();
+        for (sequence, column) in self.of_table(table) {
+            positions.push((column, self.connections.target.position(sequence)?));
+        }
+        Ok(format!("{positions:?}"))
     }
 
     /// Each of the source's sequences that no column's values can vouch for, such as one that a

@@ -11,7 +11,7 @@ use crate::base::Result;
 use crate::compare::{FindingSink, Verdict};
 use crate::plan::Locations;
 use crate::report::{FindingsFile, Html, PageFindings};
-use crate::run::Checkpoints;
+use crate::run::{Call, Checkpoints};
 use crate::testpack::Pack;
 
 #[derive(Args)]
@@ -43,9 +43,11 @@ pub(super) fn run(process: &mut Process, arguments: Audit) -> Result<Verdict> {
     let draft = Draft::begin(&arguments.out)?;
     let mut checkpoints = None;
     if arguments.resume {
-        let mut options = vec![arguments.seed.to_string()];
-        options.extend(packs.iter().map(|pack| pack.file.text.clone()));
-        checkpoints = Some(Checkpoints::open(&config, "audit", options)?);
+        let call = Call::Audit {
+            seed: arguments.seed,
+            packs: packs.iter().map(|pack| pack.file.text.clone()).collect(),
+        };
+        checkpoints = Some(Checkpoints::open(&config, &call)?);
     }
     let mut findings = FindingsFile::create(&draft.path().join("findings.jsonl"))?;
     let mut page = PageFindings::default();
@@ -77,5 +79,11 @@ pub(super) fn run(process: &mut Process, arguments: Audit) -> Result<Verdict> {
         .tables
         .iter()
         .filter_map(|table| table.comparison.error.as_ref());
-    process.conclude(result.verdict, errors.chain(&failure), checkpoints)
+    for error in errors.chain(&failure) {
+        process.complain(error);
+    }
+    if let Some(checkpoints) = checkpoints.filter(|_| result.verdict != Verdict::Undecided) {
+        checkpoints.remove_all()?;
+    }
+    Ok(result.verdict)
 }

@@ -12,7 +12,6 @@ use crate::compare::Verdict;
 use crate::config::Config;
 use crate::engine::{Engine, Options};
 use crate::report::{Report, render_error};
-use crate::run::Checkpoints;
 
 /// Where in the source the last panic was.
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
@@ -76,24 +75,6 @@ impl Process {
         }
         // There is nowhere left to report a failure of standard error.
         _ = std::io::stderr().write_all(render_error(&error, self.redacts).as_bytes());
-    }
-
-    /// Ends a command whose report is out. What it kept stays only if it has no verdict.
-    pub fn conclude<'a>(
-        &self,
-        verdict: Verdict,
-        errors: impl Iterator<Item = &'a Error>,
-        checkpoints: Option<Checkpoints>,
-    ) -> Result<Verdict> {
-        for error in errors {
-            self.complain(error);
-        }
-        if let Some(checkpoints) = checkpoints
-            && verdict != Verdict::Undecided
-        {
-            checkpoints.remove()?;
-        }
-        Ok(verdict)
     }
 
     pub fn report(&self, report: &impl Report) -> Result<()> {

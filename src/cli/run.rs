@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::engine::Engine;
 use crate::plan::{Entry, Locations};
 use crate::report::{ClusterFindings, FindingsFile, PageFindings};
-use crate::run::{self, Checkpoints, Options, Remaining, Rounds};
+use crate::run::{self, Call, Checkpoints, Options, Remaining, Rounds};
 
 #[derive(Args)]
 pub(super) struct Run {
@@ -115,8 +115,11 @@ pub(super) fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
     let has_sink = !sinks.is_empty();
     let mut checkpoints = None;
     if arguments.resume {
-        let options = vec![format!("{:?}", (has_sink, arguments.recheck > 0))];
-        checkpoints = Some(Checkpoints::open(&config, "run", options)?);
+        let rechecks = arguments.recheck > 0;
+        checkpoints = Some(Checkpoints::open(
+            &config,
+            &Call::Run { has_sink, rechecks },
+        )?);
     }
     let options = Options {
         rounds: Rounds {
@@ -147,7 +150,16 @@ pub(super) fn run(process: &mut Process, arguments: Run) -> Result<Verdict> {
         .tables
         .iter()
         .filter_map(|table| table.error.as_ref());
-    process.conclude(result.verdict, errors.chain(&failures), checkpoints)
+    for error in errors.chain(&failures) {
+        process.complain(error);
+    }
+    let is_on_all_tables = arguments.table.is_empty() && arguments.failed_in.is_none();
+    match checkpoints.filter(|_| result.verdict != Verdict::Undecided) {
+        Some(checkpoints) if is_on_all_tables => checkpoints.remove_all()?,
+        Some(checkpoints) => checkpoints.remove_own()?,
+        None => {}
+    }
+    Ok(result.verdict)
 }
 
 impl Run {

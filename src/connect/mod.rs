@@ -37,3 +37,4 @@ pub use scan::{Counted, Partition, ScanRequest, ServerChecks, TableSource, count
 pub use table::{
     Collection, Column, Content, DocumentSource, ForeignKey, Part, Resolution, Table, UniqueIndex,
 };
+pub use timeouts::patiently;

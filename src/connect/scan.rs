@@ -64,6 +64,12 @@ pub trait TableSource: Send + Sync {
         None
     }
 
+    /// Text that changes when the table is made anew, and as far as its server keeps track, when it is
+    /// written to. Equal text proves nothing.
+    fn revision(&self) -> Result<String> {
+        Ok(String::new())
+    }
+
     /// How its server digests it, if one can.
     fn digests(&self) -> Option<&dyn Digests> {
         None

@@ -63,16 +63,23 @@ pub enum Content {
 }
 
 impl Table {
-    /// Text that changes with the object that is read, with its columns, and with its files.
-    pub fn fingerprint(&self) -> String {
-        let files = Vec::from_iter(self.files.iter().map(Stamp::fingerprint));
-        let parts = Vec::from_iter(self.parts.iter().map(|part| part.table.fingerprint()));
+    /// Text that changes with the object that is read, with what its catalog says, and with its files.
+    pub fn fingerprint(&self) -> Result<String> {
+        let mut revisions = Vec::from_iter(self.files.iter().map(Stamp::fingerprint));
+        if let Some(source) = self.source() {
+            revisions.push(source.revision()?);
+        }
+        for part in &self.parts {
+            revisions.push(part.table.fingerprint()?);
+        }
         let object = (&self.label, &self.identity, &self.objects, self.computed);
-        format!(
+        let constraints = (&self.primary_key, &self.unique, &self.foreign_keys);
+        Ok(format!(
             "{:?}",
-            (object, &self.columns, &self.primary_key, files, parts)
-        )
+            (object, &self.columns, constraints, revisions)
+        ))
     }
+
     pub fn new(label: String, identity: String, content: Content) -> Table {
         Table {
             name: None,

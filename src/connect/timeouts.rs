@@ -1,5 +1,6 @@
 //! How long a server may keep Proofload waiting.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -12,6 +13,23 @@ pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a server may take to cancel a query. One that takes longer is left to notice the closed
 /// connection.
 pub const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// A server that counts or digests a table sends nothing until it has been through all of it. So it
+/// gets this many times `--timeout`, which is two hours by default.
+const PATIENCE: u32 = 24;
+
+thread_local! {
+    /// How many times `--timeout` this thread waits.
+    static TIMEOUTS: Cell<u32> = const { Cell::new(1) };
+}
+
+/// Runs `work`, whose requests have the server go through a whole table in silence.
+pub fn patiently<T>(work: impl FnOnce() -> T) -> T {
+    let before = TIMEOUTS.replace(PATIENCE);
+    let result = work();
+    TIMEOUTS.set(before);
+    result
+}
 
 /// Builds a runtime that runs a driver on the calling thread.
 pub fn runtime() -> Result<Runtime> {
@@ -33,7 +51,7 @@ pub async fn with_stall_timeout<T>(answer: impl Future<Output = T>) -> Result<T>
     if let Some(ready) = answer.as_mut().now_or_never() {
         return Ok(ready);
     }
-    let timeout = Limits::get().timeout;
+    let timeout = Limits::get().timeout.saturating_mul(TIMEOUTS.get());
     tokio::time::timeout(timeout, answer).await.map_err(|_| {
         let seconds = timeout.as_secs();
         Error::new(format!(

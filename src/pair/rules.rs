@@ -306,7 +306,7 @@ fn both_fields(column: &ColumnPlan) -> Option<Sides<&Field>> {
 }
 
 /// Whether the engine pairs rows by something that it makes of this key column's cells.
-fn is_paired_by_result(column: &ColumnPlan) -> bool {
+pub(super) fn is_paired_by_result(column: &ColumnPlan) -> bool {
     let leeway = &column.rule.leeway;
     column.settings.any()
         || column.convert().is_some()

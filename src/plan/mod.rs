@@ -45,7 +45,7 @@ use crate::config::{
     TableSettings,
 };
 use crate::connect::documents::Path;
-use crate::connect::{Column, Input, Origin, Table};
+use crate::connect::{Column, Input, Origin};
 use crate::stage::Layout;
 use crate::value::{Kind, Rule, TextRole};
 
@@ -163,21 +163,18 @@ impl TablePlan {
             .filter_map(move |column| column.fields[side].as_ref())
     }
 
-    /// Its two tables, and all those that its lookups and its parents read.
-    pub fn tables_read(&self) -> Vec<&Table> {
+    /// Its two sides, and all that its lookups and its parents read.
+    pub fn all_inputs(&self) -> Vec<&Input> {
         let lookups = self
             .columns
             .iter()
             .flat_map(ColumnPlan::lookups_and_references);
-        let inputs = self
-            .inputs
-            .iter()
-            .chain(lookups.map(|lookup| &lookup.input));
-        let mut tables: Vec<&Table> = inputs.map(|input| input.table.as_ref()).collect();
+        let mut inputs = Vec::from_iter(self.inputs.iter());
+        inputs.extend(lookups.map(|lookup| &lookup.input));
         if let Some(follows) = &self.follows {
-            tables.extend(follows.parent.tables_read());
+            inputs.extend(follows.parent.all_inputs());
         }
-        tables
+        inputs
     }
 
     pub fn column_names(&self) -> impl Iterator<Item = &str> + Clone {

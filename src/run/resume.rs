@@ -2,11 +2,14 @@
 //!
 //! A result is found again only by a name that digests all that it depends on and that can be known
 //! without reading a row. So one that no longer applies is simply not found.
+//!
+//! Results are kept in Borsh, since their Serde form is the report's and leaves things out.
 
 use std::fs::{DirBuilder, File};
 use std::io::{self, BufRead, BufReader, BufWriter};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use sha2::{Digest, Sha256};
@@ -19,11 +22,28 @@ use crate::plan::TablePlan;
 
 const FOLDER_PREFIX: &str = ".proofload-resume-";
 
+/// A command, with those of its arguments that bear on a table's result.
+#[derive(Debug)]
+pub enum Call {
+    Run {
+        /// Whether every finding is written somewhere.
+        has_sink: bool,
+        rechecks: bool,
+    },
+    Audit {
+        seed: u64,
+        /// The text of each.
+        packs: Vec<String>,
+    },
+}
+
 /// The results that calls of one command on one config have kept.
 pub struct Checkpoints {
     folder: PathBuf,
     /// The digest of what all tables' results depend on.
     of_call: String,
+    /// The files of this call's own tables.
+    used: Mutex<Vec<PathBuf>>,
     _lock: File,
 }
 
@@ -58,8 +78,11 @@ fn digest(facts: &[String]) -> String {
 }
 
 impl Checkpoints {
-    /// `options` spell all else that bears on the results of `command`.
-    pub fn open(config: &Config, command: &str, options: Vec<String>) -> Result<Checkpoints> {
+    pub fn open(config: &Config, call: &Call) -> Result<Checkpoints> {
+        let command = match call {
+            Call::Run { .. } => "run",
+            Call::Audit { .. } => "audit",
+        };
         // The folder does not depend on the config's text, so that an edit leaves none behind.
         let mut facts = vec![command.to_owned()];
         match &config.file {
@@ -77,31 +100,59 @@ impl Checkpoints {
         facts.extend(config.file.iter().map(|file| file.text.clone()));
         facts.extend(config.accepted.iter().map(|file| file.sha256.clone()));
         let engine = config.engine.as_ref().map(|url| &url.value);
-        facts.push(format!("{:?}", (engine, &config.key, config.redact)));
-        facts.extend(options);
+        facts.push(format!("{:?}", (call, engine, &config.key, config.redact)));
         Ok(Checkpoints {
             folder,
             of_call: digest(&facts),
+            used: Mutex::default(),
             _lock: lock,
         })
     }
 
-    pub fn of(&self, plans: &[&TablePlan]) -> Checkpoint {
-        let mut facts = vec![self.of_call.clone()];
+    /// `facts` are all else that the result of `plans` depends on.
+    pub fn of(&self, plans: &[&TablePlan], mut facts: Vec<String>) -> Result<Checkpoint> {
+        facts.push(self.of_call.clone());
         for plan in plans {
             facts.push(plan.name.clone());
-            facts.extend(plan.tables_read().iter().map(|table| table.fingerprint()));
+            for input in plan.all_inputs() {
+                facts.push(input.table.fingerprint()?);
+                // Documents were read when their table was planned, so a change in them does show.
+                if let Some(nested) = &input.nested {
+                    let mut digest = Sha256::new();
+                    nested
+                        .documents
+                        .for_each_as_bytes(|bytes| digest.update(bytes))?;
+                    facts.push(hex::encode(digest.finalize()));
+                }
+            }
         }
         let path = self.folder.join(digest(&facts));
-        Checkpoint {
-            result: path.with_extension("result"),
-            findings: path.with_extension("findings"),
-        }
+        let files = ["result", "findings"].map(|ending| path.with_extension(ending));
+        let mut used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
+        used.extend(files.clone());
+        let [result, findings] = files;
+        Ok(Checkpoint { result, findings })
     }
 
-    /// Removes all, for a call that has come to its verdict.
-    pub fn remove(self) -> Result<()> {
+    /// For a call that has come to its verdict on all tables.
+    pub fn remove_all(self) -> Result<()> {
         std::fs::remove_dir_all(&self.folder).map_err(|cause| Error::file(&self.folder, cause))
+    }
+
+    /// For a call on some tables only. Another may still need what is kept of the others.
+    pub fn remove_own(self) -> Result<()> {
+        for path in self
+            .used
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+        {
+            if path.exists() {
+                std::fs::remove_file(&path).map_err(|cause| Error::file(&path, cause))?;
+            }
+        }
+        // This fails, as it should, unless the folder is empty now.
+        _ = std::fs::remove_dir(&self.folder);
+        Ok(())
     }
 }
 

@@ -184,7 +184,8 @@ fn begin(engine: &Engine, entry: &Entry, options: Options, has_sink: bool) -> Re
         });
     };
     let mut checkpoint = None;
-    if let Some(own) = options.checkpoints.map(|all| all.of(&[plan])) {
+    if let Some(all) = options.checkpoints {
+        let own = all.of(&[plan], Vec::new())?;
         if let Some(kept) = own.kept() {
             return Ok(Begun::Kept(own, Box::new(kept)));
         }

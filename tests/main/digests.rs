@@ -265,6 +265,57 @@ fn an_encoding_that_loses_something_holds_the_connection_gate() {
 }
 
 #[test]
+fn equal_keys_in_other_spellings_are_still_repeats() {
+    let cases = [
+        ("numeric", "", "(1.0, 1)", "(1.0, 1), (1.00, 1)"),
+        ("float8", "", "('0', 1)", "('0', 1), ('-0', 1)"),
+        (
+            "text",
+            "ignore_case = true",
+            "('a', 1)",
+            "('a', 1), ('A', 1)",
+        ),
+        (
+            "text",
+            "trim = true",
+            "('a', 1), ('a ', 2)",
+            "('a', 1), ('a ', 3)",
+        ),
+        ("text", "null_is = 'u'", "(null, 1)", "(null, 1)"),
+    ];
+    for (key_type, terms, source, target) in cases {
+        let side = |rows: &str| {
+            postgres(&format!(
+                "create table t (k {key_type}, v int); insert into t values {rows};
+                 insert into t select i, i from generate_series(2, 200) i"
+            ))
+        };
+        let (source, target, work) = (side(source), side(target), Work::new());
+        for key in ["['k']", "[]"] {
+            let mut config = format!("[tables.t]\nkey = {key}\n");
+            if !terms.is_empty() {
+                config += &format!("columns.k.agree = {{ {terms}, why = 'x' }}");
+            }
+            work.config(&source, &target, &config);
+            let [by_digests, by_rows] = [ALWAYS, NEVER].map(|way| work.run(&way).table("t"));
+            assert_eq!(
+                by_digests["counts"], by_rows["counts"],
+                "{key_type} {config}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_server_that_digests_may_be_silent_for_longer() {
+    let slow = "create view t as select repeat('x', 9000) || i as v, pg_sleep(0.2)::text as w from generate_series(1, 8) i";
+    let work = Work::new();
+    work.config(&postgres(slow), &postgres(slow), "[tables.t]");
+    work.run(&["--digests", "always", "--timeout", "1"])
+        .finds(&[]);
+}
+
+#[test]
 fn a_nearby_server_is_read_by_rows() {
     let work = Work::new();
     work.config(&postgres(NUMBERED), &postgres(NUMBERED), "");

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value as Json;
 
-use crate::servers::{postgres, postgres_run};
+use crate::servers::{mysql, mysql_run, postgres, postgres_run};
 use crate::work::{Ran, Work, wait_until};
 
 const MENDED: &str = "update divisor set n = 1";
@@ -17,6 +17,9 @@ fn half_broken() -> (Work, String) {
          create table divisor (n int); insert into divisor values (0);
          create view broken as select 1 / n as id from divisor",
     );
+    // A result is not reused if the server's count of writes has moved, and that count lags.
+    let counted = "select pg_stat_get_tuples_inserted('t'::regclass)";
+    wait_until(|| postgres_run(&source, counted) == [Some("3".to_owned())]);
     let work = Work::new();
     work.write("b/t.csv", "v,id\n1,1\n2,2\n")
         .write("b/broken.csv", "id\n1\n");
@@ -125,6 +128,51 @@ fn nothing_is_reused_once_the_config_a_file_or_a_flag_has_changed() {
     assert!(!again(&[]));
     std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o777)).unwrap();
     work.run(&["--resume"]).refuses(&["others have access"]);
+}
+
+#[test]
+fn nothing_is_reused_once_the_server_shows_a_change() {
+    let tables = "create table t (id serial primary key); insert into t values (default), (default);
+                  create view v as select 1 as id; create view broken as select 1 / (id - 1) as id from v";
+    let (source, target, work) = (postgres(tables), postgres(tables), Work::new());
+    work.config(&source, &target, "[tables.t]\n[tables.v]\n[tables.broken]");
+    let is_reused = |table: &str| {
+        work.audit(&["--resume"]).exits(2).table(table)["comparison"]["resumed"] == true
+    };
+    for (table, change) in [
+        ("t", "select setval('t_id_seq', 1)"),
+        ("t", "truncate t"),
+        ("t", "insert into t values (7)"),
+        (
+            "v",
+            "create or replace view v as select 1 as id union all select 2",
+        ),
+    ] {
+        // The server's statistics may lag for a moment.
+        wait_until(|| is_reused(table));
+        postgres_run(&target, change);
+        wait_until(|| !is_reused(table));
+    }
+
+    let (source, work) = (mysql("create table t (id int)"), Work::new());
+    work.write("b/t.csv", "id\n")
+        .write("b/broken.csv", "id\n\"");
+    mysql_run(&source, "create table broken (id int)");
+    work.config(&source, "b", "");
+    let again = || is_resumed(&work.run(&["--resume"]).exits(2));
+    assert!(!again() && again());
+    mysql_run(&source, "insert into t values (1)");
+    assert!(!again());
+}
+
+#[test]
+fn a_run_of_one_table_leaves_what_is_kept_of_the_others() {
+    let (work, source) = half_broken();
+    work.run(&["--resume"]).exits(2);
+    postgres_run(&source, MENDED);
+    work.run(&["--resume", "--table", "broken"]).finds(&[]);
+    assert!(is_resumed(&work.run(&["--resume", "--table", "t"])));
+    assert_eq!(kept(&work), None);
 }
 
 #[test]

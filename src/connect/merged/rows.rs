@@ -5,6 +5,9 @@ use crate::connect::scan::{Cells, Counted, count_by_reading, scan_cells};
 use crate::connect::{Part, ScanRequest, TableSource};
 use crate::rows::RowWriter;
 
+/// A part, its rows, and where its cells come from for the columns that are asked for.
+type Pick<'a> = (&'a Part, &'a dyn TableSource, Vec<Cells>);
+
 pub struct MergedRows {
     parts: Vec<Part>,
     /// As [`super::columns::MergedColumns::cells`].
@@ -21,7 +24,7 @@ impl MergedRows {
     }
 
     /// Each part's source, and where it has the merged table's `columns`.
-    fn picks(&self, columns: &[usize]) -> Result<Vec<(&Part, &dyn TableSource, Vec<Cells>)>> {
+    fn picks(&self, columns: &[usize]) -> Result<Vec<Pick<'_>>> {
         let mut picks = Vec::new();
         for (part, cells) in self.parts.iter().zip(&self.cells) {
             let source = part.table.source();

@@ -9,6 +9,7 @@ use crate::base::{Error, Result};
 use crate::connect::digests::{
     BucketBy, Digests, Encoded, Form, MAX_SMALL_BYTES, Question, Recipe, bitmap_in_hex,
 };
+use crate::connect::patiently;
 use crate::rows::RowWriter;
 use crate::value::{Digits, Kind, Type, Value};
 
@@ -111,18 +112,23 @@ impl Select {
         out: &mut RowWriter,
     ) -> Result<()> {
         // Any warning may mean that a bucket's rows were cut short.
-        self.session.stream_with_no_warning(query, |row| {
+        let write = |row: Vec<Sent>| {
             let mut cells = row.into_iter();
             for sent in cells.by_ref().take(computed) {
                 match sent {
                     Sent::Int(number) => out.filled().integer(number),
                     Sent::UInt(number) => out.filled().decimal(number.into(), 0),
                     Sent::Bytes(digest) => out.filled().binary(&digest),
-                    _ => return Err(Error::new("the server could not make a digest")),
+                    _ => {
+                        let cause = "the server could not make a digest, as when a row's encoding \
+                                     is larger than its max_allowed_packet";
+                        return Err(Error::new(cause).help("run again with --digests never"));
+                    }
                 }
             }
             self.write_row(columns, cells, out)
-        })
+        };
+        patiently(|| self.session.stream_with_no_warning(query, write))
     }
 }
 

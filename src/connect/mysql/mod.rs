@@ -102,6 +102,7 @@ impl MySql {
                 .is_some_and(|table| table.engine.as_deref() == Some("InnoDB"))
         };
         let select = Select {
+            name: name.map(str::to_owned),
             transactional: name.filter(is_innodb).map(str::to_owned),
             session: self.session.clone(),
             from,

@@ -15,6 +15,8 @@ use crate::value::Value;
 
 pub struct Select {
     pub session: Arc<Session>,
+    /// `None` for a query.
+    pub name: Option<String>,
     /// What stands after FROM.
     pub from: String,
     /// The table's name, if a transaction can undo changes to it.
@@ -73,6 +75,16 @@ impl TableSource for Select {
 
     fn estimated_rows(&self) -> Option<u64> {
         self.size.rows
+    }
+
+    fn revision(&self) -> Result<String> {
+        const REVISION: &str = "
+            SELECT CONCAT_WS(' ', create_time, update_time) FROM information_schema.tables
+            WHERE table_schema = DATABASE() AND table_name = ?
+            UNION ALL SELECT SHA2(view_definition, 256) FROM information_schema.views
+            WHERE table_schema = DATABASE() AND table_name = ?";
+        let facts: Vec<Option<String>> = self.session.query(REVISION, (&self.name, &self.name))?;
+        Ok(format!("{facts:?}"))
     }
 
     fn digests(&self) -> Option<&dyn Digests> {

@@ -6,7 +6,7 @@ use crate::base::Result;
 use crate::connect::digests::{
     BucketBy, Digests, Encoded, Form, MAX_SMALL_BYTES, Question, Recipe, bitmap_in_hex,
 };
-use crate::connect::{Partition, quoted};
+use crate::connect::{Partition, patiently, quoted};
 use crate::rows::RowWriter;
 use crate::value::Value;
 
@@ -152,7 +152,7 @@ impl Digests for Copy {
     fn ask(&self, recipe: &Recipe, question: Question, out: &mut RowWriter) -> Result<()> {
         let (bucket, salt) = (self.bucket(recipe), &recipe.scheme.salt);
         let from = &self.rows_of(Partition::WHOLE);
-        match question {
+        patiently(|| match question {
             Question::Buckets => {
                 let query = buckets_query(salt, &bucket, &self.encoding(&recipe.cells), from);
                 self.copy_query(&query, &[BUCKET, COUNT, DIGEST], out)
@@ -177,14 +177,14 @@ impl Digests for Copy {
                 );
                 self.copy_query(&query, &wires, out)
             }
-        }
+        })
     }
 
     fn extremes(&self, column: usize, out: &mut RowWriter) -> Result<()> {
         let (selected, wires) = self.selection(&[column, column]);
         let (cell, from) = (&selected[0], &self.from);
         let query = format!("SELECT pg_catalog.min({cell}), pg_catalog.max({cell}) FROM {from}");
-        self.copy_query(&query, &wires, out)
+        patiently(|| self.copy_query(&query, &wires, out))
     }
 
     fn try_encoding(

@@ -93,6 +93,32 @@ impl TableSource for Copy {
         self.size.rows
     }
 
+    fn revision(&self) -> Result<String> {
+        // A view's rule leads to the tables that it reads, and a parent to those below it.
+        const REVISION: &str = "
+            WITH RECURSIVE leads (above, below) AS (
+                SELECT inhparent, inhrelid FROM pg_catalog.pg_inherits
+                UNION ALL
+                SELECT r.ev_class, d.refobjid FROM pg_catalog.pg_rewrite r
+                JOIN pg_catalog.pg_depend d ON d.objid = r.oid
+                WHERE d.classid = 'pg_catalog.pg_rewrite'::regclass
+                  AND d.refclassid = 'pg_catalog.pg_class'::regclass
+            ), reached (oid) AS (
+                SELECT pg_catalog.unnest($1)
+                UNION SELECT below FROM leads JOIN reached ON above = reached.oid
+            )
+            SELECT coalesce(pg_catalog.string_agg(pg_catalog.concat_ws(' ', oid, relfilenode,
+                       pg_catalog.pg_stat_get_tuples_inserted(oid),
+                       pg_catalog.pg_stat_get_tuples_updated(oid),
+                       pg_catalog.pg_stat_get_tuples_deleted(oid),
+                       (SELECT pg_catalog.string_agg(r.xmin::text, ' ' ORDER BY r.oid)
+                        FROM pg_catalog.pg_rewrite r WHERE r.ev_class = reached.oid)),
+                   ';' ORDER BY oid), '')
+            FROM reached JOIN (SELECT oid AS id, relfilenode FROM pg_catalog.pg_class) c ON id = oid";
+        let oids = Vec::from_iter(self.relation.iter().map(|relation| relation.oid));
+        get(&self.server.session.one(REVISION, &[&oids])?, 0)
+    }
+
     /// `sha256` came with PostgreSQL 11.
     fn digests(&self) -> Option<&dyn Digests> {
         (self.server.version_number >= 110_000).then_some(self)

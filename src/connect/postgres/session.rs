@@ -276,7 +276,7 @@ impl Session {
                 }
                 accept(&only_row(rows(client, query, &[]).await?)?)
             };
-            let accepted = future::try_join_all(locks.iter().map(|each| lock(each))).await?;
+            let accepted = future::try_join_all(locks.iter().map(lock)).await?;
             // Moving the savepoint past the locks keeps later rollbacks from releasing them.
             answer(client.batch_execute("RELEASE step; SAVEPOINT step")).await?;
             Ok(accepted)

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow::datatypes::i256;
 use bigdecimal::ToPrimitive;
 use fixedbitset::FixedBitSet;
-
 use sha2::{Digest, Sha256};
 
 use super::recipes::{Recipes, position};

@@ -19,16 +19,16 @@ use std::time::Instant;
 
 use fixedbitset::FixedBitSet;
 
-use super::rules::ColumnUse;
+use super::rules::{ColumnUse, is_paired_by_result};
 use crate::base::{Error, ErrorKind, Limits, Result, Side, Sides, count, verbose};
 use crate::connect::digests::{Recipe, Scheme};
-use crate::connect::{Input, Subset, count_by_reading};
+use crate::connect::{Input, Subset, count_by_reading, patiently};
 use crate::plan::TablePlan;
 use crate::rows::Totals;
 use buckets::Buckets;
 pub use buckets::{digest_of_side, parse_bucket};
 pub use recipes::whole_side_recipe;
-use recipes::{Recipes, scheme_for};
+use recipes::{Recipes, keeps_keys_together, scheme_for};
 pub use spelling::digest_of_values;
 
 /// With fewer rows, the round trips for digests cost more than they save.
@@ -127,7 +127,18 @@ fn can_digest(plan: &TablePlan, uses: &[ColumnUse]) -> bool {
         let source = input.plain_source();
         source.is_some_and(|source| source.digests().is_some() || source.can_rescan())
     };
-    !needs_every_row && plan.inputs.iter().all(is_digestible)
+    let identifies = |index: usize| match plan.key.is_empty() {
+        true => uses[index] != ColumnUse::Unused,
+        false => plan.key.contains(&index),
+    };
+    let mut columns = plan.columns.iter().enumerate();
+    // Two identical rows may then not even pair.
+    let pairs_by_result =
+        columns.any(|(index, column)| identifies(index) && is_paired_by_result(column));
+    !needs_every_row
+        && !pairs_by_result
+        && plan.inputs.iter().all(is_digestible)
+        && keeps_keys_together(plan)
 }
 
 fn may_pay(plan: &TablePlan) -> bool {
@@ -202,7 +213,7 @@ fn totals(plan: &TablePlan, side: Side) -> Result<Totals> {
         .fields(side)
         .filter_map(|field| field.origin.pick())
         .collect();
-    let counted = match source.counts(&columns)? {
+    let counted = match patiently(|| source.counts(&columns))? {
         Some(counted) => counted,
         None => count_by_reading(source, &columns)?,
     };

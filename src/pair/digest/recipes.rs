@@ -66,15 +66,15 @@ impl Recipes {
                 None => fetched.push(index),
             }
         }
-        // The rows of a key have to share a bucket, or a repeat would be called `extra`.
-        let is_in_key = |index: usize| plan.key.is_empty() || plan.key.contains(&index);
-        let mut bucketing = encoded.clone();
-        bucketing.retain(|&(index, _)| is_in_key(index) && forms_tell_apart(&plan.columns[index]));
-        if bucketing.is_empty() {
-            bucketing.clone_from(&encoded);
-            bucketing.retain(|&(index, _)| is_in_key(index));
+        let mut bucketing = Vec::new();
+        for &(index, _) in &encoded {
+            if plan.key.is_empty() || plan.key.contains(&index) {
+                let form = bucket_form(plan, &plan.columns[index]);
+                bucketing.extend(form.map(|form| (index, form)));
+            }
         }
-        if bucketing.is_empty() {
+        // Rows with no key are equal or not as wholes, so any of their cells will do.
+        if bucketing.is_empty() && plan.key.is_empty() {
             bucketing.clone_from(&encoded);
         }
         let by_integer = match bucketing[..] {
@@ -162,6 +162,26 @@ fn in_table(plan: &TablePlan, side: Side, columns: &[(usize, Form)]) -> Result<V
     Ok(cells)
 }
 
+/// Whether the rows of each key would share a bucket. If not, a repeat would be called `extra`.
+pub fn keeps_keys_together(plan: &TablePlan) -> bool {
+    let mut key = plan.key.iter().map(|&index| &plan.columns[index]);
+    plan.key.is_empty() || key.any(|column| bucket_form(plan, column).is_some())
+}
+
+/// The form in which two cells of `column` are alike whenever its rule calls them the same.
+fn bucket_form(plan: &TablePlan, column: &ColumnPlan) -> Option<Form> {
+    if !forms_tell_apart(column) || !column.is_promised() {
+        return None;
+    }
+    let form = form_of(plan, column)?;
+    // The native bytes of such a number tell 1.0 from 1.00.
+    let mut fields = column.fields.iter().flatten();
+    if form == Form::Native && fields.any(|field| field.column.value_type == Type::Decimal(None)) {
+        return portable_form(plan, column);
+    }
+    Some(form)
+}
+
 /// The form in which two cells of `column` are alike only if its rule calls them the same.
 fn form_of(plan: &TablePlan, column: &ColumnPlan) -> Option<Form> {
     let fields = column.fields.each_ref().map(Option::as_ref).both()?;
@@ -175,6 +195,13 @@ fn form_of(plan: &TablePlan, column: &ColumnPlan) -> Option<Form> {
     {
         return Some(Form::Native);
     }
+    portable_form(plan, column)
+}
+
+/// As [`form_of`], among the forms that every kind of side can make.
+fn portable_form(plan: &TablePlan, column: &ColumnPlan) -> Option<Form> {
+    let fields = column.fields.each_ref().map(Option::as_ref).both()?;
+    let servers = plan.inputs.each_ref().map(|input| input.digests());
     for side in Side::BOTH {
         // A server knows nothing of a `type` or `format`. A large object's cell may be its number.
         let field = fields[side];

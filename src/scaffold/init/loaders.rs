@@ -18,25 +18,25 @@ const OWN_TABLES: [&str; 4] = ["_dlt_*", "_airbyte_*", "*_raw__stream_*", "fivet
 
 /// How a loader shows that the source no longer has a row, which it keeps.
 enum Mark {
-    IsTrue,
-    IsFalse,
-    IsSet,
+    True,
+    False,
+    Set,
 }
 
 const MARKS: [(&str, Mark, &str); 3] = [
     (
         "_fivetran_active",
-        Mark::IsFalse,
+        Mark::False,
         "Fivetran keeps the old versions of rows",
     ),
     (
         "_fivetran_deleted",
-        Mark::IsTrue,
+        Mark::True,
         "Fivetran keeps the rows that were deleted",
     ),
     (
         "_ab_cdc_deleted_at",
-        Mark::IsSet,
+        Mark::Set,
         "Airbyte keeps the rows that were deleted",
     ),
 ];
@@ -117,8 +117,8 @@ fn is_unmarked(column: &Column, mark: &Mark) -> String {
         _ => format!("cast({name} as boolean)"),
     };
     match mark {
-        Mark::IsTrue => format!("not {flag}"),
-        Mark::IsFalse => flag,
-        Mark::IsSet => format!("{name} is null"),
+        Mark::True => format!("not {flag}"),
+        Mark::False => flag,
+        Mark::Set => format!("{name} is null"),
     }
 }
