@@ -21,6 +21,9 @@ pub fn lost(plan: &TablePlan) -> Vec<String> {
         lost.extend(lost_foreign_keys(plan));
         lost.extend(lost_not_nulls(plan));
     }
+    // The parts of a merged table mostly have the same constraints.
+    let mut seen = BTreeSet::new();
+    lost.retain(|constraint| seen.insert(constraint.clone()));
     lost
 }
 
@@ -67,11 +70,18 @@ fn lost_foreign_keys(plan: &TablePlan) -> Vec<String> {
 }
 
 fn lost_not_nulls(plan: &TablePlan) -> Vec<String> {
+    let source_table = &plan.inputs.source.table;
+    let is_constant = |name: &String| {
+        source_table
+            .constants()
+            .any(|set| set.column.as_str() == name)
+    };
     let mut lost = Vec::new();
     for column in &plan.columns {
         if let Some(source) = &column.fields.source
             && let Some(target) = &column.fields.target
             && !source.column.nullable
+            && !is_constant(&source.column.name)
             && target.column.nullable
         {
             lost.push(format!("NOT NULL on {}", column.name));

@@ -85,6 +85,7 @@ impl Matched {
             self.columns[side].push(name);
         }
     }
+
     /// A full join of `sides`, which are some rows of [`Matched::sides`], on the columns `on`. Each
     /// column is called as [`Name::on`] says.
     pub fn pairs(&self, sides: Sides<&Table>, on: &[Name]) -> Table {

@@ -36,6 +36,7 @@ impl Purpose {
             Purpose::Compare
         }
     }
+
     /// Whether a table that was read for this can be compared in `mode`.
     pub fn allows(self, mode: Mode) -> bool {
         mode == Mode::Settings || matches!(self, Purpose::Search | Purpose::Query)

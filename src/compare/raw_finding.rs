@@ -75,6 +75,7 @@ impl RawFinding {
     pub fn id(&self) -> FindingId {
         (self.rows, self.column)
     }
+
     /// What is compared for the cell of `column`, which is in the key or among the `others`.
     pub fn made_of(&self, side: Side, column: usize) -> &Compared {
         let made = self.made[side].iter().find(|made| made.0 == column);

@@ -72,6 +72,7 @@ impl Agreement {
     pub fn derive(&self) -> Option<&Sql> {
         self.convert.as_ref().filter(|sql| sql.key == "derive")
     }
+
     pub(super) fn parse(section: Section) -> Result<Agreement> {
         let section = section.only(&KEYS)?;
         let agreement = Agreement {

@@ -32,6 +32,7 @@ pub trait DatabaseScript {
     fn language(&self) -> Language {
         Language::Sql
     }
+
     /// Starts the transaction, and makes the session read literals in one way.
     fn opening(&self) -> String;
 

@@ -94,6 +94,12 @@ pub fn of_row(plan: &TablePlan, finding: &RawFinding, unpaired: &UnpairedRows) -
             &ROW_MISSING,
             "The source repeats the key, and the target lacks some of its rows",
         ),
+        _ if plan.needs_distinct_keys() => {
+            return (
+                None,
+                "The key repeats among the merged sources, and in the target",
+            );
+        }
         _ => return (None, "Both sides repeat the key, with different rows"),
     };
     (Some(kind), summary)

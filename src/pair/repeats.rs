@@ -81,6 +81,7 @@ impl KeyLog {
             recalls_identical,
         }
     }
+
     #[inline]
     pub fn add(&mut self, hash: u64, fate: Fate) -> Result<()> {
         let entry = hash >> FATE_BITS << FATE_BITS | fate as u64;

@@ -92,6 +92,7 @@ impl TablePlan {
         let mut fed = covered.source.tables.iter();
         fed.any(|table| !covered.target.tables.contains(table))
     }
+
     /// The uncompared paths of `shape` that this table reports, which are those nearer to its
     /// elements than to another table's.
     pub fn uncompared_paths_in(&self, side: Side, shape: &Shape) -> Vec<UncomparedPath> {

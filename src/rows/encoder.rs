@@ -92,6 +92,7 @@ impl Encoder {
         // SAFETY: a `TextRoom` counts only bytes that it has written, from the start of the spare room.
         unsafe { self.bytes.set_len(self.bytes.len() + used) };
     }
+
     pub fn clear(&mut self) {
         self.bytes.clear();
     }

@@ -23,7 +23,6 @@ use crate::plan::TablePlan;
 const FOLDER_PREFIX: &str = ".proofload-resume-";
 
 /// A command, with those of its arguments that bear on a table's result.
-#[derive(Debug)]
 pub enum Call {
     Run {
         /// Whether every finding is written somewhere.
@@ -79,9 +78,9 @@ fn digest(facts: &[String]) -> String {
 
 impl Checkpoints {
     pub fn open(config: &Config, call: &Call) -> Result<Checkpoints> {
-        let command = match call {
-            Call::Run { .. } => "run",
-            Call::Audit { .. } => "audit",
+        let (command, arguments) = match call {
+            Call::Run { has_sink, rechecks } => ("run", format!("{has_sink} {rechecks}")),
+            Call::Audit { seed, packs } => ("audit", format!("{seed} {}", digest(packs))),
         };
         // The folder does not depend on the config's text, so that an edit leaves none behind.
         let mut facts = vec![command.to_owned()];
@@ -100,7 +99,10 @@ impl Checkpoints {
         facts.extend(config.file.iter().map(|file| file.text.clone()));
         facts.extend(config.accepted.iter().map(|file| file.sha256.clone()));
         let engine = config.engine.as_ref().map(|url| &url.value);
-        facts.push(format!("{:?}", (call, engine, &config.key, config.redact)));
+        facts.push(format!(
+            "{:?}",
+            (arguments, engine, &config.key, config.redact)
+        ));
         Ok(Checkpoints {
             folder,
             of_call: digest(&facts),

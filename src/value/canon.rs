@@ -70,6 +70,7 @@ impl Form {
         }
         self.main == target.main
     }
+
     fn from_main(main: Option<String>) -> Form {
         Form {
             main,

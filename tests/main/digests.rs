@@ -316,6 +316,24 @@ fn a_server_that_digests_may_be_silent_for_longer() {
 }
 
 #[test]
+fn evidence_is_made_of_the_rows_if_the_server_cannot_digest_them_all() {
+    // The column that is not compared makes the evidence's digest too large to sort.
+    let table = "create table t as select i as id, repeat(md5(i::text), 40) as note from generate_series(1, 2000) i;
+        do $$ begin execute format('alter database %I set temp_file_limit = 512', current_database());
+                    execute format('alter database %I set work_mem = 512', current_database()); end $$";
+    let work = Work::new();
+    let config = "[tables.t]\nkey = ['id']\ncolumns.note.agree = { unchecked = true, why = 'x' }";
+    work.config(&postgres(table), &postgres(table), config);
+    let audited = work.audit(&ALWAYS).holds(&[]).table("t");
+    assert!(audited["comparison"]["read"]["source"]["fetched_rows"].is_u64());
+    assert!(
+        !audited["inputs"][0]["digest"]
+            .to_string()
+            .contains("server:")
+    );
+}
+
+#[test]
 fn a_nearby_server_is_read_by_rows() {
     let work = Work::new();
     work.config(&postgres(NUMBERED), &postgres(NUMBERED), "");

@@ -198,10 +198,12 @@ fn thirteen_faults_of_embedding() {
     fn list<'a>(all: &'a mut Json, place: &str) -> &'a mut Vec<Json> {
         all.pointer_mut(place).unwrap().as_array_mut().unwrap()
     }
+
     fn copy(all: &mut Json, from: &str, to: &str) {
         let copied = all.pointer(from).unwrap().clone();
         list(all, to).push(copied);
     }
+
     fn shift(all: &mut Json, from: &str, to: &str) {
         let moved = list(all, from).pop().unwrap();
         list(all, to).push(moved);

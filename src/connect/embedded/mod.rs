@@ -158,6 +158,7 @@ impl Embedded {
         }
         Ok(keys)
     }
+
     /// Describes the rows of `from` as a table. `name` is `None` for a query.
     fn table(&self, name: Option<&str>, from: String) -> Result<Table> {
         let label = format!("{} in {}", name.unwrap_or("a query"), self.label);
@@ -270,6 +271,7 @@ impl TableSource for Select {
             None => Ok(None),
         }
     }
+
     fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
         let picked: Vec<&Column> = request
             .columns

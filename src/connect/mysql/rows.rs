@@ -37,6 +37,7 @@ impl Select {
             ))
         })
     }
+
     /// What selects `columns`. A last NULL keeps it from being empty.
     pub fn selection(&self, columns: &[usize]) -> String {
         let mut selected = String::new();

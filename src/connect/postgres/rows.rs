@@ -53,6 +53,7 @@ impl Copy {
         }
         format!("{} WHERE {}", self.from, conditions.join(" AND "))
     }
+
     /// What selects each of `columns`, and the name and form by which each is decoded.
     pub fn selection(&self, columns: &[usize]) -> (Vec<String>, Vec<(&str, &Wire)>) {
         let (mut selected, mut wires) = (Vec::new(), Vec::new());

@@ -219,6 +219,7 @@ impl Batches {
             mapping.release(range);
         }
     }
+
     pub fn table(&self) -> Table {
         Table::raw(format!("(FROM {SCAN_FUNCTION}({}))", self.number))
     }
