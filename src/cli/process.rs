@@ -20,6 +20,9 @@ pub struct Process {
     common: Common,
     progress: Progress,
     redacts: bool,
+    /// The last engine that ran in this process. It is never closed, since that would take as long
+    /// as comparing 100,000 rows.
+    local_engine: Option<Engine>,
 }
 
 impl Process {
@@ -38,6 +41,7 @@ impl Process {
             common,
             progress,
             redacts: false,
+            local_engine: None,
         };
         let outcome = without_panic(|| command(&mut process));
         process.progress.clear();
@@ -45,6 +49,9 @@ impl Process {
             process.complain(&error);
             Verdict::Undecided
         });
+        if process.local_engine.is_some() {
+            interrupt::undo_all(|| exit_at_once(verdict));
+        }
         ExitCode::from(verdict.exit_code())
     }
 
@@ -55,7 +62,7 @@ impl Process {
         }
         self.redacts = config.redacts_anything();
         self.progress.step("opening", "the source and the target");
-        Engine::start(Options {
+        let engine = Engine::start(Options {
             memory_limit: self.common.memory_limit.map(|size| size.as_u64()),
             pairing_memory: if self.common.no_pairing {
                 Some(0)
@@ -65,7 +72,9 @@ impl Process {
             digests: self.common.digests,
             progress: self.progress.clone(),
             cluster: crate::connect::cluster(config)?,
-        })
+        })?;
+        self.local_engine = engine.cluster().is_none().then(|| engine.clone());
+        Ok(engine)
     }
 
     pub fn complain(&self, error: &Error) {
@@ -88,6 +97,12 @@ impl Process {
             .and_then(|()| out.flush())
             .map_err(|cause| Error::new(format!("the report could not be written: {cause}")))
     }
+}
+
+/// Ends the process without running DuckDB's destructors, which its idle threads may still need.
+fn exit_at_once(verdict: Verdict) -> ! {
+    // SAFETY: this call has no precondition. All output was flushed when it was written.
+    unsafe { libc::_exit(verdict.exit_code().into()) }
 }
 
 fn exit_on_interrupt(progress: Progress) {

@@ -4,6 +4,7 @@
 //! tell that only if it gets the pair back. So a hash of every key is logged. Two keys with one
 //! hash only bring back more rows than were needed.
 
+use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
 
 use crate::base::{Result, Spool};
@@ -120,6 +121,9 @@ impl KeyLog {
     }
 }
 
+/// 32 kB, which fits the processor's nearest cache.
+const FILTER_BITS: usize = 1 << 18;
+
 fn find_repeats(kept: &[Spool], dropped: &Spool, repeated: &mut HashSet<u64>) -> Result<()> {
     // For each key that the engine gets: whether a pair was among its rows so far.
     let mut has_pair: HashMap<u64, bool> = HashMap::default();
@@ -133,9 +137,15 @@ fn find_repeats(kept: &[Spool], dropped: &Spool, repeated: &mut HashSet<u64>) ->
             Ok(())
         })?;
     }
+    // Nearly no dropped key is among those, and one bit shows that sooner than the map does.
+    let mut may_be_kept = FixedBitSet::with_capacity(FILTER_BITS);
+    for key in has_pair.keys() {
+        may_be_kept.insert(*key as usize % FILTER_BITS);
+    }
     for_each_entry(dropped, |entry| {
-        if has_pair.contains_key(&(entry >> FATE_BITS)) {
-            repeated.insert(entry >> FATE_BITS);
+        let key = entry >> FATE_BITS;
+        if may_be_kept[key as usize % FILTER_BITS] && has_pair.contains_key(&key) {
+            repeated.insert(key);
         }
         Ok(())
     })
