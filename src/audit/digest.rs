@@ -4,13 +4,14 @@
 //! Evidence of format 2 keeps these digests, so the bytes that are hashed never change.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 use arrow::datatypes::i256;
 use sha2::{Digest, Sha256};
 
 use super::reading::InputReading;
 use super::result::Input;
-use crate::base::{ErrorKind, Result};
+use crate::base::{Error, Result, verbose};
 use crate::compare::StagedTable;
 use crate::connect::digests::Scheme;
 use crate::connect::{Column, Partition};
@@ -63,10 +64,16 @@ pub fn digest(reading: &InputReading) -> Result<String> {
     if let Some(narrowed) = &reading.table.narrowed
         && reading.input.digests().is_some()
     {
+        let started = Instant::now();
         match by_server(reading, narrowed.scheme) {
-            // A server may lack the room to sort all columns. Its rows can still be read.
-            Err(error) if error.kind != ErrorKind::Connection => {}
-            outcome => return outcome,
+            Ok(digest) => return Ok(digest),
+            Err(error) => {
+                let (label, reason) = (
+                    &reading.input.table.label,
+                    pair::reason_to_read_rows(error)?,
+                );
+                verbose::step(&format!("tried digests of {label}: {reason}"), started);
+            }
         }
     }
     of_rows(reading)
@@ -75,7 +82,9 @@ pub fn digest(reading: &InputReading) -> Result<String> {
 pub fn by_server(reading: &InputReading, scheme: Scheme) -> Result<String> {
     let (table, side) = (reading.table, reading.side);
     let Some(server) = reading.input.digests() else {
-        return Ok(String::new());
+        let label = &reading.input.table.label;
+        let cause = format!("its digest was made by a server, and none can make one of {label}");
+        return Err(Error::new(cause).help("audit it again"));
     };
     let recipe = pair::whole_side_recipe(&table.plan, side, scheme)?;
     // Between equal types, the comparison has asked for just this already.

@@ -20,8 +20,8 @@ pub struct Process {
     common: Common,
     progress: Progress,
     redacts: bool,
-    /// The last engine that ran in this process. It is never closed, since that would take as long
-    /// as comparing 100,000 rows.
+    /// The last engine that ran in this process. It is never closed, since that would only delay
+    /// the exit.
     local_engine: Option<Engine>,
 }
 

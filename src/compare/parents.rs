@@ -1,5 +1,7 @@
 //! `agree.follows`: finding whether each row's parent is promised.
 
+use std::collections::BTreeMap;
+
 use super::lookup::side_rule;
 use super::matcher::{Matcher, same_in};
 use super::mode::Purpose;
@@ -9,7 +11,7 @@ use super::table::StagedTable;
 use crate::base::{Error, Result, Side, Sides, names};
 use crate::engine::{Engine, Relation, Staged};
 use crate::plan::{Field, Follows, TablePlan};
-use crate::sql::{Alias, Condition, Expr, Join, Name};
+use crate::sql::{Alias, Condition, Expr, Join, Name, Table};
 use crate::stage::names::ROW_NO;
 use crate::value::{Rule, Use, Value};
 
@@ -41,6 +43,23 @@ fn stored_fields<'a>(plan: &'a TablePlan, columns: &[usize], side: Side) -> Opti
     Some(fields)
 }
 
+/// The target's columns that the agreement's `where` names, by their folded names.
+fn picking_columns(table: &StagedTable) -> BTreeMap<String, usize> {
+    let promise = table.promise(Side::Target);
+    let named = promise.iter().flat_map(|sql| &sql.expression.columns);
+    named
+        .map(|&index| (names::folded(&table.plan.columns[index].name), index))
+        .collect()
+}
+
+/// Those of `rows` whose number is among `others`, or with [`Join::Anti`] is not.
+fn by_row_number(rows: &Table, join: Join, others: &Table) -> Table {
+    let (own, other) = (Alias::SOURCE, Alias::TARGET);
+    let on = ROW_NO.of(own).equals(ROW_NO.of(other));
+    let joined = rows.called(own).join(join, others.called(other), on);
+    joined.select().column(ROW_NO.of(own)).table()
+}
+
 impl Parents {
     pub fn load(engine: &Engine, follows: &Follows) -> Result<Parents> {
         let table = StagedTable::load(engine, &follows.parent, Purpose::Query)?;
@@ -66,10 +85,22 @@ impl Parents {
         rows: &Staged,
         side: Side,
     ) -> Result<Option<Relation>> {
+        self.resolve_by(child, &self.columns, &self.table.plan.key, rows, side)
+    }
+
+    /// As [`Parents::resolve`], where a row's parents have in `referred` what it has in `referring`.
+    fn resolve_by(
+        &self,
+        child: &TablePlan,
+        referring: &[usize],
+        referred: &[usize],
+        rows: &Staged,
+        side: Side,
+    ) -> Result<Option<Relation>> {
         let (engine, plan) = (&self.table.engine, &self.table.plan);
         let (Some(referring), Some(referred)) = (
-            stored_fields(child, &self.columns, side),
-            stored_fields(plan, &plan.key, side),
+            stored_fields(child, referring, side),
+            stored_fields(plan, referred, side),
         ) else {
             return Ok(None);
         };
@@ -115,34 +146,44 @@ impl Parents {
             PARENT_IS_PROMISED.of(parent),
             ALL_ARE_PROMISED.of(parent),
         ];
-        let resolved = engine.materialize(joined.select().columns(columns))?;
-        if side == Side::Target && !rows.has_cases && !self.picks_alike(child) {
-            self.check_unambiguous(&resolved)?;
-        }
-        Ok(Some(resolved))
+        engine
+            .materialize(joined.select().columns(columns))
+            .map(Some)
     }
 
-    /// Whether the child has a `where` of its own that names each column of the parent's.
-    fn picks_alike(&self, child: &TablePlan) -> bool {
-        let Some(own) = child.promised_rows() else {
-            return false;
-        };
-        let of_parent = self.table.promise(Side::Target);
-        let mut named = of_parent.iter().flat_map(|sql| &sql.expression.columns);
-        named.all(|&index| names::is_mentioned(&self.table.plan.columns[index].name, &own.text))
-    }
-
-    /// Fails if a row refers to a key that both a promised parent and another has. It could then be
-    /// another source's row, and stand in for one that was lost.
-    fn check_unambiguous(&self, resolved: &Relation) -> Result<()> {
+    /// Fails if a promised row of the target refers to a key that both a promised parent and another
+    /// has. It could then be another source's row, and stand in for one that was lost.
+    ///
+    /// Such a row is cleared if the columns that both tables' `where` name lead it to promised parents
+    /// alone, as `region` does for one shop among several. `resolved` is from [`Parents::resolve`],
+    /// and `promised` gives those of `rows` that the child's agreement promises.
+    pub fn check_unambiguous(
+        &self,
+        child: &StagedTable,
+        rows: &Staged,
+        resolved: &Table,
+        promised: impl FnOnce() -> Result<Table>,
+    ) -> Result<()> {
         let is_ambiguous = PARENT_IS_PROMISED.is_set().and(!ALL_ARE_PROMISED.is_set());
-        let ambiguous = resolved.table.select().column(ROW_NO).filter(is_ambiguous);
-        if self
-            .table
-            .engine
-            .numbers::<1>(ambiguous.limit(1))?
-            .is_empty()
-        {
+        let ambiguous = resolved.filtered(is_ambiguous);
+        if self.is_empty(&ambiguous)? {
+            return Ok(());
+        }
+        let (mut referring, mut referred) = (self.columns.clone(), self.table.plan.key.clone());
+        let of_child = picking_columns(child);
+        for (name, column) in picking_columns(&self.table) {
+            if let Some(&own) = of_child.get(&name) {
+                referring.push(own);
+                referred.push(column);
+            }
+        }
+        let narrower = self.resolve_by(&child.plan, &referring, &referred, rows, Side::Target)?;
+        let mut doubtful = by_row_number(&ambiguous, Join::Semi, &promised()?);
+        if let Some(narrower) = &narrower {
+            let cleared = narrower.table.filtered(ALL_ARE_PROMISED.is_set());
+            doubtful = by_row_number(&doubtful, Join::Anti, &cleared);
+        }
+        if self.is_empty(&doubtful)? {
             return Ok(());
         }
         let parent = &self.table.plan.name;
@@ -151,8 +192,14 @@ impl Parents {
              key, so `follows` cannot tell whose children are whose"
         ))
         .help(format!(
-            "give this table a `where` too, on the columns by which {parent} picks its rows"
+            "give this table a `where` too, which picks by the same columns and values as that of \
+             {parent}"
         )))
+    }
+
+    fn is_empty(&self, rows: &Table) -> Result<bool> {
+        let first = rows.select().column(ROW_NO).limit(1);
+        Ok(self.table.engine.numbers::<1>(first)?.is_empty())
     }
 
     /// The key of some parent that the source has and does not promise.

@@ -101,7 +101,7 @@ impl<'a> SideView<'a> {
                 view.join(resolved, &[(dangles(index), LOST)]);
             }
         }
-        view.join_parents()?;
+        let parents = view.join_parents()?;
         let mut arguments = Vec::new();
         for index in table.compiled.named_on(side) {
             if let Some(operand) = view.operand(index) {
@@ -114,14 +114,21 @@ impl<'a> SideView<'a> {
         if !arguments.is_empty() {
             view.from = view.from.select().star().all_named(arguments).table();
         }
+        if let (Some(followed), Some(resolved)) = (&table.parents, &parents)
+            && side == Side::Target
+            && !rows.has_cases
+        {
+            let promised = || Ok(view.from.filtered(view.is_promised()?));
+            followed.check_unambiguous(table, rows, resolved, promised)?;
+        }
         Ok(view)
     }
 
-    /// Sets [`SideView::has_promised_parent`], if the table follows another.
-    fn join_parents(&mut self) -> Result<()> {
+    /// Sets [`SideView::has_promised_parent`], if the table follows another. Returns what was joined.
+    fn join_parents(&mut self) -> Result<Option<Table>> {
         let (plan, side) = (&self.table.plan, self.side);
         let Some(parents) = &self.table.parents else {
-            return Ok(());
+            return Ok(None);
         };
         // A row with no parent is in scope, as one is whose `where` is NULL. But where the target
         // lacks the other parents, a row of theirs has none. Outside the promise it is `extra`,
@@ -132,14 +139,16 @@ impl<'a> SideView<'a> {
         } else {
             Condition::Always
         };
-        self.has_promised_parent = match parents.resolve(plan, self.rows, side)? {
+        let resolved = parents.resolve(plan, self.rows, side)?;
+        let joined = resolved.as_ref().map(|resolved| resolved.table.clone());
+        self.has_promised_parent = match resolved {
             Some(resolved) => {
                 self.join(resolved, &[(FOLLOWS, PARENT_IS_PROMISED)]);
                 FOLLOWS.is_set().or_if_null(of_orphan)
             }
             None => of_orphan,
         };
-        Ok(())
+        Ok(joined)
     }
 
     /// Adds the `columns` of `resolved`, each under a new name. They are NULL where it has no row.

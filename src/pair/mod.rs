@@ -32,7 +32,7 @@ mod whole;
 
 pub use digest::{
     Narrowed, UseDigests, check_count, digest_of_side, digest_of_values, narrow, parse_bucket,
-    whole_side_recipe, without_rows,
+    reason_to_read_rows, whole_side_recipe, without_rows,
 };
 pub use kept::Kept;
 pub use replay::Replay;

@@ -102,6 +102,13 @@ impl KeyFamilies {
     }
 }
 
+/// Whether the engine has to see identical pairs too. A `where` may set any pair aside or make it
+/// extra, even if it names no column.
+pub(super) fn keeps_every_pair(plan: &TablePlan, uses: &[ColumnUse]) -> bool {
+    let has_filter = plan.limits_rows() || plan.settings.filters.iter().any(Option::is_some);
+    has_filter || uses.contains(&ColumnUse::Watched)
+}
+
 pub struct PairingRules {
     /// One for each column of the plan.
     pub(super) columns: Vec<ColumnRule>,
@@ -150,9 +157,7 @@ impl PairingRules {
                 },
             });
         }
-        // A `where` may set any pair aside or make it extra, even if it names no column.
-        let has_filter = plan.limits_rows() || plan.settings.filters.iter().any(Option::is_some);
-        let keeps_every_pair = has_filter || uses.contains(&ColumnUse::Watched);
+        let keeps_every_pair = keeps_every_pair(plan, uses);
         let drops_nothing = keeps_every_pair && columns.iter().all(|column| column.is_always_kept);
         // With no column that tells keys apart, one differing row would bring all others back.
         if drops_nothing || !keys.iter().any(|key| key.tells_apart) {

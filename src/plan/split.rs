@@ -39,19 +39,7 @@ pub(super) fn share_columns(plans: &mut [TablePlan], sections: &[TableConfig]) -
         let ties = first.map(ties_of).unwrap_or_default();
         for &index in group {
             let plan = &plans[index];
-            if let Some(tie) = ties.iter().find(|tie| !is_tied_or_reported(plan, tie)) {
-                let cause = format!(
-                    "{} needs a partner for `{}`, which ties the parts of a split table together",
-                    plan.name,
-                    tie.derive
-                        .as_ref()
-                        .or(tie.stored.as_ref())
-                        .map_or("", String::as_str)
-                );
-                let help = "pair it by `source`, with a `convert` if it changes: a `derive` may \
-                            lose what tells the rows apart";
-                return Err(sections[plan.name.as_str()].name.error(cause).help(help));
-            }
+            check_tied(plan, sections[plan.name.as_str()], &ties)?;
         }
         share_in_group(plans, group, &ties);
     }
@@ -61,25 +49,43 @@ pub(super) fn share_columns(plans: &mut [TablePlan], sections: &[TableConfig]) -
 /// A value of the source that every section has to compare. Without a common key, every value could
 /// arrive and yet belong to the wrong row.
 #[derive(PartialEq)]
-struct Tie {
-    stored: Option<String>,
-    derive: Option<String>,
+enum Tie {
+    /// A column, by its name in the source.
+    Stored(String),
+    /// The SQL of a `derive`.
+    Derived(String),
 }
 
 impl Tie {
-    fn of(column: &ColumnPlan) -> Tie {
-        Tie {
-            stored: column.stored_name(Side::Source).map(str::to_owned),
-            derive: column.derive().map(|sql| sql.text.value.clone()),
+    /// `None` for a column that only the target has.
+    fn of(column: &ColumnPlan) -> Option<Tie> {
+        if let Some(sql) = column.derive() {
+            return Some(Tie::Derived(sql.text.value.clone()));
         }
+        Some(Tie::Stored(column.stored_name(Side::Source)?.to_owned()))
     }
 }
 
-/// Whether the section compares `tie`, or else has it as a column with no partner. That is a finding
-/// unless the section answers for it, and no `derive` may do so.
-fn is_tied_or_reported(plan: &TablePlan, tie: &Tie) -> bool {
-    let mut columns = plan.columns.iter().filter(|column| Tie::of(column) == *tie);
-    columns.any(|column| column.is_paired() || !plan.may_derive_from(column))
+/// Fails unless the section compares each tie, or else has it as a column with no partner. That is a
+/// finding unless the section answers for it, and no `derive` may do so.
+fn check_tied(plan: &TablePlan, section: &TableConfig, ties: &[Tie]) -> Result<()> {
+    for tie in ties {
+        let is_tied = |column: &ColumnPlan| {
+            Tie::of(column).as_ref() == Some(tie)
+                && (column.is_paired() || !plan.may_derive_from(column))
+        };
+        if !plan.columns.iter().any(is_tied) {
+            let (Tie::Stored(what) | Tie::Derived(what)) = tie;
+            let cause = format!(
+                "{} needs a partner for `{what}`, which ties the parts of a split table together",
+                plan.name
+            );
+            let help = "pair it by `source`, with a `convert` if it changes: a `derive` may lose \
+                        what tells the rows apart";
+            return Err(section.name.error(cause).help(help));
+        }
+    }
+    Ok(())
 }
 
 /// `group` has the positions of the sections that read the same rows.
@@ -98,8 +104,10 @@ fn share_in_group(plans: &mut [TablePlan], group: &[usize], ties: &[Tie]) {
             }
         }
     }
-    for name in ties.iter().filter_map(|tie| tie.stored.as_ref()) {
-        owners.remove(name);
+    for tie in ties {
+        if let Tie::Stored(name) = tie {
+            owners.remove(name);
+        }
     }
 
     for &index in group {
@@ -138,14 +146,10 @@ fn ties_of(plan: &TablePlan) -> Vec<Tie> {
     let declared = &plan.inputs.source.table.primary_key;
     let nested = plan.inputs.source.nested.as_ref();
     if !declared.is_empty() && nested.is_none_or(|nested| nested.each.levels() == 0) {
-        let tie = |name: &String| Tie {
-            stored: Some(name.clone()),
-            derive: None,
-        };
-        return declared.iter().map(tie).collect();
+        return declared.iter().cloned().map(Tie::Stored).collect();
     }
     let key = plan.key.iter().map(|&index| &plan.columns[index]);
-    key.map(Tie::of).collect()
+    key.filter_map(Tie::of).collect()
 }
 
 /// Whether the section compares the column, or else answers for leaving it out. One that a `derive`

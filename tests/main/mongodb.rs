@@ -513,3 +513,32 @@ fn a_replica_set_with_a_password_and_tls_is_read_by_majority() {
             .contains("hunter2")
     );
 }
+
+/// 100 MB is enough to be read in ranges. The ids of other types lie before, between and after them.
+#[test]
+fn a_large_collection_is_read_in_ranges_that_miss_no_id_of_any_type() {
+    let odd_ids = [
+        Bson::MinKey,
+        Bson::Null,
+        7.5.into(),
+        "a".into(),
+        true.into(),
+    ];
+    let padding = "x".repeat(5000);
+    let large = (0..20_000).map(|n| doc! { "_id": n, "n": n, "padding": &padding });
+    let odd = (odd_ids.iter().zip(20_000..)).map(|(id, n)| doc! { "_id": id, "n": n });
+    let source = mongo(&[("t", large.chain(odd).collect())]);
+    let rows: String = (1..20_005).map(|n| format!("{n}\n")).collect();
+    let work = Work::new();
+    work.write("b/t.csv", format!("n\n{rows}"));
+    let config = "[tables.t]\nkey = ['n']\nignore = ['_id', 'padding']";
+    let database = mongo_database(&source);
+    database.run_command(doc! { "profile": 2 }).run().unwrap();
+    work.config(&source, "b", config);
+    work.run(&["--jobs", "3"]).finds(&["missing 0"]);
+    let profile = database.collection::<Document>("system.profile");
+    let ranges = profile.count_documents(doc! { "command.min": { "$exists": true } });
+
+    let ranges = ranges.run().unwrap();
+    assert!(ranges > 1, "{ranges}");
+}

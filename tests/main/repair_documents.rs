@@ -212,3 +212,16 @@ fn a_document_is_not_written_if_other_sections_have_a_say_in_it() {
     );
     script(&work).says("belong in another place");
 }
+
+#[test]
+#[ignore = "needs mongosh"]
+fn a_script_refuses_a_database_that_lacks_its_collections() {
+    let source = mongo(&[("t", vec![doc! { "_id": 1 }, doc! { "_id": 2 }])]);
+    let target = mongo(&[("t", vec![doc! { "_id": 1 }])]);
+    let other = mongo(&[("u", vec![doc! { "_id": 1 }])]);
+    let work = Work::new();
+    work.config(&source, &target, "");
+    repair(&work);
+    assert!(mongosh(&work, &other).is_err());
+    assert_eq!(documents(&other), []);
+}

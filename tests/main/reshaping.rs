@@ -351,6 +351,9 @@ fn another_shops_child_does_not_stand_in_for_a_lost_one() {
     };
     let own = "where = \"region = 'eu'\",";
     with("").refuses(&["whose children are whose", "a `where` too"]);
+    for too_wide in ["region is not null", "region = 'us'", "id <> ''"] {
+        with(&format!("where = \"{too_wide}\",")).refuses(&["whose children are whose"]);
+    }
     with(own).finds(&["missing 1"]);
     work.write("b/c.csv", "region,id,p\nus,1,1\neu,1,1\nus,2,1\n");
     with(own).finds(&[]);
@@ -363,4 +366,21 @@ fn a_take_under_its_types_agreement_tells_no_rows_apart() {
     denormalised(target, &(taking("name") + &taking("land") + loose))
         .run(&[])
         .refuses(&["`take` repeats"]);
+}
+
+#[test]
+fn a_pattern_to_ignore_spares_a_primary_key_that_pairs_the_rows() {
+    let with = |rows: &str| {
+        postgres(&format!(
+            "create table t (_id int primary key, _loaded int, v text); insert into t values {rows}"
+        ))
+    };
+    let (source, target) = (
+        with("(1, 0, 'a'), (2, 0, 'b')"),
+        with("(2, 7, 'a'), (1, 7, 'b')"),
+    );
+    Work::new()
+        .config(&source, &target, "ignore = ['_*']")
+        .run(&[])
+        .finds(&["value 1 v", "value 2 v"]);
 }

@@ -2,6 +2,7 @@
 
 mod checks;
 mod majority;
+mod ranges;
 mod scan;
 mod script;
 mod server;
@@ -101,6 +102,11 @@ impl Mongo {
             .server_selection_timeout
             .get_or_insert(CONNECT_TIMEOUT);
         options.app_name.get_or_insert("proofload".to_owned());
+        // One more than the jobs is left to end a request that is interrupted.
+        let connections = u32::try_from(Limits::get().jobs + 1).unwrap_or(u32::MAX);
+        options
+            .max_pool_size
+            .get_or_insert(connections.max(options.min_pool_size.unwrap_or(0)));
         let mut concern = options.read_concern.clone();
         let client = answer(async { Client::with_options(options) }).await?;
         let hello = answer(client.database(name).run_command(doc! { "isMaster": 1 })).await?;
@@ -249,6 +255,8 @@ impl Connection for Mongo {
         let content = Content::Documents(Collection::new(Scan {
             server: self.server.clone(),
             filter: Document::new(),
+            uuid: found.info.uuid.clone(),
+            has_id_index: found.id_index.is_some(),
             collection: self.server.database.collection(&found.name),
             label: label.clone(),
         }));

@@ -1,7 +1,8 @@
 //! Reading one collection.
 
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use futures_util::TryStreamExt;
 use mongodb::bson::spec::BinarySubtype;
@@ -9,8 +10,9 @@ use mongodb::bson::{Binary, Bson, Document, RawDocument, RawDocumentBuf, doc};
 use mongodb::raw_batch_cursor::RawBatch;
 
 use super::checks;
+use super::ranges::{self, IdRange};
 use super::server::{Server, answer};
-use crate::base::{Error, RedactableText, Result, parallel};
+use crate::base::{Error, FirstFailure, Limits, RedactableText, Result, parallel};
 use crate::connect::documents::{Documents, DocumentsBuilder, Encoding, Path, Route};
 use crate::connect::{Counted, DocumentSource};
 use crate::value::Value;
@@ -24,6 +26,17 @@ pub struct Scan {
     pub label: String,
     /// What a recheck narrows it to.
     pub filter: Document,
+    /// What the server knew it by when it was listed. A view has none.
+    pub uuid: Option<Binary>,
+    /// A view, a time series and a clustered collection have no index on `_id`.
+    pub has_id_index: bool,
+}
+
+/// How many cursors read a collection.
+#[derive(PartialEq)]
+enum Cursors {
+    One,
+    Several,
 }
 
 /// What finds `value` in a field.
@@ -72,39 +85,125 @@ fn gather(batches: Receiver<RawBatch>) -> Result<DocumentsBuilder> {
     Ok(builder)
 }
 
+fn send(batches: &SyncSender<RawBatch>, batch: RawBatch) -> Result<()> {
+    let sent = batches.send(batch);
+    sent.map_err(|_| Error::new("the documents were refused"))
+}
+
+impl Scan {
+    /// Sends every batch of the collection to `batches`.
+    fn fetch(&self, batches: SyncSender<RawBatch>) -> Result<Cursors> {
+        let ranges = self.server.run(async |session| {
+            let throttle = &self.server.throttle;
+            let mut find = self.collection.find(self.filter.clone());
+            if throttle.is_on() {
+                find = find.batch_size(THROTTLED_BATCH);
+            }
+            let mut cursor = answer(find.session(&mut *session).batch()).await?;
+            let mut stream = cursor.stream(session);
+            let mut is_first = true;
+            while let Some(batch) = answer(stream.try_next()).await? {
+                if std::mem::take(&mut is_first) {
+                    let ranges = self.ranges(&batch).await?;
+                    if !ranges.is_empty() {
+                        return Ok(ranges);
+                    }
+                }
+                throttle.pay(batch.as_raw_document().as_bytes().len());
+                send(&batches, batch)?;
+            }
+            Ok(Vec::new())
+        })?;
+        if ranges.is_empty() {
+            return Ok(Cursors::One);
+        }
+        self.fetch_ranges(&ranges, &batches)?;
+        Ok(Cursors::Several)
+    }
+
+    /// The ranges to read in place of the cursor whose `first` batch this is, if that pays. Deciding
+    /// only now spares a small collection any further round trip.
+    async fn ranges(&self, first: &RawBatch) -> Result<Vec<IdRange>> {
+        let reply = first.as_raw_document();
+        let cursor = reply
+            .get_document("cursor")
+            .and_then(|cursor| cursor.get_i64("id"));
+        let has_more = cursor.is_ok_and(|id| id != 0);
+        let is_whole_at_full_speed = self.filter.is_empty() && !self.server.throttle.is_on();
+        if !(has_more && self.has_id_index && is_whole_at_full_speed && Limits::get().jobs > 1) {
+            return Ok(Vec::new());
+        }
+        let documents = first.doc_slices().map_or(0, |all| all.into_iter().count());
+        let document_bytes = reply.as_bytes().len() / documents.max(1);
+        ranges::find(&self.collection, document_bytes as u64).await
+    }
+
+    /// Reads several ranges at once, and sends their batches on in the order of the ranges. So the
+    /// documents come in one order every time, and mostly in step with the other side's rows.
+    fn fetch_ranges(&self, ranges: &[IdRange], batches: &SyncSender<RawBatch>) -> Result<()> {
+        std::thread::scope(|scope| {
+            let start = |range| {
+                let (sender, fetched) = sync_channel(1);
+                (
+                    fetched,
+                    scope.spawn(move || self.fetch_range(range, &sender)),
+                )
+            };
+            let mut waiting = ranges.iter();
+            let first = waiting.by_ref().take(Limits::get().jobs);
+            let mut running: VecDeque<_> = first.map(start).collect();
+            while let Some((fetched, thread)) = running.pop_front() {
+                for batch in fetched {
+                    FirstFailure::check_own()?;
+                    send(batches, batch)?;
+                }
+                parallel::joined(thread)?;
+                running.extend(waiting.next().map(start));
+            }
+            Ok(())
+        })
+    }
+
+    fn fetch_range(&self, range: &IdRange, batches: &SyncSender<RawBatch>) -> Result<()> {
+        self.server.run(async |session| {
+            let find = self.collection.find(Document::new());
+            let find = find.with_options(range.find_options());
+            let mut cursor = answer(find.session(&mut *session).batch()).await?;
+            let mut stream = cursor.stream(session);
+            while let Some(batch) = answer(stream.try_next()).await? {
+                send(batches, batch)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Fails if the collection is gone, or is another by now. A cursor that starts after a collection
+    /// was dropped finds no documents, and reports nothing.
+    fn check_not_dropped(&self) -> Result<()> {
+        let listing = self.server.database.list_collections();
+        let listing = listing.filter(doc! { "name": self.collection.name() });
+        let listed = self.server.runtime.block_on(async {
+            let mut cursor = answer(listing).await?;
+            answer(cursor.try_next()).await
+        })?;
+        if listed.is_none_or(|listed| listed.info.uuid != self.uuid) {
+            return Err(Error::new("the collection was dropped"));
+        }
+        Ok(())
+    }
+}
+
 impl DocumentSource for Scan {
     fn read(&self) -> Result<Documents> {
         // The server gathers one batch while another thread walks the last.
-        let (sender, batches) = std::sync::mpsc::sync_channel(0);
+        let (sender, batches) = sync_channel(0);
         let read = std::thread::scope(|scope| {
             let gathering = scope.spawn(|| gather(batches));
-            let fetched = self.server.run(async move |session| {
-                let throttle = &self.server.throttle;
-                let mut find = self.collection.find(self.filter.clone());
-                if throttle.is_on() {
-                    find = find.batch_size(THROTTLED_BATCH);
-                }
-                let mut cursor = answer(find.session(&mut *session).batch()).await?;
-                let mut stream = cursor.stream(session);
-                while let Some(batch) = answer(stream.try_next()).await? {
-                    throttle.pay(batch.as_raw_document().as_bytes().len());
-                    sender
-                        .send(batch)
-                        .map_err(|_| Error::new("the documents were refused"))?;
-                }
-                Ok(())
-            });
+            let fetched = self.fetch(sender);
             // A document that was refused is the cause of any failure to send more.
             let builder = parallel::joined(gathering)?;
-            fetched?;
-            // A collection that was dropped before the scan began reads as empty.
-            let listed = self
-                .server
-                .database
-                .list_collection_names()
-                .filter(doc! { "name": self.collection.name() });
-            if builder.count() == 0 && self.server.runtime.block_on(answer(listed))?.is_empty() {
-                return Err(Error::new("the collection was dropped"));
+            if fetched? == Cursors::Several || builder.count() == 0 {
+                self.check_not_dropped()?;
             }
             builder.finish()
         });

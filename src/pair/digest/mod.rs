@@ -19,7 +19,7 @@ use std::time::Instant;
 
 use fixedbitset::FixedBitSet;
 
-use super::rules::{ColumnUse, is_paired_by_result};
+use super::rules::{ColumnUse, is_paired_by_result, keeps_every_pair};
 use crate::base::{Error, ErrorKind, Limits, Result, Side, Sides, count, verbose};
 use crate::connect::digests::{Recipe, Scheme};
 use crate::connect::{Input, Subset, count_by_reading, patiently};
@@ -85,12 +85,9 @@ pub fn narrow(
     }
     let started = Instant::now();
     let (narrowed, outcome) = match compare_digests(plan, uses, choice, needs_sample) {
-        Ok(Some(narrowed)) => (Some(narrowed), "equal buckets are left out"),
-        Ok(None) => (None, "they do not pay"),
-        // A server may lack the room to sort, or a function. Its rows can still be read.
-        Err(error) if choice == UseDigests::Auto && error.kind != ErrorKind::Connection => {
-            (None, "a server failed to make them")
-        }
+        Ok(Some(narrowed)) => (Some(narrowed), "equal buckets are left out".to_owned()),
+        Ok(None) => (None, "they do not pay".to_owned()),
+        Err(error) if choice == UseDigests::Auto => (None, reason_to_read_rows(error)?),
         Err(error) => return Err(error),
     };
     verbose::step(
@@ -98,6 +95,19 @@ pub fn narrow(
         started,
     );
     Ok(narrowed)
+}
+
+/// Why a server made no digests, for the log, if its rows can still be read. It may lack the room to
+/// sort, or a function.
+///
+/// # Errors
+/// `error` itself, if the connection is lost or the fault is Proofload's own.
+pub fn reason_to_read_rows(mut error: Error) -> Result<String> {
+    if matches!(error.kind, ErrorKind::Connection | ErrorKind::Bug) {
+        return Err(error);
+    }
+    error.redact();
+    Ok(format!("a server failed to make them: {}", error.cause))
 }
 
 /// The table with no row to read, and with the totals of all.
@@ -119,17 +129,17 @@ pub fn without_rows(plan: &TablePlan) -> Result<Narrowed> {
 /// Whether an identical pair of rows is all that the comparison needs to know of them, and each side
 /// is a server that can digest or a file that can be read again.
 fn can_digest(plan: &TablePlan, uses: &[ColumnUse]) -> bool {
-    let needs_every_row = uses.contains(&ColumnUse::Watched)
-        || plan.limits_rows()
-        || plan.settings.filters.iter().any(Option::is_some)
-        || plan.needs_distinct_keys();
+    let needs_every_row = keeps_every_pair(plan, uses) || plan.needs_distinct_keys();
     let is_digestible = |input: &Input| {
         let source = input.plain_source();
         source.is_some_and(|source| source.digests().is_some() || source.can_rescan())
     };
-    let identifies = |index: usize| match plan.key.is_empty() {
-        true => uses[index] != ColumnUse::Unused,
-        false => plan.key.contains(&index),
+    let identifies = |index: usize| {
+        if plan.key.is_empty() {
+            uses[index] != ColumnUse::Unused
+        } else {
+            plan.key.contains(&index)
+        }
     };
     let mut columns = plan.columns.iter().enumerate();
     // Two identical rows may then not even pair.
