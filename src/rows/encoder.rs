@@ -27,7 +27,11 @@ pub struct OpenCell(usize);
 const NARROW_COPY_BYTES: usize = 16;
 const WIDE_COPY_BYTES: usize = tag::MAX_SHORT_TEXT + 1;
 
-/// Room at the end of an encoder, which texts fill without its length being stored for each.
+/// The least room for the texts of one row. A chunk has that much to spare without growing.
+const MIN_ROOM_BYTES: usize = 8 << 10;
+
+/// Room at the end of an encoder, which texts fill without its length being stored for each. Each
+/// method gives `None`, and writes nothing, if its cell does not fit.
 pub(super) struct TextRoom<'a> {
     room: &'a mut [MaybeUninit<u8>],
     /// This many bytes at its start have been written.
@@ -36,13 +40,14 @@ pub(super) struct TextRoom<'a> {
 
 impl TextRoom<'_> {
     #[inline(always)]
-    pub fn null(&mut self) {
-        self.room[self.used].write(tag::NULL);
+    pub fn null(&mut self) -> Option<()> {
+        self.room.get_mut(self.used)?.write(tag::NULL);
         self.used += 1;
+        Some(())
     }
 
     #[inline(always)]
-    pub fn text(&mut self, buffer: &str, range: Range<usize>) {
+    pub fn text(&mut self, buffer: &str, range: Range<usize>) -> Option<()> {
         debug_assert!(buffer.get(range.clone()).is_some());
         let (length, from) = (range.end - range.start, &buffer.as_bytes()[range.start..]);
         let room = &mut self.room[self.used..];
@@ -57,14 +62,18 @@ impl TextRoom<'_> {
             }
             self.used += 1 + length;
         } else {
-            self.used += write_exactly(room, &from[..length]);
+            self.used += write_exactly(room, &from[..length])?;
         }
+        Some(())
     }
 }
 
-/// Writes the cell of a text at the start of `room`, and gives its size.
+/// Writes the cell of a text at the start of `room`, and gives its size. `None` if it may not fit.
 #[inline(never)]
-fn write_exactly(room: &mut [MaybeUninit<u8>], text: &[u8]) -> usize {
+fn write_exactly(room: &mut [MaybeUninit<u8>], text: &[u8]) -> Option<usize> {
+    if room.len() < tag::HEADER_BYTES + text.len() {
+        return None;
+    }
     let header_bytes = if text.len() <= tag::MAX_SHORT_TEXT {
         room[0].write(tag::of_short_text(text.len()));
         1
@@ -74,23 +83,23 @@ fn write_exactly(room: &mut [MaybeUninit<u8>], text: &[u8]) -> usize {
         tag::HEADER_BYTES
     };
     room[header_bytes..][..text.len()].write_copy_of_slice(text);
-    header_bytes + text.len()
+    Some(header_bytes + text.len())
 }
 
 impl Encoder {
-    /// Appends the texts that `fill` writes: at most `count`, of at most `bytes` in all.
+    /// Appends the texts that `fill` writes, and gives what that returns.
     #[inline(always)]
-    pub(super) fn texts(&mut self, count: usize, bytes: usize, fill: impl FnOnce(&mut TextRoom)) {
-        self.bytes
-            .reserve(bytes + count * tag::HEADER_BYTES + WIDE_COPY_BYTES);
+    pub(super) fn texts<T>(&mut self, fill: impl FnOnce(&mut TextRoom) -> T) -> T {
+        self.bytes.reserve(MIN_ROOM_BYTES);
         let mut room = TextRoom {
             room: self.bytes.spare_capacity_mut(),
             used: 0,
         };
-        fill(&mut room);
+        let outcome = fill(&mut room);
         let used = room.used;
         // SAFETY: a `TextRoom` counts only bytes that it has written, from the start of the spare room.
         unsafe { self.bytes.set_len(self.bytes.len() + used) };
+        outcome
     }
 
     pub fn clear(&mut self) {
@@ -412,13 +421,13 @@ mod tests {
         for length in [0, 1, 16, 17, 127, 128, 300] {
             let mut alone = Encoder::default();
             let mut in_room = Encoder::default();
-            in_room.texts(3, 2 * length, |room| {
+            in_room.texts(|room| {
                 for range in [0..length, 300 - length..300] {
                     alone.text(&buffer[range.clone()]);
-                    room.text(&buffer, range);
+                    room.text(&buffer, range).unwrap();
                 }
                 alone.null();
-                room.null();
+                room.null().unwrap();
             });
             assert_eq!(in_room.bytes, alone.bytes);
         }

@@ -5,9 +5,9 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef};
 
 use super::batch::Batch;
-use super::cell::Cell;
+use super::cell::{Cell, Row};
 use super::chunk::{Chunk, LENGTH_BYTES, RowNumber};
-use super::encoder::Encoder;
+use super::encoder::{Encoder, TextRoom};
 use crate::base::{Error, Result};
 use crate::value::Value;
 
@@ -24,6 +24,30 @@ fn buffer_for_chunk() -> Vec<u8> {
     let mut buffer = std::hint::black_box(vec![1; CHUNK_BYTES + CHUNK_BYTES / 16]);
     buffer.clear();
     buffer
+}
+
+/// Takes the cells of [`RowWriter::try_row_of_texts`].
+pub struct TextRow<'a, 'room> {
+    buffer: &'a str,
+    room: &'a mut TextRoom<'room>,
+    /// The count of NULLs of each column that has no cell yet.
+    nulls: std::slice::IterMut<'a, u64>,
+}
+
+impl TextRow<'_, '_> {
+    /// Gives `None` if the row has no column or no room for it.
+    #[inline(always)]
+    pub fn push(&mut self, cell: Option<Range<usize>>) -> Option<()> {
+        let nulls = self.nulls.next()?;
+        match cell {
+            Some(range) => self.room.text(self.buffer, range),
+            None => {
+                self.room.null()?;
+                *nulls += 1;
+                Some(())
+            }
+        }
+    }
 }
 
 /// How much a side holds, counted over every row that was read.
@@ -147,28 +171,46 @@ impl<'a> RowWriter<'a> {
         self.column = column;
     }
 
-    /// Writes cells that are each some range of `buffer`, or else NULL. Together, the ranges are no
-    /// longer than `max_bytes`. It gives what [`Encoder::text`] would, in a third of the time.
+    /// Writes a whole row whose cells are each some range of `buffer`, or else NULL. It gives what
+    /// [`Encoder::text`] would, in a fraction of the time.
+    ///
+    /// Returns false, with nothing written, if `fill` gives `None` or too few cells.
     #[inline(always)]
-    pub fn texts_within(
+    pub fn try_row_of_texts(
         &mut self,
         buffer: &str,
-        max_bytes: usize,
-        cells: impl ExactSizeIterator<Item = Option<Range<usize>>>,
-    ) {
-        let nulls = &mut self.nulls[self.column..][..cells.len()];
-        self.column += cells.len();
-        self.encoder.texts(cells.len(), max_bytes, |texts| {
-            for (cell, nulls) in cells.zip(nulls) {
-                match cell {
-                    Some(range) => texts.text(buffer, range),
-                    None => {
-                        texts.null();
-                        *nulls += 1;
-                    }
-                }
-            }
-        });
+        fill: impl FnOnce(&mut TextRow) -> Option<()>,
+    ) -> Result<bool> {
+        let start = self.encoder.bytes.len();
+        let nulls = self.nulls.iter_mut();
+        let is_whole = self.encoder.texts(
+            #[inline(always)]
+            |room| {
+                let mut row = TextRow {
+                    buffer,
+                    room,
+                    nulls,
+                };
+                fill(&mut row).is_some() && row.nulls.len() == 0
+            },
+        );
+        if !is_whole {
+            self.take_back(start);
+            return Ok(false);
+        }
+        self.column += self.nulls.len();
+        self.end_row()?;
+        Ok(true)
+    }
+
+    /// Removes the cells of the present row, which begin at `start`.
+    #[cold]
+    fn take_back(&mut self, start: usize) {
+        let cells = Row::new(&self.encoder.bytes[start..]);
+        for (cell, nulls) in cells.zip(&mut self.nulls) {
+            *nulls -= u64::from(cell.is_null());
+        }
+        self.encoder.bytes.truncate(start);
     }
 
     #[inline]

@@ -33,15 +33,18 @@ pub fn scan(
         Position::Column(index) => *index == place,
         Position::Partition(_) | Position::Missing => false,
     };
+    let partition_columns = file.part.doubled(&file.names);
     let mut scan = Scan {
         takes_cells_as_they_are: positions.len() == width
+            && padding == 0
+            && partition_columns.is_empty()
             && positions.iter().enumerate().all(is_in_place),
         file,
         format,
         positions,
         width,
         is_converted: is_converted(&file.part, format)?,
-        partition_columns: file.part.doubled(&file.names),
+        partition_columns,
         first_name_byte: file.names.first().and_then(|name| name.bytes().next()),
         out,
     };
@@ -73,7 +76,7 @@ struct Scan<'a, 'out> {
     file: &'a CsvFile,
     format: &'a FileFormat,
     positions: &'a [Position<'a>],
-    /// Whether `positions` are all the cells of a record, in their order.
+    /// Whether `positions` are all the cells of a record, in their order, and none needs checking.
     takes_cells_as_they_are: bool,
     /// How many cells a record has, with any empty ones after the last name.
     width: usize,
@@ -109,16 +112,43 @@ impl Scan<'_, '_> {
             text = &text[..unconverted];
         }
         let mut plain = PlainRecords::new(text, syntax);
-        while let Some(count) = plain.next(room) {
-            let cells = &room[..count];
-            line += 1;
-            if self.is_row(text.as_bytes(), cells, line)? {
-                self.write_row(text, cells, line)?;
+        let mut consumed = 0;
+        loop {
+            if self.takes_cells_as_they_are && !self.could_be_header(&text[consumed..]) {
+                if !self.copy_row(text, &mut plain)? {
+                    break;
+                }
+            } else {
+                let Some(count) = plain.next_into(room) else {
+                    break;
+                };
+                let cells = &room[..count];
+                if self.is_row(text.as_bytes(), cells, line + 1)? {
+                    self.write_row(text, cells, line + 1)?;
+                }
             }
+            line += 1;
+            consumed = plain.consumed();
         }
-        let consumed = plain.consumed();
         records.skip_buffered(consumed, line);
         Ok(consumed)
+    }
+
+    /// Writes each cell of the next record as soon as it is found. Returns false, with nothing
+    /// written, unless that record is plain and has the right width.
+    #[inline(always)]
+    fn copy_row(&mut self, text: &str, plain: &mut PlainRecords) -> Result<bool> {
+        let null_marks = self.format.null.as_deref();
+        self.out.try_row_of_texts(
+            text,
+            #[inline(always)]
+            |row| {
+                plain.next(
+                    #[inline(always)]
+                    |cell| row.push(text_range(text, &cell, null_marks)),
+                )
+            },
+        )
     }
 
     /// Whether a record is anything but a blank line. It fails if the record has the wrong width.
@@ -178,23 +208,7 @@ impl Scan<'_, '_> {
             self.file.part.check_in_right_folder(folder, &value)?;
         }
         let range_of = |cell: &Span| text_range(text, cell, null_marks);
-        if self.takes_cells_as_they_are
-            && let [first, .., last] = cells
-        {
-            let bytes = last.end - first.start;
-            match null_marks {
-                // Most files have no marks, and are read faster where the compiler knows that.
-                None => self.out.texts_within(
-                    text,
-                    bytes,
-                    cells.iter().map(|cell| text_range(text, cell, None)),
-                ),
-                Some(_) => self
-                    .out
-                    .texts_within(text, bytes, cells.iter().map(range_of)),
-            }
-            return self.out.end_row();
-        }
+
         for position in self.positions {
             match *position {
                 Position::Column(index) if let Some(range) = range_of(&cells[index]) => {
@@ -205,6 +219,23 @@ impl Scan<'_, '_> {
             }
         }
         self.out.end_row()
+    }
+
+    /// Whether the record at the start of `text` may begin with the first name of the header.
+    #[inline(always)]
+    fn could_be_header(&self, text: &str) -> bool {
+        let cell = text.strip_prefix('"').unwrap_or(text);
+        let is_quote_in_name = self.first_name_byte == Some(b'"');
+        if !is_quote_in_name && !self.first_name_can_start_with(cell.as_bytes().first()) {
+            return false;
+        }
+        let cell = cell.trim_start_matches('\u{feff}').trim_start();
+        is_quote_in_name
+            || self
+                .file
+                .names
+                .first()
+                .is_none_or(|name| cell.starts_with(name.as_str()))
     }
 
     /// A quick test that spares most rows [`Scan::repeats_header`]. A name may follow white space, or

@@ -78,13 +78,12 @@ impl<'a> PlainRecords<'a> {
         self.consumed
     }
 
-    /// Puts the next record's cells at the start of `cells`, and gives their number. `None` if that
-    /// record is not plain, is not whole or has too many, and then no more may be asked for.
-    #[inline]
-    pub fn next(&mut self, cells: &mut [Span]) -> Option<usize> {
+    /// Gives the next record's cells to `take`. Returns `None` if that does, or if the record is not
+    /// plain or not whole, and then no more may be asked for.
+    #[inline(always)]
+    pub fn next(&mut self, mut take: impl FnMut(Span) -> Option<()>) -> Option<()> {
         let (text, delimiter) = (self.marks.text, self.marks.delimiter);
         let mut start = self.consumed;
-        let mut count = 0;
         loop {
             let mut end = self.marks.next()?;
             if text[end] == b'"' {
@@ -95,23 +94,22 @@ impl<'a> PlainRecords<'a> {
                         .marks
                         .next()
                         .filter(|end| *end == closing + 1 && text[*end] != b'"')?;
-                    *cells.get_mut(count)? = Span {
+                    take(Span {
                         start: start + 1,
                         end: closing,
                         marking: Marking::Quoted,
-                    };
+                    })?;
                 } else {
                     // In a cell that is not quoted, a quote is text.
                     continue;
                 }
             } else {
-                *cells.get_mut(count)? = Span {
+                take(Span {
                     start,
                     end,
                     marking: Marking::Bare,
-                };
+                })?;
             }
-            count += 1;
             start = end + 1;
             if text[end] == delimiter {
                 continue;
@@ -124,12 +122,24 @@ impl<'a> PlainRecords<'a> {
                 start = line_feed + 1;
             }
             self.consumed = start;
-            return Some(count);
+            return Some(());
         }
     }
 
-    /// The next quote, if it is on the same line.
+    /// As [`PlainRecords::next`], but puts the cells at the start of `cells`, and gives their number.
     #[inline]
+    pub fn next_into(&mut self, cells: &mut [Span]) -> Option<usize> {
+        let mut count = 0;
+        self.next(|cell| {
+            *cells.get_mut(count)? = cell;
+            count += 1;
+            Some(())
+        })?;
+        Some(count)
+    }
+
+    /// The next quote, if it is on the same line.
+    #[inline(always)]
     fn closing_quote(&mut self) -> Option<usize> {
         loop {
             let position = self.marks.next()?;
@@ -180,7 +190,7 @@ mod tests {
             let mut plain = PlainRecords::new(seen, syntax);
             let mut general = Records::new(text.as_bytes(), syntax);
             let (mut cells, mut record) = ([Span::default(); 8], Record::default());
-            while let Some(count) = plain.next(&mut cells) {
+            while let Some(count) = plain.next_into(&mut cells) {
                 assert!(general.next(&mut record).unwrap());
                 let split = cells[..count]
                     .iter()
