@@ -68,5 +68,5 @@ pub fn encoded(cells: &[Value]) -> Box<[u8]> {
 /// The cell of the plan's `column` in an encoded row of `side`. `None` if that side lacks it.
 pub fn stored_cell(plan: &TablePlan, side: Side, row: &[u8], column: usize) -> Option<Value> {
     let field = plan.columns[column].fields[side].as_ref()?;
-    Some(Row::new(row).nth(field.index)?.to_value())
+    Some(Row::new(row).cell_at(field.index)?.to_value())
 }

@@ -22,6 +22,24 @@ impl<'a> Row<'a> {
         self.0
     }
 
+    /// As `nth`, but quicker in a wide row that is mostly empty, as those of documents can be.
+    pub fn cell_at(mut self, mut index: usize) -> Option<Cell<'a>> {
+        const RUN: usize = 8;
+        let is_empty = |tag: &u8| matches!(*tag, tag::NULL | tag::ABSENT);
+        while index > 0 {
+            if index >= RUN
+                && let Some((run, rest)) = self.0.split_first_chunk::<RUN>()
+                && run.iter().fold(true, |all, tag| all & is_empty(tag))
+            {
+                (self.0, index) = (rest, index - RUN);
+            } else {
+                self.next()?;
+                index -= 1;
+            }
+        }
+        self.next()
+    }
+
     pub fn to_values(self) -> Vec<Value> {
         self.map(Cell::to_value).collect()
     }
@@ -251,6 +269,28 @@ impl<'a> Cell<'a> {
                     .collect(),
             ),
             Decoded::Rare => exact::read(self.body()).expect("a rare cell holds an exact value"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rows::Encoder;
+    use crate::value::Value;
+
+    #[test]
+    fn a_cell_is_found_past_runs_of_empty_ones() {
+        let mut encoder = Encoder::default();
+        for index in 0..60 {
+            encoder.value(&match index % 19 {
+                // The bytes of this text look like empty cells.
+                0 => Value::text("\0".repeat(12)),
+                1..9 => Value::Null,
+                _ => Value::Absent,
+            });
+        }
+        for index in 0..=60 {
+            assert!(encoder.row().cell_at(index) == encoder.row().nth(index));
         }
     }
 }

@@ -6,7 +6,7 @@ use mongodb::options::IndexOptions;
 use mongodb::{IndexModel, sync::Client};
 use serde_json::{Value as Json, json};
 
-use crate::servers::{PASSWORD, announced, mongo, mongo_database, postgres};
+use crate::servers::{PASSWORD, announced, distant, mongo, mongo_database, postgres};
 use crate::work::{Ran, Work, items, shipped};
 
 fn fixture(path: &str) -> String {
@@ -516,7 +516,7 @@ fn a_replica_set_with_a_password_and_tls_is_read_by_majority() {
 
 /// 100 MB is enough to be read in ranges. The ids of other types lie before, between and after them.
 #[test]
-fn a_large_collection_is_read_in_ranges_that_miss_no_id_of_any_type() {
+fn a_large_and_distant_collection_is_read_in_ranges_that_miss_no_id_of_any_type() {
     let odd_ids = [
         Bson::MinKey,
         Bson::Null,
@@ -534,7 +534,7 @@ fn a_large_collection_is_read_in_ranges_that_miss_no_id_of_any_type() {
     let config = "[tables.t]\nkey = ['n']\nignore = ['_id', 'padding']";
     let database = mongo_database(&source);
     database.run_command(doc! { "profile": 2 }).run().unwrap();
-    work.config(&source, "b", config);
+    work.config(&distant(&source), "b", config);
     work.run(&["--jobs", "3"]).finds(&["missing 0"]);
     let profile = database.collection::<Document>("system.profile");
     let ranges = profile.count_documents(doc! { "command.min": { "$exists": true } });

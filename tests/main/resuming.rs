@@ -271,7 +271,7 @@ fn one_side_is_not_waited_for_once_the_other_has_failed() {
 }
 
 #[test]
-fn a_cap_on_the_rate_changes_no_result() {
+fn a_cap_on_the_rate_slows_the_reading_and_changes_no_result() {
     let rows =
         "create table t as select i as id, repeat('x', 100) as v from generate_series(1, 2000) i";
     let work = Work::new();
@@ -280,6 +280,9 @@ fn a_cap_on_the_rate_changes_no_result() {
         &postgres(&format!("{rows}; delete from t where id = 5")),
         "[tables.t]\nkey = ['id']",
     );
-    work.run(&["--max-rate", "1MB"]).finds(&["missing 5"]);
+    // Each side has over 200 kB, and no machine is too quick to wait.
+    let started = std::time::Instant::now();
+    work.run(&["--max-rate", "50kB"]).finds(&["missing 5"]);
+    assert!(started.elapsed().as_secs() >= 2);
     work.run(&["--max-rate", "0"]).refuses(&["--max-rate"]);
 }

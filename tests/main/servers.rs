@@ -118,3 +118,35 @@ pub fn mysql_on(server: &str, sql: &str) -> String {
 pub fn mysql(sql: &str) -> String {
     mysql_on("MYSQL", sql)
 }
+
+/// The same URL through a relay, which holds back each request for 15 ms.
+pub fn distant(url: &str) -> String {
+    use std::io::{Read, Write};
+    use std::net::{Shutdown, TcpListener, TcpStream};
+
+    let after_login = url.rsplit(['@']).next().unwrap();
+    let after_scheme = after_login.rsplit("://").next().unwrap();
+    let address = after_scheme.split('/').next().unwrap().to_owned();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let relayed = url.replace(&address, &listener.local_addr().unwrap().to_string());
+    let pass_on = |mut from: TcpStream, mut to: TcpStream, milliseconds: u64| {
+        std::thread::spawn(move || {
+            let mut buffer = vec![0; 1 << 16];
+            while let Ok(length @ 1..) = from.read(&mut buffer) {
+                std::thread::sleep(std::time::Duration::from_millis(milliseconds));
+                if to.write_all(&buffer[..length]).is_err() {
+                    break;
+                }
+            }
+            _ = to.shutdown(Shutdown::Both);
+        });
+    };
+    std::thread::spawn(move || {
+        for client in listener.incoming().map(Result::unwrap) {
+            let server = TcpStream::connect(&address).unwrap();
+            pass_on(client.try_clone().unwrap(), server.try_clone().unwrap(), 15);
+            pass_on(server, client, 0);
+        }
+    });
+    relayed
+}

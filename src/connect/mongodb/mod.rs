@@ -17,6 +17,7 @@ use mongodb::results::{CollectionSpecification, CollectionType};
 use mongodb::{Client, IndexModel};
 use tokio::runtime::Runtime;
 
+use super::digests::timed;
 use super::script::DatabaseScript;
 use super::timeouts::{CONNECT_TIMEOUT, no_network};
 use super::url::Url;
@@ -121,7 +122,9 @@ impl Mongo {
         let database_options = DatabaseOptions::builder().read_concern(concern).build();
         let database = client.database_with_options(name, database_options);
 
-        let build_info = answer(database.run_command(doc! { "buildInfo": 1 })).await?;
+        let asking = answer(database.run_command(doc! { "buildInfo": 1 }));
+        let (build_info, round_trip) = timed(asking).await;
+        let build_info = build_info?;
         let version = build_info.get_str("version").unwrap_or_default();
         let cursor = answer(database.list_collections()).await?;
         let mut collections = answer(cursor.try_collect::<Vec<CollectionSpecification>>()).await?;
@@ -131,6 +134,7 @@ impl Mongo {
                 database,
                 runtime: Arc::clone(runtime),
                 not_before,
+                round_trip,
                 throttle: Arc::default(),
             },
             prepared: Mutex::default(),

@@ -4,6 +4,8 @@
 //! would match only ids of the bound's own type, while the index orders those of all types. An `_id`
 //! never changes, so each document is in exactly one range.
 
+use std::time::Duration;
+
 use futures_util::TryStreamExt;
 use mongodb::Collection;
 use mongodb::bson::spec::ElementType;
@@ -12,6 +14,10 @@ use mongodb::options::{FindOptions, Hint};
 
 use super::server::answer;
 use crate::base::Result;
+
+/// From this round trip on, one cursor leaves the link idle for long enough that several pay. Nearby
+/// they are slower, since a server takes about twice the time to read through an index.
+pub const MIN_ROUND_TRIP: Duration = Duration::from_millis(10);
 
 /// About how much a range holds. Most then come in one batch, which a cursor can fetch whole while
 /// the ranges before it are still being taken.

@@ -130,7 +130,8 @@ impl Scan {
             .and_then(|cursor| cursor.get_i64("id"));
         let has_more = cursor.is_ok_and(|id| id != 0);
         let is_whole_at_full_speed = self.filter.is_empty() && !self.server.throttle.is_on();
-        if !(has_more && self.has_id_index && is_whole_at_full_speed && Limits::get().jobs > 1) {
+        let may_pay = self.server.round_trip >= ranges::MIN_ROUND_TRIP && Limits::get().jobs > 1;
+        if !(has_more && self.has_id_index && is_whole_at_full_speed && may_pay) {
             return Ok(Vec::new());
         }
         let documents = first.doc_slices().map_or(0, |all| all.into_iter().count());

@@ -2,6 +2,7 @@
 //! interrupted.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mongodb::bson::{Document, Timestamp, doc};
 use mongodb::error::ErrorKind;
@@ -20,6 +21,8 @@ pub struct Server {
     pub runtime: Arc<Runtime>,
     /// Whichever member answers a read first waits until it has the writes up to this time.
     pub not_before: Option<Timestamp>,
+    /// How long it took to answer a request that cost it nothing.
+    pub round_trip: Duration,
     pub throttle: Arc<Throttle>,
 }
 
