@@ -4,17 +4,20 @@ export DUCKDB_LIB_DIR := $(DUCKDB)
 # The examples in the library's docs are built outside the target folder.
 export RUSTDOCFLAGS := -C link-arg=-Wl,-rpath,$(DUCKDB)
 # `make build FEATURES=spark` adds Spark Connect, and needs protoc.
-CARGO_FLAGS = --locked --no-default-features $(if $(FEATURES),--features $(FEATURES))
+CARGO_FLAGS = --locked --no-default-features --features "$(LAKE) $(FEATURES)"
+LAKE := lake
 PYTHON := $(CURDIR)/target/python
-BENCH_TOOLS := tpchgen-cli==4.0.0 duckdb==2.0.1 psycopg2-binary reladiff==0.6.0 datacompy==1.1.0 compara==0.6.0
+BENCH_TOOLS := tpchgen-cli==4.0.0 duckdb==2.0.1 psycopg2-binary reladiff==0.6.0 datacompy==1.1.0 compara==0.6.0 deltalake==1.8.0
 PREFIX ?= /usr/local
 RELEASE = proofload-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -sm | tr 'A-Z ' 'a-z-')
 
-.PHONY: build demo install dist test test-migrators test-spark lint bench bench-spark
+.PHONY: build demo install dist test-tools test test-migrators test-spark lint bench bench-spark
 
 build: $(DUCKDB)/ready
 	cargo build --release $(CARGO_FLAGS)
 
+# The example needs no lake tables, whose libraries take minutes to build.
+demo: LAKE :=
 demo: build
 	@rm -rf target/demo
 	@target/release/reconcile example target/demo
@@ -28,7 +31,13 @@ dist: build
 	scripts/lay-out target/dist/$(RELEASE)
 	tar -czf target/dist/$(RELEASE).tar.gz -C target/dist $(RELEASE)
 
-test: $(DUCKDB)/ready
+# The programs that write the tests' lake tables, and the client that checks their warehouse.
+test-tools:
+	scripts/python-tools $(PYTHON)/dlt 'dlt[postgres,deltalake,sql-database]==1.31.0' pymongo
+	scripts/python-tools $(PYTHON)/lake deltalake==1.8.0 pysail==0.7.2 pyspark-client==4.2.0 \
+		'pyiceberg[sql-sqlite,pyiceberg-core]==0.12.0' databricks-sdk==0.180.0
+
+test: $(DUCKDB)/ready test-tools
 	cargo test $(CARGO_FLAGS) --no-run
 	scripts/with-servers cargo test $(CARGO_FLAGS) --no-fail-fast -- $(TESTS)
 
@@ -36,9 +45,8 @@ target/mongosh/node_modules:
 	npm install --silent --no-audit --no-fund --omit=optional --ignore-scripts --prefix target/mongosh mongosh@2.12.0
 
 # Needs pgloader, MariaDB's server and npm.
-test-migrators: $(DUCKDB)/ready target/mongosh/node_modules
+test-migrators: $(DUCKDB)/ready test-tools target/mongosh/node_modules
 	scripts/python-tools $(PYTHON)/migrators mongopg-migrate==0.2.0
-	scripts/python-tools $(PYTHON)/dlt 'dlt[postgres]==1.31.0' pymongo
 	cargo test $(CARGO_FLAGS) --no-run
 	PATH="$$PATH:$(PYTHON)/migrators/bin" SERVERS="postgres mongodb mongodb_one mariadb" \
 		scripts/with-servers cargo test $(CARGO_FLAGS) --test main -- --ignored migrators:: repair_documents::
@@ -46,9 +54,9 @@ test-migrators: $(DUCKDB)/ready target/mongosh/node_modules
 # Needs Java 17. On Debian, scripts/packages gets protoc and PostgreSQL's JDBC driver.
 WITH_SPARK = SPARK_HOME="$$($(PYTHON)/spark/bin/python $(PYTHON)/spark/bin/find_spark_home.py)" scripts/with-servers
 test-spark bench-spark: FEATURES := spark
-test-spark: $(DUCKDB)/ready $(PYTHON)/spark/packages
+test-spark: $(DUCKDB)/ready test-tools $(PYTHON)/spark/packages
 	cargo test $(CARGO_FLAGS) --test spark --no-run
-	SERVERS="postgres mongodb mysql spark" $(WITH_SPARK) cargo test $(CARGO_FLAGS) --test spark -- $(TESTS)
+	SERVERS="postgres mongodb mysql spark warehouse" $(WITH_SPARK) cargo test $(CARGO_FLAGS) --test spark -- $(TESTS)
 
 # The client only waits, so an unoptimised build measures the same.
 bench-spark: $(DUCKDB)/ready $(PYTHON)/spark/packages
@@ -63,10 +71,11 @@ $(PYTHON)/spark/packages:
 lint: $(DUCKDB)/ready
 	cargo fmt --check
 	cargo clippy --all-targets $(CARGO_FLAGS) -- -D warnings
+	cargo clippy --locked --no-default-features -- -D warnings
 	shellcheck .ci/run scripts/*
 	scripts/python-tools $(PYTHON)/lint ruff==0.17.8 mypy==2.5.0
-	$(PYTHON)/lint/bin/ruff check --config bench/ruff.toml bench tests/dlt_load.py
-	$(PYTHON)/lint/bin/ruff format --config bench/ruff.toml --check bench tests/dlt_load.py
+	$(PYTHON)/lint/bin/ruff check --config bench/ruff.toml bench tests/*.py
+	$(PYTHON)/lint/bin/ruff format --config bench/ruff.toml --check bench tests/*.py
 	$(PYTHON)/lint/bin/mypy --strict --cache-dir $(PYTHON)/mypy bench
 
 # `make bench PARTS="postgres parquet"` runs only those.

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -123,6 +124,17 @@ def sparse_documents(name: str, changed: bool) -> str:
 def write_with_duckdb(query: str, path: Path) -> Path:
     run([sys.executable, "-c", "import duckdb, sys; duckdb.sql(sys.argv[1])", f"copy ({query}) to '{path}'"])
     return path
+
+
+def as_delta(rows: Path) -> tuple[Path, Path]:
+    """Two folders with a table `lineitem` of these rows: a Delta table, and a copy of its data files alone."""
+    delta, plain = (FOLDER / f"{rows.stem}_{form}" for form in ("delta", "plain"))
+    for folder in (delta, plain):
+        shutil.rmtree(folder, ignore_errors=True)
+    write = "import deltalake, duckdb, sys; deltalake.write_deltalake(sys.argv[1], duckdb.sql(sys.argv[2]))"
+    run([sys.executable, "-c", write, delta / "lineitem", f"from '{rows}'"])
+    shutil.copytree(delta, plain, ignore=shutil.ignore_patterns("_delta_log"))
+    return delta, plain
 
 
 def order_files(form: str) -> tuple[Path, Path]:

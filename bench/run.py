@@ -234,6 +234,19 @@ def parquet(table: Table) -> None:
     table.row("  reconcile run", ran, (ran.seconds / floor.seconds, 1.5, "× floor"))
 
 
+def delta(table: Table) -> None:
+    """The floor is the very files of the Delta tables, read as folders of Parquet."""
+    key = "[tables.lineitem]\nkey = ['l_orderkey', 'l_linenumber']"
+    tables, folders = zip(*map(data.as_delta, data.lineitems()), strict=True)
+
+    def run_on(source: Path, target: Path) -> Ran:
+        return compare(config(source, target, key), value=6002)
+
+    floor, ran = in_turn(partial(run_on, *folders), partial(run_on, *tables), rounds=5)
+    table.row("lineitem in Delta: its files as Parquet", floor)
+    table.row("  reconcile run", ran, (ran.seconds / floor.seconds, 1.2, "× floor"))
+
+
 def mongodb(table: Table) -> None:
     source, target = data.order_documents(), orders("changed")
     path = config(source, target, "[tables.orders]\ncolumns.o_orderkey.source = '_id'")
@@ -310,7 +323,7 @@ def bounds(table: Table) -> None:
 
 PARTS: dict[str, Callable[[Table], None]] = {
     part.__name__: part
-    for part in (postgres, variants, causes, mysql, mongodb, files, parquet, shapes, bounds, distance, peers)
+    for part in (postgres, variants, causes, mysql, mongodb, files, parquet, delta, shapes, bounds, distance, peers)
 }
 
 if __name__ == "__main__":

@@ -10,6 +10,9 @@ mod servers;
 #[path = "main/work.rs"]
 mod work;
 
+#[path = "spark/warehouse.rs"]
+mod warehouse;
+
 use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock};
 
@@ -19,7 +22,7 @@ use servers::{PASSWORD, announced, fresh_name, postgres};
 use work::{Ran, Work, items, shipped, wait_until};
 
 static URL: LazyLock<String> = LazyLock::new(|| announced("SPARK"));
-static SESSION: LazyLock<Arc<Session>> = LazyLock::new(|| spark::open(&URL).unwrap());
+static SESSION: LazyLock<Arc<dyn Session>> = LazyLock::new(|| spark::open(&URL).unwrap());
 
 /// The name of a new table or view of the catalog.
 fn create(what: &str, definition: &str) -> String {
@@ -420,6 +423,8 @@ fn the_cluster_reads_parquet_paths_and_writes_the_findings() {
         ("b/t", "1500L AS id, 1 AS late"),
     ] {
         SESSION
+            .cluster()
+            .unwrap()
             .write(&format!("SELECT {query}"), "parquet", &path(name), true)
             .unwrap();
     }
@@ -609,6 +614,8 @@ fn a_path_is_read_whole_and_never_inside_a_lake_table() {
     let work = Work::new();
     let url = |path: &str| format!("file://{}", work.path(path).display());
     SESSION
+        .cluster()
+        .unwrap()
         .write("SELECT 1 AS id", "parquet", &url("lake/t"), false)
         .unwrap();
     work.write("lake/README.md", "x")
@@ -619,7 +626,11 @@ fn a_path_is_read_whole_and_never_inside_a_lake_table() {
         ["README.md"]
     );
     for (file, words) in [
-        ("lake/t/_delta_log/0.json", "Delta"),
+        // It is read as Delta, for which this cluster has no library.
+        (
+            "lake/t/_delta_log/00000000000000000000.json",
+            "data source: delta",
+        ),
         ("lake/.hoodie/hoodie.properties", "Hudi"),
         ("lake/t/metadata/v1.metadata.json", "Iceberg"),
         ("lake/t/late/part-0.parquet", "would not read every file"),
@@ -647,4 +658,21 @@ fn the_cluster_counts_what_agreements_excuse_and_a_view_is_a_query() {
         ["where 1", "scale n 1"]
     );
     work.audit(&[]).exits(1).says("The target is a view");
+}
+
+#[test]
+fn the_evidence_has_every_finding_however_many_there_are() {
+    let rows = |value: &str| {
+        create(
+            "TABLE",
+            &format!("AS SELECT id, {value} AS n FROM range(100500)"),
+        )
+    };
+    let work = between(&rows("id"), &rows("id + 1"), "");
+    work.call(&["reconcile", "audit", "--engine", &URL, "--out", "evidence"])
+        .exits(1);
+    assert_eq!(
+        work.read("evidence/findings.jsonl").lines().count(),
+        100_500
+    );
 }

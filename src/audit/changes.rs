@@ -252,10 +252,14 @@ fn describe_change(table: &str, then: &Input, now: &Input) -> Option<String> {
     } else {
         format!("from {} to {}", count(then.rows, "row"), now.rows)
     };
-    Some(format!(
+    let mut change = format!(
         "{table}: the {}, {}, has changed ({how}).",
         now.side, now.object
-    ))
+    );
+    if now.is_version && now.as_of != then.as_of {
+        change += &format!(" It was {}, and is now {}.", then.as_of, now.as_of);
+    }
+    Some(change)
 }
 
 #[cfg(test)]
@@ -269,6 +273,7 @@ mod tests {
             object: object.to_owned(),
             server: None,
             as_of: String::new(),
+            is_version: false,
             rows,
             digest: digest.to_owned(),
         }

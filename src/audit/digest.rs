@@ -33,6 +33,7 @@ pub fn inputs(
             object: read.label.clone(),
             server: read.server.clone(),
             as_of: read.as_of.clone(),
+            is_version: read.version.is_some(),
             rows: reading.rows.totals.rows,
             digest: digest(reading)?,
         })

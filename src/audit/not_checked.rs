@@ -17,13 +17,7 @@ pub const ALWAYS: [&str; 2] = [
 /// What the audit of one table leaves out. Each sentence starts with the table's name.
 pub fn in_table(table: &StagedTable, audited: &AuditedTable) -> Vec<RedactableText> {
     let mut gaps = Vec::new();
-    let comparison = &audited.comparison;
-    let is_in_cluster = table.is_remote();
-    if is_in_cluster && comparison.causes.iter().any(|cause| cause.sample.is_some()) {
-        let gap = "only its first findings left the cluster. `reconcile run --findings` has it \
-                   write all.";
-        gaps.push(gap.to_owned());
-    }
+
     for setting in &audited.settings {
         if setting.status == Status::Vouched {
             let text = &setting.term.text;

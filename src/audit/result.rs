@@ -102,6 +102,9 @@ pub struct Input {
     pub server: Option<String>,
     /// The snapshot or time at which it was read.
     pub as_of: String,
+    /// Whether that names a version of the table. It is known only of what was read just now.
+    #[serde(skip)]
+    pub is_version: bool,
     pub rows: u64,
     pub digest: String,
 }

@@ -63,13 +63,19 @@ enum Export {
 
 impl Export {
     fn create(engine: &Engine, path: &Path) -> Result<Export> {
-        Ok(match engine.cluster() {
-            None => Export::File(FindingsFile::create(path)?),
-            Some(session) => {
-                let folder = path.display().to_string();
-                Export::Cluster(ClusterFindings::create(session.clone(), folder)?)
-            }
-        })
+        // A warehouse writes no files, so its findings come here.
+        Ok(
+            match engine
+                .cluster()
+                .filter(|session| session.cluster().is_some())
+            {
+                None => Export::File(FindingsFile::create(path)?),
+                Some(session) => {
+                    let folder = path.display().to_string();
+                    Export::Cluster(ClusterFindings::create(session.clone(), folder)?)
+                }
+            },
+        )
     }
 
     fn sink(&mut self) -> &mut FindingSink<'_> {

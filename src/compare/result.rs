@@ -209,10 +209,10 @@ pub fn allowance_note(allowed: u64, differing_rows: u64) -> Option<RedactableTex
 pub trait Sink {
     fn finding(&mut self, table: &str, finding: &Finding) -> Result<()>;
 
-    /// Takes all the findings among a table's remote rows, as a query for them. Those may be too
-    /// many to come here, so [`Sink::finding`] is then given only some.
-    fn query(&mut self, _table: &str, _query: &str) -> Result<()> {
-        Ok(())
+    /// Offers all the findings among a table's remote rows, as a query for them, and returns whether it
+    /// took them. If so, [`Sink::finding`] may be given only some.
+    fn query(&mut self, _table: &str, _query: &str) -> Result<bool> {
+        Ok(false)
     }
 }
 
@@ -229,9 +229,12 @@ impl Sink for Vec<&mut FindingSink<'_>> {
             .try_for_each(|sink| sink.finding(table, finding))
     }
 
-    fn query(&mut self, table: &str, query: &str) -> Result<()> {
-        self.iter_mut()
-            .try_for_each(|sink| sink.query(table, query))
+    fn query(&mut self, table: &str, query: &str) -> Result<bool> {
+        let mut have_all_taken = true;
+        for sink in self {
+            have_all_taken &= sink.query(table, query)?;
+        }
+        Ok(have_all_taken)
     }
 }
 

@@ -1,4 +1,5 @@
-//! The keys that say how a text file is written, such as `delimiter` and `encoding`.
+//! The keys that say how a text file is written, such as `delimiter` and `encoding`, and which
+//! version of a lake table is read.
 //!
 //! They may stand at the top level of the config or in a table, whose keys take precedence.
 
@@ -24,6 +25,8 @@ pub struct FileFormat {
     pub backslash_escapes: bool,
     /// Whether a row that repeats the header is skipped or kept. With `None` it is an error.
     pub skips_repeated_header: Option<bool>,
+    /// The version of a Delta table, or the id of an Iceberg table's snapshot. `None` is the latest.
+    pub version: Option<i64>,
 }
 
 impl FileFormat {
@@ -41,6 +44,8 @@ impl FileFormat {
         ]
         .into_iter()
         .flat_map(for_each_side)
+        // Two tables have no versions in common, so no key serves both sides.
+        .chain(Side::BOTH.map(version_key))
     }
 
     /// Writes each key that is set as `key = value`.
@@ -107,8 +112,15 @@ impl FileFormat {
         if let Some(lines) = section.number(&key("skip"), 0, 1000)? {
             self.skip = Some(lines.unsigned_abs());
         }
+        if let Some(version) = section.number(&version_key(side), i64::MIN, i64::MAX)? {
+            self.version = Some(version.value);
+        }
         Ok(self)
     }
+}
+
+fn version_key(side: Side) -> String {
+    format!("{side}_version")
 }
 
 fn parse_encoding(label: &Located<String>) -> Result<&'static Encoding> {

@@ -15,6 +15,13 @@ pub(super) fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
+/// The error for `what`, in a build that leaves out the feature `lake`.
+#[cfg(not(feature = "lake"))]
+pub(super) fn not_built(what: &str) -> Error {
+    let cause = format!("this build of Proofload cannot read {what}");
+    Error::new(cause).help("`make demo` leaves that out: build with `make build`")
+}
+
 /// How many tables a server is asked about at once. If that fails, they are opened one by one.
 pub(super) const TABLES_AT_ONCE: usize = 100;
 

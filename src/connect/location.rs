@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::url::Url;
-use super::{Connection, Sources, embedded, file, mongodb, mysql, postgres, spark};
+use super::{Connection, Sources, embedded, file, mongodb, mysql, postgres, spark, storage};
 use crate::base::{Error, Located, Result, Side};
 use crate::config::Config;
 
-/// Schemes of storage that only a cluster can read.
+/// Schemes of storage that a cluster reads, if it is the engine. Only some can be read without one.
 const CLUSTER_SCHEMES: [&str; 9] = [
     "file", "hdfs", "s3", "s3a", "gs", "abfs", "abfss", "wasbs", "dbfs",
 ];
@@ -18,16 +18,20 @@ fn engine_url(config: &Config) -> Result<Option<String>> {
         return Ok(None);
     };
     let url = expand_variables(written).map_err(|error| written.blame(error))?;
-    if !url.starts_with("sc://") {
+    if !url.starts_with(spark::CLUSTER_SCHEME) && !url.starts_with(spark::WAREHOUSE_SCHEME) {
         return Err(written
-            .error("an engine is the URL of a Spark Connect server")
-            .help("write sc://host:port"));
+            .error("an engine is the URL of a Spark Connect server, or of a SQL warehouse")
+            .help("write sc://host:port, or databricks://host/warehouse_id"));
     }
     Ok(Some(url))
 }
 
+fn has_spark_engine(config: &Config) -> Result<bool> {
+    Ok(engine_url(config)?.is_some_and(|url| url.starts_with(spark::CLUSTER_SCHEME)))
+}
+
 /// The session of the config's `engine`, if it names one.
-pub fn cluster(config: &Config) -> Result<Option<Arc<spark::Session>>> {
+pub fn cluster(config: &Config) -> Result<Option<Arc<dyn spark::Session>>> {
     let Some(url) = engine_url(config)? else {
         return Ok(None);
     };
@@ -36,8 +40,12 @@ pub fn cluster(config: &Config) -> Result<Option<Arc<spark::Session>>> {
 }
 
 /// The session of the config's `engine`, for a `location` that cannot be read without one.
-fn required_cluster(config: &Config, location: &Located<String>) -> Result<Arc<spark::Session>> {
-    cluster(config)?.ok_or_else(|| {
+fn required_cluster(
+    config: &Config,
+    location: &Located<String>,
+) -> Result<Arc<dyn spark::Session>> {
+    let session = cluster(config)?.filter(|session| session.cluster().is_some());
+    session.ok_or_else(|| {
         location
             .error("only a cluster can read this")
             .help("set engine = \"sc://…\"")
@@ -66,12 +74,15 @@ fn connect_to(
     let location = expand_variables(written).map_err(|error| written.blame(error))?;
     let connection: Result<Arc<dyn Connection>> = match location.split_once("://") {
         // The engine's own catalog is read in the engine's session, so its rows stay there.
-        Some(("sc", _)) if engine_url(config)?.as_ref() == Some(&location) => {
-            spark::catalog(required_cluster(config, written)?)
+        Some(_) if engine_url(config)?.as_ref() == Some(&location) => {
+            spark::shared(&location).and_then(spark::catalog)
         }
-        Some(("sc", _)) => spark::open(&location).and_then(spark::catalog),
+        Some(("sc" | "databricks", _)) => spark::open(&location).and_then(spark::catalog),
         Some((scheme, _)) if scheme.starts_with("jdbc:") => {
             spark::jdbc(required_cluster(config, written)?, &location)
+        }
+        Some((scheme, _)) if storage::SCHEMES.contains(&scheme) && !has_spark_engine(config)? => {
+            file::connect_to_storage(&location)
         }
         Some((scheme, _)) if CLUSTER_SCHEMES.contains(&scheme) => {
             spark::paths(required_cluster(config, written)?, &location)
@@ -88,7 +99,7 @@ fn connect_to(
 }
 
 fn unknown_scheme(scheme: &str) -> Error {
-    const HELP: &str = "use postgres://…, mysql://…, mongodb://…, sc://…, \
+    const HELP: &str = "use postgres://…, mysql://…, mongodb://…, s3://…, databricks://…, sc://…, \
                         or the path of a folder, a data file, or a SQLite or DuckDB file";
     // Only a plain word is quoted, since anything else before a `://` may be a login.
     let is_a_word = scheme

@@ -16,6 +16,7 @@ mod postgres;
 mod scan;
 pub mod script;
 pub mod spark;
+mod storage;
 mod table;
 mod throttle;
 mod timeouts;
@@ -26,7 +27,7 @@ pub use catalog::{Holds, Listed, Object, Position, Role, Sequence};
 pub use connection::Connection;
 use connection::quoted;
 pub use documents::Origin;
-pub use file::{FINDINGS_COLUMNS, Stamp, file_identity, open_file, path_text};
+pub use file::{FINDINGS_COLUMNS, open_file};
 pub use input::{Input, Nested, Subset};
 pub use location::{cluster, connect};
 pub use merged::{Sources, merge, qualified};
@@ -34,6 +35,7 @@ pub use postgres::LARGE_OBJECT;
 #[cfg(feature = "internals")]
 pub use scan::scan_whole;
 pub use scan::{Counted, Partition, ScanRequest, ServerChecks, TableSource, count_by_reading};
+pub use storage::{Stamp, file_identity, path_text};
 pub use table::{
     Collection, Column, Content, DocumentSource, ForeignKey, Part, Resolution, Table, UniqueIndex,
 };

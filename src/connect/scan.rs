@@ -23,6 +23,26 @@ impl Partition {
         let start = |index: usize| (u128::from(total) * index as u128 / self.count as u128) as u64;
         start(self.index)..start(self.index + 1)
     }
+
+    /// Its share of the rows of several files, which have `counts` rows. For each file of which it has
+    /// any, it gives that file's position and those rows.
+    pub fn ranges_of(
+        self,
+        counts: impl Iterator<Item = u64> + Clone,
+    ) -> Vec<(usize, std::ops::Range<u64>)> {
+        let wanted = self.range_of(counts.clone().fold(0, u64::saturating_add));
+        let mut ranges = Vec::new();
+        let mut start: u64 = 0;
+        for (index, count) in counts.enumerate() {
+            let in_file = |row: u64| row.saturating_sub(start).min(count);
+            let rows = in_file(wanted.start)..in_file(wanted.end);
+            if !rows.is_empty() {
+                ranges.push((index, rows));
+            }
+            start = start.saturating_add(count);
+        }
+        ranges
+    }
 }
 
 pub struct ScanRequest<'a> {

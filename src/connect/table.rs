@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use super::documents::{Documents, Path, Route};
-use super::file::Stamp;
 use super::scan::{Counted, TableSource};
+use super::storage::Stamp;
 use crate::base::{RedactableText, Result};
 use crate::config::Constant;
 use crate::value::moment::{DAY, HOUR, MINUTE};
@@ -22,7 +22,7 @@ pub struct Table {
     pub identity: String,
     /// The identity of each [`super::Object`] that it reads: its own, or those of its files.
     pub objects: Vec<String>,
-    /// Its local files, as they were when it was opened.
+    /// Its files, as they were when it was opened.
     pub files: Vec<Stamp>,
     /// What it is, such as "a view", if its rows are stored somewhere else or made by a query.
     pub computed: Option<&'static str>,
@@ -36,6 +36,8 @@ pub struct Table {
     pub server: Option<String>,
     /// The snapshot or time at which it is read.
     pub as_of: String,
+    /// The version that is read, if it is a table that keeps its versions.
+    pub version: Option<i64>,
     pub columns: Vec<Column>,
     pub primary_key: Vec<String>,
     /// Whether the server guarantees that no two of the rows read share `primary_key`.
@@ -76,7 +78,7 @@ impl Table {
         let constraints = (&self.primary_key, &self.unique, &self.foreign_keys);
         Ok(format!(
             "{:?}",
-            (object, &self.columns, constraints, revisions)
+            (object, self.version, &self.columns, constraints, revisions)
         ))
     }
 
@@ -94,6 +96,7 @@ impl Table {
             readings: Vec::new(),
             server: None,
             as_of: String::new(),
+            version: None,
             columns: Vec::new(),
             primary_key: Vec::new(),
             enforces_primary_key: false,
@@ -102,6 +105,15 @@ impl Table {
             notes: Vec::new(),
             content,
             parts: Vec::new(),
+        }
+    }
+
+    /// The same table, known to be read at this version of Delta's.
+    pub(super) fn at_delta_version(self, version: i64) -> Table {
+        Table {
+            version: Some(version),
+            as_of: format!("Delta version {version}"),
+            ..self
         }
     }
 

@@ -39,6 +39,21 @@ pub fn runtime() -> Result<Runtime> {
         .map_err(no_network)
 }
 
+/// A runtime that any thread may wait on, for clients of HTTP. Their connections are pooled, and live
+/// only as long as the runtime that made them.
+#[cfg(feature = "lake")]
+pub fn shared_runtime() -> Result<&'static Runtime> {
+    static SHARED: std::sync::LazyLock<Result<Runtime>> = std::sync::LazyLock::new(|| {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        builder
+            .worker_threads(2)
+            .enable_all()
+            .build()
+            .map_err(no_network)
+    });
+    SHARED.as_ref().map_err(Error::clone)
+}
+
 /// The error for a runtime that could not be built.
 pub fn no_network(cause: std::io::Error) -> Error {
     Error::new(format!("cannot start networking: {cause}"))

@@ -28,7 +28,7 @@ pub struct Options {
     pub digests: UseDigests,
     pub progress: Progress,
     /// With one, it is the engine.
-    pub cluster: Option<Arc<Session>>,
+    pub cluster: Option<Arc<dyn Session>>,
 }
 
 #[derive(Clone)]
@@ -43,7 +43,7 @@ pub struct Engine {
 #[derive(Clone)]
 pub(super) enum Backend {
     Duck(Arc<Duck>),
-    Spark(Arc<Session>),
+    Spark(Arc<dyn Session>),
 }
 
 /// Rows that the engine keeps until this is dropped.
@@ -59,7 +59,7 @@ enum Kept {
     },
     DuckTable(Arc<Duck>),
     SparkView {
-        session: Arc<Session>,
+        session: Arc<dyn Session>,
         checkpoint: Option<String>,
     },
 }
@@ -147,7 +147,7 @@ impl Engine {
         }
     }
 
-    pub fn cluster(&self) -> Option<&Arc<Session>> {
+    pub fn cluster(&self) -> Option<&Arc<dyn Session>> {
         match &self.backend {
             Backend::Duck(_) => None,
             Backend::Spark(session) => Some(session),
@@ -170,7 +170,7 @@ impl Engine {
     pub fn version(&self) -> String {
         match &self.backend {
             Backend::Duck(_) => duck::version(),
-            Backend::Spark(session) => format!("{} at {}", session.name(), session.label),
+            Backend::Spark(session) => format!("{} at {}", session.name(), session.label()),
         }
     }
 
@@ -214,7 +214,7 @@ impl Engine {
         let started = Instant::now();
         let result = match &self.backend {
             Backend::Duck(duck) => duck.stream(query.as_str(), visit),
-            Backend::Spark(session) => spark::stream(session, query.as_str(), &mut visit),
+            Backend::Spark(session) => spark::stream(session.as_ref(), query.as_str(), &mut visit),
         };
         self.log(query.as_str(), started);
         result
@@ -270,18 +270,19 @@ impl Engine {
         let query = query.into();
         let name = fresh_name();
         let started = Instant::now();
-        let kept =
-            match &self.backend {
-                Backend::Duck(duck) => duck
-                    .execute(&format!("CREATE TABLE {name} AS {query}"))
-                    .map(|()| Kept::DuckTable(duck.clone())),
-                Backend::Spark(session) => session
-                    .view(&name, Source::Checkpoint(query.as_str()))
+        let kept = match &self.backend {
+            Backend::Duck(duck) => duck
+                .execute(&format!("CREATE TABLE {name} AS {query}"))
+                .map(|()| Kept::DuckTable(duck.clone())),
+            Backend::Spark(session) => {
+                session
+                    .view(&name, Source::Query(query.as_str()))
                     .map(|checkpoint| Kept::SparkView {
                         session: session.clone(),
                         checkpoint,
-                    }),
-            };
+                    })
+            }
+        };
         self.log(&format!("{name} = {query}"), started);
         Ok(Relation {
             kept: kept?,
@@ -314,7 +315,7 @@ impl Engine {
             }
             Backend::Spark(session) => {
                 let name = fresh_name();
-                let filled = spark::upload(session, &name, &fields, fill)?;
+                let filled = spark::upload(session.as_ref(), &name, &fields, fill)?;
                 let kept = Kept::SparkView {
                     session: session.clone(),
                     checkpoint: None,

@@ -133,10 +133,13 @@ impl Staged {
         })
     }
 
-    /// Has a cluster read `from` once, and keep it. Each column is SQL for its exact values, and
+    /// Has a cluster read `from`, and keep it if it can. Each column is SQL for its exact values, and
     /// its layout.
     pub fn in_cluster(engine: &Engine, from: &str, columns: &[(String, Layout)]) -> Result<Staged> {
-        let relation = engine.materialize(spark::numbered_rows(from, columns)?)?;
+        let is_kept = engine
+            .cluster()
+            .is_some_and(|session| session.keeps_results());
+        let relation = engine.materialize(spark::numbered_rows(from, columns, is_kept)?)?;
         let filled = (0..columns.len()).map(|index| names::native(index).expr().apply("count"));
         let counts = engine
             .rows(

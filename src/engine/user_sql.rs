@@ -30,7 +30,7 @@ impl Engine {
     pub fn bind(&self, parsed: &Parsed, scope: &[ScopeColumn]) -> Result<Option<Expression>> {
         match &self.backend {
             Backend::Duck(duck) => duck.bind(parsed, scope),
-            Backend::Spark(session) => spark::bind(session, parsed, scope),
+            Backend::Spark(session) => spark::bind(session.as_ref(), parsed, scope),
         }
     }
 
@@ -47,7 +47,9 @@ impl Engine {
     pub fn guarded(&self, expression: &Expression, rows: &Staged, from: &Table) -> Result<Guarded> {
         match &self.backend {
             Backend::Duck(_) => Ok(duck::guarded(&expression.sql)),
-            Backend::Spark(session) => spark::guarded(session, expression, from, rows.is_remote),
+            Backend::Spark(session) => {
+                spark::guarded(session.as_ref(), expression, from, rows.is_remote)
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use crate::base::{Error, ErrorKind, Located, Result, Side, Sides};
 use crate::config::{Config, FileFormat, TableConfig};
 use crate::connect::{self, Connection, Content, Table};
 
-type OpenTables = Mutex<HashMap<String, Arc<Table>>>;
+type OpenTables<Key = String> = Mutex<HashMap<Key, Arc<Table>>>;
 
 /// Opens the tables of the source and the target.
 pub struct Locations<'a> {
@@ -20,8 +20,8 @@ pub struct Locations<'a> {
     /// These are kept by their identities, so that a collection that feeds several tables is read
     /// once.
     collections: Arc<Sides<OpenTables>>,
-    /// These are kept by their names, so that a server's catalog is asked about each only once.
-    on_servers: Arc<Sides<OpenTables>>,
+    /// These are kept by their names and versions, so that a server's catalog is asked about each only once.
+    on_servers: Arc<Sides<OpenTables<(String, Option<i64>)>>>,
 }
 
 /// A location that cannot be opened says nothing of its tables, even if its error names its line in
@@ -126,6 +126,7 @@ impl<'a> Locations<'a> {
         let sources = connection.sources();
         let sources = sources.ok_or_else(|| Error::bug("parts were listed with no sources"))?;
         let table = sources.open_parts(&section.parts, &section.formats[side])?;
+        check_version(&table, side, &section.formats[side])?;
         Ok(Some(self.share_collection(side, Arc::new(table))))
     }
 
@@ -140,16 +141,20 @@ impl<'a> Locations<'a> {
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
         };
-        if let Some(table) = known().get(name) {
+        let opened_as = (name.to_owned(), format.version);
+        if let Some(table) = known().get(&opened_as) {
             return Ok(Some(table.clone()));
         }
         let table = self.connection(side)?.open(name, format)?;
+        if let Some(table) = &table {
+            check_version(table, side, format)?;
+        }
         // A file may be opened again in another format, which means nothing to a server.
         if let Some(table) = table
             .as_ref()
             .filter(|table| table.stored_tables().all(|table| table.server.is_some()))
         {
-            known().insert(name.to_owned(), table.clone());
+            known().insert(opened_as, table.clone());
         }
         Ok(table)
     }
@@ -199,4 +204,20 @@ impl<'a> Locations<'a> {
             None => error,
         }
     }
+}
+
+/// Fails if the config asks for a version, and `table` is not read at it.
+fn check_version(table: &Table, side: Side, format: &FileFormat) -> Result<()> {
+    if format.version.is_none()
+        || table
+            .stored_tables()
+            .all(|own| own.version == format.version)
+    {
+        return Ok(());
+    }
+    let cause = format!(
+        "{} keeps no versions, so `{side}_version` cannot apply to it",
+        table.label
+    );
+    Err(Error::new(cause).help("set it only for Delta and Iceberg tables"))
 }

@@ -127,6 +127,9 @@ fn open_table(
     if let Some(query) = &section.queries[side]
         && !locations.is_frozen(&section.name, side)
     {
+        if section.formats[side].version.is_some() {
+            return Err(query.error(format!("`{side}_version` cannot apply to a query")));
+        }
         let connection = locations.connection(side)?;
         let table = connection
             .open_query(query)

@@ -20,7 +20,7 @@ type Row = [Option<String>; COLUMNS.len()];
 
 /// A folder of findings that a cluster is writing.
 pub struct ClusterFindings {
-    session: Arc<Session>,
+    session: Arc<dyn Session>,
     path: String,
     /// Spark's name for the format of the files.
     format: &'static str,
@@ -34,7 +34,7 @@ pub struct ClusterFindings {
 
 impl ClusterFindings {
     /// Creates the folder, with no findings in it yet. Fails if anything is at `path` already.
-    pub fn create(session: Arc<Session>, path: String) -> Result<ClusterFindings> {
+    pub fn create(session: Arc<dyn Session>, path: String) -> Result<ClusterFindings> {
         let format = spark_format(&path)?;
         let mut findings = ClusterFindings {
             session,
@@ -57,9 +57,14 @@ impl ClusterFindings {
         let batch = to_batch(&rows)?;
         self.session.view(&view, Source::Upload(&batch))?;
         let query = format!("SELECT * FROM {view}");
-        self.session
-            .write(&query, self.format, &self.path, append)?;
+        self.write(&query, append)?;
         self.session.forget(&view, None)
+    }
+
+    fn write(&self, query: &str, append: bool) -> Result<()> {
+        let cluster = self.session.cluster();
+        let cluster = cluster.ok_or_else(|| Error::bug("a warehouse was asked to write files"))?;
+        cluster.write(query, self.format, &self.path, append)
     }
 
     /// Writes the findings that are still pending.
@@ -86,9 +91,10 @@ impl Sink for ClusterFindings {
         Ok(())
     }
 
-    fn query(&mut self, table: &str, query: &str) -> Result<()> {
+    fn query(&mut self, table: &str, query: &str) -> Result<bool> {
         self.written_table = Some(table.to_owned());
-        self.session.write(query, self.format, &self.path, true)
+        self.write(query, true)?;
+        Ok(true)
     }
 }
 

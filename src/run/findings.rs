@@ -30,14 +30,14 @@ pub fn gather(diff: &Diff, mut sink: Option<&mut FindingSink>) -> Result<Finding
         listing.add(finding);
     }
     // A cluster's findings may be too many to come here, so it writes them itself if it can.
-    let is_remote = diff.table.is_remote();
-    if is_remote
+    let mut wants_all = sink.is_some();
+    if diff.table.is_remote()
         && diff.differing_rows > 0
         && let Some(sink) = &mut sink
     {
-        sink.query(&plan.name, findings_query(diff)?.as_str())?;
+        wants_all = !sink.query(&plan.name, findings_query(diff)?.as_str())?;
     }
-    let mut causes = explain::explain(diff, sink.is_some() && !is_remote, &mut |raw, cause| {
+    let mut causes = explain::explain(diff, wants_all, &mut |raw, cause| {
         if sink.is_none() && listing.is_full() {
             return Ok(());
         }

@@ -254,9 +254,4 @@ impl Sink for Recorder<'_> {
         }
         Ok(())
     }
-
-    fn query(&mut self, _table: &str, _query: &str) -> Result<()> {
-        self.draft = Err(io::Error::other("its findings are in the cluster"));
-        Ok(())
-    }
 }

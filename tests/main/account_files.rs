@@ -174,9 +174,16 @@ fn the_files_of_a_lake_table_are_refused_however_they_are_reached() {
             work.config(".", ".", &format!("[tables.t]\ntarget = '{target}'"))
                 .run(&[])
                 .finds(&[]);
+            // Only the table's own folder is read by its log, and this one says nothing.
+            let is_read_by_log = target == "lake" && !mark.contains("hoodie");
+            let words = if is_read_by_log {
+                "as a table of"
+            } else {
+                "deleted or uncommitted rows"
+            };
             work.write(&format!("lake/{mark}"), "{}")
                 .run(&[])
-                .refuses(&["deleted or uncommitted rows"]);
+                .refuses(&[words]);
         }
     }
 }

@@ -18,6 +18,7 @@ fn run_console(work: &Work, folder: &mut String, databases: &HashMap<&str, Strin
         .parent()
         .unwrap()
         .display();
+    let python = shipped("target/python/dlt/bin");
     for step in format!("\n{block}").split("\n$ ").skip(1) {
         let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
         if let Some(into) = line.strip_prefix("cd ") {
@@ -32,7 +33,9 @@ fn run_console(work: &Work, folder: &mut String, databases: &HashMap<&str, Strin
             .env("TMPDIR", work.path(".tmp"));
         let ran = work.finished(
             shell
-                .env("PATH", format!("{programs}:/usr/bin:/bin"))
+                .env("PATH", format!("{programs}:{python}:/usr/bin:/bin"))
+                .env("HOME", work.path(""))
+                .env("RUNTIME__DLTHUB_TELEMETRY", "false")
                 .output()
                 .unwrap(),
         );

@@ -121,6 +121,18 @@ pub fn mysql(sql: &str) -> String {
 
 /// The same URL through a relay, which holds back each request for 15 ms.
 pub fn distant(url: &str) -> String {
+    relayed(url, |_| {
+        std::thread::sleep(std::time::Duration::from_millis(15));
+        None
+    })
+}
+
+/// The same URL through a relay. `intercept` sees what a client sends, and may answer in the server's
+/// place.
+pub fn relayed(
+    url: &str,
+    intercept: impl Fn(&str) -> Option<String> + Send + Sync + 'static,
+) -> String {
     use std::io::{Read, Write};
     use std::net::{Shutdown, TcpListener, TcpStream};
 
@@ -129,23 +141,27 @@ pub fn distant(url: &str) -> String {
     let address = after_scheme.split('/').next().unwrap().to_owned();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let relayed = url.replace(&address, &listener.local_addr().unwrap().to_string());
-    let pass_on = |mut from: TcpStream, mut to: TcpStream, milliseconds: u64| {
-        std::thread::spawn(move || {
-            let mut buffer = vec![0; 1 << 16];
-            while let Ok(length @ 1..) = from.read(&mut buffer) {
-                std::thread::sleep(std::time::Duration::from_millis(milliseconds));
-                if to.write_all(&buffer[..length]).is_err() {
-                    break;
-                }
-            }
-            _ = to.shutdown(Shutdown::Both);
-        });
-    };
+    let intercept = std::sync::Arc::new(intercept);
     std::thread::spawn(move || {
-        for client in listener.incoming().map(Result::unwrap) {
-            let server = TcpStream::connect(&address).unwrap();
-            pass_on(client.try_clone().unwrap(), server.try_clone().unwrap(), 15);
-            pass_on(server, client, 0);
+        for mut client in listener.incoming().map(Result::unwrap) {
+            let mut server = TcpStream::connect(&address).unwrap();
+            let (mut answers, mut back) =
+                (server.try_clone().unwrap(), client.try_clone().unwrap());
+            std::thread::spawn(move || {
+                _ = std::io::copy(&mut answers, &mut back);
+                _ = back.shutdown(Shutdown::Both);
+            });
+            let intercept = intercept.clone();
+            std::thread::spawn(move || {
+                let mut buffer = vec![0; 1 << 16];
+                while let Ok(length @ 1..) = client.read(&mut buffer) {
+                    _ = match intercept(&String::from_utf8_lossy(&buffer[..length])) {
+                        Some(answer) => client.write_all(answer.as_bytes()),
+                        None => server.write_all(&buffer[..length]),
+                    };
+                }
+                _ = server.shutdown(Shutdown::Both);
+            });
         }
     });
     relayed

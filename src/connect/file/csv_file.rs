@@ -7,7 +7,7 @@ use super::dialect::{Dialect, recognise};
 use super::kind::extension;
 use super::parts::Part;
 use super::records::{Fault, Record, Records};
-use super::text::{ENCODING_HELP, decoded, unreadable};
+use super::text::{ENCODING_HELP, decoded};
 use crate::base::{Error, RedactableText, Result};
 use crate::config::FileFormat;
 
@@ -28,7 +28,7 @@ impl CsvFile {
         decoded(&part, format)?
             .take(START_BYTES)
             .read_to_end(&mut start)
-            .map_err(|cause| unreadable(&part, cause))?;
+            .map_err(|cause| part.unreadable(cause))?;
         if start.iter().take(4).any(|byte| *byte == 0) {
             return Err(part
                 .error("this is not UTF-8 text")
@@ -127,7 +127,7 @@ impl CsvFile {
         const HELP: &str = "if quotes are plain text in this file, set quote = \"none\"; if they \
                             are written \\\", set escape = \"backslash\"";
         let cause = match fault {
-            Fault::Io(cause) => return unreadable(&self.part, cause),
+            Fault::Io(cause) => return self.part.unreadable(cause),
             Fault::UnclosedQuote => {
                 format!(
                     "the quote opened on line {line} is never closed, so the file may be cut short"

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::Opened;
 use super::kind::FileKind;
 use super::parts::Part;
-use super::text::{ENCODING_HELP, decoded, is_converted, unreadable};
+use super::text::{ENCODING_HELP, decoded, is_converted};
 use crate::base::{Error, Result};
 use crate::config::FileFormat;
 use crate::connect::documents::{Documents, DocumentsBuilder, Encoding};
@@ -68,7 +68,7 @@ fn read_bson(part: &Part, builder: &mut DocumentsBuilder) -> Result<()> {
     let mut input = BufReader::new(part.bytes()?);
     let mut append = |length: u64, document: &mut Vec<u8>| {
         let read = input.by_ref().take(length).read_to_end(document);
-        read.map_err(|cause| unreadable(part, cause))
+        read.map_err(|cause| part.unreadable(cause))
     };
     let mut document = Vec::new();
     let mut offset = 0;
@@ -106,7 +106,7 @@ fn read_json(part: &Part, format: &FileFormat, builder: &mut DocumentsBuilder) -
     decoded(part, format)?
         .take(START_BYTES)
         .read_to_end(&mut start)
-        .map_err(|cause| unreadable(part, cause))?;
+        .map_err(|cause| part.unreadable(cause))?;
     let start = start.trim_ascii_start();
     let first_line = start
         .split(|byte| *byte == b'\n')
@@ -155,7 +155,7 @@ impl JsonFile<'_> {
         for number in 1.. {
             line.clear();
             let length = input.read_until(b'\n', &mut line);
-            if length.map_err(|cause| unreadable(self.part, cause))? == 0 {
+            if length.map_err(|cause| self.part.unreadable(cause))? == 0 {
                 break;
             }
             let Ok(text) = simdutf8::basic::from_utf8(&line) else {

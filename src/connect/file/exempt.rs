@@ -6,7 +6,8 @@
 //!
 //! - [`by_name`] looks at the name alone, so it also serves for files in a Spark cluster.
 //! - [`beside_data`] adds what export tools leave among the parts of a table.
-//! - [`exemption`] adds Proofload's own files, which are known by their content.
+//! - [`exemption`] adds Proofload's own files, which are known by their content. It writes none to
+//!   object storage, so none is looked for there.
 //!
 //! Each returns the words that the account shows for the file, such as "a checksum".
 
@@ -21,6 +22,7 @@ use regex::bytes::Regex;
 use super::kind::{FileKind, extension, name_of, uncompressed};
 use crate::base::TextFile;
 use crate::config::Config;
+use crate::connect::storage::{FilePath, Stamp};
 
 /// The columns of a file that `--findings` writes.
 pub const FINDINGS_COLUMNS: [&str; 10] = [
@@ -109,10 +111,10 @@ pub fn by_name(name: &str) -> Option<&'static str> {
 }
 
 /// Says what a file is, if it is one that lies among a table's parts without being a part.
-pub fn beside_data(file: &Path) -> Option<&'static str> {
-    if let Some(description) = by_name(&name_of(file)) {
+pub fn beside_data(file: &FilePath) -> Option<&'static str> {
+    if let Some(description) = by_name(&file.name()) {
         Some(description)
-    } else if FileKind::of(file).is_none() && is_empty(file) {
+    } else if FileKind::of(file.shown()).is_none() && file.size() == Some(0) {
         Some("a marker")
     } else if is_mongodump_metadata(file) {
         Some("mongodump's metadata")
@@ -122,24 +124,18 @@ pub fn beside_data(file: &Path) -> Option<&'static str> {
 }
 
 /// Says what a file is, if it holds no data for any reason.
-pub fn exemption(file: &Path) -> Option<&'static str> {
+pub fn exemption(file: &FilePath) -> Option<&'static str> {
     if let Some(description) = beside_data(file) {
         Some(description)
-    } else if is_proofload_file(file) {
+    } else if file.on_disk().is_some_and(is_proofload_file) {
         Some("Proofload's own")
     } else {
         None
     }
 }
 
-/// Whether `file` is a regular file of no bytes.
-pub fn is_empty(file: &Path) -> bool {
-    file.metadata()
-        .is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0)
-}
-
 /// The folder that `file` is in, which is `.` for a bare name.
-pub fn folder_of(file: &Path) -> &Path {
+fn folder_of(file: &Path) -> &Path {
     match file.parent() {
         Some(folder) if folder != Path::new("") => folder,
         _ => Path::new("."),
@@ -171,32 +167,32 @@ fn is_markdown(name: &str) -> bool {
 ///
 /// The name is not enough. With no `orders.bson` beside it, `orders.metadata.json` is a file of
 /// the user's, or the dump has lost its data.
-fn is_mongodump_metadata(file: &Path) -> bool {
-    let full_name = name_of(file);
+fn is_mongodump_metadata(file: &FilePath) -> bool {
+    let full_name = file.name();
     let name = uncompressed(&full_name);
     let Some(collection) = name.strip_suffix(".metadata.json") else {
         return name == "prelude.json" && start_contains(file, "\"ToolVersion\"");
     };
     // A time series keeps its data in a collection of buckets, and a view has no data.
-    let folder = folder_of(file);
+    let folder = &file.folder();
     has_bson(folder, collection)
         || has_bson(folder, &format!("system.buckets.{collection}"))
         || start_contains(file, "\"viewOn\"")
 }
 
 /// Whether `folder` holds the dumped documents of `collection`.
-fn has_bson(folder: &Path, collection: &str) -> bool {
+fn has_bson(folder: &FilePath, collection: &str) -> bool {
     ["bson", "bson.gz"]
         .iter()
-        .any(|ending| folder.join(format!("{collection}.{ending}")).is_file())
+        .any(|ending| folder.join(&format!("{collection}.{ending}")).is_file())
 }
 
 /// Whether `text` occurs in the first bytes of a file, after undoing any gzip.
-fn start_contains(file: &Path, text: &str) -> bool {
-    let Ok(opened) = File::open(file) else {
+fn start_contains(file: &FilePath, text: &str) -> bool {
+    let Ok(opened) = Stamp::of(file).and_then(|stamp| stamp.open()) else {
         return false;
     };
-    let start = if name_of(file).ends_with(".gz") {
+    let start = if file.name().ends_with(".gz") {
         read_start(flate2::read::GzDecoder::new(opened))
     } else {
         read_start(opened)

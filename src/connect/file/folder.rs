@@ -4,27 +4,29 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::exempt;
-use super::kind::{FileKind, name_of, table_name};
-use super::lake::lake_format;
-use super::parts::{MAX_FOLDER_DEPTH, all_entries, entries};
-use super::stamp::file_identity;
+use super::kind::{FileKind, table_name};
+use super::lake_marks::{LAKE_MARKS, LakeTable, lake_format};
+use super::parts::{MAX_FOLDER_DEPTH, entries};
 use crate::base::Result;
+use crate::connect::storage::FilePath;
 use crate::connect::{Holds, Listed, Object, Role};
 
+const CANNOT_BE_LISTED: &str = "The folder cannot be listed. Give this user the right to read it";
+
 /// Describes the file or folder at `path` as a table.
-pub fn listed(path: &Path, role: Role) -> Listed {
-    let name = name_of(path).into_owned();
-    let table = Listed::named(table_name(&name), file_identity(path).unwrap_or_default());
+pub fn listed(path: &FilePath, role: Role) -> Listed {
+    let name = path.name().into_owned();
+    let table = Listed::named(table_name(&name), path.identity().unwrap_or_default());
     Listed {
         name,
         role,
-        path: Some(path.to_owned()),
+        path: Some(path.shown().to_owned()),
         ..table
     }
 }
 
 /// Lists the tables of `folder`: each data file, and each subfolder that holds some.
-pub fn tables(folder: &Path) -> Result<Vec<Listed>> {
+pub fn tables(folder: &FilePath) -> Result<Vec<Listed>> {
     let mut tables = Vec::new();
     for path in entries(folder)? {
         if path.is_dir() {
@@ -38,24 +40,24 @@ pub fn tables(folder: &Path) -> Result<Vec<Listed>> {
     Ok(tables)
 }
 
-fn is_data(file: &Path) -> bool {
-    FileKind::of(file).is_some() && exempt::exemption(file).is_none()
+fn is_data(file: &FilePath) -> bool {
+    FileKind::of(file.shown()).is_some() && exempt::exemption(file).is_none()
 }
 
 /// Whether `path` is a data file, or a partition's folder such as `year=2026`.
-fn is_part(path: &Path) -> bool {
+fn is_part(path: &FilePath) -> bool {
     if path.is_dir() {
-        name_of(path).contains('=')
+        path.name().contains('=')
     } else {
         is_data(path)
     }
 }
 
 /// Returns `None` for a folder that is no table. The inventory still lists what it holds.
-fn folder_role(folder: &Path) -> Option<Role> {
-    if folder.join("pack.toml").exists() {
+fn folder_role(folder: &FilePath) -> Option<Role> {
+    if folder.join("pack.toml").is_file() {
         None
-    } else if entries(folder).ok()?.iter().any(|path| is_part(path)) {
+    } else if LakeTable::at(folder).is_some() || entries(folder).ok()?.iter().any(is_part) {
         Some(Role::Table)
     } else if holds_data(folder, 0, &mut HashSet::new()) {
         // A table whose parts are in numbered folders, as in `fees/1/part-0.csv`, is paired by
@@ -69,14 +71,14 @@ fn folder_role(folder: &Path) -> Option<Role> {
 /// Whether `path` is a data file, or has one below it that is outside any pack.
 ///
 /// `visited` has the identities of the folders seen so far, since a link can lead back to one.
-fn holds_data(path: &Path, depth: usize, visited: &mut HashSet<Option<String>>) -> bool {
+fn holds_data(path: &FilePath, depth: usize, visited: &mut HashSet<Option<String>>) -> bool {
     if !path.is_dir() {
         return is_data(path);
     }
-    if depth >= MAX_FOLDER_DEPTH || path.join("pack.toml").exists() {
+    if depth >= MAX_FOLDER_DEPTH || path.join("pack.toml").is_file() {
         return false;
     }
-    if !visited.insert(file_identity(path)) {
+    if !visited.insert(path.identity()) {
         return false;
     }
     let Ok(children) = entries(path) else {
@@ -88,7 +90,7 @@ fn holds_data(path: &Path, depth: usize, visited: &mut HashSet<Option<String>>) 
 }
 
 /// Lists every file below `folder`. `tables` is what [`tables`] returned for that folder.
-pub fn inventory(folder: &Path, tables: &[Listed]) -> Result<Vec<Object>> {
+pub fn inventory(folder: &FilePath, tables: &[Listed]) -> Result<Vec<Object>> {
     if let Some(format) = lake_format(folder) {
         return Ok(vec![Object::unreadable(".", lake_reason(format))]);
     }
@@ -100,11 +102,11 @@ pub fn inventory(folder: &Path, tables: &[Listed]) -> Result<Vec<Object>> {
         top: folder,
         table: None,
         frozen: HashSet::new(),
-        visited: HashSet::from([file_identity(folder)]),
+        visited: HashSet::from([folder.identity()]),
         objects: Vec::new(),
     };
-    for path in all_entries(folder)? {
-        walk.table = tables_by_path.get(path.as_path()).copied();
+    for path in folder.entries()? {
+        walk.table = tables_by_path.get(path.shown()).copied();
         walk.visit(&path, 0);
     }
     Ok(walk.objects)
@@ -116,7 +118,7 @@ fn lake_reason(format: &str) -> String {
 
 /// A walk through everything below a folder, which collects the inventory.
 struct Walk<'a> {
-    top: &'a Path,
+    top: &'a FilePath,
     /// The table that the present path belongs to.
     table: Option<&'a Listed>,
     /// The frozen files and folders of the packs met so far.
@@ -127,8 +129,8 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn visit(&mut self, path: &Path, depth: usize) {
-        if self.frozen.contains(path) {
+    fn visit(&mut self, path: &FilePath, depth: usize) {
+        if self.frozen.contains(path.shown()) {
             self.add(path, Holds::Nothing("Proofload's own"));
         } else if path.is_dir() {
             self.visit_folder(path, depth);
@@ -137,10 +139,10 @@ impl Walk<'_> {
         }
     }
 
-    fn file_holds(&self, file: &Path) -> Holds {
+    fn file_holds(&self, file: &FilePath) -> Holds {
         if let Some(description) = exempt::exemption(file) {
             Holds::Nothing(description)
-        } else if exempt::is_empty(file) {
+        } else if file.size() == Some(0) {
             Holds::Nothing("an empty file")
         } else if !file.is_file() {
             Holds::Unreadable(
@@ -148,7 +150,7 @@ impl Walk<'_> {
                  Save its data to a file"
                     .into(),
             )
-        } else if self.table.is_some() || FileKind::of(file).is_some() {
+        } else if self.table.is_some() || FileKind::of(file.shown()).is_some() {
             Holds::Rows
         } else {
             Holds::Unreadable(
@@ -160,11 +162,14 @@ impl Walk<'_> {
 
     /// Visits what is in `folder`. A folder that is not entered gets an entry of its own, which
     /// says why.
-    fn visit_folder(&mut self, folder: &Path, depth: usize) {
-        let holds = if name_of(folder).starts_with('.') {
+    fn visit_folder(&mut self, folder: &FilePath, depth: usize) {
+        let holds = if folder.name().starts_with('.') {
             Holds::Nothing("hidden")
-        } else if !self.visited.insert(file_identity(folder)) {
+        } else if !self.visited.insert(folder.identity()) {
             Holds::Nothing("a link to a folder that is listed")
+        } else if LakeTable::at(folder).is_some() {
+            self.visit_strays(folder, depth);
+            Holds::Rows
         } else if let Some(format) = lake_format(folder) {
             Holds::Unreadable(lake_reason(format).into())
         } else if depth > MAX_FOLDER_DEPTH {
@@ -172,27 +177,50 @@ impl Walk<'_> {
                 format!("It is nested past the limit of {MAX_FOLDER_DEPTH} folders. Move it up")
                     .into(),
             )
-        } else if let Ok(paths) = all_entries(folder) {
-            self.frozen.extend(exempt::frozen_in(folder));
+        } else if let Ok(paths) = folder.entries() {
+            self.frozen
+                .extend(folder.on_disk().into_iter().flat_map(exempt::frozen_in));
             for path in paths {
                 self.visit(&path, depth + 1);
             }
             return;
         } else {
-            Holds::Unreadable(
-                "The folder cannot be listed. Give this user the right to read it".into(),
-            )
+            Holds::Unreadable(CANNOT_BE_LISTED.into())
         };
         self.add(folder, holds);
     }
 
-    fn add(&mut self, path: &Path, holds: Holds) {
+    /// Visits what lies in a folder of a lake table and cannot be the table's own: files of text or
+    /// documents, and other lake tables. Its log accounts for the rest.
+    fn visit_strays(&mut self, folder: &FilePath, depth: usize) {
+        let Ok(paths) = entries(folder) else {
+            return self.add(folder, Holds::Unreadable(CANNOT_BE_LISTED.into()));
+        };
+        let table = self.table.take();
+        for path in paths {
+            if !path.is_dir() {
+                if FileKind::of(path.shown()).is_some_and(|kind| kind != FileKind::Parquet) {
+                    self.visit(&path, depth + 1);
+                }
+            } else if lake_format(&path).is_some() || depth >= MAX_FOLDER_DEPTH {
+                self.visit(&path, depth + 1);
+            } else if !LAKE_MARKS.iter().any(|(_, mark, _)| path.name() == *mark)
+                && self.visited.insert(path.identity())
+            {
+                self.visit_strays(&path, depth + 1);
+            }
+        }
+        self.table = table;
+    }
+
+    fn add(&mut self, path: &FilePath, holds: Holds) {
         let name = path
-            .strip_prefix(self.top)
-            .unwrap_or(path)
+            .shown()
+            .strip_prefix(self.top.shown())
+            .unwrap_or(path.shown())
             .to_string_lossy()
             .into_owned();
-        let identity = file_identity(path).unwrap_or_else(|| format!("missing {name}"));
+        let identity = path.identity().unwrap_or_else(|| format!("missing {name}"));
         self.objects.push(Object {
             source: None,
             name,

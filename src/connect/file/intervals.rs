@@ -10,12 +10,13 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 
 use super::parts::Part;
+use crate::connect::storage::RandomReader;
 use crate::value::{Value, moment};
 
 /// Reads the interval columns of one file, in step with Arrow's reader of the other columns.
 pub struct Intervals {
     /// `None` if the file has no interval column.
-    file: Option<SerializedFileReader<std::fs::File>>,
+    file: Option<SerializedFileReader<RandomReader>>,
     columns: Vec<IntervalColumn>,
     next_group: usize,
 }
@@ -46,7 +47,7 @@ impl Intervals {
         let file = if columns.is_empty() {
             None
         } else {
-            let reader = SerializedFileReader::new(part.file()?);
+            let reader = SerializedFileReader::new(part.stamp.open_at_random(1)?);
             Some(reader.map_err(|cause| part.error(cause.to_string()))?)
         };
         Ok(Intervals {

@@ -10,82 +10,129 @@ mod exempt;
 mod folder;
 mod intervals;
 mod kind;
+#[cfg(feature = "lake")]
 mod lake;
+mod lake_marks;
 mod parquet;
+mod parquet_batches;
 mod parquet_file;
 mod parquet_rows;
 mod parts;
 mod plain_records;
 mod records;
-mod stamp;
 mod text;
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub use exempt::{FINDINGS_COLUMNS, by_name as exempt_by_name};
-pub use lake::{LAKE_MARKS, refusal as lake_refusal};
-pub use stamp::{Stamp, file_identity, path_text};
+pub use lake_marks::{ICEBERG, LAKE_MARKS, refusal as lake_refusal};
 
+use super::storage::{self, FilePath, Stamp, path_text};
 use super::{Column, Connection, Content, Listed, Object, Role, Table};
 use crate::base::{Error, RedactableText, Result, count, names};
 use crate::config::FileFormat;
 use kind::FileKind;
+use lake_marks::LakeTable;
 use parts::{Part, data_files};
 
+/// Opens a local file or folder.
 pub fn connect(path: PathBuf) -> Result<Arc<dyn Connection>> {
     let path = if path.as_os_str().is_empty() {
         PathBuf::from(".")
     } else {
         path
     };
-    let metadata = path.metadata().map_err(|cause| Error::file(&path, cause))?;
-    Ok(Arc::new(Files {
-        single: !metadata.is_dir(),
-        path,
-        tables: OnceLock::new(),
-    }))
+    path.metadata().map_err(|cause| Error::file(&path, cause))?;
+    Ok(Files::at(FilePath::local(path)))
+}
+
+/// Opens an object or a folder in object storage.
+pub fn connect_to_storage(url: &str) -> Result<Arc<dyn Connection>> {
+    let marks = LAKE_MARKS.map(|(_, mark, _)| mark);
+    Ok(Files::at(storage::connect(url, &marks)?))
 }
 
 struct Files {
-    path: PathBuf,
-    single: bool,
+    path: FilePath,
+    /// The file or the lake table's folder, if the location is one table.
+    only_table: Option<FilePath>,
     tables: OnceLock<Result<Vec<Listed>>>,
 }
 
 impl Files {
+    fn at(path: FilePath) -> Arc<dyn Connection> {
+        let only_table = match LakeTable::at(&path) {
+            // The folder may have been written as `.`, which is no name for a table.
+            Some(table) => Some(table.folder.real().unwrap_or(table.folder)),
+            None => (!path.is_dir()).then(|| path.clone()),
+        };
+        Arc::new(Files {
+            path,
+            only_table,
+            tables: OnceLock::new(),
+        })
+    }
+
     fn listed(&self) -> Result<&[Listed]> {
-        let list = || match self.single {
-            true => Ok(vec![folder::listed(&self.path, Role::Table)]),
-            false => folder::tables(&self.path),
+        let list = || match &self.only_table {
+            Some(table) => Ok(vec![folder::listed(table, Role::Table)]),
+            None => folder::tables(&self.path),
         };
         self.tables
             .get_or_init(list)
             .as_deref()
             .map_err(Error::clone)
     }
+
+    /// The path of the table that a config calls `name`, and its name in this folder.
+    fn find(&self, name: &str) -> Result<Option<(FilePath, String)>> {
+        if let Some(table) = &self.only_table {
+            return Ok(Some((self.path.clone(), table.name().into_owned())));
+        }
+        let direct = self.path.join(name);
+        if direct.is_file() || name.contains('*') || name.contains('/') && direct.is_dir() {
+            return Ok(Some((direct, name.to_owned())));
+        }
+        let tables = self.listed()?;
+        let exact: Vec<&str> = tables
+            .iter()
+            .filter(|each| each.short == name)
+            .map(|each| each.name.as_str())
+            .collect();
+        if exact.len() > 1 {
+            let cause = format!("`{name}` could be any of {}", exact.join(", "));
+            return Err(Error::new(cause).help("give the whole file name"));
+        }
+        Ok(
+            match names::find(name, tables.iter().map(|each| each.short.as_str())) {
+                Some(index) => Some((
+                    self.path.join(&tables[index].name),
+                    tables[index].name.clone(),
+                )),
+                None => direct.is_dir().then(|| (direct, name.to_owned())),
+            },
+        )
+    }
 }
 
 impl Connection for Files {
     fn label(&self) -> String {
-        shown(&self.path)
+        self.path.tidied().shown().display().to_string()
     }
 
     fn path(&self) -> Option<&Path> {
-        Some(&self.path)
+        self.path.on_disk()
     }
 
     fn holds_collections(&self) -> bool {
-        let is_dump = |paths: Vec<PathBuf>| {
-            paths
-                .iter()
-                .any(|path| FileKind::of(path) == Some(FileKind::Bson))
-        };
-        !self.single && parts::entries(&self.path).is_ok_and(is_dump)
+        let is_bson = |path: &FilePath| FileKind::of(path.shown()) == Some(FileKind::Bson);
+        let is_dump = |paths: Vec<FilePath>| paths.iter().any(is_bson);
+        !self.is_one_table() && parts::entries(&self.path).is_ok_and(is_dump)
     }
 
     fn is_one_table(&self) -> bool {
-        self.single
+        self.only_table.is_some()
     }
 
     fn tables(&self) -> Result<Vec<Listed>> {
@@ -93,63 +140,20 @@ impl Connection for Files {
     }
 
     fn inventory(&self) -> Result<Vec<Object>> {
-        match self.single {
-            true => Ok(self.tables()?.into_iter().map(Object::from).collect()),
-            false => folder::inventory(&self.path, self.listed()?),
+        if self.is_one_table() {
+            return Ok(self.tables()?.into_iter().map(Object::from).collect());
         }
+        folder::inventory(&self.path, self.listed()?)
     }
 
     fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>> {
-        let direct = self.path.join(name);
-        let (path, name) = if self.single {
-            (self.path.clone(), kind::name_of(&self.path).into_owned())
-        } else if direct.is_file() || name.contains('*') || name.contains('/') && direct.is_dir() {
-            (direct, name.to_owned())
-        } else {
-            let tables = self.listed()?;
-            let exact: Vec<&str> = tables
-                .iter()
-                .filter(|each| each.short == name)
-                .map(|each| each.name.as_str())
-                .collect();
-            if exact.len() > 1 {
-                return Err(
-                    Error::new(format!("`{name}` could be any of {}", exact.join(", ")))
-                        .help("give the whole file name"),
-                );
-            }
-            match names::find(name, tables.iter().map(|each| each.short.as_str())) {
-                Some(index) => (
-                    self.path.join(&tables[index].name),
-                    tables[index].name.clone(),
-                ),
-                None if direct.is_dir() => (direct, name.to_owned()),
-                None => return Ok(None),
-            }
+        let Some((path, name)) = self.find(name)? else {
+            return Ok(None);
         };
         Ok(Some(Arc::new(Table {
             name: Some(name),
-            ..open_file(&path, format)?
+            ..open_table(&path.tidied(), format)?
         })))
-    }
-}
-
-fn shown(path: &Path) -> String {
-    let mut plain = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        // After a link, `..` does not lead back to where the link is.
-        let undoes =
-            part == Component::ParentDir && plain.file_name().is_some() && !plain.is_symlink();
-        if undoes {
-            _ = plain.pop()
-        } else {
-            plain.push(part)
-        }
-    }
-    if plain.as_os_str().is_empty() {
-        ".".to_owned()
-    } else {
-        plain.display().to_string()
     }
 }
 
@@ -162,13 +166,29 @@ struct Opened {
     content: Content,
 }
 
-/// Opens a file, a folder of part files, or the files that a `*` in the last part of `path`
-/// matches.
+/// As [`open_table`], for a local path.
 pub fn open_file(path: &Path, format: &FileFormat) -> Result<Table> {
-    let parts: Vec<Part> = data_files(Path::new(&shown(path)))?;
+    open_table(&FilePath::local(path).tidied(), format)
+}
+
+/// Opens a lake table, a file, a folder of part files, or the files that a `*` in the last part of
+/// `path` matches.
+fn open_table(path: &FilePath, format: &FileFormat) -> Result<Table> {
+    match LakeTable::at(path) {
+        #[cfg(feature = "lake")]
+        Some(table) => lake::open(&table, format.version),
+        #[cfg(not(feature = "lake"))]
+        Some(table) => Err(super::connection::not_built(table.format)),
+        None => open_parts(path, format),
+    }
+}
+
+fn open_parts(path: &FilePath, format: &FileFormat) -> Result<Table> {
+    let parts: Vec<Part> = data_files(path)?;
+    let shown = path.shown().display();
     let first = parts
         .first()
-        .ok_or_else(|| Error::file(path, "there is no data file here"))?;
+        .ok_or_else(|| Error::file(path.shown(), "there is no data file here"))?;
     if let Some(other) = parts.iter().find(|part| part.kind != first.kind) {
         let both = path_text(&first.path)
             .words(" and ")
@@ -178,9 +198,9 @@ pub fn open_file(path: &Path, format: &FileFormat) -> Result<Table> {
             .help("name one kind of file with a pattern, such as \"orders/*.csv\""));
     }
     let label = if path.is_file() {
-        shown(path)
+        shown.to_string()
     } else {
-        format!("{} ({})", shown(path), count(parts.len() as u64, "file"))
+        format!("{shown} ({})", count(parts.len() as u64, "file"))
     };
     let files: Vec<Stamp> = parts.iter().map(|part| part.stamp.clone()).collect();
     let objects: Vec<String> = files.iter().map(Stamp::identity).collect();

@@ -14,6 +14,12 @@ use crate::value::Type;
 /// A smaller partition would not pay for its thread.
 const MIN_PARTITION_ROWS: u64 = 50_000;
 
+/// As [`TableSource::max_partitions`], for Parquet files of so many `rows`.
+pub fn max_partitions(rows: u64, jobs: usize) -> usize {
+    // Decoding takes a core of this machine, and the other side needs its own.
+    (rows / MIN_PARTITION_ROWS).min(jobs as u64 / 2) as usize
+}
+
 struct Parquet {
     files: Vec<ParquetFile>,
     columns: Vec<String>,
@@ -66,18 +72,14 @@ impl Parquet {
 
 impl TableSource for Parquet {
     fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
-        let wanted = request.partition.range_of(self.row_count());
-        let mut start: u64 = 0;
-        for file in &self.files {
-            let in_file = |row: u64| row.saturating_sub(start).min(file.row_count());
-            let rows = in_file(wanted.start)..in_file(wanted.end);
-            if !rows.is_empty() {
-                let position =
-                    |column: &usize| file.part.position(&self.columns[*column], &file.names);
-                let positions: Vec<_> = request.columns.iter().map(position).collect();
-                parquet_rows::scan(file, rows, &positions, out)?;
-            }
-            start = start.saturating_add(file.row_count());
+        let ranges = request
+            .partition
+            .ranges_of(self.files.iter().map(ParquetFile::row_count));
+        for (index, rows) in ranges {
+            let file = &self.files[index];
+            let position = |column: &usize| file.part.position(&self.columns[*column], &file.names);
+            let positions: Vec<_> = request.columns.iter().map(position).collect();
+            parquet_rows::scan(file, rows, &positions, out)?;
         }
         Ok(())
     }
@@ -91,8 +93,7 @@ impl TableSource for Parquet {
         if self.files.iter().any(ParquetFile::has_intervals) {
             return 1;
         }
-        // Decoding takes a core of this machine, and the other side needs its own.
-        (self.row_count() / MIN_PARTITION_ROWS).min(jobs as u64 / 2) as usize
+        max_partitions(self.row_count(), jobs)
     }
 
     fn can_rescan(&self) -> bool {

@@ -44,10 +44,12 @@ pub fn guarded<T, E: std::fmt::Display>(
 
 impl ParquetFile {
     pub fn open(part: Part) -> Result<ParquetFile> {
-        let file = part.file()?;
-        let metadata = guarded(&part, || {
-            ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())
-        })?;
+        ParquetFile::open_with(part, ArrowReaderOptions::new())
+    }
+
+    pub fn open_with(part: Part, options: ArrowReaderOptions) -> Result<ParquetFile> {
+        let file = part.stamp.open_at_random(1)?;
+        let metadata = guarded(&part, || ArrowReaderMetadata::load(&file, options))?;
         if !counts_agree(metadata.metadata()) {
             return Err(part
                 .error(WRONG_COUNT)

@@ -1,128 +1,138 @@
 //! The files that make up a table, and their bytes.
 
-use std::collections::BTreeSet;
-use std::fs::File;
+use std::collections::BTreeMap;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 use wildmatch::WildMatch;
 
-use super::exempt::{self, folder_of};
+use super::exempt;
 use super::kind::{FileKind, name_of};
-use super::lake;
-use super::stamp::{Stamp, file_error};
+use super::lake_marks::{check_not_a_lake_table, check_outside_lake_tables};
 use crate::base::{Error, RedactableText, Result, Sides};
+use crate::connect::storage::{End, FilePath, Stamp, file_error, in_file};
 use crate::value::{Rule, SideRule, TextRole, Value};
 
 /// Partition folders nest far less than this. A link back to a parent would nest for ever.
 pub const MAX_FOLDER_DEPTH: usize = 16;
 
-/// All of a folder's entries, in order.
-pub fn all_entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let paths: std::io::Result<Vec<PathBuf>> = folder
-        .read_dir()
-        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths = paths.map_err(|cause| file_error(folder, cause.to_string()))?;
-    paths.sort();
-    Ok(paths)
-}
+/// A file, and the columns that the folders above it stand for.
+type Found = (FilePath, Vec<(String, Value)>);
 
 /// A folder's entries in order, without hidden files and the copies that editors keep.
-pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = all_entries(folder)?;
-    paths.retain(|path| !name_of(path).starts_with(['.', '~']));
+pub fn entries(folder: &FilePath) -> Result<Vec<FilePath>> {
+    let mut paths = folder.entries()?;
+    paths.retain(|path| !path.name().starts_with(['.', '~']));
     Ok(paths)
 }
 
 /// Finds the parts of the table at `path`, which is a file, a folder or a pattern.
 ///
 /// A file that is passed over here is still in the source's inventory.
-pub fn data_files(path: &Path) -> Result<Vec<Part>> {
-    let mut parts = Vec::new();
-    if name_of(path).contains('*') && !path.exists() {
-        let pattern = WildMatch::new(&name_of(path));
-        let folder = folder_of(path);
-        lake::check_not_a_lake_table(folder)?;
-        for entry in entries(folder)? {
-            if pattern.matches(&name_of(&entry)) {
-                gather(entry, 0, &[], &mut parts)?;
+pub fn data_files(path: &FilePath) -> Result<Vec<Part>> {
+    let mut found = Vec::new();
+    if path.name().contains('*') && path.identity().is_none() {
+        let pattern = WildMatch::new(&path.name());
+        check_not_a_lake_table(&path.folder())?;
+        for entry in entries(&path.folder())? {
+            if pattern.matches(&entry.name()) {
+                gather(entry, 0, &[], &mut found)?;
             }
         }
     } else if path.is_dir() {
-        lake::check_not_a_lake_table(path)?;
+        check_not_a_lake_table(path)?;
         for entry in entries(path)? {
-            gather(entry, 0, &[], &mut parts)?;
+            gather(entry, 0, &[], &mut found)?;
         }
     } else {
-        parts.push(Part::new(path.to_owned(), Vec::new())?);
+        found.push((path.clone(), Vec::new()));
     }
-    check_parquet_outside_lake_tables(&parts)?;
+    let mut parts = Vec::new();
+    for (file, partition) in &found {
+        parts.push(Part {
+            kind: FileKind::of(file.shown()).unwrap_or(FileKind::Delimited),
+            partition: partition.clone(),
+            ..Part::parquet(file)?
+        });
+    }
+    fetch_ends(&parts);
+    for (part, (file, _)) in parts.iter_mut().zip(&found) {
+        // An object's footer is at hand and its start is not. Any other content fails by the former.
+        if part.kind != FileKind::Parquet || file.on_disk().is_some() {
+            part.kind = detect_kind(part)?;
+        }
+    }
+    let with_parts = found.iter().zip(&parts);
+    let in_parquet = with_parts.filter(|(_, part)| part.kind == FileKind::Parquet);
+    check_parquet_outside_lake_tables(in_parquet.map(|((file, _), _)| file))?;
     Ok(parts)
 }
 
-/// Fails if a Parquet part, or the file that it links to, is inside a lake table.
-///
-/// Lake tables keep their rows in Parquet, so an export of another kind may lie inside one.
-fn check_parquet_outside_lake_tables(parts: &[Part]) -> Result<()> {
-    let mut folders = BTreeSet::new();
-    for part in parts.iter().filter(|part| part.kind == FileKind::Parquet) {
-        let real = part
-            .path
-            .canonicalize()
-            .map_err(|cause| part.error(cause.to_string()))?;
-        folders.insert(folder_of(&part.path).to_owned());
-        folders.insert(folder_of(&real).to_owned());
-    }
-    for folder in &folders {
-        lake::check_outside_lake_tables(folder)?;
-    }
-    Ok(())
+/// As [`Stamp::fetch_ends`], for the end at which each part's format describes it.
+pub fn fetch_ends<'a>(parts: impl IntoIterator<Item = &'a Part>) {
+    Stamp::fetch_ends(parts.into_iter().map(|part| match part.kind {
+        FileKind::Parquet => (&part.stamp, End::Footer),
+        _ => (&part.stamp, End::Header),
+    }));
 }
 
-/// Adds the file at `path`, or the files below it, to `parts`. `partition` has the columns that
+/// Fails if one of `files`, or the file that it links to, is inside a lake table.
+///
+/// Lake tables keep their rows in Parquet, so an export of another kind may lie inside one.
+fn check_parquet_outside_lake_tables<'a>(files: impl Iterator<Item = &'a FilePath>) -> Result<()> {
+    let mut folders = BTreeMap::new();
+    for file in files {
+        for folder in [file.folder(), file.real()?.folder()] {
+            folders.insert(folder.shown().to_owned(), folder);
+        }
+    }
+    folders.values().try_for_each(check_outside_lake_tables)
+}
+
+/// Adds the file at `path`, or the files below it, to `found`. `partition` has the columns that
 /// the folders above it stand for.
 ///
 /// Every file counts, whatever its name ends in. The exceptions are exempt files, and names such
 /// as `_temporary` that Spark would pass over too.
 fn gather(
-    path: PathBuf,
+    path: FilePath,
     depth: usize,
     partition: &[(String, Value)],
-    parts: &mut Vec<Part>,
+    found: &mut Vec<Found>,
 ) -> Result<()> {
-    let name = name_of(&path).into_owned();
-    if name.starts_with('_') && !name.contains('=') && FileKind::of(&path).is_none() {
+    let name = path.name().into_owned();
+    if name.starts_with('_') && !name.contains('=') && FileKind::of(path.shown()).is_none() {
         return Ok(());
     }
     if !path.is_dir() {
         if exempt::beside_data(&path).is_none() {
-            parts.push(Part::new(path, partition.to_vec())?);
+            found.push((path, partition.to_vec()));
         }
         return Ok(());
     }
     if depth >= MAX_FOLDER_DEPTH {
         return Err(file_error(
-            &path,
+            path.shown(),
             format!("folders are nested past the limit of {MAX_FOLDER_DEPTH} levels"),
         ));
     }
-    lake::check_not_a_lake_table(&path)?;
+    check_not_a_lake_table(&path)?;
     let mut partition = partition.to_vec();
-    if let Some((column, value)) = partition_column(&path)? {
+    if let Some((column, value)) = partition_column(path.shown())? {
         let contradicts_outer_folder = partition
             .iter()
             .any(|(outer_column, outer_value)| *outer_column == column && *outer_value != value);
         if contradicts_outer_folder {
             return Err(file_error(
-                folder_of(&path),
+                path.folder().shown(),
                 format!("a folder in it gives {column} a second value"),
             ));
         }
         partition.push((column, value));
     }
     for entry in entries(&path)? {
-        gather(entry, depth + 1, &partition, parts)?;
+        gather(entry, depth + 1, &partition, found)?;
     }
     Ok(())
 }
@@ -146,7 +156,9 @@ fn partition_column(folder: &Path) -> Result<Option<(String, Value)>> {
 }
 
 /// One of the files that make up a table.
+#[derive(Clone)]
 pub struct Part {
+    /// For its name and for messages. It is read through its `stamp`.
     pub path: PathBuf,
     pub kind: FileKind,
     /// The columns that folders such as `year=2026` stand for.
@@ -155,18 +167,13 @@ pub struct Part {
 }
 
 impl Part {
-    fn new(path: PathBuf, partition: Vec<(String, Value)>) -> Result<Part> {
-        let stamp = Stamp::of(&path)?;
-        if !stamp.is_file() {
-            return Err(file_error(&path, "this is not a regular file")
-                .help("save the data to a file first"));
-        }
-        let kind = detect_kind(&path)?;
+    /// A Parquet file whose folders stand for no column.
+    pub fn parquet(file: &FilePath) -> Result<Part> {
         Ok(Part {
-            path,
-            kind,
-            partition,
-            stamp,
+            path: file.shown().to_owned(),
+            kind: FileKind::Parquet,
+            partition: Vec::new(),
+            stamp: Stamp::of(file)?,
         })
     }
 
@@ -175,14 +182,20 @@ impl Part {
         file_error(&self.path, cause)
     }
 
-    pub fn file(&self) -> Result<File> {
-        File::open(&self.path).map_err(|cause| self.error(cause.to_string()))
+    /// The error for a file whose bytes could not all be read.
+    pub fn unreadable(&self, cause: std::io::Error) -> Error {
+        match cause.downcast::<Error>() {
+            Ok(of_store) => in_file(&self.path, of_store),
+            Err(cause) => self
+                .error(format!("cannot be read to its end: {cause}"))
+                .help("it may be cut short or damaged: export it again"),
+        }
     }
 
     /// Opens the file's bytes, undoing any compression. A compressed file that was cut short gives
     /// an error when it is read.
     pub fn bytes(&self) -> Result<Box<dyn Read + Send>> {
-        let file = BufReader::new(self.file()?);
+        let file = BufReader::new(self.stamp.open()?);
         let ending = self
             .path
             .extension()
@@ -203,11 +216,10 @@ impl Part {
 /// Tells a file's format by its name, or else by its first bytes.
 ///
 /// Spreadsheets, archives and databases are refused, whatever they are called.
-fn detect_kind(path: &Path) -> Result<FileKind> {
-    let mut start = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(8).read_to_end(&mut start))
-        .map_err(|cause| file_error(path, cause.to_string()))?;
+fn detect_kind(part: &Part) -> Result<FileKind> {
+    let (path, mut start) = (&part.path, Vec::new());
+    let read = part.stamp.open()?.take(8).read_to_end(&mut start);
+    read.map_err(|cause| part.unreadable(cause))?;
     match (FileKind::of(path), start.as_slice()) {
         // These begin a zip archive, such as `.xlsx`, and an older Office file, such as `.xls`.
         (_, [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..]) => {

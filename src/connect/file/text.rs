@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::parts::Part;
-use crate::base::{Error, Result};
+use crate::base::Result;
 use crate::config::FileFormat;
 
 pub const ENCODING_HELP: &str =
@@ -32,15 +32,9 @@ pub fn is_converted(part: &Part, format: &FileFormat) -> Result<bool> {
     part.bytes()?
         .take(3)
         .read_to_end(&mut start)
-        .map_err(|cause| part.error(cause.to_string()))?;
+        .map_err(|cause| part.unreadable(cause))?;
     let encoding = encoding_rs::Encoding::for_bom(&start)
         .map(|(encoding, _)| encoding)
         .or(format.encoding);
     Ok(encoding.is_some_and(|encoding| encoding != encoding_rs::UTF_8))
-}
-
-/// The error for a file whose bytes could not all be read.
-pub fn unreadable(part: &Part, cause: std::io::Error) -> Error {
-    part.error(format!("cannot be read to its end: {cause}"))
-        .help("it may be cut short or damaged: export it again")
 }

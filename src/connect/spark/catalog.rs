@@ -1,17 +1,17 @@
-//! The tables of a cluster's current catalog.
+//! The tables of the current catalog of a cluster or a warehouse.
 
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use super::rows::{Select, SparkColumn};
 use super::{Session, files, quoted};
-use crate::base::Result;
+use crate::base::{Error, Result};
 use crate::config::FileFormat;
 use crate::connect::{Connection, Listed, Object, Role, Table};
 
 /// A cluster's catalog as a location.
 struct Catalog {
-    session: Arc<Session>,
+    session: Arc<dyn Session>,
     /// The catalog that a table is in if its name gives none.
     current_catalog: String,
     /// The schema that a table is in if its name gives none.
@@ -21,7 +21,7 @@ struct Catalog {
     tables: OnceLock<Result<Vec<Listed>>>,
 }
 
-pub fn connect(session: Arc<Session>) -> Result<Arc<dyn Connection>> {
+pub fn connect(session: Arc<dyn Session>) -> Result<Arc<dyn Connection>> {
     let current = session
         .texts("SELECT current_catalog(), current_schema()")?
         .concat();
@@ -91,9 +91,13 @@ impl Catalog {
 
     /// The identity of a table. `from` has all three parts of its name, quoted.
     fn identity(&self, from: &str) -> String {
+        // All warehouses of one workspace have the same tables.
+        let server = self.session.label().splitn(4, '/').take(3);
         format!(
             "spark {} {}",
-            self.session.label.replace("localhost", "127.0.0.1"),
+            Vec::from_iter(server)
+                .join("/")
+                .replace("localhost", "127.0.0.1"),
             from.to_lowercase()
         )
     }
@@ -111,9 +115,9 @@ impl Catalog {
     }
 
     /// Opens the table that Spark itself knows by `name`. Returns `None` if there is none.
-    fn open_named(&self, name: &str) -> Result<Option<Arc<Table>>> {
+    fn open_named(&self, name: &str, version: Option<i64>) -> Result<Option<Arc<Table>>> {
         let parts = self.name_parts(name);
-        let from = sql_name(&parts);
+        let mut from = sql_name(&parts);
         let mut columns = match self.session.describe(&format!("SELECT * FROM {from}")) {
             Err(error) if error.cause.to_string().contains("TABLE_OR_VIEW_NOT_FOUND") => {
                 return Ok(None);
@@ -130,8 +134,9 @@ impl Catalog {
         let provider = detail(details, "Provider").to_lowercase();
         let location = detail(details, "Location");
         let table_type = detail(details, "Type");
-        if provider == "parquet" && !location.is_empty() {
-            files::check_outside_lake_tables(&self.session, location)?;
+        check_nothing_is_hidden(&from, details)?;
+        if provider == "parquet" && !location.is_empty() && self.session.cluster().is_some() {
+            files::check_outside_lake_tables(&*self.session, location)?;
         }
         let computed = if table_type.contains("VIEW") {
             Some("a view")
@@ -148,15 +153,38 @@ impl Catalog {
         };
         let shown_name = shown_parts.join(".").to_lowercase();
         let identity = self.identity(&from);
+        let mut pinned = None;
+        if provider == "delta" && computed.is_none() {
+            let version = version.map_or_else(|| self.last_version(&from), Ok)?;
+            from = format!("(SELECT * FROM {from} VERSION AS OF {version})");
+            // That version may have other columns than the table had a moment ago.
+            columns = self.session.describe(&format!("SELECT * FROM {from}"))?;
+            restore_char_types(&mut columns, &description);
+            pinned = Some(version);
+        }
         let select = Select {
             session: self.session.clone(),
             from,
             columns: SparkColumn::all(&columns),
         };
-        Ok(Some(Arc::new(Table {
+        let table = Table {
             computed,
-            ..select.table(Some(&shown_name), &self.session.label, identity)
+            ..select.table(Some(&shown_name), self.session.label(), identity)
+        };
+        Ok(Some(Arc::new(match pinned {
+            Some(version) => table.at_delta_version(version),
+            None => table,
         })))
+    }
+
+    /// The latest version of the Delta table `from`.
+    fn last_version(&self, from: &str) -> Result<i64> {
+        let history = self
+            .session
+            .texts(&format!("DESCRIBE HISTORY {from} LIMIT 1"))?
+            .concat();
+        let version = history.first().and_then(|version| version.parse().ok());
+        version.ok_or_else(|| Error::new(format!("the history of {from} has no version")))
     }
 }
 
@@ -181,6 +209,20 @@ fn restore_char_types(columns: &mut [(String, String)], description: &[Vec<Strin
     }
 }
 
+/// Fails if Unity Catalog may show this user other rows or values of `table` than it has.
+fn check_nothing_is_hidden(table: &str, details: &[Vec<String>]) -> Result<()> {
+    let labels = details.iter().filter_map(|row| row.first());
+    for label in labels.map(|label| label.trim_start_matches("# ")) {
+        if ["Row Filter", "Column Masks"].contains(&label) {
+            let cause =
+                format!("{table} has a row filter or a column mask, which could hide differences");
+            return Err(Error::new(cause)
+                .help("read its Delta files, or compare a query that you vouch for"));
+        }
+    }
+    Ok(())
+}
+
 /// The value in the last row of `details` that begins with `label`, or empty text if none does.
 fn detail<'a>(details: &'a [Vec<String>], label: &str) -> &'a str {
     let row = details
@@ -191,7 +233,7 @@ fn detail<'a>(details: &'a [Vec<String>], label: &str) -> &'a str {
 
 impl Connection for Catalog {
     fn label(&self) -> String {
-        self.session.label.clone()
+        self.session.label().to_owned()
     }
 
     fn quoted(&self, name: &str) -> String {
@@ -206,13 +248,13 @@ impl Connection for Catalog {
         Ok(self.tables()?.into_iter().map(Object::from).collect())
     }
 
-    fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
-        if let Some(table) = self.open_named(name)? {
+    fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>> {
+        if let Some(table) = self.open_named(name, format.version)? {
             return Ok(Some(table));
         }
         let tables = self.tables()?;
         match Listed::find(name, tables.iter()) {
-            Some(index) => self.open_named(&tables[index].name),
+            Some(index) => self.open_named(&tables[index].name, format.version),
             None => Ok(None),
         }
     }
@@ -223,7 +265,7 @@ impl Connection for Catalog {
         // that are put around it.
         let columns = SparkColumn::all(&self.session.describe(query)?);
         let from = format!("({query}\n)");
-        let label = &self.session.label;
+        let label = self.session.label();
         let identity = format!("spark {label} {from}");
         let select = Select {
             session: self.session.clone(),

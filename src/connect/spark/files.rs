@@ -1,8 +1,8 @@
 //! Lists and reads files through a cluster, and refuses those that belong to a lake table.
 
 use super::{Session, Source, fresh_name, literal};
-use crate::base::{Result, secrets};
-use crate::connect::file::{LAKE_MARKS, lake_refusal};
+use crate::base::{Error, Result, secrets};
+use crate::connect::file::{ICEBERG, LAKE_MARKS, lake_refusal};
 
 /// Phrases by which file systems and catalogs deny access.
 ///
@@ -29,7 +29,7 @@ const DENIALS: [&str; 11] = [
 
 /// Makes a view of the files at `path`, and returns its name.
 pub fn read(
-    session: &Session,
+    session: &dyn Session,
     format: &str,
     path: &str,
     schema: Option<&str>,
@@ -49,7 +49,7 @@ pub fn read(
 /// The path of each file below `folder`, relative to it.
 ///
 /// Spark lists no name that starts with `_` or `.`.
-pub fn list(session: &Session, folder: &str) -> Result<Vec<String>> {
+pub fn list(session: &dyn Session, folder: &str) -> Result<Vec<String>> {
     // Spark spells the scheme and host its own way, so `folder` cannot be stripped as a prefix. Its
     // components are dropped by their number instead.
     let (_, host_and_path) = folder.split_once("://").unwrap_or_default();
@@ -74,12 +74,18 @@ pub fn list(session: &Session, folder: &str) -> Result<Vec<String>> {
 ///
 /// It also fails if a folder cannot be checked, unless that folder is above `path` and access to it
 /// is denied.
-pub fn check_outside_lake_tables(session: &Session, path: &str) -> Result<()> {
+pub fn check_outside_lake_tables(session: &dyn Session, path: &str) -> Result<()> {
     let path = path.trim_end_matches('/');
     let mut next = Some(path);
     while let Some(folder) = next {
         match lake_format(session, folder) {
-            Ok(Some(format)) => return Err(lake_refusal(format, secrets::masked(folder).as_ref())),
+            Ok(Some(format)) => {
+                let refusal = lake_refusal(format, secrets::masked(folder).as_ref());
+                return Err(match format {
+                    ICEBERG => refusal.help("name it by the cluster's catalog, or set no `engine`"),
+                    _ => refusal,
+                });
+            }
             Ok(None) => next = parent(folder),
             Err(error) if folder == path || session.is_lost() => return Err(error),
             // Credentials often reach only one prefix of a bucket, and then nothing above it can be
@@ -112,7 +118,7 @@ fn parent(path: &str) -> Option<&str> {
 }
 
 /// The format of the lake table whose top is `folder`, if there is one.
-fn lake_format(session: &Session, folder: &str) -> Result<Option<&'static str>> {
+fn lake_format(session: &dyn Session, folder: &str) -> Result<Option<&'static str>> {
     // One look for all the marks serves the usual case, in which there is none.
     let marks = LAKE_MARKS.map(|(_, mark, pattern)| format!("{mark}/{pattern}"));
     if !has_match(session, &format!("{folder}/{{{}}}", marks.join(",")))? {
@@ -127,9 +133,34 @@ fn lake_format(session: &Session, folder: &str) -> Result<Option<&'static str>> 
     Ok(Some("lake"))
 }
 
+pub fn is_delta(session: &dyn Session, folder: &str) -> Result<bool> {
+    has_match(session, &format!("{folder}/_delta_log/*"))
+}
+
+/// The number of the last commit in the log of the Delta table in `folder`.
+pub fn last_delta_version(session: &dyn Session, folder: &str) -> Result<i64> {
+    let commits = read(
+        session,
+        "binaryFile",
+        &format!("{folder}/_delta_log/*.json"),
+        None,
+        &[],
+    )?;
+    let query =
+        format!("SELECT max(regexp_extract(path, '/([0-9]{{20}})[.]json$', 1)) FROM {commits}");
+    let last = session.texts(&query)?.concat().concat();
+    let no_commit = |_| {
+        Error::new(format!(
+            "the Delta table {} has no commit",
+            secrets::masked(folder)
+        ))
+    };
+    last.parse().map_err(no_commit)
+}
+
 /// Whether any path matches `pattern`. A pattern reaches into the folders that a listing leaves
 /// out, such as `_delta_log`.
-fn has_match(session: &Session, pattern: &str) -> Result<bool> {
+fn has_match(session: &dyn Session, pattern: &str) -> Result<bool> {
     let described = read(session, "binaryFile", pattern, None, &[])
         .and_then(|view| session.describe(&format!("TABLE {view}")));
     match described {

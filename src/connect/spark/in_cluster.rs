@@ -6,7 +6,7 @@ use super::session::Session;
 
 /// A table as the cluster that reads it sees it.
 pub struct InCluster<'a> {
-    pub session: &'a Arc<Session>,
+    pub session: &'a Arc<dyn Session>,
     /// The table as it is written after FROM.
     pub from: &'a str,
     /// For each column, SQL for its exact values. The error says why there is none.

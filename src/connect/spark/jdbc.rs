@@ -14,7 +14,7 @@ use crate::connect::{Connection, Listed, Object, Role, Table, quoted};
 
 /// A PostgreSQL database as a location that the cluster reads.
 struct Jdbc {
-    session: Arc<Session>,
+    session: Arc<dyn Session>,
     url: String,
     tables: Vec<JdbcTable>,
     has_large_objects: bool,
@@ -61,7 +61,7 @@ impl JdbcTable {
 }
 
 /// Makes a view in Spark of a query that PostgreSQL runs, and returns the view's name.
-fn view(session: &Session, url: &str, query: &str) -> Result<String> {
+fn view(session: &dyn Session, url: &str, query: &str) -> Result<String> {
     const BEGIN: &str = "SET row_security = off; SET TimeZone = 'UTC'; SET extra_float_digits = 3; \
          SET default_transaction_read_only = on";
     let table = format!("({query}) AS query");
@@ -85,7 +85,7 @@ fn view(session: &Session, url: &str, query: &str) -> Result<String> {
 }
 
 /// Has PostgreSQL run a small query of `N` columns, and returns its rows as text.
-fn rows<const N: usize>(session: &Session, url: &str, query: &str) -> Result<Vec<[String; N]>> {
+fn rows<const N: usize>(session: &dyn Session, url: &str, query: &str) -> Result<Vec<[String; N]>> {
     let rows = session.texts(&format!("SELECT * FROM {}", view(session, url, query)?))?;
     rows.into_iter()
         .map(|row| {
@@ -95,7 +95,7 @@ fn rows<const N: usize>(session: &Session, url: &str, query: &str) -> Result<Vec
         .collect()
 }
 
-pub fn connect(session: Arc<Session>, url: &str) -> Result<Arc<dyn Connection>> {
+pub fn connect(session: Arc<dyn Session>, url: &str) -> Result<Arc<dyn Connection>> {
     const TABLES: &str = "
         SELECT c.oid::text, n.nspname::text, c.relname::text, \
             CASE WHEN c.relkind IN ('v', 'm') THEN 'view' \
@@ -118,10 +118,10 @@ pub fn connect(session: Arc<Session>, url: &str) -> Result<Arc<dyn Connection>> 
             ),
         );
     }
-    let [server, has_large_objects] = rows::<2>(&session, url, SERVER)?
+    let [server, has_large_objects] = rows::<2>(&*session, url, SERVER)?
         .pop()
         .ok_or_else(|| Error::new("the server did not say which it is"))?;
-    let tables = rows::<5>(&session, url, TABLES)?
+    let tables = rows::<5>(&*session, url, TABLES)?
         .into_iter()
         .map(|row| JdbcTable::from_row(row, &server))
         .collect();
@@ -237,7 +237,7 @@ impl Connection for Jdbc {
         let mut selected = Vec::new();
         let mut columns = Vec::new();
         let mut primary_key = Vec::new();
-        for [name, declared, in_key] in rows::<3>(&self.session, &self.url, &query)? {
+        for [name, declared, in_key] in rows::<3>(&*self.session, &self.url, &query)? {
             let (expression, column) = transfer_column(&name, declared);
             selected.push(expression);
             columns.push(column);
@@ -246,7 +246,7 @@ impl Connection for Jdbc {
             }
         }
         let from = view(
-            &self.session,
+            &*self.session,
             &self.url,
             &format!("SELECT {} FROM {sql_name}", selected.join(", ")),
         )?;

@@ -1,4 +1,5 @@
-//! Apache Spark: tables of its catalog, and the Parquet paths and JDBC tables that a cluster reads.
+//! Apache Spark and Databricks SQL warehouses: the tables of a catalog, and the paths and JDBC tables
+//! that a cluster reads.
 
 mod catalog;
 mod files;
@@ -6,9 +7,14 @@ mod in_cluster;
 mod jdbc;
 mod paths;
 mod rows;
-#[cfg_attr(not(feature = "spark"), path = "absent.rs")]
 mod session;
 mod source;
+#[cfg(feature = "spark")]
+mod spark_connect;
+#[cfg(feature = "lake")]
+mod warehouse;
+#[cfg(any(feature = "spark", feature = "lake"))]
+mod wire;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -22,47 +28,64 @@ pub use session::Session;
 pub use source::Source;
 
 use crate::base::Result;
-use crate::rows::value_at;
 use crate::sql::Dialect;
 
-/// The settings of every session. A cluster's own defaults could skip damaged files, turn a failed
-/// cast into NULL, or follow its machines' time zone.
-const SETTINGS: [(&str, &str); 10] = [
-    ("spark.sql.session.timeZone", "UTC"),
-    ("spark.sql.ansi.enabled", "true"),
-    ("spark.sql.timestampType", "TIMESTAMP_LTZ"),
-    ("spark.sql.variable.substitute", "false"),
-    ("spark.sql.parser.escapedStringLiterals", "false"),
-    ("spark.sql.files.ignoreCorruptFiles", "false"),
-    ("spark.sql.files.ignoreMissingFiles", "false"),
-    ("spark.sql.parquet.mergeSchema", "true"),
-    (
-        "spark.sql.sources.partitionColumnTypeInference.enabled",
-        "false",
-    ),
-    ("spark.sql.datetime.java8API.enabled", "true"),
-];
+pub const CLUSTER_SCHEME: &str = "sc://";
+pub const WAREHOUSE_SCHEME: &str = "databricks://";
 
-/// Opens a new session at an `sc://` URL, with Proofload's settings.
-pub fn open(url: &str) -> Result<Arc<Session>> {
-    let session = Session::open(url)?;
-    for (name, value) in SETTINGS {
-        session.set(name, value)?;
+/// Opens a new session at an `sc://` or a `databricks://` URL.
+pub fn open(url: &str) -> Result<Arc<dyn Session>> {
+    if url.starts_with(WAREHOUSE_SCHEME) {
+        open_warehouse(url, false)
+    } else {
+        open_cluster(url)
     }
-    Ok(Arc::new(session))
 }
 
-/// The session that is already shared for `url`, or else a new one.
+#[cfg(feature = "spark")]
+fn open_cluster(url: &str) -> Result<Arc<dyn Session>> {
+    Ok(Arc::new(spark_connect::SparkConnect::open(url)?))
+}
+
+#[cfg(not(feature = "spark"))]
+fn open_cluster(_: &str) -> Result<Arc<dyn Session>> {
+    Err(
+        crate::base::Error::new("this build of Proofload has no Spark").help(
+            "install protoc, and build with `make build FEATURES=spark` \
+         or `cargo install --features spark`",
+        ),
+    )
+}
+
+#[cfg(feature = "lake")]
+fn open_warehouse(url: &str, is_engine: bool) -> Result<Arc<dyn Session>> {
+    let warehouse = warehouse::Warehouse::open(url)?;
+    if is_engine {
+        warehouse.check_fit_as_engine()?;
+    }
+    Ok(Arc::new(warehouse))
+}
+
+#[cfg(not(feature = "lake"))]
+fn open_warehouse(_: &str, _: bool) -> Result<Arc<dyn Session>> {
+    Err(super::connection::not_built("a warehouse"))
+}
+
+/// The session of the engine: the one that is already shared for `url`, or else a new one.
 ///
 /// The engine and the locations that it reads share one session, since they have to see each
 /// other's views.
-pub fn shared(url: &str) -> Result<Arc<Session>> {
-    static SESSIONS: Mutex<BTreeMap<String, Weak<Session>>> = Mutex::new(BTreeMap::new());
+pub fn shared(url: &str) -> Result<Arc<dyn Session>> {
+    static SESSIONS: Mutex<BTreeMap<String, Weak<dyn Session>>> = Mutex::new(BTreeMap::new());
     let mut sessions = SESSIONS.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(session) = sessions.get(url).and_then(Weak::upgrade) {
         return Ok(session);
     }
-    let session = open(url)?;
+    let session = if url.starts_with(WAREHOUSE_SCHEME) {
+        open_warehouse(url, true)?
+    } else {
+        open_cluster(url)?
+    };
     sessions.insert(url.to_owned(), Arc::downgrade(&session));
     Ok(session)
 }
@@ -80,40 +103,7 @@ pub fn quoted(name: &str) -> String {
 
 /// `text` as a string in Spark's SQL.
 pub fn literal(text: &str) -> String {
-    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
-}
-
-impl Session {
-    /// The server's product and version.
-    pub fn name(&self) -> String {
-        format!("Apache Spark {}", self.version)
-    }
-
-    /// Runs a query with a small result, and returns its rows as text. NULL becomes empty text.
-    pub fn texts(&self, query: &str) -> Result<Vec<Vec<String>>> {
-        let mut rows = Vec::new();
-        self.stream(query, &mut |batch| {
-            for row in 0..batch.num_rows() {
-                let mut cells = Vec::new();
-                for column in batch.columns() {
-                    let value = value_at(column.as_ref(), row)?;
-                    cells.push(value.spelled().unwrap_or_default());
-                }
-                rows.push(cells);
-            }
-            Ok(true)
-        })?;
-        Ok(rows)
-    }
-
-    /// The name and type of each column of a query.
-    pub fn describe(&self, query: &str) -> Result<Vec<(String, String)>> {
-        let mut columns = Vec::new();
-        for row in self.texts(&format!("DESCRIBE QUERY {query}"))? {
-            if let [name, spark_type, ..] = &row[..] {
-                columns.push((name.clone(), spark_type.clone()));
-            }
-        }
-        Ok(columns)
-    }
+    let escaped = text.replace('\\', "\\\\").replace('\'', "\\'");
+    // A warehouse would put a variable's value in place of `${name}`, even in a string.
+    format!("'{}'", escaped.replace("${", "$\\u007b"))
 }

@@ -1,4 +1,4 @@
-//! Parquet at a path that the cluster reads: one table, or a folder in which each entry is one.
+//! Parquet or Delta at a path that the cluster reads: one table, or a folder in which each entry is one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::connect::{Connection, Holds, Listed, Object, Table, path_text};
 
 /// A path as a location that the cluster reads.
 struct Paths {
-    session: Arc<Session>,
+    session: Arc<dyn Session>,
     /// The folder that holds the tables.
     folder: String,
     /// The paths of the files below `folder`, relative to it.
@@ -24,12 +24,15 @@ struct Paths {
     is_one_table: bool,
 }
 
-/// Lists what is at `path`. One that ends in `.parquet` is a table, and any other holds tables.
-pub fn connect(session: Arc<Session>, path: &str) -> Result<Arc<dyn Connection>> {
+/// Lists what is at `path`. A Delta table, or one that ends in `.parquet`, is a table. Any other holds
+/// tables.
+pub fn connect(session: Arc<dyn Session>, path: &str) -> Result<Arc<dyn Connection>> {
     let path = path.trim_end_matches('/');
-    let mut files = files::list(&session, path)?;
+    let mut files = files::list(&*session, path)?;
     let (folder, only_table) = match path.rsplit_once('/') {
-        Some((parent, name)) if name.ends_with(".parquet") => (parent, Some(name)),
+        Some((parent, name)) if name.ends_with(".parquet") || files::is_delta(&*session, path)? => {
+            (parent, Some(name))
+        }
         _ => (path, None),
     };
     if let Some(name) = only_table {
@@ -88,6 +91,17 @@ fn exemption(file: &str) -> Option<&'static str> {
 }
 
 impl Paths {
+    /// The rows that the data source `format` reads at `path`.
+    fn select(&self, format: &str, path: &str, options: &[(&str, &str)]) -> Result<Select> {
+        let from = read(&*self.session, format, path, None, options)?;
+        let described = self.session.describe(&format!("SELECT * FROM {from}"))?;
+        Ok(Select {
+            session: self.session.clone(),
+            from,
+            columns: SparkColumn::all(&described),
+        })
+    }
+
     /// Fails if Spark would pass over some file of `table`.
     ///
     /// Spark reads a table's own files and those of folders such as `year=2026`, and passes over
@@ -124,13 +138,15 @@ impl Paths {
         if suspects.is_empty() {
             return Ok(());
         }
-        let raw_session = self.session.apart()?;
-        for name in ["int96AsTimestamp", "enableVectorizedReader"] {
-            raw_session.set(&format!("spark.sql.parquet.{name}"), "false")?;
-        }
+        let cluster = self.session.cluster();
+        let cluster = cluster.ok_or_else(|| Error::bug("a warehouse was asked to read a path"))?;
+        let raw_session = cluster.apart(&[
+            ("spark.sql.parquet.int96AsTimestamp", "false"),
+            ("spark.sql.parquet.enableVectorizedReader", "false"),
+        ])?;
         // Under those settings, only files with no INT96 have a schema.
         if read(
-            &raw_session,
+            &*raw_session,
             "parquet",
             path,
             None,
@@ -145,7 +161,7 @@ impl Paths {
                 continue;
             }
             // A column that cannot be checked is refused too.
-            if !has_whole_microseconds(&raw_session, path, &suspect.column.name).unwrap_or(false) {
+            if !has_whole_microseconds(&*raw_session, path, &suspect.column.name).unwrap_or(false) {
                 suspect.sql = Err("it may hold INT96 nanoseconds, which Spark cuts".to_owned());
             }
         }
@@ -156,7 +172,7 @@ impl Paths {
 /// Whether each value of `column` is an INT96 timestamp with nothing below the microsecond.
 ///
 /// `session` has to be set up to read INT96 as bytes.
-fn has_whole_microseconds(session: &Session, path: &str, column: &str) -> Result<bool> {
+fn has_whole_microseconds(session: &dyn Session, path: &str, column: &str) -> Result<bool> {
     let name = quoted(column);
     // The first eight bytes are the nanoseconds of the day, lowest first. A day fits in six.
     let nanos = (1..=6)
@@ -208,7 +224,7 @@ impl Connection for Paths {
         Ok(objects)
     }
 
-    fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
+    fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>> {
         let found = if self.is_one_table {
             Some(0)
         } else {
@@ -219,21 +235,21 @@ impl Connection for Paths {
         };
         let Listed { name, identity, .. } = &self.tables[index];
         let path = format!("{}/{name}", self.folder);
-        files::check_outside_lake_tables(&self.session, &path)?;
-        self.check_all_read(name)?;
-        let from = read(&self.session, "parquet", &path, None, &[])?;
-        let mut columns =
-            SparkColumn::all(&self.session.describe(&format!("SELECT * FROM {from}"))?);
-        self.refuse_cut_nanoseconds(&path, &mut columns)?;
-        let select = Select {
-            session: self.session.clone(),
-            from,
-            columns,
+        let table = |select: Select| {
+            select.table(Some(name), &secrets::masked(&self.folder), identity.clone())
         };
-        Ok(Some(Arc::new(select.table(
-            Some(name),
-            &secrets::masked(&self.folder),
-            identity.clone(),
-        ))))
+        if files::is_delta(&*self.session, &path)? {
+            let version = match format.version {
+                Some(version) => version,
+                None => files::last_delta_version(&*self.session, &path)?,
+            };
+            let select = self.select("delta", &path, &[("versionAsOf", &version.to_string())])?;
+            return Ok(Some(Arc::new(table(select).at_delta_version(version))));
+        }
+        files::check_outside_lake_tables(&*self.session, &path)?;
+        self.check_all_read(name)?;
+        let mut select = self.select("parquet", &path, &[])?;
+        self.refuse_cut_nanoseconds(&path, &mut select.columns)?;
+        Ok(Some(Arc::new(table(select))))
     }
 }

@@ -142,7 +142,7 @@ impl SparkColumn {
 
 /// The rows of one table, view or query of a cluster.
 pub struct Select {
-    pub session: Arc<Session>,
+    pub session: Arc<dyn Session>,
     /// The relation as it is written after FROM.
     pub from: String,
     pub columns: Vec<SparkColumn>,
@@ -156,7 +156,7 @@ impl Select {
             Some(name) => format!("{name} in {place}"),
             None => format!("a query in {place}"),
         };
-        let server = Some(self.session.name());
+        let server = Some(self.session.name().to_owned());
         let columns = self
             .columns
             .iter()

@@ -4,8 +4,8 @@ use arrow::array::RecordBatch;
 
 /// Where the rows of a view come from.
 pub enum Source<'a> {
-    /// A query's rows, computed now and kept by the executors.
-    Checkpoint(&'a str),
+    /// A query's rows. A server that can has its executors compute and keep them now.
+    Query(&'a str),
     /// Rows that are sent from this process.
     Upload(&'a RecordBatch),
     /// What one of Spark's data sources reads, such as `parquet` or `jdbc`.

@@ -141,7 +141,7 @@ fn is_refused(word: &str, following: &[&str]) -> bool {
 ///
 /// Returns `None` if the expression names a column that this side lacks.
 pub fn bind(
-    session: &Session,
+    session: &dyn Session,
     parsed: &Parsed,
     scope: &[ScopeColumn],
 ) -> Result<Option<Expression>> {

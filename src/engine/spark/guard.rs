@@ -10,7 +10,7 @@ use crate::stage::names::{self, ROW_NO};
 
 /// As [`crate::engine::Engine::guarded`].
 pub fn guarded(
-    session: &Session,
+    session: &dyn Session,
     expression: &Expression,
     from: &Table,
     is_remote: bool,
@@ -35,7 +35,7 @@ pub fn guarded(
     })
 }
 
-fn run(session: &Session, query: Select) -> Result<()> {
+fn run(session: &dyn Session, query: Select) -> Result<()> {
     session.stream(query.query().as_str(), &mut |_| Ok(true))
 }
 
@@ -44,7 +44,7 @@ fn is_among(rows: impl IntoIterator<Item = u64>) -> Condition {
 }
 
 /// The rows of a small relation on which `expression` fails, found by halving.
-fn failing_rows(session: &Session, expression: &Expression, from: &Table) -> Result<Vec<u64>> {
+fn failing_rows(session: &dyn Session, expression: &Expression, from: &Table) -> Result<Vec<u64>> {
     let fails_among = |rows: Condition| match run(
         session,
         from.select().column(expression.sql.clone()).filter(rows),
@@ -74,7 +74,7 @@ fn failing_rows(session: &Session, expression: &Expression, from: &Table) -> Res
 
 /// The rows, in groups that give `expression` the same inputs. One row can stand for its group.
 fn rows_by_inputs(
-    session: &Session,
+    session: &dyn Session,
     expression: &Expression,
     from: &Table,
 ) -> Result<Vec<Vec<u64>>> {

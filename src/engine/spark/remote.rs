@@ -8,10 +8,11 @@ use crate::stage::names::{self, ROW_NO};
 /// Builds the query that gives the rows of `from` as a staged relation, each with a number.
 ///
 /// Each of `columns` is the SQL for a column's exact values, and that column's layout.
-pub fn numbered_rows(from: &str, columns: &[(String, Layout)]) -> Result<Query> {
-    let mut select = Table::raw(from)
-        .select()
-        .named(ROW_NO, Expr::call("monotonically_increasing_id", []));
+///
+/// Unless the result `is_kept`, the query runs again for each use, and has to number its rows alike
+/// every time. That takes a sort by all columns, in which only equal rows can change places.
+pub fn numbered_rows(from: &str, columns: &[(String, Layout)], is_kept: bool) -> Result<Query> {
+    let (mut values, mut order) = (Vec::new(), vec!["0 = 0".to_owned()]);
     for (index, (sql, layout)) in columns.iter().enumerate() {
         let mut value = Expr::raw(sql);
         if layout.sql == SqlType::Text {
@@ -24,9 +25,29 @@ pub fn numbered_rows(from: &str, columns: &[(String, Layout)]) -> Result<Query> 
                 layout.sql
             )));
         };
-        select = select.named(names::native(index), value.cast(&type_name));
+        values.push((names::native(index), value.cast(&type_name)));
+        order.push(names::native(index).to_string());
     }
-    Ok(select.query())
+    let natives: Vec<Name> = values.iter().map(|(name, _)| *name).collect();
+    let rows = Table::raw(from)
+        .select()
+        .column(Expr::raw("true"))
+        .all_named(values);
+    let number = if is_kept {
+        Expr::call("monotonically_increasing_id", [])
+    } else {
+        // Unlike `row_number`, this counts in 64 bits.
+        let order = order.join(", ");
+        Expr::raw(format!(
+            "count(*) OVER (ORDER BY {order} ROWS UNBOUNDED PRECEDING)"
+        ))
+    };
+    Ok(rows
+        .table()
+        .select()
+        .named(ROW_NO, number)
+        .columns(natives)
+        .query())
 }
 
 /// Builds the query that hashes `columns` of each row with SHA-256, and sums each quarter of the

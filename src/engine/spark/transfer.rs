@@ -20,7 +20,7 @@ fn unconverted(cause: ArrowError) -> Error {
 
 /// Gives a query's batches in the Arrow types that DuckDB gives.
 pub fn stream(
-    session: &Session,
+    session: &dyn Session,
     sql: &str,
     visit: &mut dyn FnMut(&RecordBatch) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
@@ -45,7 +45,7 @@ fn as_received(batch: &RecordBatch) -> Result<RecordBatch, ArrowError> {
 
 /// As [`crate::engine::Engine::load`]. The rows go to the cluster in one message.
 pub fn upload<T>(
-    session: &Session,
+    session: &dyn Session,
     name: &str,
     fields: &[Field],
     fill: impl FnOnce(&mut dyn FnMut(RecordBatch) -> Result<()>) -> Result<T>,
