@@ -149,8 +149,8 @@ def with_pyiceberg():
     catalog = SqlCatalog("c", uri=f"sqlite:///{top}/catalog.db", warehouse=f"file://{top}")
     catalog.create_namespace("n")
 
-    def make(name, schema):
-        return catalog.create_table(f"n.{name}", schema, location=f"file://{tables / name}")
+    def make(name, schema, properties=None):
+        return catalog.create_table(f"n.{name}", schema, f"file://{tables / name}", properties=properties or {})
 
     rows = HARD.append_column("clock", pa.array([time(23, 59, 59, 999999), None, None]))
     rows = rows.append_column("uuid", pa.array([uuid.UUID(int=7).bytes, None, None], pa.uuid()))
@@ -186,6 +186,14 @@ def with_pyiceberg():
     pq.write_table(numbers(0, 3), tables / "iceberg_adopted/old.parquet")
     table.add_files([f"file://{tables}/iceberg_adopted/old.parquet"])
     table.update_schema().rename_column("v", "w").commit()
+
+    # Avro has to escape the first name. In format 1, a partition field that is removed keeps its place.
+    rows = pa.table({"id": [1, 2], "order region": ["x", "y"], "región": [Decimal("-1.50"), None], "p": [1, 2]})
+    table = make("iceberg_odd_partitions", rows.schema, {"format-version": "1"})
+    table.update_spec().add_identity("p").add_identity("order region").add_identity("región").commit()
+    table.append(rows)
+    table.update_spec().remove_field("p").commit()
+    table.append(rows.set_column(0, "id", [[3, 4]]))
 
     make("iceberg_empty", numbers(0, 1).schema)
     for name in catalog.list_tables("n"):

@@ -108,9 +108,10 @@ impl Table {
         }
     }
 
-    /// The same table, known to be read at this version of Delta's.
-    pub(super) fn at_delta_version(self, version: i64) -> Table {
+    /// The same table, known to be read at this version of Delta's. The config may have `asked` for that.
+    pub(super) fn at_delta_version(self, version: i64, asked: Option<i64>) -> Table {
         Table {
+            readings: Vec::from_iter(asked.map(|asked| format!("version = {asked}"))),
             version: Some(version),
             as_of: format!("Delta version {version}"),
             ..self

@@ -10,6 +10,7 @@ use crate::config::{Config, FileFormat, TableConfig};
 use crate::connect::{self, Connection, Content, Table};
 
 type OpenTables<Key = String> = Mutex<HashMap<Key, Arc<Table>>>;
+type NameAndVersion = (String, Option<i64>);
 
 /// Opens the tables of the source and the target.
 pub struct Locations<'a> {
@@ -21,7 +22,7 @@ pub struct Locations<'a> {
     /// once.
     collections: Arc<Sides<OpenTables>>,
     /// These are kept by their names and versions, so that a server's catalog is asked about each only once.
-    on_servers: Arc<Sides<OpenTables<(String, Option<i64>)>>>,
+    on_servers: Arc<Sides<OpenTables<NameAndVersion>>>,
 }
 
 /// A location that cannot be opened says nothing of its tables, even if its error names its line in

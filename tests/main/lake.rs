@@ -81,12 +81,12 @@ fn every_table_is_what_its_writer_reads() {
     work.call(&["reconcile", "init", "--source", &read, "--target", &tables])
         .exits(0);
     let audit = work.audit(&[]).holds(&[]).json();
-    assert_eq!(items(&audit["tables"]).count(), 13);
+    assert_eq!(items(&audit["tables"]).count(), 14);
     // As the source, each table also has to be accounted for.
     work.config(&tables, &read, "");
     for more in [&["--jobs", "8"][..], &["--no-pairing"]] {
         let ran = work.run(more).finds(&[]);
-        assert_eq!(ran.objects("compared").len(), 13);
+        assert_eq!(ran.objects("compared").len(), 14);
     }
 }
 
@@ -128,7 +128,9 @@ fn the_evidence_names_the_version_and_verify_sees_a_newer_one() {
         work.config("a", "b", &format!("[tables.t]\nkey = ['id']\n{key}"))
             .run(&[])
     };
-    at("target_version = 5").finds(&[]).notes(&["at version 5"]);
+    at("target_version = 5")
+        .finds(&[])
+        .says("target_version = 5");
     at("target_version = 4").finds(&["value 12 v"]);
     for gone in ["1", "8", "-1"] {
         at(&format!("target_version = {gone}")).refuses(&["as a table of Delta"]);
@@ -191,6 +193,10 @@ fn icebergs_current_metadata_is_not_guessed() {
         metadata["format-version"] = json!(4)
     })
     .refuses(&["format version 4"]);
+    let apart = |metadata: &mut Json| {
+        metadata["properties"]["write.metadata.path"] = json!("file:///other")
+    };
+    rival("00004-next", &apart).refuses(&["ambiguous", "write.metadata.path"]);
     let geometry =
         |metadata: &mut Json| metadata["schemas"][0]["fields"][1]["type"] = json!("geometry");
     rival("00004-next", &geometry).refuses(&["geometry"]);
@@ -255,7 +261,71 @@ fn data_that_lies_in_a_tables_folder_and_is_not_its_own_is_in_the_account() {
         work.audit(&[]).holds(&["records"]).objects("unread"),
         ["t/late/fees.csv"]
     );
+    work.write("b/t/snapshot/shop.sqlite", "more");
+    work.config("b/t", "a", "[tables.t]\nkey = ['id']");
+    assert_eq!(
+        work.audit(&[]).holds(&["records"]).objects("unread"),
+        ["late", "snapshot"]
+    );
     work.config("b", "b/t", "[tables.t]")
         .run(&[])
         .refuses(&["same object"]);
+}
+
+#[test]
+fn a_list_of_manifests_that_was_cut_after_its_header_is_no_empty_table() {
+    let work = copy_of("iceberg_adopted");
+    let list = named(&work, "b/t/metadata", "snap-").remove(0);
+    let bytes = std::fs::read(&list).unwrap();
+    // The same 16 bytes end the header and each block.
+    let marker = &bytes[bytes.len() - 16..];
+    let header = bytes.windows(16).position(|part| part == marker).unwrap() + 16;
+    std::fs::write(list, &bytes[..header]).unwrap();
+    work.run(&[]).refuses(&["lists no manifest"]);
+}
+
+#[test]
+fn a_folder_with_two_logs_has_to_be_named_by_one() {
+    let work = copy_of("delta_history");
+    work.write("b/t/metadata/v1.metadata.json", "{}")
+        .run(&[])
+        .refuses(&["Iceberg's metadata too"]);
+    work.between("a/t.parquet", "b/t/_delta_log").finds(&[]);
+}
+
+#[test]
+fn tables_in_a_namespace_pair_by_their_own_names() {
+    let work = copy_of("delta_history");
+    std::fs::create_dir(work.path("lake")).unwrap();
+    std::fs::rename(work.path("b"), work.path("lake/sales")).unwrap();
+    std::fs::remove_file(work.path("reconcile.toml")).unwrap();
+    work.call(&["reconcile", "init", "--source", "lake", "--target", "a"])
+        .exits(0);
+    work.audit(&[]).holds(&[]);
+    std::fs::rename(work.path("lake/sales"), work.path("lake/a%20b")).unwrap();
+    work.config("lake", "a", "").run(&[]).refuses(&["%20"]);
+}
+
+#[test]
+fn a_resumed_run_sees_that_a_column_was_added_again() {
+    let work = copy_of("iceberg_positions");
+    work.write("a/u.csv", "id\n1\n").write("b/u.csv", "id\n\"");
+    work.config("a", "b", "[tables.t]\nkey = ['id']\n[tables.u]");
+    work.run(&["--resume"]).exits(2);
+    let last = named(&work, "b/t/metadata", ".metadata.json")
+        .pop()
+        .unwrap();
+    let mut metadata: Json = serde_json::from_slice(&std::fs::read(last).unwrap()).unwrap();
+    metadata["schemas"][0]["fields"][1]["id"] = json!(3);
+    metadata["last-column-id"] = json!(3);
+    work.write(
+        "b/t/metadata/00004-next.metadata.json",
+        metadata.to_string(),
+    );
+    let table = work
+        .write("b/u.csv", "id\n1\n")
+        .run(&["--resume"])
+        .exits(1)
+        .table("t");
+    assert_eq!(table["counts"]["value"], 18);
 }

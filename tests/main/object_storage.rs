@@ -167,7 +167,7 @@ fn lake_tables_are_read_by_their_logs_and_their_files_are_not_read_without() {
             .finds(&[])
             .objects("compared")
             .len(),
-        13
+        14
     );
     let read = format!("{read}/iceberg_deletes_2.parquet");
     work.between(
@@ -212,20 +212,21 @@ fn refusal(status: &str, code: &str) -> String {
 #[test]
 fn a_busy_server_is_asked_again_and_a_failed_listing_is_not_an_empty_one() {
     let folder = uploaded([large("csv", 7)]);
-    let run = |intercept: Box<dyn Fn(&str) -> Option<String> + Send + Sync>| {
-        let work = work_through(&relayed(&announced("S3"), intercept));
+    let server = announced("S3");
+    let run = |endpoint: String| {
+        let work = work_through(&endpoint);
         work.write("t.csv", large("csv", -1).1);
         work.config("t.csv", &folder, "[tables.t]\nkey = ['id']")
             .run(&[])
     };
     let requests = AtomicUsize::new(0);
     let is_busy = move || requests.fetch_add(1, Ordering::Relaxed).is_multiple_of(3);
-    run(Box::new(move |_| {
+    run(relayed(&server, move |_| {
         is_busy().then(|| refusal("503 Slow Down", "SlowDown"))
     }))
     .finds(&["missing 7", "extra 50007"]);
     let above = |status: &'static str| {
-        Box::new(move |request: &str| {
+        relayed(&server, move |request| {
             request
                 .contains("_delta_log")
                 .then(|| refusal(status, "Refused"))

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::exempt;
-use super::kind::{FileKind, table_name};
-use super::lake_marks::{LAKE_MARKS, LakeTable, lake_format};
+use super::kind::{FileKind, extension, table_name};
+use super::lake_marks::{LakeTable, is_log, lake_format};
 use super::parts::{MAX_FOLDER_DEPTH, entries};
 use crate::base::Result;
 use crate::connect::storage::FilePath;
@@ -30,11 +30,33 @@ pub fn tables(folder: &FilePath) -> Result<Vec<Listed>> {
     let mut tables = Vec::new();
     for path in entries(folder)? {
         if path.is_dir() {
-            if let Some(role) = folder_role(&path) {
+            let role = folder_role(&path);
+            let in_namespace = match role {
+                Some(Role::Auxiliary) => lake_tables_in(&path)?,
+                _ => Vec::new(),
+            };
+            if let Some(role) = role.filter(|_| in_namespace.is_empty()) {
                 tables.push(listed(&path, role));
             }
+            tables.extend(in_namespace);
         } else if is_data(&path) {
             tables.push(listed(&path, Role::Table));
+        }
+    }
+    Ok(tables)
+}
+
+/// The lake tables that are directly in `namespace`, each named as in `sales/orders`.
+fn lake_tables_in(namespace: &FilePath) -> Result<Vec<Listed>> {
+    let mut tables = Vec::new();
+    for path in entries(namespace)? {
+        if path.is_dir() && LakeTable::at(&path).is_some() {
+            let name = format!("{}/{}", namespace.name(), path.name());
+            tables.push(Listed {
+                short: name.clone(),
+                name,
+                ..listed(&path, Role::Table)
+            });
         }
     }
     Ok(tables)
@@ -75,6 +97,9 @@ fn holds_data(path: &FilePath, depth: usize, visited: &mut HashSet<Option<String
     if !path.is_dir() {
         return is_data(path);
     }
+    if LakeTable::at(path).is_some() {
+        return true;
+    }
     if depth >= MAX_FOLDER_DEPTH || path.join("pack.toml").is_file() {
         return false;
     }
@@ -98,18 +123,26 @@ pub fn inventory(folder: &FilePath, tables: &[Listed]) -> Result<Vec<Object>> {
         .iter()
         .filter_map(|table| Some((table.path.as_deref()?, table)))
         .collect();
-    let mut walk = Walk {
-        top: folder,
-        table: None,
-        frozen: HashSet::new(),
-        visited: HashSet::from([folder.identity()]),
-        objects: Vec::new(),
-    };
+    let mut walk = Walk::new(folder);
     for path in folder.entries()? {
         walk.table = tables_by_path.get(path.shown()).copied();
         walk.visit(&path, 0);
     }
     Ok(walk.objects)
+}
+
+/// Lists what lies in the folder of a lake table and cannot be its own.
+pub fn strays(table: &FilePath) -> Vec<Object> {
+    let mut walk = Walk::new(table);
+    walk.visit_strays(table, 0);
+    walk.objects
+}
+
+/// Whether `file` is of a kind that a lake table keeps outside its log. Those of its older versions
+/// cannot be told from any that are not its own.
+fn may_be_a_lake_tables(file: &FilePath) -> bool {
+    const ENDINGS: [&str; 7] = ["parquet", "bin", "puffin", "avro", "orc", "stats", "tmp"];
+    extension(file.shown()).is_none_or(|ending| ENDINGS.contains(&ending.as_str()))
 }
 
 fn lake_reason(format: &str) -> String {
@@ -128,7 +161,16 @@ struct Walk<'a> {
     objects: Vec<Object>,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn new(top: &'a FilePath) -> Walk<'a> {
+        Walk {
+            top,
+            table: None,
+            frozen: HashSet::new(),
+            visited: HashSet::from([top.identity()]),
+            objects: Vec::new(),
+        }
+    }
     fn visit(&mut self, path: &FilePath, depth: usize) {
         if self.frozen.contains(path.shown()) {
             self.add(path, Holds::Nothing("Proofload's own"));
@@ -190,8 +232,8 @@ impl Walk<'_> {
         self.add(folder, holds);
     }
 
-    /// Visits what lies in a folder of a lake table and cannot be the table's own: files of text or
-    /// documents, and other lake tables. Its log accounts for the rest.
+    /// Visits what lies in a folder of a lake table and cannot be the table's own: files of other
+    /// kinds, and other lake tables.
     fn visit_strays(&mut self, folder: &FilePath, depth: usize) {
         let Ok(paths) = entries(folder) else {
             return self.add(folder, Holds::Unreadable(CANNOT_BE_LISTED.into()));
@@ -199,14 +241,12 @@ impl Walk<'_> {
         let table = self.table.take();
         for path in paths {
             if !path.is_dir() {
-                if FileKind::of(path.shown()).is_some_and(|kind| kind != FileKind::Parquet) {
+                if !may_be_a_lake_tables(&path) {
                     self.visit(&path, depth + 1);
                 }
             } else if lake_format(&path).is_some() || depth >= MAX_FOLDER_DEPTH {
                 self.visit(&path, depth + 1);
-            } else if !LAKE_MARKS.iter().any(|(_, mark, _)| path.name() == *mark)
-                && self.visited.insert(path.identity())
-            {
+            } else if !is_log(&path) && self.visited.insert(path.identity()) {
                 self.visit_strays(&path, depth + 1);
             }
         }

@@ -33,6 +33,19 @@ pub fn lake_format(folder: &FilePath) -> Option<&'static str> {
         .map(|(format, ..)| *format)
 }
 
+/// Whether `folder` has the mark of `format`, whichever others it has too.
+#[cfg(feature = "lake")]
+pub fn has_mark_of(folder: &FilePath, format: &str) -> bool {
+    let mut marks = LAKE_MARKS.iter().filter(|(own, ..)| *own == format);
+    marks.any(|(_, mark, pattern)| is_lake_mark(&folder.join(mark), pattern))
+}
+
+/// Whether `folder` holds the log of the lake table that it is in.
+pub fn is_log(folder: &FilePath) -> bool {
+    let mut marks = LAKE_MARKS.iter();
+    marks.any(|(_, mark, pattern)| folder.name() == *mark && is_lake_mark(folder, pattern))
+}
+
 /// Whether `mark` is a folder with a file that matches `pattern`. For `*`, an empty one counts too.
 fn is_lake_mark(mark: &FilePath, pattern: &str) -> bool {
     if !mark.is_dir() {
@@ -57,31 +70,47 @@ fn is_lake_mark(mark: &FilePath, pattern: &str) -> bool {
 pub struct LakeTable {
     pub format: &'static str,
     pub folder: FilePath,
-    /// The file of Iceberg's metadata by which the user named it, if any.
-    pub metadata: Option<FilePath>,
+    /// Delta's log or the file of Iceberg's metadata, if the user named the table by that.
+    pub log: Option<FilePath>,
 }
 
 impl LakeTable {
-    /// The table that `path` names, by its folder or by a file of Iceberg's metadata.
+    /// The table that `path` names: by its folder, by Delta's log, or by a file of Iceberg's metadata.
     pub fn at(path: &FilePath) -> Option<LakeTable> {
-        if !path.is_file() {
+        let (format, folder) = if path.is_file() {
+            (ICEBERG, iceberg_folder(path)?)
+        } else if path.name() == "_delta_log" {
+            (DELTA, path.folder())
+        } else {
             let format = lake_format(path).filter(|format| [DELTA, ICEBERG].contains(format))?;
             return Some(LakeTable {
                 format,
                 folder: path.clone(),
-                metadata: None,
+                log: None,
             });
-        }
-        if !WildMatch::new(ICEBERG_METADATA).matches(&path.name()) {
-            return None;
-        }
-        let metadata_folder = path.folder().real().ok()?;
-        (metadata_folder.name() == "metadata").then(|| LakeTable {
-            format: ICEBERG,
-            folder: metadata_folder.folder(),
-            metadata: Some(path.clone()),
+        };
+        Some(LakeTable {
+            format,
+            folder,
+            log: Some(path.clone()),
         })
     }
+}
+
+/// The folder of the Iceberg table that `file` describes, if it describes one. For a file that lies
+/// apart from its table, it is the file's own folder.
+fn iceberg_folder(file: &FilePath) -> Option<FilePath> {
+    let name = file.name();
+    if !WildMatch::new(ICEBERG_METADATA).matches(&name) {
+        return None;
+    }
+    let folder = file.folder().real().ok()?;
+    if folder.name() == "metadata" {
+        return Some(folder.folder());
+    }
+    // `mongodump` names its files so too, but after their collections.
+    let number = name.trim_start_matches('v').split(['-', '.']).next()?;
+    number.parse::<u64>().is_ok().then_some(folder)
 }
 
 /// The error for an attempt to read the files of the lake table at `table` as plain Parquet.

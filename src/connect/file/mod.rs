@@ -140,10 +140,14 @@ impl Connection for Files {
     }
 
     fn inventory(&self) -> Result<Vec<Object>> {
-        if self.is_one_table() {
-            return Ok(self.tables()?.into_iter().map(Object::from).collect());
+        let Some(table) = &self.only_table else {
+            return folder::inventory(&self.path, self.listed()?);
+        };
+        let mut objects = Vec::from_iter(self.tables()?.into_iter().map(Object::from));
+        if lake_marks::lake_format(table).is_some() {
+            objects.extend(folder::strays(table));
         }
-        folder::inventory(&self.path, self.listed()?)
+        Ok(objects)
     }
 
     fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>> {

@@ -172,7 +172,7 @@ impl Catalog {
             ..select.table(Some(&shown_name), self.session.label(), identity)
         };
         Ok(Some(Arc::new(match pinned {
-            Some(version) => table.at_delta_version(version),
+            Some(pinned) => table.at_delta_version(pinned, version),
             None => table,
         })))
     }

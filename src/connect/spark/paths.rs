@@ -244,7 +244,9 @@ impl Connection for Paths {
                 None => files::last_delta_version(&*self.session, &path)?,
             };
             let select = self.select("delta", &path, &[("versionAsOf", &version.to_string())])?;
-            return Ok(Some(Arc::new(table(select).at_delta_version(version))));
+            return Ok(Some(Arc::new(
+                table(select).at_delta_version(version, format.version),
+            )));
         }
         files::check_outside_lake_tables(&*self.session, &path)?;
         self.check_all_read(name)?;

@@ -14,6 +14,7 @@ use percent_encoding::percent_decode_str;
 use super::schema::{Field, Shape, StoredAs, unsupported_type};
 use super::snapshot::{DataFile, Snapshot, check_size, file_at};
 use crate::base::{Error, RedactableText, Result};
+use crate::connect::file::lake_marks::{ICEBERG, LakeTable, has_mark_of};
 use crate::connect::file::parts::Part;
 use crate::connect::storage::{FilePath, in_file, without_secrets};
 use crate::connect::timeouts::shared_runtime;
@@ -45,10 +46,18 @@ fn unreadable(error: KernelError) -> Error {
     Error::new(RedactableText::default().any_data(cause))
 }
 
-/// Reads the table in `folder` at `version`, or else at its latest.
-pub fn snapshot(folder: &FilePath, version: Option<i64>) -> Result<Snapshot> {
+/// Reads the table at `version`, or else at its latest.
+pub fn snapshot(named: &LakeTable, version: Option<i64>) -> Result<Snapshot> {
+    let folder = &named.folder;
     check_no_empty_commit(folder)?;
     let (url, store) = folder.as_store()?;
+    if has_escape(&folder.real()?.shown().to_string_lossy()) {
+        // The library would decode it, and read the log of another folder.
+        return Err(
+            Error::new("a folder with an escape such as %20 in its path is not supported")
+                .help("rename it"),
+        );
+    }
     let executor = TokioMultiThreadExecutor::new(shared_runtime()?.handle().clone());
     let builder = DefaultEngineBuilder::new(store).with_task_executor(Arc::new(executor));
     let engine = builder.build();
@@ -61,6 +70,14 @@ pub fn snapshot(folder: &FilePath, version: Option<i64>) -> Result<Snapshot> {
     }
     let table = builder.build(&engine).map_err(unreadable)?;
     check_features(&table)?;
+    if named.log.is_none() && has_mark_of(folder, ICEBERG) && !keeps_iceberg_in_step(&table) {
+        return Err(Error::new(
+            "the folder has Iceberg's metadata too, and either may be out of date",
+        )
+        .help(
+            "name the log to go by: t/_delta_log, or a file such as t/metadata/v7.metadata.json",
+        ));
+    }
     let mode = table.table_configuration().column_mapping_mode();
     let schema = table.schema();
     let columns: Vec<Field> = schema
@@ -68,13 +85,7 @@ pub fn snapshot(folder: &FilePath, version: Option<i64>) -> Result<Snapshot> {
         .map(|each| field(each, mode))
         .collect::<Result<_>>()?;
     let mut notes = Vec::new();
-    if version.is_some() {
-        notes.push(format!(
-            "{} is read at version {}, which may not be its latest.",
-            folder.shown().display(),
-            table.version()
-        ));
-    }
+
     let reader = Reader {
         folder,
         table: &table,
@@ -100,6 +111,17 @@ pub fn snapshot(folder: &FilePath, version: Option<i64>) -> Result<Snapshot> {
         files,
         notes,
     })
+}
+
+fn has_escape(path: &str) -> bool {
+    !percent_decode_str(path).eq(path.bytes())
+}
+
+/// Whether the table's writers make its Iceberg metadata from its Delta log, as UniForm does.
+fn keeps_iceberg_in_step(table: &SnapshotRef) -> bool {
+    let properties = table.table_configuration().metadata().configuration();
+    let formats = properties.get("delta.universalFormat.enabledFormats");
+    formats.is_some_and(|formats| formats.contains("iceberg"))
 }
 
 /// The library takes a commit that has lost its content for one that did nothing. Rows that it had

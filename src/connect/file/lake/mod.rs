@@ -29,8 +29,8 @@ use crate::connect::{Column, Content, Table};
 pub fn open(table: &LakeTable, version: Option<i64>) -> Result<Table> {
     let folder = table.folder.shown();
     let read = || match table.format {
-        DELTA => delta::snapshot(&table.folder, version),
-        _ => iceberg::snapshot(&table.folder, table.metadata.as_ref(), version),
+        DELTA => delta::snapshot(table, version),
+        _ => iceberg::snapshot(&table.folder, table.log.as_ref(), version),
     };
     // The libraries panic on some damaged logs.
     let snapshot = catch_unwind(AssertUnwindSafe(read))
@@ -50,7 +50,8 @@ pub fn open(table: &LakeTable, version: Option<i64>) -> Result<Table> {
     let identity = table.folder.identity();
     let identity = identity.ok_or_else(|| Error::file(folder, "the folder is gone"))?;
     Ok(Table {
-        as_of: snapshot.as_of,
+        as_of: snapshot.as_of.clone(),
+        readings: Vec::from_iter(version.map(|version| format!("version = {version}"))),
         version: snapshot.version,
         notes: snapshot.notes.into_iter().map(Into::into).collect(),
         columns: snapshot.columns.iter().map(column).collect(),
@@ -59,6 +60,7 @@ pub fn open(table: &LakeTable, version: Option<i64>) -> Result<Table> {
             folder.display().to_string(),
             identity,
             Content::Rows(Box::new(rows::LiveRows {
+                as_of: snapshot.as_of,
                 columns: snapshot.columns,
                 files: snapshot.files,
             })),

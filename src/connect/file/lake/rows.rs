@@ -17,6 +17,7 @@ use crate::connect::{ScanRequest, TableSource};
 use crate::rows::RowWriter;
 
 pub struct LiveRows {
+    pub as_of: String,
     pub columns: Vec<Field>,
     pub files: Vec<DataFile>,
 }
@@ -121,6 +122,11 @@ impl TableSource for LiveRows {
 
     fn max_partitions(&self, jobs: usize) -> usize {
         max_partitions(self.estimated_rows().unwrap_or(0), jobs)
+    }
+
+    /// In Iceberg a column can be dropped and added again under one snapshot.
+    fn revision(&self) -> Result<String> {
+        Ok(format!("{} {:?}", self.as_of, self.columns))
     }
 
     fn can_rescan(&self) -> bool {

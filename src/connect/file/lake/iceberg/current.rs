@@ -14,7 +14,7 @@ use crate::connect::storage::{FilePath, in_file};
 
 const HINT: &str = "version-hint.text";
 
-fn ambiguous(reason: String) -> Error {
+pub fn ambiguous(reason: String) -> Error {
     Error::new(format!("its current metadata is ambiguous, since {reason}"))
         .help("name the file that the table's catalog points to, as in t/metadata/v7.metadata.json")
 }

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Arc;
 
-use iceberg::spec::{DataContentType, DataFileFormat, Struct};
+use iceberg::spec::{Literal, PrimitiveLiteral};
 use parquet::file::reader::ChunkReader;
 use roaring::RoaringTreemap;
 
-use super::manifests::{Entry, TableFiles};
+use super::entry::{Content, Entry, Vector};
+use super::manifests::TableFiles;
 use super::types::Types;
 use crate::base::{Error, Result};
 use crate::connect::file::lake::binding::Binding;
@@ -23,11 +24,22 @@ use crate::value::{Type, Value};
 /// What the bitmap of a deletion vector follows.
 const VECTOR_MAGIC: [u8; 4] = [0xd1, 0xd3, 0x39, 0x64];
 
+const VECTORS_IN_A_FILE: usize = 1000;
+
 /// The data files that equality deletes apply to: those of one partition of one spec, or else all.
-type Scope = Option<(i32, Struct)>;
+type Scope = Option<(i32, Vec<Option<Literal>>)>;
 
 fn scope_of(entry: &Entry) -> Scope {
-    let partition = (entry.spec.spec_id(), entry.file().partition().clone());
+    // A partition stays the same when its column is widened.
+    let widened = |value: &Option<Literal>| match value {
+        Some(Literal::Primitive(PrimitiveLiteral::Int(number))) => Some(Literal::long(*number)),
+        Some(Literal::Primitive(PrimitiveLiteral::Float(real))) => Some(Literal::double(real.0)),
+        other => other.clone(),
+    };
+    let partition = (
+        entry.spec.spec_id(),
+        entry.partition.iter().map(widened).collect(),
+    );
     (!entry.spec.is_unpartitioned()).then_some(partition)
 }
 
@@ -50,30 +62,31 @@ impl Deletes {
     ) -> Result<Deletes> {
         let sequences: HashMap<&str, i64> = data
             .iter()
-            .map(|entry| (entry.file().file_path(), entry.sequence))
+            .map(|entry| (entry.address.as_str(), entry.sequence))
             .collect();
         let mut deletes = Deletes::default();
         let mut equality: HashMap<(Scope, Vec<i32>), EqualityDeletes> = HashMap::new();
         for entry in entries {
-            let file = entry.file();
             // Positions may be deleted by the very commit that wrote them.
             let applies_to = |address: &str| {
                 sequences
                     .get(address)
                     .is_some_and(|written| *written <= entry.sequence)
             };
-            if file.file_format() == DataFileFormat::Puffin {
-                let (address, vector) = read_vector(files, entry)?;
-                if applies_to(&address) && deletes.vectors.insert(address, vector).is_some() {
+            if let Some(vector) = &entry.vector {
+                let (address, positions) = (&vector.data_file, read_vector(files, entry, vector)?);
+                if applies_to(address)
+                    && deletes.vectors.insert(address.clone(), positions).is_some()
+                {
                     return Err(Error::new("a data file has two deletion vectors"));
                 }
                 continue;
             }
-            let parquet = open_parquet(&files.parquet(entry)?, Some(file.record_count()))?;
-            let added = if file.content_type() == DataContentType::PositionDeletes {
+            let parquet = open_parquet(&files.parquet(entry)?, Some(entry.row_count))?;
+            let added = if entry.content == Content::PositionDeletes {
                 deletes.add_positions(&parquet, applies_to)
             } else {
-                let ids = file.equality_ids().unwrap_or_default();
+                let ids = entry.equality_ids.clone();
                 let key = key_columns(&ids, types, columns)?;
                 let known = equality.entry((scope_of(entry), ids));
                 add_keys(
@@ -127,7 +140,7 @@ impl Deletes {
 
     /// Gives `file`, which is that of `entry`, the deletes that apply to it.
     pub fn apply(&self, entry: &Entry, file: &mut DataFile) -> Result<()> {
-        let address = entry.file().file_path();
+        let address = entry.address.as_str();
         if let Some(positions) = self.vectors.get(address).or(self.positions.get(address)) {
             file.delete(positions)?;
         }
@@ -177,26 +190,17 @@ fn add_keys(file: &ParquetFile, sequence: i64, deletes: &mut EqualityDeletes) ->
     })
 }
 
-/// The address of the data file that a deletion vector is for, and its positions.
-fn read_vector(files: &TableFiles, entry: &Entry) -> Result<(String, RoaringTreemap)> {
-    let (file, path) = (entry.file(), files.locate(entry.file().file_path())?);
+fn read_vector(files: &TableFiles, entry: &Entry, vector: &Vector) -> Result<RoaringTreemap> {
+    let path = files.locate(&entry.address)?;
     let damaged = || file_error(path.shown(), "a deletion vector in it is damaged");
-    let (Some(address), Some(start), Some(length)) = (
-        file.referenced_data_file(),
-        file.content_offset(),
-        file.content_size_in_bytes(),
-    ) else {
-        return Err(damaged());
-    };
-    let reader = Stamp::of(&path)?.open_at_random(usize::from(u8::MAX))?;
-    let reader = reader
-        .get_read(start.unsigned_abs())
-        .map_err(|_| damaged())?;
+    // A file has many vectors. Saying so has an object fetched in small ranges.
+    let reader = Stamp::of(&path)?.open_at_random(VECTORS_IN_A_FILE)?;
+    let reader = reader.get_read(vector.start).map_err(|_| damaged())?;
     let mut blob = Vec::new();
-    let read = reader.take(length.unsigned_abs()).read_to_end(&mut blob);
+    let read = reader.take(vector.length).read_to_end(&mut blob);
     read.map_err(|cause| file_error(path.shown(), cause.to_string()))?;
-    let vector = parse_vector(&blob).filter(|vector| vector.len() == file.record_count());
-    Ok((address, vector.ok_or_else(damaged)?))
+    let positions = parse_vector(&blob).filter(|positions| positions.len() == entry.row_count);
+    positions.ok_or_else(damaged)
 }
 
 /// A blob is a length, a body and the body's CRC-32. The body is [`VECTOR_MAGIC`] and a bitmap.

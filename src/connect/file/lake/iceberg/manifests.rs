@@ -1,13 +1,10 @@
 //! The files that a snapshot's manifests list, and where those are.
 
 use std::io::Read;
-use std::sync::Arc;
 
-use iceberg::spec::{
-    DataFile, DataFileFormat, Manifest, ManifestEntryRef, ManifestFile, ManifestList,
-    ManifestStatus, PartitionSpec, Snapshot, TableMetadata,
-};
+use iceberg::spec::{ManifestFile, ManifestList, Snapshot, TableMetadata};
 
+use super::entry::{self, Entry, encrypted};
 use crate::base::{Error, RedactableText, Result, parallel, secrets};
 use crate::connect::file::lake::snapshot::{check_size, file_at};
 use crate::connect::file::parts::Part;
@@ -26,24 +23,6 @@ pub fn read_whole(file: &FilePath) -> Result<Vec<u8>> {
     let read = Stamp::of(file)?.open()?.read_to_end(&mut bytes);
     read.map_err(|cause| file_error(file.shown(), cause.to_string()))?;
     Ok(bytes)
-}
-
-fn encrypted() -> Error {
-    Error::new("encryption is not supported")
-}
-
-/// A live file of data or of deletes.
-pub struct Entry {
-    entry: ManifestEntryRef,
-    /// The number of the commit that its content belongs to.
-    pub sequence: i64,
-    pub spec: Arc<PartitionSpec>,
-}
-
-impl Entry {
-    pub fn file(&self) -> &DataFile {
-        self.entry.data_file()
-    }
 }
 
 pub struct TableFiles<'a> {
@@ -103,11 +82,11 @@ impl<'a> TableFiles<'a> {
 
     /// The file of `entry`, which has to be Parquet.
     pub fn parquet(&self, entry: &Entry) -> Result<Part> {
-        let part = Part::parquet(&self.locate(entry.file().file_path())?)?;
-        match entry.file().file_format() {
-            DataFileFormat::Parquet => check_size(&part, entry.file().file_size_in_bytes())?,
-            other => return Err(part.error(format!("the file format {other} is not supported"))),
+        let part = Part::parquet(&self.locate(&entry.address)?)?;
+        if entry.format != "parquet" {
+            return Err(part.error(format!("the file format {} is not supported", entry.format)));
         }
+        check_size(&part, entry.size)?;
         Ok(part)
     }
 
@@ -117,6 +96,16 @@ impl<'a> TableFiles<'a> {
         let list =
             ManifestList::parse_with_version(&read_whole(&path)?, self.metadata.format_version());
         let list = list.map_err(|error| in_file(path.shown(), unreadable(error)))?;
+        let summary = &snapshot.summary().additional_properties;
+        let has_files = summary
+            .get("total-data-files")
+            .is_some_and(|count| count != "0");
+        if has_files && list.entries().is_empty() {
+            return Err(file_error(
+                path.shown(),
+                "it lists no manifest, though the snapshot has files",
+            ));
+        }
         let mut entries = Vec::new();
         let read = |listed| self.read_manifest(listed);
         parallel::in_order(
@@ -138,30 +127,9 @@ impl<'a> TableFiles<'a> {
         if listed.key_metadata.is_some() {
             return Err(failed(encrypted()));
         }
-        let manifest = Manifest::parse_avro(&read_whole(&path)?);
-        let (all, about) = manifest
-            .map_err(|error| failed(unreadable(error)))?
-            .into_parts();
-        // A manifest may leave out its spec's id, which the list always has.
-        let spec = Arc::new(about.partition_spec.with_spec_id(listed.partition_spec_id));
-        let mut entries = Vec::new();
-        for entry in all.into_iter().filter(|entry| entry.is_alive()) {
-            // A file that a commit adds takes its number from the list, as any does in version 1.
-            let inherits = entry.status() == ManifestStatus::Added || listed.sequence_number == 0;
-            let sequence = entry
-                .sequence_number()
-                .or(inherits.then_some(listed.sequence_number));
-            let sequence =
-                sequence.ok_or_else(|| failed(Error::new("a file has no sequence number")))?;
-            if entry.data_file().key_metadata().is_some() {
-                return Err(failed(encrypted()));
-            }
-            entries.push(Entry {
-                entry,
-                sequence,
-                spec: spec.clone(),
-            });
-        }
+        let spec = self.metadata.partition_spec_by_id(listed.partition_spec_id);
+        let spec = spec.ok_or_else(|| failed(Error::new("the table lacks its partition spec")))?;
+        let entries = entry::live_entries(&read_whole(&path)?, listed, spec).map_err(failed)?;
         // Avro that was cut at the end of a block looks whole.
         if let (Some(added), Some(existing)) =
             (listed.added_files_count, listed.existing_files_count)

@@ -2,30 +2,45 @@
 
 mod current;
 mod deletes;
+mod entry;
 mod manifests;
 mod types;
 
-use iceberg::spec::{DataContentType, Transform};
+use iceberg::spec::Transform;
 
 use super::schema::{Field, StoredAs};
-use super::snapshot::{DataFile, Snapshot};
+use super::snapshot::{DataFile, Snapshot, file_at};
 use crate::base::{Error, Result};
 use crate::connect::storage::FilePath;
 use crate::value::Value;
 use deletes::Deletes;
-use manifests::{Entry, TableFiles};
+use entry::{Content, Entry};
+use manifests::TableFiles;
 use types::Types;
 
 /// Reads the table in `folder` at the snapshot `id`, or else at its current one.
 ///
 /// `named` is the file of metadata to go by. Without it, the current one is looked for.
 pub fn snapshot(folder: &FilePath, named: Option<&FilePath>, id: Option<i64>) -> Result<Snapshot> {
+    entry::accept_any_name();
     let (path, metadata) = match named {
         Some(path) => (path.clone(), current::read_metadata(path)?),
         None => current::find(folder)?,
     };
-    let files = TableFiles::new(folder, &metadata)?;
-    let mut notes = Vec::from_iter(files.note_on_moving());
+    let mut folder = folder.clone();
+    if let Some(elsewhere) = metadata.properties().get("write.metadata.path")
+        && elsewhere.trim_end_matches('/')
+            != format!("{}/metadata", metadata.location().trim_end_matches('/'))
+    {
+        if named.is_none() {
+            return Err(current::ambiguous(
+                "`write.metadata.path` has it written to another folder".to_owned(),
+            ));
+        }
+        folder = file_at(&path, metadata.location())?;
+    }
+    let files = TableFiles::new(&folder, &metadata)?;
+    let notes = Vec::from_iter(files.note_on_moving());
     let (snapshot, schema) = match id {
         None => (
             metadata.current_snapshot(),
@@ -41,24 +56,19 @@ pub fn snapshot(folder: &FilePath, named: Option<&FilePath>, id: Option<i64>) ->
             )
         }
     };
-    if named.is_some() || id.is_some() {
-        let folder = folder.shown().display();
-        notes.push(format!(
-            "{folder} is read as the config names it, which may not be its latest state."
-        ));
-    }
+
     let types = Types::new(&metadata)?;
     let columns = types.fields(schema.as_struct())?;
     let entries = match snapshot {
         Some(snapshot) => files.live_entries(snapshot)?,
         None => Vec::new(),
     };
-    let is_data = |entry: &&Entry| entry.file().content_type() == DataContentType::Data;
+    let is_data = |entry: &&Entry| entry.content == Content::Data;
     let (data, of_deletes): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(is_data);
     let deletes = Deletes::read(&files, &types, &columns, &data, &of_deletes)?;
     let mut data_files = Vec::new();
     for entry in data {
-        let mut file = DataFile::new(files.parquet(entry)?, Some(entry.file().record_count()))?;
+        let mut file = DataFile::new(files.parquet(entry)?, Some(entry.row_count))?;
         file.sequence = entry.sequence;
         file.constants = partition_values(entry, &columns)?;
         deletes.apply(entry, &mut file)?;
@@ -79,18 +89,13 @@ pub fn snapshot(folder: &FilePath, named: Option<&FilePath>, id: Option<i64>) ->
 /// does not store them.
 fn partition_values(entry: &Entry, columns: &[Field]) -> Result<Vec<(usize, Value)>> {
     let mut constants = Vec::new();
-    for (partition, literal) in entry
-        .spec
-        .fields()
-        .iter()
-        .zip(entry.file().partition().iter())
-    {
+    for (partition, literal) in entry.spec.fields().iter().zip(&entry.partition) {
         let is_source = |column: &Field| matches!(column.stored_as, StoredAs::Id { id, .. } if id == i64::from(partition.source_id));
         if partition.transform == Transform::Identity
             && let Some(position) = columns.iter().position(is_source)
         {
             let column = &columns[position];
-            let value = types::value(literal, &column.shape);
+            let value = types::value(literal.as_ref(), &column.shape);
             constants.push((
                 position,
                 value.map_err(|error| error.within(format!("column {}", column.name)))?,
