@@ -169,15 +169,7 @@ impl Parents {
         if self.is_empty(&ambiguous)? {
             return Ok(());
         }
-        let (mut referring, mut referred) = (self.columns.clone(), self.table.plan.key.clone());
-        let of_child = picking_columns(child);
-        for (name, column) in picking_columns(&self.table) {
-            if let Some(&own) = of_child.get(&name) {
-                referring.push(own);
-                referred.push(column);
-            }
-        }
-        let narrower = self.resolve_by(&child.plan, &referring, &referred, rows, Side::Target)?;
+        let narrower = self.resolve_by_picking_columns(child, rows)?;
         let mut doubtful = by_row_number(&ambiguous, Join::Semi, &promised()?);
         if let Some(narrower) = &narrower {
             let cleared = narrower.table.filtered(ALL_ARE_PROMISED.is_set());
@@ -195,6 +187,21 @@ impl Parents {
             "give this table a `where` too, which picks by the same columns and values as that of \
              {parent}"
         )))
+    }
+
+    /// As [`Parents::resolve`] in the target, where a row's parents also share with it the columns that
+    /// the parent's `where` names. `None` unless the child's `where` names them all.
+    fn resolve_by_picking_columns(&self, child: &StagedTable, rows: &Staged) -> Result<Option<Relation>> {
+        let (mut referring, mut referred) = (self.columns.clone(), self.table.plan.key.clone());
+        let of_child = picking_columns(child);
+        for (name, column) in picking_columns(&self.table) {
+            let Some(&own) = of_child.get(&name) else {
+                return Ok(None);
+            };
+            referring.push(own);
+            referred.push(column);
+        }
+        self.resolve_by(&child.plan, &referring, &referred, rows, Side::Target)
     }
 
     fn is_empty(&self, rows: &Table) -> Result<bool> {

@@ -62,7 +62,7 @@ pub trait Connection: Send + Sync {
     /// `None` if there is no such table.
     fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>>;
 
-    fn open_query(&self, _query: &str) -> Result<Arc<Table>> {
+    fn open_query(&self, _query: &str, _: &FileFormat) -> Result<Arc<Table>> {
         Err(Error::new(format!("{} cannot run a query", self.label())))
     }
 

@@ -6,7 +6,7 @@ use super::documents::{Documents, Path, Route};
 use super::scan::{Counted, TableSource};
 use super::storage::Stamp;
 use crate::base::{RedactableText, Result};
-use crate::config::Constant;
+use crate::config::{Constant, FileFormat};
 use crate::value::moment::{DAY, HOUR, MINUTE};
 use crate::value::{Type, Value};
 
@@ -32,6 +32,8 @@ pub struct Table {
     pub title: Vec<String>,
     /// The keys of the config that say how its files are read, as `key = value`.
     pub readings: Vec<String>,
+    /// What a server has to be told to open it alike again, such as a version that the config names.
+    pub format: FileFormat,
     /// The server's product and version. A file has none.
     pub server: Option<String>,
     /// The snapshot or time at which it is read.
@@ -94,6 +96,7 @@ impl Table {
             hidden_columns: None,
             title: Vec::new(),
             readings: Vec::new(),
+            format: FileFormat::default(),
             server: None,
             as_of: String::new(),
             version: None,
@@ -112,6 +115,7 @@ impl Table {
     pub(super) fn at_delta_version(self, version: i64, asked: Option<i64>) -> Table {
         Table {
             readings: Vec::from_iter(asked.map(|asked| format!("version = {asked}"))),
+            format: FileFormat { version: asked, ..FileFormat::default() },
             version: Some(version),
             as_of: format!("Delta version {version}"),
             ..self

@@ -162,10 +162,10 @@ fn reopened_table(
     searches: &[KeySearch],
 ) -> Result<Arc<Table>> {
     let table = match query {
-        Some(query) => Some(connection.open_query(query)?),
+        Some(query) => Some(connection.open_query(query, &before.format)?),
         None => connection.open(
             before.name.as_deref().unwrap_or_default(),
-            &Default::default(),
+            &before.format,
         )?,
     };
     let table = table.and_then(Arc::into_inner);

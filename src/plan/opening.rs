@@ -132,7 +132,7 @@ fn open_table(
         }
         let connection = locations.connection(side)?;
         let table = connection
-            .open_query(query)
+            .open_query(query, &section.formats[side])
             .map_err(|error| query.blame(error))?;
         return Ok(Some(table));
     }

@@ -360,6 +360,21 @@ fn another_shops_child_does_not_stand_in_for_a_lost_one() {
 }
 
 #[test]
+fn a_child_has_to_pick_by_every_column_that_its_parent_does() {
+    let work = Work::new();
+    work.write("a/p.csv", "id,active\n1,y\n")
+        .write("a/c.csv", "id,p,active\n1,1,y\n")
+        .write("b/p.csv", "region,id,active\neu,1,y\nus,1,n\n")
+        .write("b/c.csv", "region,id,p,active\nus,1,1,y\n");
+    let config = "ignore = ['region']
+        [tables.p]\nkey = ['id']
+        agree = { where = \"region = 'eu' and active = 'y'\", others = 'unchecked', why = 'x' }
+        [tables.c]\nkey = ['id']
+        agree = { follows = 'p', by = ['p'], where = \"active = 'y'\", others = 'unchecked', why = 'x' }";
+    work.config("a", "b", config).run(&[]).refuses(&["whose children are whose"]);
+}
+
+#[test]
 fn a_take_under_its_types_agreement_tells_no_rows_apart() {
     let target = "id,name,land\n1,Paris,FR\n2,Paris,US\n3,Oslo,NO\n4,Bonn,DE\n";
     let loose = "[types.text]\nagree = { ignore_case = true, why = 'x' }";

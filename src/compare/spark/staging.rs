@@ -32,6 +32,10 @@ pub fn stage_in_cluster(
         Some(table) if Arc::ptr_eq(table.session, session) => table,
         _ => return Ok(None),
     };
+    // Each query would read it anew. If it changed between two, they could pass what it never was.
+    if !table.is_fixed && !session.keeps_results() {
+        return Ok(None);
+    }
     let mut columns = Vec::new();
     for field in fields {
         let sql = match exact_values(&table, field) {

@@ -243,7 +243,7 @@ impl Connection for Embedded {
         })))
     }
 
-    fn open_query(&self, query: &str) -> Result<Arc<Table>> {
+    fn open_query(&self, query: &str, _: &FileFormat) -> Result<Arc<Table>> {
         let query = query.trim_end().trim_end_matches(';');
         // The line break ends a comment on the query's last line.
         let from = format!("({query}\n) AS {}", quoted("query"));

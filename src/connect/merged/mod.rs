@@ -178,7 +178,7 @@ impl Connection for Sources {
         Ok(Some(Arc::new(merge(parts)?)))
     }
 
-    fn open_query(&self, _query: &str) -> Result<Arc<Table>> {
+    fn open_query(&self, _query: &str, _: &FileFormat) -> Result<Arc<Table>> {
         Err(Error::new("a query cannot run on `[sources]`")
             .help("list the tables in the section's `source`"))
     }

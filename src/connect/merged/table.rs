@@ -59,6 +59,8 @@ fn add_part(table: &mut Table, part: &Part) {
     let own = &part.table;
     table.name = table.name.take().or_else(|| own.name.clone());
     table.computed = table.computed.or(own.computed);
+    table.format.version = table.format.version.or(own.format.version);
+    table.format.encoding = table.format.encoding.or(own.format.encoding);
     if table.hidden_columns.is_none() {
         table.hidden_columns.clone_from(&own.hidden_columns);
     }

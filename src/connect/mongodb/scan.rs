@@ -104,7 +104,8 @@ impl Scan {
             let mut is_first = true;
             while let Some(batch) = answer(stream.try_next()).await? {
                 if std::mem::take(&mut is_first) {
-                    let ranges = self.ranges(&batch).await?;
+                    // If no ranges can be found, this cursor can still read everything.
+                    let ranges = self.ranges(&batch).await.unwrap_or_default();
                     if !ranges.is_empty() {
                         return Ok(ranges);
                     }

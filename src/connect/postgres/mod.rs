@@ -271,7 +271,7 @@ impl Connection for Postgres {
         }
     }
 
-    fn open_query(&self, query: &str) -> Result<Arc<Table>> {
+    fn open_query(&self, query: &str, _: &FileFormat) -> Result<Arc<Table>> {
         let session = &self.server.session;
         let query = query.trim_end().trim_end_matches(';');
         // Preparing it alone shows that it is one whole statement, so it cannot close the brackets

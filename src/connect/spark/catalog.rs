@@ -166,6 +166,7 @@ impl Catalog {
             session: self.session.clone(),
             from,
             columns: SparkColumn::all(&columns),
+            is_fixed: pinned.is_some(),
         };
         let table = Table {
             computed,
@@ -259,7 +260,7 @@ impl Connection for Catalog {
         }
     }
 
-    fn open_query(&self, query: &str) -> Result<Arc<Table>> {
+    fn open_query(&self, query: &str, _: &FileFormat) -> Result<Arc<Table>> {
         let query = query.trim_end().trim_end_matches(';');
         // Only a whole query can be described. So this one neither writes, nor closes the brackets
         // that are put around it.
@@ -271,6 +272,7 @@ impl Connection for Catalog {
             session: self.session.clone(),
             from,
             columns,
+            is_fixed: false,
         };
         Ok(Arc::new(select.table(None, label, identity)))
     }

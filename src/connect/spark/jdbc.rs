@@ -254,6 +254,7 @@ impl Connection for Jdbc {
             session: self.session.clone(),
             from,
             columns,
+            is_fixed: false,
         };
         let table = select.table(Some(&listed.name), &self.label(), listed.identity.clone());
         let computed = if listed.role == Role::View {

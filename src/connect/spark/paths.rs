@@ -99,6 +99,7 @@ impl Paths {
             session: self.session.clone(),
             from,
             columns: SparkColumn::all(&described),
+            is_fixed: true,
         })
     }
 

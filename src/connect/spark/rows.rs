@@ -146,6 +146,8 @@ pub struct Select {
     /// The relation as it is written after FROM.
     pub from: String,
     pub columns: Vec<SparkColumn>,
+    /// As [`InCluster::is_fixed`].
+    pub is_fixed: bool,
 }
 
 impl Select {
@@ -227,6 +229,7 @@ impl TableSource for Select {
         Some(InCluster {
             session: &self.session,
             from: &self.from,
+            is_fixed: self.is_fixed,
             columns,
         })
     }

@@ -12,6 +12,7 @@ use crate::stage::names::{self, ROW_NO};
 /// Unless the result `is_kept`, the query runs again for each use, and has to number its rows alike
 /// every time. That takes a sort by all columns, in which only equal rows can change places.
 pub fn numbered_rows(from: &str, columns: &[(String, Layout)], is_kept: bool) -> Result<Query> {
+    // The constants here and below keep the query valid if there is no column.
     let (mut values, mut order) = (Vec::new(), vec!["0 = 0".to_owned()]);
     for (index, (sql, layout)) in columns.iter().enumerate() {
         let mut value = Expr::raw(sql);

@@ -61,7 +61,7 @@ pub fn upload<T>(
         }
         if bytes > MAX_UPLOADED_BYTES {
             let help = "let the cluster read it: name it by sc://…, jdbc:postgresql://…, or a path \
-                        such as file:///… or s3a://…";
+                        such as file:///… or s3a://…. With no checkpoints, only Delta and paths stay there";
             return Err(Error::new(
                 "it is larger than the limit of 64 MB that is sent to a cluster",
             )

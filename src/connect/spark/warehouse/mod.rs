@@ -67,8 +67,8 @@ impl Warehouse {
                     "the warehouse's ANSI_MODE is off, so an overflow could hide a difference";
                 Err(Error::new(cause).help(help))
             }
-            Err(error) if self.is_lost() => Err(error),
-            Err(_) => Ok(()),
+            Err(error) if error.cause.to_string().contains("CAST_INVALID_INPUT") => Ok(()),
+            Err(error) => Err(error),
         }
     }
 }
@@ -77,7 +77,7 @@ fn too_long() -> Error {
     Error::new(
         "with its rows as literals, a statement is larger than the warehouse's limit of 16 MB",
     )
-    .help("let the warehouse read the table: name it by the engine's own URL. Or set no `engine`")
+    .help("only Delta tables that are named by the engine's own URL stay there: compare this one with no `engine`")
     // The engine must not take this for a setting that fails on some row.
     .of_kind(ErrorKind::Connection)
 }

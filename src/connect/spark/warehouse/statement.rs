@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use serde::Deserialize;
@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::http::{Api, Failure, lost};
 use crate::base::interrupt::on_interrupt;
-use crate::base::{Error, FirstFailure, RedactableText, Result};
+use crate::base::{Error, FirstFailure, Limits, RedactableText, Result};
 use crate::connect::spark::session::Visit;
 use crate::connect::spark::wire::{cause_of, visit_batches};
 
@@ -149,8 +149,12 @@ fn execute(api: &Arc<Api>, sql: &str) -> Result<Reply> {
     let path = format!("/{id}");
     let cancel = move || cancelling.cancel(&id);
     let _running = on_interrupt(cancel.clone());
-    let mut pause = FIRST_POLL;
+    let (started, mut pause) = (Instant::now(), FIRST_POLL);
     while matches!(reply.status.state.as_str(), "PENDING" | "RUNNING") {
+        if reply.status.state == "PENDING" && started.elapsed() > Limits::get().timeout {
+            cancel();
+            return Err(lost("the warehouse has not begun the statement").help("if it is only slow to start, raise --timeout"));
+        }
         std::thread::sleep(pause);
         pause = (pause * 3 / 2).min(MAX_POLL);
         let polled = FirstFailure::check_own().and_then(|()| api.get(&path));
@@ -166,7 +170,7 @@ fn failure(api: &Api, status: &Status) -> Error {
     let in_message = message.split_once("SQLSTATE: ").map(|(_, state)| state);
     let sql_state = in_message.unwrap_or(&status.sql_state);
     if status.state != "FAILED" {
-        let state = status.state.escape_debug();
+        let state = api.masked(&status.state);
         lost(format!(
             "the statement did not succeed: its state is {state}"
         ))
