@@ -191,7 +191,11 @@ impl Parents {
 
     /// As [`Parents::resolve`] in the target, where a row's parents also share with it the columns that
     /// the parent's `where` names. `None` unless the child's `where` names them all.
-    fn resolve_by_picking_columns(&self, child: &StagedTable, rows: &Staged) -> Result<Option<Relation>> {
+    fn resolve_by_picking_columns(
+        &self,
+        child: &StagedTable,
+        rows: &Staged,
+    ) -> Result<Option<Relation>> {
         let (mut referring, mut referred) = (self.columns.clone(), self.table.plan.key.clone());
         let of_child = picking_columns(child);
         for (name, column) in picking_columns(&self.table) {

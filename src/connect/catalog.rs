@@ -29,6 +29,9 @@ pub enum Role {
     Table,
     /// It holds data, but is no surprise when only the target has it. An extension's table is one.
     Auxiliary,
+    /// All that it holds is also read through a table that it inherits from. It is paired only if the
+    /// other side has it too.
+    Heir,
     /// Its rows are computed from other tables.
     View,
     /// Its rows are read through another table, as a partition's are.
@@ -113,7 +116,7 @@ impl Object {
 impl From<Listed> for Object {
     fn from(table: Listed) -> Object {
         let holds = match table.role {
-            Role::Table | Role::Auxiliary => Holds::Rows,
+            Role::Table | Role::Auxiliary | Role::Heir => Holds::Rows,
             Role::View => Holds::Nothing("a view"),
             Role::Part => Holds::Nothing("a part of another table"),
         };

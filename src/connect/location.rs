@@ -72,6 +72,7 @@ fn connect_to(
     role: &str,
 ) -> Result<Arc<dyn Connection>> {
     let location = expand_variables(written).map_err(|error| written.blame(error))?;
+    let location = without_driver(location);
     let connection: Result<Arc<dyn Connection>> = match location.split_once("://") {
         // The engine's own catalog is read in the engine's session, so its rows stay there.
         Some(_) if engine_url(config)?.as_ref() == Some(&location) => {
@@ -96,6 +97,18 @@ fn connect_to(
         None => open_path(config, written, &location),
     };
     connection.map_err(|error| error.within(role))
+}
+
+/// Drops the driver that SQLAlchemy names in a scheme, as in `postgresql+psycopg2://`.
+fn without_driver(location: String) -> String {
+    if let Some((scheme, rest)) = location.split_once("://")
+        && let Some((server @ ("postgres" | "postgresql" | "mysql" | "mariadb"), driver)) = scheme.split_once('+')
+        // These ask for something of the connection, and name no driver.
+        && !["ssl", "tls", "srv"].contains(&driver)
+    {
+        return format!("{server}://{rest}");
+    }
+    location
 }
 
 fn unknown_scheme(scheme: &str) -> Error {

@@ -115,7 +115,10 @@ impl Table {
     pub(super) fn at_delta_version(self, version: i64, asked: Option<i64>) -> Table {
         Table {
             readings: Vec::from_iter(asked.map(|asked| format!("version = {asked}"))),
-            format: FileFormat { version: asked, ..FileFormat::default() },
+            format: FileFormat {
+                version: asked,
+                ..FileFormat::default()
+            },
             version: Some(version),
             as_of: format!("Delta version {version}"),
             ..self

@@ -12,7 +12,12 @@ use rustls::crypto::{
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+};
+use x509_cert::Certificate;
+use x509_cert::der::Decode;
+use x509_cert::der::oid::db::{rfc4519::CN, rfc5280::ID_CE_SUBJECT_ALT_NAME};
 
 use crate::base::{Error, Result};
 
@@ -31,15 +36,24 @@ pub enum Roots {
 }
 
 impl Roots {
-    fn load(&self) -> Result<RootCertStore> {
+    fn load(&self) -> Result<Trusted> {
         let certificates = match self {
             Roots::System => rustls_native_certs::load_native_certs().certs,
             Roots::File(path) => read_certificates(path)?,
         };
         let mut store = RootCertStore::empty();
-        store.add_parsable_certificates(certificates);
-        Ok(store)
+        store.add_parsable_certificates(certificates.iter().cloned());
+        Ok(Trusted {
+            store,
+            certificates,
+        })
     }
+}
+
+#[derive(Debug)]
+struct Trusted {
+    store: RootCertStore,
+    certificates: Vec<CertificateDer<'static>>,
 }
 
 /// How a connection checks the server, and how the client identifies itself.
@@ -49,6 +63,8 @@ pub struct Tls {
     pub roots: Option<Roots>,
     /// Whether the certificate has to name the host. This has no effect without `roots`.
     pub check_name: bool,
+    /// Whether to refuse TLS 1.2. Older versions are never spoken.
+    pub needs_tls_1_3: bool,
     /// The files of the client's certificate and key.
     pub identity: Option<(PathBuf, PathBuf)>,
 }
@@ -61,8 +77,13 @@ impl Tls {
             check_name: self.check_name,
             algorithms: provider.signature_verification_algorithms,
         };
+        let versions = if self.needs_tls_1_3 {
+            &[&rustls::version::TLS13]
+        } else {
+            rustls::DEFAULT_VERSIONS
+        };
         let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
+            .with_protocol_versions(versions)
             .map_err(|cause| Error::new(format!("TLS: {cause}")))?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
@@ -93,9 +114,39 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
 /// vouches for proves nothing by signing, and old ones cannot even be parsed.
 #[derive(Debug)]
 struct Verifier {
-    roots: Option<RootCertStore>,
+    roots: Option<Trusted>,
     check_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
+}
+
+fn check_dates(certificate: &CertificateDer, now: UnixTime) -> Result<(), CertificateError> {
+    let parsed = Certificate::from_der(certificate).map_err(|_| CertificateError::BadEncoding)?;
+    let validity = parsed.tbs_certificate.validity;
+    if now.as_secs() < validity.not_before.to_unix_duration().as_secs() {
+        return Err(CertificateError::NotValidYet);
+    }
+    if now.as_secs() > validity.not_after.to_unix_duration().as_secs() {
+        return Err(CertificateError::Expired);
+    }
+    Ok(())
+}
+
+/// Whether the certificate lists no names, and its subject's common name is `host`. libpq accepts
+/// that, and PostgreSQL's manual shows how to make just such a certificate.
+fn has_only_common_name(certificate: &CertificateDer, host: &ServerName) -> bool {
+    let Ok(parsed) = Certificate::from_der(certificate) else {
+        return false;
+    };
+    let about = parsed.tbs_certificate;
+    let lists_names = about
+        .extensions
+        .iter()
+        .flatten()
+        .any(|each| each.extn_id == ID_CE_SUBJECT_ALT_NAME);
+    let mut attributes = about.subject.0.iter().flat_map(|part| part.0.iter());
+    let common_name = attributes.find(|attribute| attribute.oid == CN);
+    let is_host = |name: &[u8]| name.eq_ignore_ascii_case(host.to_str().as_bytes());
+    !lists_names && common_name.is_some_and(|name| is_host(name.value.value()))
 }
 
 impl ServerCertVerifier for Verifier {
@@ -109,14 +160,21 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         if let Some(roots) = &self.roots {
             let parsed = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(
-                &parsed,
-                roots,
-                intermediates,
-                now,
-                self.algorithms.all,
-            )?;
-            if self.check_name {
+            if roots.certificates.contains(certificate) {
+                // A certificate that signed itself is mostly marked as an authority, and the library
+                // lets no authority be a server.
+                check_dates(certificate, now)?;
+            } else {
+                let (store, algorithms) = (&roots.store, self.algorithms.all);
+                verify_server_cert_signed_by_trust_anchor(
+                    &parsed,
+                    store,
+                    intermediates,
+                    now,
+                    algorithms,
+                )?;
+            }
+            if self.check_name && !has_only_common_name(certificate, name) {
                 verify_server_name(&parsed, name)?;
             }
         }

@@ -163,10 +163,7 @@ fn reopened_table(
 ) -> Result<Arc<Table>> {
     let table = match query {
         Some(query) => Some(connection.open_query(query, &before.format)?),
-        None => connection.open(
-            before.name.as_deref().unwrap_or_default(),
-            &before.format,
-        )?,
+        None => connection.open(before.name.as_deref().unwrap_or_default(), &before.format)?,
     };
     let table = table.and_then(Arc::into_inner);
     let Some(mut table) = table.filter(|table| declarations(table) == declarations(before)) else {

@@ -10,7 +10,8 @@ use crate::config::{Config, FileFormat, TableConfig};
 use crate::connect::{self, Connection, Content, Table};
 
 type OpenTables<Key = String> = Mutex<HashMap<Key, Arc<Table>>>;
-type NameAndVersion = (String, Option<i64>);
+/// A table's name, and all of a format that means something to a server: a version and an encoding.
+type OpenedAs = (String, Option<i64>, Option<&'static str>);
 
 /// Opens the tables of the source and the target.
 pub struct Locations<'a> {
@@ -21,8 +22,8 @@ pub struct Locations<'a> {
     /// These are kept by their identities, so that a collection that feeds several tables is read
     /// once.
     collections: Arc<Sides<OpenTables>>,
-    /// These are kept by their names and versions, so that a server's catalog is asked about each only once.
-    on_servers: Arc<Sides<OpenTables<NameAndVersion>>>,
+    /// These are kept so that a server's catalog is asked about each only once.
+    on_servers: Arc<Sides<OpenTables<OpenedAs>>>,
 }
 
 /// A location that cannot be opened says nothing of its tables, even if its error names its line in
@@ -142,7 +143,11 @@ impl<'a> Locations<'a> {
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
         };
-        let opened_as = (name.to_owned(), format.version);
+        let opened_as = (
+            name.to_owned(),
+            format.version,
+            format.encoding.map(|encoding| encoding.name()),
+        );
         if let Some(table) = known().get(&opened_as) {
             return Ok(Some(table.clone()));
         }
@@ -150,7 +155,7 @@ impl<'a> Locations<'a> {
         if let Some(table) = &table {
             check_version(table, side, format)?;
         }
-        // A file may be opened again in another format, which means nothing to a server.
+        // A file may be opened again in any other format.
         if let Some(table) = table
             .as_ref()
             .filter(|table| table.stored_tables().all(|table| table.server.is_some()))

@@ -112,5 +112,8 @@ fn side_by_side(
 fn needs_partner(listed: &Sides<Option<Listed>>) -> bool {
     let source = listed.source.as_ref().map(|table| table.role);
     let target = listed.target.as_ref().map(|table| table.role);
-    matches!(source, Some(Role::Table | Role::Auxiliary)) || target == Some(Role::Table)
+    let are_heirs = source == Some(Role::Heir) && target == Some(Role::Heir);
+    are_heirs
+        || matches!(source, Some(Role::Table | Role::Auxiliary))
+        || target == Some(Role::Table)
 }

@@ -44,7 +44,7 @@ impl Location {
             return Location::plain(url.to_owned());
         }
         let variable = format!("${{{}_PASSWORD}}", side.name().to_uppercase());
-        let usual_place = match scheme {
+        let usual_place = match scheme.split('+').next().unwrap_or(scheme) {
             "postgres" | "postgresql" => Some("PGPASSWORD or ~/.pgpass"),
             "mysql" => Some("MYSQL_PWD"),
             _ => None,

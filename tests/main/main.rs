@@ -40,6 +40,7 @@ mod page;
 mod pairing;
 mod parquet;
 mod postgres;
+mod postgres_setups;
 mod proof_property;
 mod proof_trial;
 mod proofs;

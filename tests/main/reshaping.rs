@@ -371,7 +371,9 @@ fn a_child_has_to_pick_by_every_column_that_its_parent_does() {
         agree = { where = \"region = 'eu' and active = 'y'\", others = 'unchecked', why = 'x' }
         [tables.c]\nkey = ['id']
         agree = { follows = 'p', by = ['p'], where = \"active = 'y'\", others = 'unchecked', why = 'x' }";
-    work.config("a", "b", config).run(&[]).refuses(&["whose children are whose"]);
+    work.config("a", "b", config)
+        .run(&[])
+        .refuses(&["whose children are whose"]);
 }
 
 #[test]

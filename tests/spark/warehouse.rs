@@ -185,14 +185,34 @@ fn as_the_engine_it_compares_its_own_tables_with_no_checkpoint() {
     let rows = |changed: &str| {
         format!("AS SELECT id, if(id {changed}, 'x', 'a') AS v FROM range(0, 300, 1, 3)")
     };
-    let (source, target) = (create("TABLE", &rows("< 0")), create("TABLE", &rows("= 170")));
+    let (source, target) = (
+        create("TABLE", &rows("< 0")),
+        create("TABLE", &rows("= 170")),
+    );
     // Only the target has a version, and so may stay in the warehouse.
-    SESSION.texts(&format!("CREATE TABLE versions.{target}_0 AS TABLE {target}")).unwrap();
+    SESSION
+        .texts(&format!(
+            "CREATE TABLE versions.{target}_0 AS TABLE {target}"
+        ))
+        .unwrap();
     let work = work();
     let config = format!("[tables.t]\nsource = '{source}'\ntarget = '{target}'\nkey = ['id']");
     work.config(&url("sound"), &url("sound"), &config);
-    let ran = work.run(&["--engine", &url("sound"), "--findings", "all.csv", "--verbose"]).finds(&["value 170 v"]);
-    assert_eq!(ran.err.matches("ROWS UNBOUNDED PRECEDING").count(), 1, "{}", ran.err);
+    let ran = work
+        .run(&[
+            "--engine",
+            &url("sound"),
+            "--findings",
+            "all.csv",
+            "--verbose",
+        ])
+        .finds(&["value 170 v"]);
+    assert_eq!(
+        ran.err.matches("ROWS UNBOUNDED PRECEDING").count(),
+        1,
+        "{}",
+        ran.err
+    );
     assert_eq!(work.read("all.csv").lines().count(), 2);
     for (id, setting) in [("paris", "TIMEZONE"), ("lenient", "ANSI_MODE")] {
         work.run(&["--engine", &url(id)]).refuses(&[setting]);

@@ -102,8 +102,13 @@ fn add_unique_indexes(server: &Server, oids: &Vec<u32>, all: &mut Descriptions) 
                        ON a.attrelid = i.indrelid AND a.attnum = i.indkey[n] ORDER BY n)
         FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
         WHERE i.indrelid = ANY ($1) AND i.indisunique AND i.indexprs IS NULL ORDER BY 2";
+    // Before PostgreSQL 11, every column of an index is one of its key.
+    let query = match server.version_number {
+        ..110_000 => UNIQUE.replace("indnkeyatts", "indnatts"),
+        _ => UNIQUE.to_owned(),
+    };
     add_rows(
-        &server.session.query(UNIQUE, &[oids])?,
+        &server.session.query(&query, &[oids])?,
         all,
         |row, described| {
             let (name, columns) = (get(row, 1)?, get(row, 3)?);

@@ -66,7 +66,7 @@ impl<'a> Decoder<'a> {
 
 fn unreadable(column: &str) -> Error {
     Error::new(format!(
-        "column {column}: the server sent a value that cannot be read"
+        "column {column}: the server sent a value that cannot be read, or is not in its `encoding`"
     ))
 }
 
@@ -183,6 +183,10 @@ fn value(wire: &Wire, mut cell: &[u8]) -> Option<Value> {
         Wire::Uuid => Value::Uuid(u128::from_be_bytes(cell.try_into().ok()?)),
         Wire::Json | Wire::Jsonb => Value::json_cell(text(wire, cell)?),
         Wire::Array(element) => array(element, cell)?,
+        Wire::Encoded(encoding, wire) => {
+            let text = encoding.decode_without_bom_handling_and_without_replacement(cell)?;
+            value(wire, text.as_bytes())?
+        }
     })
 }
 

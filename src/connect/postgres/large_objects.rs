@@ -94,7 +94,8 @@ impl Access {
                     JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
             WHERE 'pg_catalog.oid'::pg_catalog.regtype IN (t.oid, t.typbasetype) AND a.attnum > 0 \
                 AND NOT a.attisdropped
-                AND c.relkind IN ('r', 'p') AND NOT c.relispartition \
+                AND c.relkind IN ('r', 'p') AND NOT EXISTS (SELECT FROM pg_catalog.pg_inherits
+                    JOIN pg_catalog.pg_class p ON p.oid = inhparent WHERE inhrelid = c.oid AND p.relkind = 'p') \
                     AND NOT pg_catalog.row_security_active(c.oid)
                 AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
                 AND NOT EXISTS (SELECT FROM pg_catalog.pg_extension e \

@@ -26,6 +26,34 @@ const CODES_WITHOUT_DATA: [&str; 8] = ["08", "25", "28", "3D", "42501", "53", "5
 /// A rollback that takes longer is waiting behind a query that still runs.
 const PROMPT_ROLLBACK: Duration = Duration::from_millis(250);
 
+const OLDEST_VERSION: [u32; 2] = [9, 6];
+
+/// Why there is no connection.
+enum Refusal {
+    /// The handshake failed, or `pg_hba.conf` has no rule for it. It might work with TLS, or without.
+    OfThisWay(Error),
+    Other(Error),
+}
+
+impl Refusal {
+    fn of(error: tokio_postgres::Error) -> Refusal {
+        let has_no_rule = error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
+            && error
+                .as_db_error()
+                .is_some_and(|error| error.message().contains("pg_hba.conf"));
+        if has_no_rule || error.to_string().contains("TLS handshake") {
+            Refusal::OfThisWay(explain(error))
+        } else {
+            Refusal::Other(explain(error))
+        }
+    }
+
+    fn into_error(self) -> Error {
+        let (Refusal::OfThisWay(error) | Refusal::Other(error)) = self;
+        error
+    }
+}
+
 /// A connection with an open transaction, and the runtime that drives it.
 pub struct Link {
     runtime: Runtime,
@@ -38,16 +66,41 @@ pub struct Link {
 impl Link {
     /// Connects and runs the statements `begin`, which have to end by setting the savepoint `step`.
     pub fn open(attempt: &Attempt, tls: &MakeRustlsConnect, begin: &str) -> Result<Link> {
-        let runtime = timeouts::runtime()?;
+        Link::try_open(attempt, tls, begin).map_err(Refusal::into_error)
+    }
+
+    /// As [`Link::open`]. Where `sslmode` leaves the choice, it tries again with TLS or without, as
+    /// libpq does. `attempt` then says which way worked.
+    pub fn open_either_way(
+        attempt: &mut Attempt,
+        tls: &MakeRustlsConnect,
+        begin: &str,
+    ) -> Result<Link> {
+        match (Link::try_open(attempt, tls, begin), attempt.other_ssl_mode) {
+            (Err(Refusal::OfThisWay(first)), Some(mode)) => {
+                attempt.config.ssl_mode(mode);
+                Link::try_open(attempt, tls, begin).map_err(|second| match second {
+                    Refusal::OfThisWay(_) => first,
+                    Refusal::Other(error) => error,
+                })
+            }
+            (opened, _) => opened.map_err(Refusal::into_error),
+        }
+    }
+
+    fn try_open(attempt: &Attempt, tls: &MakeRustlsConnect, begin: &str) -> Result<Link, Refusal> {
+        let runtime = timeouts::runtime().map_err(Refusal::Other)?;
         let connecting = connect_and_begin(attempt, tls, begin);
         let Ok(connected) = runtime.block_on(async { timeout(attempt.timeout, connecting).await })
         else {
             let seconds = attempt.timeout.as_secs();
-            return Err(Error::new(format!("no answer in {seconds} seconds"))
-                .help("check the host and port, or raise connect_timeout in the URL"));
+            return Err(Refusal::Other(
+                Error::new(format!("no answer in {seconds} seconds"))
+                    .help("check the host and port, or raise connect_timeout in the URL"),
+            ));
         };
         Ok(Link {
-            client: connected.map_err(explain)?,
+            client: connected?,
             runtime,
             tls: tls.clone(),
             is_lost: false,
@@ -85,11 +138,26 @@ async fn connect_and_begin(
     attempt: &Attempt,
     tls: &MakeRustlsConnect,
     begin: &str,
-) -> Result<Client, tokio_postgres::Error> {
-    let (client, connection) = attempt.config.connect(Buffered(tls.clone())).await?;
+) -> Result<Client, Refusal> {
+    let connected = attempt.config.connect(Buffered(tls.clone())).await;
+    let (client, connection) = connected.map_err(Refusal::of)?;
+    let version = connection.parameter("server_version").unwrap_or_default();
+    check_version(version).map_err(Refusal::Other)?;
     tokio::spawn(connection);
-    client.batch_execute(begin).await?;
+    client.batch_execute(begin).await.map_err(Refusal::of)?;
     Ok(client)
+}
+
+/// Fails if `version`, such as `9.5.25` or `18beta1`, is too old to have the settings that keep a
+/// reading whole.
+fn check_version(version: &str) -> Result<()> {
+    let numbers = version.split(|c: char| !c.is_ascii_digit()).take(2);
+    let numbers: Vec<u32> = numbers.map_while(|number| number.parse().ok()).collect();
+    if numbers.is_empty() || numbers[..] >= OLDEST_VERSION[..] {
+        return Ok(());
+    }
+    let cause = format!("this is PostgreSQL {version}, and the oldest that can be read is 9.6");
+    Err(Error::new(cause).help("restore a dump of it into a newer server, or export its tables"))
 }
 
 /// Waits for the answer to a request, unless the server stalls, and explains any failure.
@@ -148,9 +216,30 @@ fn explain_server_error(server_error: &DbError) -> Error {
         SqlState::INSUFFICIENT_PRIVILEGE => {
             "the user needs SELECT on every table, as pg_read_all_data gives"
         }
+        SqlState::CHARACTER_NOT_IN_REPERTOIRE => {
+            "for a SQL_ASCII database, name its text's encoding, as in source_encoding = \"windows-1252\""
+        }
         SqlState::ADMIN_SHUTDOWN => CONNECTION_LOST_HELP,
         SqlState::LOCK_NOT_AVAILABLE => "another session has held the table locked for 30 seconds",
         _ => return error,
     };
     error.help(help)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::check_version;
+
+    #[test]
+    fn a_server_that_is_too_old_is_named() {
+        for version in ["9.6.24", "10.23", "18beta1", "15.4 (Debian 15.4-1)", ""] {
+            assert!(check_version(version).is_ok(), "{version}");
+        }
+        assert!(
+            check_version("9.5.25")
+                .unwrap_err()
+                .to_string()
+                .contains("9.5.25")
+        );
+    }
 }

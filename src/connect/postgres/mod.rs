@@ -7,7 +7,9 @@ mod digests;
 mod large_objects;
 mod link;
 mod literal;
+mod option_files;
 mod options;
+mod parameters;
 mod relation;
 mod rows;
 mod script;
@@ -56,7 +58,13 @@ impl Postgres {
 
     fn table(&self, object: &str, identity: String, copy: Copy) -> Table {
         let label = format!("{object} in {}", self.label());
+        let format = FileFormat {
+            encoding: copy.encoding,
+            ..FileFormat::default()
+        };
         Table {
+            readings: format.written(),
+            format,
             server: Some(self.server.version.clone()),
             as_of: self.server.snapshot.clone(),
             columns: copy
@@ -68,8 +76,13 @@ impl Postgres {
         }
     }
 
-    fn copy(&self, from: String, columns: Vec<(Column, ServerType)>) -> Copy {
+    fn copy(&self, from: String, columns: Vec<(Column, ServerType)>, format: &FileFormat) -> Copy {
+        // Any other database knows its own encoding, and the server converts from that.
+        let encoding = format
+            .encoding
+            .filter(|_| self.server.encoding == "SQL_ASCII");
         Copy {
+            encoding: encoding.filter(|encoding| *encoding != encoding_rs::UTF_8),
             server: self.server.clone(),
             relation: None,
             from,
@@ -128,7 +141,11 @@ impl Postgres {
         Ok(Table {
             name: Some(name.to_owned()),
             primary_key: vec!["id".to_owned()],
-            ..self.table(name, self.identity(name), self.copy(from, columns))
+            ..self.table(
+                name,
+                self.identity(name),
+                self.copy(from, columns, &FileFormat::default()),
+            )
         })
     }
 
@@ -136,7 +153,7 @@ impl Postgres {
         self.prepared.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn open_relation(&self, relation: &Relation) -> Result<Table> {
+    fn open_relation(&self, relation: &Relation, format: &FileFormat) -> Result<Table> {
         let name = relation.qualified();
         let mut described = self.prepared().remove(&relation.oid);
         if described.is_none() {
@@ -151,7 +168,7 @@ impl Postgres {
             relation: Some(relation.clone()),
             pages: locked.pages.unsigned_abs(),
             size: locked.size,
-            ..self.copy(relation.from(), described.columns)
+            ..self.copy(relation.from(), described.columns, format)
         };
         let mut table = self.table(
             &name,
@@ -159,6 +176,10 @@ impl Postgres {
             self.with_large_objects(copy)?,
         );
         table.sql_name = Some(relation.sql());
+        let heirs = relation::heirs(&self.server.relations, relation);
+        table
+            .objects
+            .extend(heirs.iter().map(|heir| self.identity(&heir.sql())));
         if relation.role == Role::View {
             table.computed = Some("a view");
         } else if locked.is_foreign {
@@ -172,14 +193,16 @@ impl Postgres {
             table.notes.push(note.into());
         }
         table.name = Some(name);
-        // The rows of a table that inherits from it are read too, and may repeat its keys. And two
-        // large objects have different numbers, but may hold the same bytes.
+        // The rows of a table that inherits from it are read too, and may repeat its keys. Two large
+        // objects have different numbers, but may hold the same bytes. And in some encodings,
+        // different bytes are one text.
         let is_large_object = |column: &Column| {
             column.declared == large_objects::TYPE_NAME
                 && described.primary_key.contains(&column.name)
         };
-        table.enforces_primary_key =
-            !relation.has_tables_below && !table.columns.iter().any(is_large_object);
+        table.enforces_primary_key = table.format.encoding.is_none()
+            && !relation.has_tables_below
+            && !table.columns.iter().any(is_large_object);
         table.primary_key = described.primary_key;
         table.unique = described.unique;
         table.foreign_keys = described.foreign_keys;
@@ -237,7 +260,7 @@ impl Connection for Postgres {
     }
 
     fn position(&self, sequence: &Sequence) -> Result<Option<Position>> {
-        sequences::position(&self.server.session, sequence)
+        sequences::position(&self.server, sequence)
     }
 
     fn script(&self) -> Option<&dyn DatabaseScript> {
@@ -261,17 +284,17 @@ impl Connection for Postgres {
         }
     }
 
-    fn open(&self, name: &str, _: &FileFormat) -> Result<Option<Arc<Table>>> {
+    fn open(&self, name: &str, format: &FileFormat) -> Result<Option<Arc<Table>>> {
         if name == large_objects::TABLE {
             return Ok(Some(Arc::new(self.open_unreferenced_objects()?)));
         }
         match relation::find(&self.server.relations, &self.server.search_path, name) {
-            Some(relation) => Ok(Some(Arc::new(self.open_relation(relation)?))),
+            Some(relation) => Ok(Some(Arc::new(self.open_relation(relation, format)?))),
             None => Ok(None),
         }
     }
 
-    fn open_query(&self, query: &str, _: &FileFormat) -> Result<Arc<Table>> {
+    fn open_query(&self, query: &str, format: &FileFormat) -> Result<Arc<Table>> {
         let session = &self.server.session;
         let query = query.trim_end().trim_end_matches(';');
         // Preparing it alone shows that it is one whole statement, so it cannot close the brackets
@@ -283,7 +306,7 @@ impl Connection for Postgres {
             .map_err(|error| error.help("a query must be a SELECT"))?;
         relation::lock_query(session, &from)?;
         let identity = self.identity(&from);
-        let copy = self.with_large_objects(self.copy(from, columns))?;
+        let copy = self.with_large_objects(self.copy(from, columns, format))?;
         Ok(Arc::new(self.table("a query", identity, copy)))
     }
 }

@@ -3,53 +3,19 @@
 //! An option is taken from the URL first, then from the service file, and then from its `PG*`
 //! variable. A password is looked for in `.pgpass` last.
 
-use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation, TargetSessionAttrs};
 
+use super::option_files::{find_password, service_options};
+use super::parameters::{self, Parameters, variable};
 use crate::base::{Error, Located, Result};
 use crate::config::section::choose;
 use crate::connect::tls::{Roots, Tls};
 use crate::connect::url::Url;
 
-/// Each supported option, and the environment variable that can set it.
-const VARIABLES: [(&str, &str); 18] = [
-    ("host", "PGHOST"),
-    ("hostaddr", "PGHOSTADDR"),
-    ("port", "PGPORT"),
-    ("dbname", "PGDATABASE"),
-    ("user", "PGUSER"),
-    ("password", "PGPASSWORD"),
-    ("passfile", "PGPASSFILE"),
-    ("service", "PGSERVICE"),
-    ("options", "PGOPTIONS"),
-    ("application_name", "PGAPPNAME"),
-    ("connect_timeout", "PGCONNECT_TIMEOUT"),
-    ("sslmode", "PGSSLMODE"),
-    ("sslrootcert", "PGSSLROOTCERT"),
-    ("sslcert", "PGSSLCERT"),
-    ("sslkey", "PGSSLKEY"),
-    ("sslnegotiation", "PGSSLNEGOTIATION"),
-    ("channel_binding", "PGCHANNELBINDING"),
-    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
-];
-/// Options that are accepted and ignored, since they change neither what is read nor who can read
-/// it.
-const HARMLESS: [&str; 10] = [
-    "client_encoding",
-    "fallback_application_name",
-    "keepalives",
-    "keepalives_idle",
-    "keepalives_interval",
-    "keepalives_count",
-    "tcp_user_timeout",
-    "sslcompression",
-    "sslsni",
-    "load_balance_hosts",
-];
 const DEFAULT_PORT: u16 = 5432;
 const DEFAULT_CONNECT_SECONDS: u64 = 10;
 /// One day. It also stands in for a `connect_timeout` of 0, which libpq takes for no limit.
@@ -73,13 +39,27 @@ const SSL_NEGOTIATIONS: [(&str, SslNegotiation); 2] = [
     ("postgres", SslNegotiation::Postgres),
     ("direct", SslNegotiation::Direct),
 ];
-const SESSION_KINDS: [(&str, TargetSessionAttrs); 5] = [
-    ("any", TargetSessionAttrs::Any),
-    ("read-write", TargetSessionAttrs::ReadWrite),
-    ("primary", TargetSessionAttrs::ReadWrite),
-    ("read-only", TargetSessionAttrs::ReadOnly),
-    ("standby", TargetSessionAttrs::ReadOnly),
+/// For each choice, what to ask of every host in turn.
+const SESSION_KINDS: [(&str, &[TargetSessionAttrs]); 6] = [
+    ("any", &[TargetSessionAttrs::Any]),
+    ("read-write", &[TargetSessionAttrs::ReadWrite]),
+    ("primary", &[TargetSessionAttrs::ReadWrite]),
+    ("read-only", &[TargetSessionAttrs::ReadOnly]),
+    ("standby", &[TargetSessionAttrs::ReadOnly]),
+    (
+        "prefer-standby",
+        &[TargetSessionAttrs::ReadOnly, TargetSessionAttrs::Any],
+    ),
 ];
+/// Whether each least version is TLS 1.3.
+const TLS_VERSIONS: [(&str, bool); 4] = [
+    ("TLSv1", false),
+    ("TLSv1.1", false),
+    ("TLSv1.2", false),
+    ("TLSv1.3", true),
+];
+/// Whether each `sslcertmode` lets the client show a certificate. To `require` one cannot be checked.
+const CERTIFICATE_MODES: [(&str, bool); 2] = [("allow", true), ("disable", false)];
 
 /// One server to try.
 pub struct Attempt {
@@ -87,10 +67,12 @@ pub struct Attempt {
     pub label: String,
     pub config: tokio_postgres::Config,
     pub timeout: Duration,
+    /// The mode to try if the server refuses that of `config`.
+    pub other_ssl_mode: Option<SslMode>,
 }
 
 /// The options of one connection, by their names in libpq.
-pub struct Options(HashMap<String, String>);
+pub struct Options(Parameters);
 
 impl Options {
     /// Gathers the options from every source, and fails on one that is not supported.
@@ -102,23 +84,7 @@ impl Options {
                 options.entry(name).or_insert(value);
             }
         }
-        options.retain(|_, value| !value.is_empty());
-        // GSS encryption is not supported, which matters only if it is required.
-        options.retain(|name, value| name != "gssencmode" || value == "require");
-
-        let mut known: Vec<&str> = VARIABLES.iter().map(|(name, _)| *name).collect();
-        known.extend(HARMLESS);
-        for name in options.keys() {
-            if !known.contains(&name.as_str()) {
-                return Err(url.unsupported(name, known));
-            }
-        }
-        for (name, variable_name) in VARIABLES {
-            if let Some(value) = variable(variable_name) {
-                options.entry(name.to_owned()).or_insert(value);
-            }
-        }
-        Ok(Options(options))
+        parameters::complete(options, &url).map(Options)
     }
 
     fn get(&self, name: &str) -> Option<&str> {
@@ -172,15 +138,35 @@ impl Options {
         };
         let certificate = self.file("sslcert", ".postgresql/postgresql.crt");
         let key = self.file("sslkey", ".postgresql/postgresql.key");
+        let revoked = self.file("sslcrl", ".postgresql/root.crl");
+        if let Some(list) = revoked.filter(|_| roots.is_some()) {
+            return Err(Error::file(
+                &list,
+                "Proofload cannot check a list of revoked certificates",
+            ));
+        }
+        let may_identify = self.choice("sslcertmode", "allow", &CERTIFICATE_MODES)?;
         Ok(Tls {
             roots,
+            needs_tls_1_3: self.choice("ssl_min_protocol_version", "TLSv1.2", &TLS_VERSIONS)?,
             check_name: self.sslmode() == "verify-full",
-            identity: certificate.zip(key),
+            identity: certificate.zip(key).filter(|_| may_identify),
         })
     }
 
     /// The servers to try, in order. There is always at least one.
     pub fn attempts(&self) -> Result<Vec<Attempt>> {
+        let mut attempts = Vec::new();
+        for kind in self.choice("target_session_attrs", "any", &SESSION_KINDS)? {
+            for mut attempt in self.attempt_for_each_host()? {
+                attempt.config.target_session_attrs(*kind);
+                attempts.push(attempt);
+            }
+        }
+        Ok(attempts)
+    }
+
+    fn attempt_for_each_host(&self) -> Result<Vec<Attempt>> {
         let hosts = self.list("host");
         let addresses = self.list("hostaddr");
         let ports = self.list("port");
@@ -222,7 +208,6 @@ impl Options {
         });
         config.channel_binding(self.choice("channel_binding", "prefer", &CHANNEL_BINDINGS)?);
         config.ssl_negotiation(self.choice("sslnegotiation", "postgres", &SSL_NEGOTIATIONS)?);
-        config.target_session_attrs(self.choice("target_session_attrs", "any", &SESSION_KINDS)?);
         config.keepalives_idle(Duration::from_secs(30));
         if let Some(address) = address {
             config.hostaddr(
@@ -243,6 +228,7 @@ impl Options {
             label: format!("{host}:{port}/{database}"),
             config,
             timeout: self.connect_timeout()?,
+            other_ssl_mode: (ssl_mode == SslMode::Prefer && !is_socket).then_some(SslMode::Disable),
         })
     }
 
@@ -280,7 +266,7 @@ impl Options {
 }
 
 /// The options that a URL gives. A parameter such as `?host=…` replaces the same part of the URL.
-fn url_options(url: &Url) -> HashMap<String, String> {
+fn url_options(url: &Url) -> Parameters {
     let (hosts, ports): (Vec<String>, Vec<String>) = url.hosts.iter().cloned().unzip();
     let parts = [
         ("host", comma_list(&hosts)),
@@ -289,7 +275,7 @@ fn url_options(url: &Url) -> HashMap<String, String> {
         ("password", url.password.clone()),
         ("dbname", url.database.clone()),
     ];
-    let mut options = HashMap::new();
+    let mut options = Parameters::new();
     for (name, value) in parts {
         if let Some(value) = value {
             options.insert(name.to_owned(), value);
@@ -318,81 +304,4 @@ fn default_host(port: u16) -> &'static str {
         .into_iter()
         .find(|folder| Path::new(folder).join(format!(".s.PGSQL.{port}")).exists())
         .unwrap_or("localhost")
-}
-
-/// The value of an environment variable, unless it is unset or empty.
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// Finds the password for `login`, a host, port, database and user, in a password file's text.
-///
-/// Each line is `host:port:database:user:password`, and a field of `*` matches anything.
-fn find_password(text: &str, login: [&str; 4]) -> Option<String> {
-    for line in text.lines().filter(|line| !line.starts_with('#')) {
-        let fields = password_fields(line);
-        let applies = fields
-            .iter()
-            .zip(login)
-            .all(|(field, wanted)| field == "*" || field == wanted);
-        if applies && let Some(password) = fields.get(4) {
-            return Some(password.clone());
-        }
-    }
-    None
-}
-
-/// Splits a line of a password file at its colons. A backslash escapes the character after it.
-fn password_fields(line: &str) -> Vec<String> {
-    let mut fields = Vec::new();
-    let mut field = String::new();
-    let mut chars = line.chars();
-    while let Some(c) = chars.next() {
-        match c {
-            ':' => fields.push(std::mem::take(&mut field)),
-            '\\' => field.push(chars.next().unwrap_or('\\')),
-            c => field.push(c),
-        }
-    }
-    fields.push(field);
-    fields
-}
-
-/// Reads the options under the heading `[name]` of the service file.
-fn service_options(name: &str) -> Result<Vec<(String, String)>> {
-    let path = match variable("PGSERVICEFILE") {
-        Some(path) => PathBuf::from(path),
-        None => std::env::home_dir()
-            .map(|home| home.join(".pg_service.conf"))
-            .unwrap_or_default(),
-    };
-    let text = std::fs::read_to_string(&path).map_err(|cause| Error::file(&path, cause))?;
-    let heading = format!("[{name}]");
-    let mut lines = text
-        .lines()
-        .map(str::trim)
-        .skip_while(|line| *line != heading);
-    if lines.next().is_none() {
-        return Err(Error::file(&path, format!("there is no service `{name}`")));
-    }
-    Ok(lines
-        .take_while(|line| !line.starts_with('['))
-        .filter(|line| !line.starts_with('#'))
-        .filter_map(|line| line.split_once('='))
-        .map(|(name, value)| (name.to_owned(), value.to_owned()))
-        .collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_first_complete_line_that_matches_gives_the_password() {
-        let text = "db:5432:shop\ndb:5432:*:ann:a\\:b\n*:*:*:ann:other\n";
-        let password = |host, user| find_password(text, [host, "5432", "shop", user]);
-        assert_eq!(password("db", "ann").as_deref(), Some("a:b"));
-        assert_eq!(password("elsewhere", "ann").as_deref(), Some("other"));
-        assert_eq!(password("db", "bob"), None);
-    }
 }

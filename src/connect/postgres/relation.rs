@@ -18,6 +18,8 @@ pub struct Relation {
     pub role: Role,
     /// Whether other tables' rows are read through it, as through a view or a partitioned table.
     pub has_tables_below: bool,
+    /// The table that it inherits all its columns from, and through which its rows are read too.
+    pub inherits_from: Option<u32>,
     /// The `WHERE …` by which an extension tells its users' rows from those that it installs.
     pub dump_condition: Option<String>,
 }
@@ -35,12 +37,19 @@ pub struct Locked {
 /// Lists the tables and views of every schema but the server's own.
 pub fn list(session: &Session) -> Result<Vec<Relation>> {
     const RELATIONS: &str = "
-        SELECT c.oid, n.nspname::text, c.relname::text, c.relkind IN ('v', 'm'), c.relispartition,
+        SELECT c.oid, n.nspname::text, c.relname::text, c.relkind IN ('v', 'm'),
+            EXISTS (SELECT FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class p ON p.oid = inhparent
+                WHERE inhrelid = c.oid AND p.relkind = 'p'),
             EXISTS (SELECT FROM pg_catalog.pg_depend d WHERE d.objid = c.oid AND d.deptype = 'e'
                 AND d.classid = 'pg_catalog.pg_class'::pg_catalog.regclass),
             c.relkind = 'v' OR c.relkind IN ('r', 'p') AND c.relhassubclass,
             (SELECT nullif(e.extcondition[pg_catalog.array_position(e.extconfig, c.oid)], '')
-             FROM pg_catalog.pg_extension e WHERE c.oid = ANY (e.extconfig) LIMIT 1)
+             FROM pg_catalog.pg_extension e WHERE c.oid = ANY (e.extconfig) LIMIT 1),
+            (SELECT inhparent FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid AND NOT EXISTS (
+                SELECT attname FROM pg_catalog.pg_attribute
+                WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+                EXCEPT SELECT attname FROM pg_catalog.pg_attribute WHERE attrelid = inhparent)
+             ORDER BY inhseqno LIMIT 1)
         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
         WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^pg_' \
             AND n.nspname <> 'information_schema'
@@ -57,10 +66,13 @@ fn read_relation(row: &Row) -> Result<Relation> {
     let is_view: bool = get(row, 3)?;
     let is_partition: bool = get(row, 4)?;
     let belongs_to_extension: bool = get(row, 5)?;
+    let inherits_from = get::<Option<u32>>(row, 8)?.filter(|_| !is_partition);
     let role = if is_view {
         Role::View
     } else if is_partition {
         Role::Part
+    } else if inherits_from.is_some() {
+        Role::Heir
     } else if belongs_to_extension {
         Role::Auxiliary
     } else {
@@ -73,7 +85,23 @@ fn read_relation(row: &Row) -> Result<Relation> {
         role,
         has_tables_below: get(row, 6)?,
         dump_condition: get(row, 7)?,
+        inherits_from,
     })
+}
+
+/// The tables, at any remove, of which every row and column is read through `ancestor`.
+pub fn heirs<'a>(relations: &'a [Relation], ancestor: &Relation) -> Vec<&'a Relation> {
+    let mut heirs = Vec::new();
+    if ancestor.has_tables_below && ancestor.dump_condition.is_none() {
+        for child in relations
+            .iter()
+            .filter(|each| each.inherits_from == Some(ancestor.oid))
+        {
+            heirs.push(child);
+            heirs.extend(self::heirs(relations, child));
+        }
+    }
+    heirs
 }
 
 /// Finds the relation that a config means by `name`.
@@ -295,6 +323,7 @@ mod tests {
             role: Role::Table,
             has_tables_below: false,
             dump_condition: None,
+            inherits_from: None,
         }
     }
 

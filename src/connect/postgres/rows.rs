@@ -7,7 +7,7 @@ use super::literal::literal;
 use super::relation::Relation;
 use super::script::Script;
 use super::server::Server;
-use super::session::get;
+use super::session::{Text, get};
 use super::types::{ServerType, Wire};
 use crate::base::Result;
 use crate::connect::digests::Digests;
@@ -29,6 +29,9 @@ pub struct Copy {
     /// What stands after FROM.
     pub from: String,
     pub columns: Vec<(Column, ServerType)>,
+    /// How the config says to read the text of a SQL_ASCII database, which the server passes on as
+    /// bytes. Nothing is then asked of the server that rests on what those bytes mean.
+    pub encoding: Option<&'static encoding_rs::Encoding>,
     /// What a recheck narrows it to.
     pub conditions: Vec<String>,
     /// Its size, where the server can read a range of its pages without reading the rest.
@@ -72,9 +75,21 @@ impl Copy {
         wires: &[(&str, &Wire)],
         out: &mut RowWriter,
     ) -> Result<()> {
+        self.copy_as(Text::Utf8, query, wires, out)
+    }
+
+    fn copy_as(
+        &self,
+        text: Text,
+        query: &str,
+        wires: &[(&str, &Wire)],
+        out: &mut RowWriter,
+    ) -> Result<()> {
         let mut decoder = Decoder::new(wires);
         let session = &self.server.session;
-        session.copy(query, &self.from, |message| decoder.message(message, out))?;
+        session.copy(query, &self.from, text, |message| {
+            decoder.message(message, out)
+        })?;
         decoder.finish()
     }
 }
@@ -83,11 +98,13 @@ impl TableSource for Copy {
     fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
         let (selected, wires) = self.selection(request.columns);
         let from = self.rows_of(request.partition);
-        self.copy_query(
-            &format!("SELECT {} FROM {from}", selected.join(", ")),
-            &wires,
-            out,
-        )
+        let query = format!("SELECT {} FROM {from}", selected.join(", "));
+        let Some(encoding) = self.encoding else {
+            return self.copy_query(&query, &wires, out);
+        };
+        let encoded = Vec::from_iter(wires.iter().map(|(_, wire)| wire.in_encoding(encoding)));
+        let wires = Vec::from_iter(wires.iter().map(|(name, _)| *name).zip(&encoded));
+        self.copy_as(Text::AsStored, &query, &wires, out)
     }
 
     fn estimated_rows(&self) -> Option<u64> {
@@ -122,7 +139,7 @@ impl TableSource for Copy {
 
     /// `sha256` came with PostgreSQL 11.
     fn digests(&self) -> Option<&dyn Digests> {
-        (self.server.version_number >= 110_000).then_some(self)
+        (self.server.version_number >= 110_000 && self.encoding.is_none()).then_some(self)
     }
 
     fn max_partitions(&self, jobs: usize) -> usize {
@@ -133,6 +150,9 @@ impl TableSource for Copy {
     }
 
     fn narrow(&mut self, column: usize, values: &[Value]) {
+        if self.encoding.is_some() && !values.iter().all(|value| value.to_string().is_ascii()) {
+            return;
+        }
         let (column, sent) = &self.columns[column];
         let literals: String = values.iter().map(|value| literal(value) + ", ").collect();
         let cell = sent.select(&quoted(&column.name));
@@ -149,7 +169,7 @@ impl TableSource for Copy {
 
     fn script(&self) -> Result<Option<Box<dyn TableScript + '_>>> {
         match &self.relation {
-            Some(relation) if relation.dump_condition.is_none() => {
+            Some(relation) if relation.dump_condition.is_none() && self.encoding.is_none() => {
                 let script = Script::new(&self.server.session, relation, &self.columns)?;
                 Ok(script.map(|script| Box::new(script) as _))
             }

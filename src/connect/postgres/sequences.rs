@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::relation::Relation;
+use super::server::Server;
 use super::session::{Session, get};
 use crate::base::Result;
 use crate::connect::{Position, Sequence};
@@ -70,21 +71,35 @@ pub fn list(session: &Session, relations: &[Relation]) -> Result<Vec<Sequence>> 
 }
 
 /// Asks what a sequence gives next. Returns `None` if the user may not read it.
-pub fn position(session: &Session, sequence: &Sequence) -> Result<Option<Position>> {
-    const DEFINITION: &str = "
-        SELECT seqincrement, seqcache, seqstart, pg_catalog.pg_is_in_recovery()
-        FROM pg_catalog.pg_sequence JOIN pg_catalog.pg_class c ON c.oid = seqrelid
-        WHERE seqrelid::pg_catalog.regclass::text = $1 \
+pub fn position(server: &Server, sequence: &Sequence) -> Result<Option<Position>> {
+    const READABLE: &str = "
+        SELECT c.oid, pg_catalog.pg_is_in_recovery() FROM pg_catalog.pg_class c
+        WHERE c.relkind = 'S' AND c.oid::pg_catalog.regclass::text = $1 \
             AND pg_catalog.has_schema_privilege(c.relnamespace, 'USAGE')
-            AND pg_catalog.has_table_privilege(seqrelid, 'SELECT')";
-    let Some(definition) = session.query(DEFINITION, &[&sequence.name])?.pop() else {
+            AND pg_catalog.has_table_privilege(c.oid, 'SELECT')";
+    let session = &server.session;
+    let Some(readable) = session.query(READABLE, &[&sequence.name])?.pop() else {
         return Ok(None);
     };
-    let state = session.totals("last_value, is_called", &sequence.name)?;
-    let step = i128::from(get::<i64>(&definition, 0)?);
-    let cache = i128::from(get::<i64>(&definition, 1)?);
-    let start = i128::from(get::<i64>(&definition, 2)?);
-    let is_standby: bool = get(&definition, 3)?;
+    // Before PostgreSQL 10, a sequence held its own definition.
+    let definition = if server.version_number < 100_000 {
+        "increment_by, cache_value, start_value".to_owned()
+    } else {
+        let oid: u32 = get(&readable, 0)?;
+        let field =
+            |name| format!("(SELECT {name} FROM pg_catalog.pg_sequence WHERE seqrelid = {oid})");
+        ["seqincrement", "seqcache", "seqstart"]
+            .map(field)
+            .join(", ")
+    };
+    let state = session.totals(
+        &format!("last_value, is_called, {definition}"),
+        &sequence.name,
+    )?;
+    let step = i128::from(get::<i64>(&state, 2)?);
+    let cache = i128::from(get::<i64>(&state, 3)?);
+    let start = i128::from(get::<i64>(&state, 4)?);
+    let is_standby: bool = get(&readable, 1)?;
     let last = i128::from(get::<i64>(&state, 0)?);
     let is_called: bool = get(&state, 1)?;
     let next = if is_called { last + step } else { last };

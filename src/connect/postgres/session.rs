@@ -29,7 +29,9 @@ const SETTINGS: &str = "
     SET LOCAL row_security = off;
     SET LOCAL statement_timeout = 0;
     SET LOCAL idle_in_transaction_session_timeout = 0;
-    SET LOCAL lock_timeout = '30s'";
+    SET LOCAL lock_timeout = '30s';
+    SELECT pg_catalog.set_config('transaction_timeout', '0', true)
+    WHERE pg_catalog.current_setting('transaction_timeout', true) IS NOT NULL";
 
 /// The settings that decide how the server reads and prints values.
 pub const FORMATS: &str = "
@@ -72,6 +74,14 @@ macro_rules! parameters {
 
 parameters!(u32 => OID, i32 => INT4, String => TEXT, Vec<u32> => OID_ARRAY, Vec<i32> => INT4_ARRAY);
 
+/// How the server sends text.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Text {
+    Utf8,
+    /// As the bytes that it has, unchecked.
+    AsStored,
+}
+
 /// What takes a lock: a statement, if one is needed, and then a query of one row.
 pub struct Locking {
     pub statement: Option<String>,
@@ -96,8 +106,8 @@ impl Session {
         let tls = MakeRustlsConnect::new(tls);
         let begin = format!("{BEGIN}; {SETTINGS}; {FORMATS}; SAVEPOINT step");
         let mut failure = Error::new("the URL names no server");
-        for attempt in options.attempts()? {
-            match Link::open(&attempt, &tls, &begin) {
+        for mut attempt in options.attempts()? {
+            match Link::open_either_way(&mut attempt, &tls, &begin) {
                 Ok(first) => return Session::share(first, attempt, tls),
                 Err(error) => {
                     let label = &attempt.label;
@@ -325,12 +335,17 @@ impl Session {
         &self,
         query: &str,
         from: &str,
+        text: Text,
         mut visit: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         let copy = format!("COPY ({query}) TO STDOUT (FORMAT binary)");
         self.on_any(from, async |client| {
             let started = Instant::now();
             let statement = answer(client.prepare(&copy)).await?;
+            if text == Text::AsStored {
+                // The rollback that follows the COPY undoes this too.
+                answer(client.batch_execute("SET LOCAL client_encoding = 'SQL_ASCII'")).await?;
+            }
             let copying = async {
                 let mut messages = pin!(answer(client.copy_out(&statement)).await?);
                 while let Some(message) = answer(messages.try_next()).await? {
@@ -391,9 +406,12 @@ async fn logged<T>(
 }
 
 /// Exports the connection's snapshot and returns its name, or `None` if the user may not do that.
+/// Before PostgreSQL 10, nobody may on a standby.
 async fn export_snapshot(client: &Client) -> Result<Option<String>> {
     const MAY_EXPORT: &str =
-        "SELECT pg_catalog.has_function_privilege('pg_catalog.pg_export_snapshot()', 'EXECUTE')";
+        "SELECT pg_catalog.has_function_privilege('pg_catalog.pg_export_snapshot()', 'EXECUTE')
+            AND (pg_catalog.current_setting('server_version_num')::int >= 100000
+                OR NOT pg_catalog.pg_is_in_recovery())";
     let row = only_row(rows(client, MAY_EXPORT, &[]).await?)?;
     let may_export: bool = get(&row, 0)?;
     if !may_export {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use encoding_rs::Encoding;
 use tokio_postgres::Row;
 
 use super::large_objects::{Access, CONTENT_FOLLOWS};
@@ -37,6 +38,21 @@ pub enum Wire {
     Json,
     Jsonb,
     Array(Box<Wire>),
+    /// A form that has text, with that text in this encoding and not in UTF-8.
+    Encoded(&'static Encoding, Box<Wire>),
+}
+
+impl Wire {
+    /// This form, where all text comes in `encoding`.
+    pub fn in_encoding(&self, encoding: &'static Encoding) -> Wire {
+        match self {
+            Wire::Text | Wire::Padded | Wire::Json | Wire::Jsonb => {
+                Wire::Encoded(encoding, Box::new(self.clone()))
+            }
+            Wire::Array(element) => Wire::Array(Box::new(element.in_encoding(encoding))),
+            other => other.clone(),
+        }
+    }
 }
 
 /// How a query selects a column, so that it arrives in a form that `decode` reads.

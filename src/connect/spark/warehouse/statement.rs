@@ -153,7 +153,8 @@ fn execute(api: &Arc<Api>, sql: &str) -> Result<Reply> {
     while matches!(reply.status.state.as_str(), "PENDING" | "RUNNING") {
         if reply.status.state == "PENDING" && started.elapsed() > Limits::get().timeout {
             cancel();
-            return Err(lost("the warehouse has not begun the statement").help("if it is only slow to start, raise --timeout"));
+            return Err(lost("the warehouse has not begun the statement")
+                .help("if it is only slow to start, raise --timeout"));
         }
         std::thread::sleep(pause);
         pause = (pause * 3 / 2).min(MAX_POLL);
