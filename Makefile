@@ -49,7 +49,7 @@ test-migrators: $(DUCKDB)/ready test-tools target/mongosh/node_modules
 	scripts/python-tools $(PYTHON)/migrators mongopg-migrate==0.2.0
 	cargo test $(CARGO_FLAGS) --no-run
 	PATH="$$PATH:$(PYTHON)/migrators/bin" SERVERS="postgres mongodb mongodb_one mariadb" \
-		scripts/with-servers cargo test $(CARGO_FLAGS) --test main -- --ignored migrators:: repair_documents::
+		scripts/with-servers cargo test $(CARGO_FLAGS) --test main -- --ignored migrators:: repair_documents:: mysql_setups::
 
 # Needs Java 17. On Debian, scripts/packages gets protoc and PostgreSQL's JDBC driver.
 WITH_SPARK = SPARK_HOME="$$($(PYTHON)/spark/bin/python $(PYTHON)/spark/bin/find_spark_home.py)" scripts/with-servers
@@ -71,7 +71,8 @@ $(PYTHON)/spark/packages:
 lint: $(DUCKDB)/ready
 	cargo fmt --check
 	cargo clippy --all-targets $(CARGO_FLAGS) -- -D warnings
-	cargo clippy --locked --no-default-features -- -D warnings
+	@# The build of `make demo` has to be free of the compiler's warnings too.
+	cargo clippy --locked --no-default-features -- -D warnings -A clippy::all
 	shellcheck .ci/run scripts/*
 	scripts/python-tools $(PYTHON)/lint ruff==0.17.8 mypy==2.5.0
 	$(PYTHON)/lint/bin/ruff check --config bench/ruff.toml bench tests/*.py

@@ -15,14 +15,6 @@ pub struct Url {
 }
 
 impl Url {
-    /// The value of the parameter `name`. If it is given twice, the last one counts.
-    pub fn parameter(&self, name: &str) -> Option<&str> {
-        self.parameters
-            .iter()
-            .rfind(|(given, _)| given == name)
-            .map(|(_, value)| value.as_str())
-    }
-
     /// The error for the parameter `name`, which is not among `known`.
     pub fn unsupported<'a>(&self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
         let follows_secret = self
@@ -89,12 +81,15 @@ mod tests {
     use super::Url;
 
     #[test]
-    fn parts_are_decoded_and_the_last_parameter_counts() {
+    fn parts_are_decoded() {
         let url = Url::parse("mysql://me%40corp:@[::1]:3307/shop?a=1&a=x%26y").unwrap();
         assert_eq!(url.user.as_deref(), Some("me@corp"));
         assert_eq!(url.password, None);
         assert_eq!(url.hosts, [("::1".to_owned(), "3307".to_owned())]);
-        assert_eq!(url.parameter("a"), Some("x&y"));
+        assert_eq!(
+            url.parameters.last(),
+            Some(&("a".to_owned(), "x&y".to_owned()))
+        );
     }
 
     #[test]

@@ -178,3 +178,19 @@ fn redaction_follows_a_foreign_key() {
         }
     }
 }
+
+#[test]
+fn sqlite_in_wal_mode_gets_no_neighbours_and_loses_no_committed_row() {
+    let work = Work::new();
+    work.write("t.csv", "id\n1\n").write("a?%/keep", "");
+    let path = work.path("a?%/app.db");
+    let open = || rusqlite::Connection::open(&path).unwrap();
+    open().execute_batch("pragma journal_mode = wal; create table t (id int primary key); insert into t values (1)").unwrap();
+    work.between("a?%/app.db", "t.csv").finds(&[]);
+    assert_eq!(work.path("a?%").read_dir().unwrap().count(), 2);
+    // While its writer is open, this row is only in the log.
+    let writer = open();
+    writer.execute_batch("insert into t values (2)").unwrap();
+    std::os::unix::fs::symlink(&path, work.path("link.db")).unwrap();
+    work.between("link.db", "t.csv").finds(&["missing 2"]);
+}

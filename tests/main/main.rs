@@ -34,6 +34,7 @@ mod merging;
 mod migrators;
 mod mongodb;
 mod mysql;
+mod mysql_setups;
 mod object_storage;
 mod packs;
 mod page;

@@ -542,3 +542,32 @@ fn a_large_and_distant_collection_is_read_in_ranges_that_miss_no_id_of_any_type(
     let ranges = ranges.run().unwrap();
     assert!(ranges > 1, "{ranges}");
 }
+
+#[test]
+fn options_that_the_driver_does_not_know_stop_nothing() {
+    let source = mongo(&[("t", vec![doc! { "_id": 1 }])]);
+    let validated =
+        doc! { "collMod": "t", "validator": { "_id": 1 }, "validationAction": "errorAndLog" };
+    // This action came with MongoDB 8.1.
+    mongo_database(&source)
+        .run_command(validated)
+        .run()
+        .unwrap();
+    let pasted = format!("{source}?compressors=zstd,zlib&uuidRepresentation=standard");
+    Work::new()
+        .write("t.json", r#"{"_id": 1}"#)
+        .between(&pasted, "t.json")
+        .finds(&[]);
+}
+
+#[test]
+fn the_dump_of_a_time_series_is_refused_as_that() {
+    let buckets = doc! { "_id": 1, "control": {}, "data": {} }
+        .to_vec()
+        .unwrap();
+    let work = Work::new();
+    work.write("dump/system.buckets.t.bson", buckets)
+        .write("t.json", "{}");
+    work.between("dump", "t.json")
+        .refuses(&["time series", "mongoexport"]);
+}

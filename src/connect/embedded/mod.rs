@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::script::{DatabaseScript, TableScript};
+use super::storage::FilePath;
 use super::{
     Column, Connection, Content, ForeignKey, Listed, Object, Position, Role, ScanRequest, Sequence,
     Stamp, Table, TableSource, quoted,
@@ -93,15 +94,27 @@ pub fn connect(path: &Path) -> Option<Result<Arc<dyn Connection>>> {
         .ok()?
         .read_exact(&mut header)
         .ok()?;
-    let database = if header.starts_with(b"SQLite format 3\0") {
-        sqlite::open(path)
+    let connection = if header.starts_with(b"SQLite format 3\0") {
+        connect_to_sqlite(path, &header)
     } else if is_duckdb_header(&header) {
         duck::open(path)
+            .and_then(|database| into_connection(database, path, Stamp::of_database(path)?))
     } else {
         return None;
     };
-    let connection = database.and_then(|database| into_connection(database, path));
     Some(connection.map_err(|error| error.within(path.display())))
+}
+
+fn connect_to_sqlite(path: &Path, header: &[u8; 20]) -> Result<Arc<dyn Connection>> {
+    // It is stamped first, so that no write between the test and the reading goes unnoticed.
+    let unwritten = Stamp::of(&FilePath::local(path))?;
+    let is_closed = sqlite::is_closed_with_wal(path, header);
+    let stamp = if is_closed {
+        unwritten
+    } else {
+        Stamp::of_database(path)?
+    };
+    into_connection(sqlite::open(path, is_closed)?, path, stamp)
 }
 
 /// Whether a file starts as DuckDB's do. A text file could have `DUCK` in the same place, but not
@@ -111,8 +124,11 @@ fn is_duckdb_header(header: &[u8; 20]) -> bool {
 }
 
 /// Lists the tables of the open database at `path`, and makes a connection of it.
-fn into_connection(database: Arc<dyn Database>, path: &Path) -> Result<Arc<dyn Connection>> {
-    let stamp = Stamp::of_database(path)?;
+fn into_connection(
+    database: Arc<dyn Database>,
+    path: &Path,
+    stamp: Stamp,
+) -> Result<Arc<dyn Connection>> {
     let mut tables = database.tables()?;
     for (table, sql_name) in &mut tables {
         table.identity = identity(&stamp, sql_name);

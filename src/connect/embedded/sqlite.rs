@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
@@ -21,12 +22,32 @@ fn failed(cause: rusqlite::Error) -> Error {
     Error::new(RedactableText::default().any_data(cause.to_string()))
 }
 
-pub fn open(path: &Path) -> Result<Arc<dyn Database>> {
-    // Absolute, so that no name is taken for a `file:` address.
+/// Whether the database with this `header` is in WAL mode, and has no log beside it. Then nothing has
+/// it open, and the file itself has every committed row.
+pub fn is_closed_with_wal(path: &Path, header: &[u8; 20]) -> bool {
+    const WAL_VERSION: u8 = 2;
+    let Ok(real) = path.canonicalize() else {
+        return false;
+    };
+    let is_absent = |ending: &str| {
+        let mut beside = real.clone().into_os_string();
+        beside.push(ending);
+        Path::new(&beside).try_exists().is_ok_and(|exists| !exists)
+    };
+    header[19] == WAL_VERSION && is_absent("-wal") && is_absent("-journal")
+}
+
+/// With `is_closed`, SQLite takes no lock and makes no file beside it. The caller then has to see
+/// that the file does not change.
+pub fn open(path: &Path, is_closed: bool) -> Result<Arc<dyn Database>> {
     let path = std::path::absolute(path).map_err(|cause| Error::new(cause.to_string()))?;
+    let escaped = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let address = format!("file:{escaped}?immutable={is_closed}");
     // The connection has a mutex around it here. SQLite's own would be taken again for every cell.
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let connection = Connection::open_with_flags(path, flags).map_err(failed)?;
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+        | OpenFlags::SQLITE_OPEN_NO_MUTEX
+        | OpenFlags::SQLITE_OPEN_URI;
+    let connection = Connection::open_with_flags(address, flags).map_err(failed)?;
     connection
         .execute_batch("PRAGMA trusted_schema = OFF; BEGIN")
         .map_err(failed)?;

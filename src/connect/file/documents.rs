@@ -8,7 +8,7 @@ use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 use super::Opened;
-use super::kind::FileKind;
+use super::kind::{FileKind, name_of};
 use super::parts::Part;
 use super::text::{ENCODING_HELP, decoded, is_converted};
 use crate::base::{Error, Result};
@@ -28,6 +28,14 @@ struct Files {
 }
 
 pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
+    let holds_buckets = |part: &&Part| {
+        part.kind == FileKind::Bson && name_of(&part.path).starts_with("system.buckets.")
+    };
+    if let Some(part) = parts.iter().find(holds_buckets) {
+        return Err(part
+            .error("this is the dump of a time series, which has the server's buckets and not its documents")
+            .help("restore it and compare that server, or export the collection with `mongoexport`"));
+    }
     if let Some(part) = parts.iter().find(|part| !part.partition.is_empty()) {
         return Err(part.error("documents cannot take columns from folders such as year=2026"));
     }

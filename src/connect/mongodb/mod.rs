@@ -1,6 +1,7 @@
 //! MongoDB, through the official driver.
 
 mod checks;
+mod listing;
 mod majority;
 mod ranges;
 mod scan;
@@ -13,7 +14,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use mongodb::bson::{Document, doc};
 use mongodb::options::{ClientOptions, DatabaseOptions, ReadConcern};
-use mongodb::results::{CollectionSpecification, CollectionType};
 use mongodb::{Client, IndexModel};
 use tokio::runtime::Runtime;
 
@@ -22,8 +22,9 @@ use super::script::DatabaseScript;
 use super::timeouts::{CONNECT_TIMEOUT, no_network};
 use super::url::Url;
 use super::{Collection, Connection, Content, Listed, Object, Role, Table, UniqueIndex};
-use crate::base::{Error, Limits, Result, names};
+use crate::base::{Error, Limits, Result, UrlParts, names};
 use crate::config::FileFormat;
+use listing::ListedCollection;
 use scan::Scan;
 use server::{Server, answer};
 
@@ -35,7 +36,7 @@ struct Mongo {
     /// Identifies the deployment. It is the same through any member of a replica set.
     deployment: String,
     /// The collections and views, sorted by name.
-    collections: Vec<CollectionSpecification>,
+    collections: Vec<ListedCollection>,
     /// The unique indexes that were asked for before their collections were opened.
     prepared: Mutex<HashMap<String, Vec<UniqueIndex>>>,
 }
@@ -70,6 +71,18 @@ pub fn connect(location: &str, url: Url) -> Result<Arc<dyn Connection>> {
     Ok(Arc::new(mongo))
 }
 
+/// `location` without the options that this driver refuses, and that change nothing here. Each UUID is
+/// read by its own subtype, and the link is not compressed.
+fn for_driver(location: &str) -> String {
+    const IGNORED: [&str; 3] = ["compressors", "zlibcompressionlevel", "uuidrepresentation"];
+    let Ok(mut url) = UrlParts::split(location) else {
+        return location.to_owned();
+    };
+    url.parameters
+        .retain(|(name, _)| !IGNORED.contains(&name.to_lowercase().as_str()));
+    url.to_string()
+}
+
 /// Whether `hello`, an answer to `isMaster`, is from the router of a sharded cluster.
 fn is_router(hello: &Document) -> bool {
     hello
@@ -98,7 +111,7 @@ impl Mongo {
         label: &str,
         runtime: &Arc<Runtime>,
     ) -> Result<Mongo> {
-        let mut options = answer(ClientOptions::parse(location)).await?;
+        let mut options = answer(ClientOptions::parse(for_driver(location))).await?;
         options
             .server_selection_timeout
             .get_or_insert(CONNECT_TIMEOUT);
@@ -126,9 +139,7 @@ impl Mongo {
         let (build_info, round_trip) = timed(asking).await;
         let build_info = build_info?;
         let version = build_info.get_str("version").unwrap_or_default();
-        let cursor = answer(database.list_collections()).await?;
-        let mut collections = answer(cursor.try_collect::<Vec<CollectionSpecification>>()).await?;
-        collections.sort_by(|one, other| one.name.cmp(&other.name));
+        let collections = listing::list(&database, Document::new()).await?;
         Ok(Mongo {
             server: Server {
                 database,
@@ -145,11 +156,11 @@ impl Mongo {
         })
     }
 
-    fn identity(&self, collection: &CollectionSpecification) -> String {
+    fn identity(&self, collection: &ListedCollection) -> String {
         let database = self.server.database.name();
         format!(
             "mongodb {} {:?} {database}.{}",
-            self.deployment, collection.info.uuid, collection.name
+            self.deployment, collection.uuid, collection.name
         )
     }
 
@@ -159,8 +170,8 @@ impl Mongo {
             .is_ok()
     }
 
-    fn role(&self, collection: &CollectionSpecification) -> Role {
-        if collection.collection_type == CollectionType::View {
+    fn role(&self, collection: &ListedCollection) -> Role {
+        if collection.is_view {
             return Role::View;
         }
         let Some(system_name) = collection.name.strip_prefix("system.") else {
@@ -178,7 +189,7 @@ impl Mongo {
         }
     }
 
-    fn find(&self, name: &str) -> Option<&CollectionSpecification> {
+    fn find(&self, name: &str) -> Option<&ListedCollection> {
         let known = self.collections.iter().map(|listed| listed.name.as_str());
         Some(&self.collections[names::find(name, known)?])
     }
@@ -187,8 +198,8 @@ impl Mongo {
         self.prepared.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn unique_indexes(&self, listed: &CollectionSpecification) -> Result<Vec<UniqueIndex>> {
-        if listed.collection_type != CollectionType::Collection {
+    async fn unique_indexes(&self, listed: &ListedCollection) -> Result<Vec<UniqueIndex>> {
+        if !listed.is_plain {
             return Ok(Vec::new());
         }
         let collection = self.server.database.collection::<Document>(&listed.name);
@@ -223,7 +234,7 @@ impl Connection for Mongo {
     }
 
     fn tables(&self) -> Result<Vec<Listed>> {
-        let listed = |collection: &CollectionSpecification| Listed {
+        let listed = |collection: &ListedCollection| Listed {
             role: self.role(collection),
             ..Listed::named(&collection.name, self.identity(collection))
         };
@@ -259,8 +270,8 @@ impl Connection for Mongo {
         let content = Content::Documents(Collection::new(Scan {
             server: self.server.clone(),
             filter: Document::new(),
-            uuid: found.info.uuid.clone(),
-            has_id_index: found.id_index.is_some(),
+            uuid: found.uuid.clone(),
+            has_id_index: found.has_id_index,
             collection: self.server.database.collection(&found.name),
             label: label.clone(),
         }));
@@ -270,7 +281,7 @@ impl Connection for Mongo {
             as_of: format!("read from {}", crate::value::moment::now()),
             primary_key: vec!["_id".to_owned()],
             unique,
-            computed: (found.collection_type == CollectionType::View).then_some("a view"),
+            computed: found.is_view.then_some("a view"),
             ..Table::new(label, self.identity(found), content)
         })))
     }

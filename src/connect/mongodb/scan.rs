@@ -9,9 +9,9 @@ use mongodb::bson::spec::BinarySubtype;
 use mongodb::bson::{Binary, Bson, Document, RawDocument, RawDocumentBuf, doc};
 use mongodb::raw_batch_cursor::RawBatch;
 
-use super::checks;
 use super::ranges::{self, IdRange};
 use super::server::{Server, answer};
+use super::{checks, listing};
 use crate::base::{Error, FirstFailure, Limits, RedactableText, Result, parallel};
 use crate::connect::documents::{Documents, DocumentsBuilder, Encoding, Path, Route};
 use crate::connect::{Counted, DocumentSource};
@@ -26,9 +26,8 @@ pub struct Scan {
     pub label: String,
     /// What a recheck narrows it to.
     pub filter: Document,
-    /// What the server knew it by when it was listed. A view has none.
+    /// These two are as they were listed.
     pub uuid: Option<Binary>,
-    /// A view, a time series and a clustered collection have no index on `_id`.
     pub has_id_index: bool,
 }
 
@@ -182,13 +181,12 @@ impl Scan {
     /// Fails if the collection is gone, or is another by now. A cursor that starts after a collection
     /// was dropped finds no documents, and reports nothing.
     fn check_not_dropped(&self) -> Result<()> {
-        let listing = self.server.database.list_collections();
-        let listing = listing.filter(doc! { "name": self.collection.name() });
-        let listed = self.server.runtime.block_on(async {
-            let mut cursor = answer(listing).await?;
-            answer(cursor.try_next()).await
-        })?;
-        if listed.is_none_or(|listed| listed.info.uuid != self.uuid) {
+        let listing = listing::list(
+            &self.server.database,
+            doc! { "name": self.collection.name() },
+        );
+        let listed = self.server.runtime.block_on(listing)?;
+        if listed.first().is_none_or(|listed| listed.uuid != self.uuid) {
             return Err(Error::new("the collection was dropped"));
         }
         Ok(())

@@ -79,6 +79,18 @@ fn explain(error: mongodb::error::Error) -> Error {
         ErrorKind::Command(failure) if failure.code_name == "CursorNotFound" => {
             Error::new("the server lost the cursor").help("run again")
         }
+        ErrorKind::ServerSelection { message, .. }
+        | ErrorKind::IncompatibleServer { message, .. }
+            if message.contains("wire version") =>
+        {
+            Error::new(format!("the server is too old, or too new: {message}"))
+                .help("compare a `mongodump` of it, which is read whatever its version")
+        }
+        // The driver parses whatever it has of an answer when the connection ends.
+        ErrorKind::Bson(_) | ErrorKind::InvalidResponse { .. } => {
+            Error::new("the connection was cut in the middle of an answer, or that is malformed")
+                .help("run again")
+        }
         ErrorKind::Io(cause) => {
             Error::new(format!("the connection was lost: {cause}")).help("run again")
         }

@@ -3,6 +3,7 @@
 mod catalog;
 mod describe;
 mod digests;
+mod parameters;
 mod rows;
 mod script;
 mod session;

@@ -1,17 +1,16 @@
 //! One read-only snapshot of a MySQL or MariaDB server.
 
-use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use mysql_async::prelude::{FromRow, Queryable};
-use mysql_async::{ClientIdentity, Conn, DriverError, Opts, OptsBuilder, Params, SslOpts};
+use mysql_async::{Conn, DriverError, Opts, OptsBuilder, Params};
 use tokio::runtime::Runtime;
 
+use super::parameters::{Parameters, TlsChoice};
 use crate::base::interrupt::on_interrupt;
-use crate::base::{Error, Located, RedactableText, Result, verbose};
-use crate::config::section::choose;
+use crate::base::{Error, RedactableText, Result, verbose};
 use crate::connect::digests;
 use crate::connect::throttle::Throttle;
 use crate::connect::timeouts::{
@@ -38,6 +37,9 @@ const OPTIONAL_SETTINGS: [&str; 3] = [
 ];
 /// Warnings that the server sent NULL in place of a large value, or cut one short.
 const VALUE_WAS_LOST: [u16; 2] = [1260, 1301];
+const LOGIN_HELP: &str =
+    "use a user who is identified with caching_sha2_password, mysql_native_password or ed25519";
+const OLDEST_VERSION: (u16, u16, u16) = (5, 7, 0);
 const LOGIN_DENIED: u16 = 1045;
 const TABLE_DENIED: u16 = 1142;
 const NO_SUCH_TABLE: u16 = 1146;
@@ -72,8 +74,38 @@ fn explain(error: mysql_async::Error) -> Error {
         mysql_async::Error::Server(failure) => {
             Error::new(RedactableText::default().any_data(failure.message))
         }
+        mysql_async::Error::Driver(DriverError::UnknownAuthPlugin { name }) => {
+            Error::new(format!("the login method {name} is not supported")).help(LOGIN_HELP)
+        }
+        mysql_async::Error::Driver(DriverError::MysqlOldPasswordDisabled) => {
+            Error::new("the login method mysql_old_password is not supported").help(LOGIN_HELP)
+        }
+        mysql_async::Error::Driver(DriverError::CleartextPluginDisabled) => {
+            Error::new("the server asks for the password in the clear, which is sent only over TLS")
+                .help("set ssl-mode=REQUIRED, or one that verifies")
+        }
+        other if has_no_usable_tls(&other) => {
+            Error::new("the server offers no TLS of version 1.2 or later with a modern cipher")
+                .help("reach it through a tunnel, with ssl-mode=DISABLED")
+        }
         other => Error::new(other.to_string().replace("Input/output error: ", ""))
             .help("check the host, the port and ssl-mode, and that the server is running"),
+    }
+}
+
+/// Whether the server has no TLS, or only such as old builds of MySQL have. The driver passes on
+/// nothing but the text of the latter's error.
+fn has_no_usable_tls(error: &mysql_async::Error) -> bool {
+    const SIGNS: [&str; 4] = [
+        "corrupt message",
+        "peer is incompatible",
+        "alert: HandshakeFailure",
+        "alert: ProtocolVersion",
+    ];
+    match error {
+        mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer) => true,
+        mysql_async::Error::Io(cause) => SIGNS.iter().any(|sign| cause.to_string().contains(sign)),
+        _ => false,
     }
 }
 
@@ -82,78 +114,17 @@ pub fn quoted(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
-/// How a connection uses TLS.
-struct TlsChoice {
-    /// `None` if the connection is not to be encrypted.
-    options: Option<SslOpts>,
-    /// Whether to connect without TLS if the server has none.
-    allows_plain: bool,
-}
-
-fn check_parameters(url: &Url) -> Result<()> {
-    const KNOWN: [&str; 5] = ["ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket"];
-    for (name, _) in &url.parameters {
-        if !KNOWN.contains(&name.as_str()) {
-            return Err(url.unsupported(name, KNOWN));
-        }
-    }
-    Ok(())
-}
-
-fn choose_tls(url: &Url) -> Result<TlsChoice> {
-    const MODES: [&str; 5] = [
-        "DISABLED",
-        "PREFERRED",
-        "REQUIRED",
-        "VERIFY_CA",
-        "VERIFY_IDENTITY",
-    ];
-    let file = |name: &str| url.parameter(name).map(PathBuf::from);
-    let authority = file("ssl-ca");
-    let has_authority = authority.is_some();
-    let default_mode = if has_authority {
-        "VERIFY_CA"
-    } else {
-        "PREFERRED"
-    };
-    let written_mode = url
-        .parameter("ssl-mode")
-        .unwrap_or(default_mode)
-        .to_uppercase();
-    let choices = MODES.map(|mode| (mode, mode));
-    let mode = choose(&Located::nowhere(written_mode), "ssl-mode", &choices)?;
-    if mode == "VERIFY_CA" && !has_authority {
-        return Err(
-            Error::new("VERIFY_CA needs a certificate authority").help("set ssl-ca to its file")
-        );
-    }
-    let identity = file("ssl-cert")
-        .zip(file("ssl-key"))
-        .map(|(certificate, key)| ClientIdentity::new(certificate.into(), key.into()));
-    let options = SslOpts::default()
-        .with_root_certs(authority.into_iter().map(Into::into).collect())
-        .with_disable_built_in_roots(has_authority)
-        .with_client_identity(identity)
-        // The driver cannot check an authority without the host's name, so VERIFY_CA checks both.
-        .with_danger_accept_invalid_certs(!mode.starts_with("VERIFY"));
-    let is_encrypted = mode != "DISABLED" && url.parameter("socket").is_none();
-    Ok(TlsChoice {
-        options: is_encrypted.then_some(options),
-        allows_plain: mode == "PREFERRED",
-    })
-}
-
 /// Connects, and takes the snapshot.
 async fn connect_and_begin(
     options: OptsBuilder,
     tls: TlsChoice,
 ) -> Result<Conn, mysql_async::Error> {
-    let mut connection = match Conn::new(options.clone().ssl_opts(tls.options)).await {
-        Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer))
-            if tls.allows_plain =>
-        {
-            Conn::new(options).await?
-        }
+    // Managed services take a token in place of a password, and ask for it in the clear.
+    let encrypted = options
+        .clone()
+        .enable_cleartext_plugin(tls.options.is_some());
+    let mut connection = match Conn::new(encrypted.ssl_opts(tls.options)).await {
+        Err(error) if tls.allows_plain && has_no_usable_tls(&error) => Conn::new(options).await?,
         other => other?,
     };
     for setting in OPTIONAL_SETTINGS {
@@ -184,13 +155,13 @@ impl Session {
             [(host, port)] => (host.as_str(), port.parse().unwrap_or(3306)),
             _ => return Err(Error::new("a MySQL URL names one host")),
         };
-        check_parameters(url)?;
-        let tls = choose_tls(url)?;
+        let parameters = Parameters::of(url)?;
+        let tls = parameters.tls()?;
         let label = format!("{host}:{port}/{database}");
         let options = OptsBuilder::default()
             .ip_or_hostname(host)
             .tcp_port(port)
-            .socket(url.parameter("socket"))
+            .socket(parameters.socket)
             .prefer_socket(false)
             .user(url.user.clone().or_else(|| whoami::username().ok()))
             .pass(
@@ -241,7 +212,7 @@ impl Session {
             .as_mut()
             .ok_or_else(|| Error::new("the connection was lost earlier").help("run again"))?;
         let options = connection.opts().clone();
-        let id = connection.id();
+        let (id, version) = (connection.id(), connection.server_version());
         let kill_connection = move || try_briefly(kill(options.clone(), "CONNECTION", id));
         let _running = on_interrupt(kill_connection.clone());
         let result = self.runtime.block_on(work(connection));
@@ -250,7 +221,12 @@ impl Session {
             // Dropping the connection would wait for the late answer.
             std::mem::forget(slot.take());
         }
-        result?.map_err(explain)
+        result?.map_err(|error| match version {
+            (major, minor, _) if version < OLDEST_VERSION => explain(error).help(format!(
+                "this is MySQL {major}.{minor}, and the oldest that is supported is 5.7"
+            )),
+            _ => explain(error),
+        })
     }
 
     /// Runs a query whose result is small, such as one of the catalog, and returns all its rows.

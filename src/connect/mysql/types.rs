@@ -137,9 +137,15 @@ impl ServerType {
             return column.to_owned();
         }
         let unicode = format!("CONVERT({column} USING utf8mb4)");
+        let is_whole = if ["cp932", "eucjpms"].contains(&charset) {
+            // Hundreds of their characters have two codes, of which converting back gives only one.
+            let others = |text: &str| format!("CHAR_LENGTH(REPLACE({text}, '?', ''))");
+            format!("{} = {}", others(&unicode), others(column))
+        } else {
+            format!("CAST(CONVERT({unicode} USING {charset}) AS BINARY) = CAST({column} AS BINARY)")
+        };
         format!(
-            "IF(CAST(CONVERT({unicode} USING {charset}) AS BINARY) = CAST({column} AS BINARY), \
-             CAST({unicode} AS BINARY), CONCAT(X'FF', CAST({column} AS BINARY)))"
+            "IF({is_whole}, CAST({unicode} AS BINARY), CONCAT(X'FF', CAST({column} AS BINARY)))"
         )
     }
 

@@ -19,6 +19,10 @@ pub struct ObjectInfo {
     /// In seconds from 1970.
     pub modified: i64,
     /// It changes whenever the object does.
+    #[cfg_attr(
+        not(feature = "lake"),
+        expect(dead_code, reason = "only a provider checks it")
+    )]
     pub etag: Option<String>,
 }
 

@@ -60,12 +60,16 @@ impl Address {
         if !port.is_empty() {
             authority = format!("{authority}:{port}");
         }
+        let parameter = |wanted: &str| {
+            let last = url.parameters.iter().rfind(|(name, _)| name == wanted);
+            last.map(|(_, value)| value.clone())
+        };
         Ok(Address {
             label: format!("databricks://{authority}/{id}"),
             endpoint: format!("{scheme}://{authority}/api/2.0/sql/statements"),
             warehouse_id: id.clone(),
-            catalog: url.parameter("catalog").map(str::to_owned),
-            schema: url.parameter("schema").map(str::to_owned),
+            catalog: parameter("catalog"),
+            schema: parameter("schema"),
         })
     }
 }
