@@ -34,7 +34,7 @@ fn run_console(work: &Work, folder: &mut String, databases: &HashMap<&str, Strin
         let ran = work.finished(
             shell
                 .env("PATH", format!("{programs}:{python}:/usr/bin:/bin"))
-                .env("HOME", work.path(""))
+                .env("DLT_DATA_DIR", work.path(".dlt"))
                 .env("RUNTIME__DLTHUB_TELEMETRY", "false")
                 .output()
                 .unwrap(),
