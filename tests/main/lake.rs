@@ -256,6 +256,12 @@ fn data_that_lies_in_a_tables_folder_and_is_not_its_own_is_in_the_account() {
     let work = copy_of("delta_history");
     work.config("b", "a", "[tables.t]\nkey = ['id']");
     work.audit(&[]).holds(&[]);
+    work.write("b/t/~fees.csv", "id\n1\n");
+    assert_eq!(
+        work.audit(&[]).holds(&["records"]).objects("unread"),
+        ["t/~fees.csv"]
+    );
+    std::fs::remove_file(work.path("b/t/~fees.csv")).unwrap();
     work.write("b/t/late/fees.csv", "id\n1\n");
     assert_eq!(
         work.audit(&[]).holds(&["records"]).objects("unread"),

@@ -235,9 +235,11 @@ impl<'a> Walk<'a> {
     /// Visits what lies in a folder of a lake table and cannot be the table's own: files of other
     /// kinds, and other lake tables.
     fn visit_strays(&mut self, folder: &FilePath, depth: usize) {
-        let Ok(paths) = entries(folder) else {
+        let Ok(mut paths) = folder.entries() else {
             return self.add(folder, Holds::Unreadable(CANNOT_BE_LISTED.into()));
         };
+        // Hidden files are exempt anywhere, and Spark leaves one beside each data file.
+        paths.retain(|path| !path.name().starts_with('.'));
         let table = self.table.take();
         for path in paths {
             if !path.is_dir() {
