@@ -51,6 +51,8 @@ pub struct Block {
 }
 
 impl Block {
+    /// Just under four pages, so that the record which passes it seldom starts a fifth.
+    pub const USUAL_BYTES: usize = 4 * PAGE_BYTES - (4 << 10);
     /// Takes pages for `length` bytes, and writes nothing yet.
     fn reserve(length: usize) -> Block {
         let mut block = Block {
@@ -160,7 +162,7 @@ pub struct Spool {
 
 impl Default for Spool {
     fn default() -> Spool {
-        Spool::with_block_bytes(4 * PAGE_BYTES)
+        Spool::with_block_bytes(Block::USUAL_BYTES)
     }
 }
 

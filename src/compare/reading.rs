@@ -139,6 +139,9 @@ impl SideRows {
         let Some(whole) = &self.whole else {
             return Ok(self.judged.clone());
         };
+        if !whole.has_judged() {
+            return self.every_row(engine, columns);
+        }
         Staged::write(engine, &self.specs_of(columns), |out| {
             whole.for_each(|number, row| out.row(number, row))
         })
@@ -161,6 +164,11 @@ impl SideRows {
                 }
                 Ok(())
             })?;
+            if !whole.has_judged() {
+                let mut unsampled = numbers.clone();
+                unsampled.retain(|number| lot(*number) >= whole.cutoff());
+                self.replay()?.for_each_of(&unsampled, visit)?;
+            }
             return Ok(whole.cutoff());
         }
         let columns: Vec<usize> = (0..self.judged.columns.len()).collect();

@@ -116,30 +116,43 @@ impl Replay {
     /// The whole rows with these `numbers`.
     pub fn fetch(&self, numbers: &BTreeSet<RowNumber>) -> Result<BTreeMap<RowNumber, Vec<Value>>> {
         let mut rows = BTreeMap::new();
-        let Rows::Recorded(chunks) = &self.0 else {
-            if !numbers.is_empty() {
-                self.for_each(|number, row| {
-                    if numbers.contains(&number) {
-                        rows.insert(number, row.to_values());
-                    }
-                    Ok(())
-                })?;
-            }
-            return Ok(rows);
-        };
-        for recorded in chunks {
-            let mut wanted = numbers
-                .range(recorded.first_row..recorded.first_row + recorded.row_count)
-                .peekable();
-            if wanted.peek().is_none() {
-                continue;
-            }
-            for (number, row) in recorded.read()?.rows() {
-                if wanted.next_if_eq(&&number).is_some() {
-                    rows.insert(number, row.to_values());
+        self.for_each_of(numbers, |number, row| {
+            rows.insert(number, row.to_values());
+        })?;
+        Ok(rows)
+    }
+
+    /// Visits the rows with these `numbers`.
+    pub fn for_each_of(
+        &self,
+        numbers: &BTreeSet<RowNumber>,
+        mut visit: impl FnMut(RowNumber, Row),
+    ) -> Result<()> {
+        if numbers.is_empty() {
+            return Ok(());
+        }
+        let wanted_in =
+            |first_row: RowNumber, count: u64| numbers.range(first_row..first_row + count);
+        let mut visit_chunk = |chunk: Chunk| {
+            let mut rows = chunk.rows();
+            for wanted in wanted_in(chunk.first_row, chunk.row_count) {
+                if let Some((number, row)) = rows.find(|(number, _)| number == wanted) {
+                    visit(number, row);
                 }
             }
+            Ok(())
+        };
+        let Rows::Recorded(chunks) = &self.0 else {
+            return self.for_each_chunk(visit_chunk);
+        };
+        for recorded in chunks {
+            if wanted_in(recorded.first_row, recorded.row_count)
+                .next()
+                .is_some()
+            {
+                visit_chunk(recorded.read()?)?;
+            }
         }
-        Ok(rows)
+        Ok(())
     }
 }

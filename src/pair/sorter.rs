@@ -29,7 +29,11 @@ pub struct Sorter<'a, 'f> {
 }
 
 impl<'a, 'f> Sorter<'a, 'f> {
-    pub fn new(rules: &'a PairingRules, on_first_kept: impl FnOnce() + 'f) -> Sorter<'a, 'f> {
+    pub fn new(
+        rules: &'a PairingRules,
+        whole: WholeRows,
+        on_first_kept: impl FnOnce() + 'f,
+    ) -> Sorter<'a, 'f> {
         let always_kept: Vec<bool> = rules
             .columns
             .iter()
@@ -39,7 +43,7 @@ impl<'a, 'f> Sorter<'a, 'f> {
             rules,
             on_first_kept: Some(Box::new(on_first_kept)),
             kept: Sides::default(),
-            whole: WholeRows::default(),
+            whole,
             kept_columns: always_kept.clone(),
             has_unpaired: false,
             dropped_pairs: 0,

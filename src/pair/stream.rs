@@ -10,6 +10,7 @@ use super::queue::{Queue, Rows};
 use super::rules::PairingRules;
 use super::scan::{Scan, Scanned};
 use super::sorter::Sorter;
+use super::whole::WholeRows;
 use crate::base::{Error, Result, Side, Sides, parallel};
 use crate::rows::{Batch, BatchTaker, Chunk, RowNumber};
 
@@ -32,7 +33,8 @@ pub fn pair<'a>(
     let queues: Vec<Sides<Queue>> = (0..scans.source.partitions())
         .map(|_| Sides::new(|_| Queue::new(memory / QUEUE_SHARE)))
         .collect();
-    let mut matcher = Matcher::new(Sorter::new(rules, on_first_kept), memory);
+    let whole = WholeRows::new(scans.source.records);
+    let mut matcher = Matcher::new(Sorter::new(rules, whole, on_first_kept), memory);
     let can_take_batches = rules.drops_same_bytes() && scans.iter().all(|scan| !scan.records);
     let takes_batches = AtomicBool::new(can_take_batches);
     let parts = std::thread::scope(|scope| {

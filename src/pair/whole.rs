@@ -12,26 +12,30 @@ pub const MAX_SAMPLED_ROWS: usize = 8192;
 const MAX_SAMPLED_BYTES: usize = 4 << 20;
 
 pub struct WholeRows {
-    /// Every row that went to the engine.
-    judged: NumberedRows,
+    /// Every row that went to the engine. `None` if all rows are recorded anyway.
+    judged: Option<NumberedRows>,
     /// Every row whose lot is below `cutoff`.
     sample: Vec<(RowNumber, Box<[u8]>)>,
     sample_bytes: usize,
     cutoff: u64,
 }
 
-impl Default for WholeRows {
-    fn default() -> WholeRows {
+impl WholeRows {
+    /// For a source that `is_recorded`, it keeps only the sample. Where most rows differ, a second
+    /// copy of them would be a third of all that goes to disk.
+    pub(super) fn new(is_recorded: bool) -> WholeRows {
         WholeRows {
-            judged: NumberedRows::default(),
+            judged: (!is_recorded).then(NumberedRows::default),
             sample: Vec::new(),
             sample_bytes: 0,
             cutoff: LOTS,
         }
     }
-}
 
-impl WholeRows {
+    /// Whether it has the rows that were judged. If not, the source's recording has them.
+    pub fn has_judged(&self) -> bool {
+        self.judged.is_some()
+    }
     /// Whether the row with this number belongs to the sample.
     #[inline]
     pub(super) fn samples(&self, number: RowNumber) -> bool {
@@ -48,7 +52,10 @@ impl WholeRows {
 
     pub(super) fn judged(&mut self, row: NumberedRow) -> Result<()> {
         self.dropped(row);
-        self.judged.push(0, row)
+        match &mut self.judged {
+            Some(judged) => judged.push(0, row),
+            None => Ok(()),
+        }
     }
 
     #[cold]
@@ -67,12 +74,15 @@ impl WholeRows {
         self.cutoff
     }
 
-    /// Visits each row that is sampled or was judged, once.
+    /// Visits each row that it has, once.
     pub fn for_each(&self, mut visit: impl FnMut(RowNumber, Row) -> Result<()>) -> Result<()> {
         for (number, bytes) in &self.sample {
             visit(*number, Row::new(bytes))?;
         }
-        self.judged.for_each(|_, NumberedRow { number, row }| {
+        let Some(judged) = &self.judged else {
+            return Ok(());
+        };
+        judged.for_each(|_, NumberedRow { number, row }| {
             if self.samples(number) {
                 Ok(())
             } else {
@@ -89,7 +99,7 @@ mod tests {
 
     #[test]
     fn it_has_each_judged_row_once_and_a_bounded_sample_of_all() {
-        let (mut whole, mut cells) = (WholeRows::default(), Encoder::default());
+        let (mut whole, mut cells) = (WholeRows::new(false), Encoder::default());
         cells.integer(1);
         for number in 0..100_000 {
             let row = NumberedRow {

@@ -8,12 +8,12 @@ use super::batch::Batch;
 use super::cell::{Cell, Row};
 use super::chunk::{Chunk, LENGTH_BYTES, RowNumber};
 use super::encoder::{Encoder, TextRoom};
-use crate::base::{Error, Result};
+use crate::base::{Block, Error, Result};
 use crate::value::Value;
 
 /// Enough that handing a chunk to another thread costs nothing, and little enough to stay in the
-/// processor's cache.
-const CHUNK_BYTES: usize = 256 << 10;
+/// processor's cache. A chunk then also fits in one block of the scratch file.
+const CHUNK_BYTES: usize = Block::USUAL_BYTES;
 
 /// An empty buffer, with some slack for the row that ends its chunk.
 ///
