@@ -21,6 +21,10 @@ pub struct FileFormat {
     pub header: Option<Vec<String>>,
     /// The number of lines above the header.
     pub skip: Option<u64>,
+    /// The number of lines below the rows.
+    pub footer: Option<u64>,
+    /// Whether a row of dashes under the header is skipped or kept. With `None` it is an error.
+    pub skips_underline: Option<bool>,
     pub no_quotes: bool,
     pub backslash_escapes: bool,
     /// Whether a row that repeats the header is skipped or kept. With `None` it is an error.
@@ -38,6 +42,8 @@ impl FileFormat {
             "null",
             "header",
             "skip",
+            "footer",
+            "underline",
             "quote",
             "escape",
             "repeated_header",
@@ -67,17 +73,22 @@ impl FileFormat {
         if let Some(skip) = self.skip {
             add("skip", skip.to_string());
         }
+        if let Some(footer) = self.footer {
+            add("footer", footer.to_string());
+        }
         if self.no_quotes {
             add("quote", quoted("none"));
         }
         if self.backslash_escapes {
             add("escape", quoted("backslash"));
         }
-        if let Some(skips) = self.skips_repeated_header {
-            add(
-                "repeated_header",
-                quoted(if skips { "skip" } else { "keep" }),
-            );
+        for (key, skips) in [
+            ("repeated_header", self.skips_repeated_header),
+            ("underline", self.skips_underline),
+        ] {
+            if let Some(skips) = skips {
+                add(key, quoted(if skips { "skip" } else { "keep" }));
+            }
         }
         lines
     }
@@ -102,6 +113,12 @@ impl FileFormat {
         let actions = [("skip", true), ("keep", false)];
         if let Some(skips) = section.choice(&key("repeated_header"), "repeated_header", &actions)? {
             self.skips_repeated_header = Some(skips);
+        }
+        if let Some(skips) = section.choice(&key("underline"), "underline", &actions)? {
+            self.skips_underline = Some(skips);
+        }
+        if let Some(lines) = section.number(&key("footer"), 0, 100)? {
+            self.footer = Some(lines.unsigned_abs());
         }
         if let Some(cells) = section.texts(&key("null"))? {
             self.null = Some(cells.into_iter().map(|cell| cell.value).collect());

@@ -28,8 +28,9 @@ pub struct Table {
     pub computed: Option<&'static str>,
     /// Why it may have columns that are not among `columns`.
     pub hidden_columns: Option<RedactableText>,
-    /// The lines that were taken for a title above its header, if it is delimited text.
-    pub title: Vec<String>,
+    /// The lines that were taken for a title above its header. `None` unless it has a header, as
+    /// delimited text and sheets do.
+    pub title: Option<Vec<String>>,
     /// The keys of the config that say how its files are read, as `key = value`.
     pub readings: Vec<String>,
     /// What a server has to be told to open it alike again, such as a version that the config names.
@@ -94,7 +95,7 @@ impl Table {
             files: Vec::new(),
             computed: None,
             hidden_columns: None,
-            title: Vec::new(),
+            title: None,
             readings: Vec::new(),
             format: FileFormat::default(),
             server: None,

@@ -1,9 +1,8 @@
 //! Pairing two sides a batch at a time, for as long as both come as Arrow and in the same order.
 
 use super::matcher::Matcher;
-use super::numbered::NumberedRow;
 use crate::base::{Result, Side, Sides};
-use crate::rows::Batch;
+use crate::rows::{Batch, NumberedRow};
 
 /// Takes all rows of two batches of one length. It says whether that paid: whether most rows
 /// were identical to the row at the same place.

@@ -1,12 +1,11 @@
 //! What pairing leaves for the engine.
 
-use super::numbered::NumberedRows;
 use super::repeats::Recall;
 use super::replay::Replay;
 use super::rules::PairingRules;
 use super::whole::WholeRows;
 use crate::base::{Error, Result, Side, Sides};
-use crate::rows::{Encoder, Row, RowNumber};
+use crate::rows::{Encoder, NumberedRows, Row, RowNumber};
 
 pub struct Kept<'a> {
     pub(super) rules: &'a PairingRules,

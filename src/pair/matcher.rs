@@ -10,11 +10,10 @@
 use arrow::buffer::BooleanBuffer;
 
 use super::kept::Kept;
-use super::numbered::{NumberedRow, NumberedRows};
 use super::sorter::Sorter;
 use super::waiting::Waiting;
 use crate::base::{Result, Side, Sides};
-use crate::rows::Batch;
+use crate::rows::{Batch, NumberedRow, NumberedRows};
 
 /// With 64 MB for each, these match about 10 GB of shuffled rows. The engine gets any more.
 const BUCKETS: usize = 256;

@@ -19,7 +19,6 @@ mod in_step;
 mod kept;
 mod matcher;
 mod normal;
-mod numbered;
 mod queue;
 mod repeats;
 mod replay;

@@ -3,12 +3,11 @@
 use arrow::buffer::BooleanBuffer;
 
 use super::kept::Kept;
-use super::numbered::{NumberedRow, NumberedRows};
 use super::repeats::{Fate, KeyLog, Recall};
 use super::rules::{KeyFamilies, KeyHashes, PairingRules};
 use super::whole::WholeRows;
 use crate::base::{Result, Side, Sides};
-use crate::rows::{Batch, Encoder, Row};
+use crate::rows::{Batch, Encoder, NumberedRow, NumberedRows, Row};
 
 pub struct Sorter<'a, 'f> {
     rules: &'a PairingRules,

@@ -5,14 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::in_step;
 use super::kept::Kept;
 use super::matcher::Matcher;
-use super::numbered::NumberedRow;
 use super::queue::{Queue, Rows};
 use super::rules::PairingRules;
 use super::scan::{Scan, Scanned};
 use super::sorter::Sorter;
 use super::whole::WholeRows;
 use crate::base::{Error, Result, Side, Sides, parallel};
-use crate::rows::{Batch, BatchTaker, Chunk, RowNumber};
+use crate::rows::{Batch, BatchTaker, Chunk, NumberedRow, RowNumber};
 
 /// The share of the memory that each reader may be ahead by.
 const QUEUE_SHARE: usize = 32;

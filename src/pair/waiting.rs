@@ -3,9 +3,8 @@
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry as Slot;
 
-use super::numbered::NumberedRow;
 use crate::base::{Result, Side};
-use crate::rows::{Row, RowNumber};
+use crate::rows::{NumberedRow, Row, RowNumber};
 
 /// What a row costs beside its own bytes: its entry, and its slot in the table.
 const OVERHEAD_BYTES: usize = size_of::<Entry>() + 2 * size_of::<Latest>();

@@ -3,9 +3,8 @@
 //! Pairing drops most rows, and most cells of the rest. To find that only `region = 'asia'` is
 //! damaged takes the other cells of the damaged rows, and some sound rows to hold against them.
 
-use super::numbered::{NumberedRow, NumberedRows};
 use crate::base::Result;
-use crate::rows::{LOTS, Row, RowNumber, lot};
+use crate::rows::{LOTS, NumberedRow, NumberedRows, Row, RowNumber, lot};
 
 /// The sample is halved whenever it passes either of these.
 pub const MAX_SAMPLED_ROWS: usize = 8192;

@@ -1,4 +1,4 @@
-//! Checks on the first lines of delimited text.
+//! Checks on the first lines of delimited text, and the first rows of sheets.
 //!
 //! Those lines are read as a title and a header, and so are not compared. The checks refuse a table
 //! in which they may really be rows that differ.
@@ -6,21 +6,13 @@
 use super::pair::ColumnPair;
 use super::schema::SideSchema;
 use crate::base::{Error, Result, Sides};
-use crate::value::{Type, number};
+use crate::value::number;
 
-/// Whether the side is delimited text, whose columns have no types.
-fn is_delimited(schema: &SideSchema) -> bool {
-    let columns = &schema.input.table.columns;
-    columns
-        .iter()
-        .any(|column| column.value_type == Type::Untyped)
-}
-
-/// Whether the side is delimited text whose header holds a number, as the first row of a file with
-/// no header often does.
+/// Whether the side has a header that holds a number, as the first row of a file with no header
+/// often does.
 pub(super) fn header_may_be_data(schema: &SideSchema) -> bool {
     let columns = &schema.input.table.columns;
-    is_delimited(schema)
+    schema.input.table.title.is_some()
         && columns
             .iter()
             .any(|column| number::parse(&column.name).is_some())
@@ -62,14 +54,15 @@ pub(super) fn check_names(schemas: &Sides<SideSchema>, by_name: &[ColumnPair]) -
 /// `Lee, Ann` does.
 pub(super) fn check_titles(schemas: &Sides<SideSchema>) -> Result<()> {
     let tables = schemas.each_ref().map(|schema| &schema.input.table);
-    if tables.source.title == tables.target.title || !schemas.iter().all(is_delimited) {
+    let titles = tables.map(|table| table.title.as_ref()).both();
+    let Some(titles) = titles.filter(|titles| titles.source != titles.target) else {
         return Ok(());
-    }
+    };
     // Rows of one column seldom all hold two delimiters or more, so a wider table is doubted only
     // if both sides have a title and one of them has several lines.
     let is_narrow = tables.iter().all(|table| table.columns.len() <= 2);
-    let has_long_titles = tables.iter().all(|table| !table.title.is_empty())
-        && tables.iter().any(|table| table.title.len() > 1);
+    let has_long_titles =
+        titles.iter().all(|title| !title.is_empty()) && titles.iter().any(|title| title.len() > 1);
     if !is_narrow && !has_long_titles {
         return Ok(());
     }

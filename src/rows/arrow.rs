@@ -191,6 +191,11 @@ pub fn value_type(data_type: &DataType) -> Option<Type> {
             .then_some(Type::Json)?,
         Map(entries, _) => value_type(entries.data_type())?,
         Dictionary(_, values) => value_type(values)?,
+        // As in SQLite, each cell is compared as what it is, whatever its column declares.
+        Union(fields, _) => fields
+            .iter()
+            .all(|(_, field)| value_type(field.data_type()).is_some())
+            .then_some(Type::TEXT)?,
         _ => return None,
     })
 }
@@ -329,6 +334,7 @@ pub fn value_at(array: &dyn Array, row: usize) -> Result<Value> {
                 .map(|name| name.to_string());
             Value::Object(names.zip(items(entries.column(1))?).collect())
         }
+        Union(..) => value_at(&array.as_union().value(row), 0)?,
         Dictionary(..) => {
             let dictionary = array.as_any_dictionary();
             let index = value_at(dictionary.keys(), row)?

@@ -11,6 +11,7 @@ mod chunk;
 mod encoder;
 mod from_batch;
 mod lot;
+mod numbered;
 mod tag;
 mod writer;
 
@@ -21,4 +22,5 @@ pub use chunk::{Chunk, RowNumber, first_row_of_partition};
 pub use encoder::Encoder;
 pub use from_batch::write_rows;
 pub use lot::{LOT_STEP, LOTS, cutoff_for, lot};
+pub use numbered::{NumberedRow, NumberedRows};
 pub use writer::{BatchTaker, RowWriter, Totals};

@@ -147,6 +147,11 @@ impl<'a> RowWriter<'a> {
         Ok(true)
     }
 
+    /// How many rows have been written so far.
+    pub fn row_count(&self) -> u64 {
+        self.rows + self.pending
+    }
+
     /// Gives the encoder for the next cell, which must be neither NULL nor absent.
     #[inline]
     pub fn filled(&mut self) -> &mut Encoder {

@@ -189,8 +189,7 @@ impl Layout {
             }
             (Value::Instant(nanos), Type::Timestamp { zoned: false, .. }) => Value::Local(nanos),
             // A batch holds a UUID's bytes, where the engine gives its text.
-            (Value::Binary(bytes), Type::Uuid) => uuid::Uuid::from_slice(&bytes)
-                .map_or(Value::Binary(bytes), |uuid| Value::Uuid(uuid.as_u128())),
+            (Value::Binary(bytes), Type::Uuid) => Value::uuid_or_bytes(bytes),
             (Value::Text(text), Type::Json) => Value::json_cell(&text),
             (Value::Text(text), Type::Uuid | Type::ObjectId | Type::Interval) => {
                 read(&text, &self.value_type, Spelling::Cell).unwrap_or(Value::Text(text))

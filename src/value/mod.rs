@@ -91,6 +91,14 @@ impl Value {
         Value::Number(integer.into())
     }
 
+    /// The UUID that has these bytes in this order. Any but 16 stay bytes.
+    pub fn uuid_or_bytes(bytes: Vec<u8>) -> Value {
+        match bytes[..].try_into() {
+            Ok(sixteen) => Value::Uuid(u128::from_be_bytes(sixteen)),
+            Err(_) => Value::Binary(bytes),
+        }
+    }
+
     /// Parses a JSON cell.
     ///
     /// A cell that cannot be parsed, as when it nests too deeply, equals only the same text.

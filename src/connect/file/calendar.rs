@@ -1,4 +1,4 @@
-//! Parquet files whose old dates count in the Julian calendar, as Spark 2, Hive and Spark's LEGACY
+//! Parquet and Avro files whose old dates count in the Julian calendar, as Spark 2, Hive and Spark's LEGACY
 //! mode write them.
 //!
 //! Such a file keeps 1500-01-01 under the day number that every other reader shows as 1500-01-10.
@@ -28,11 +28,17 @@ pub struct LegacyCalendar {
 impl LegacyCalendar {
     /// Reads from a file's footer which calendar its writer used.
     pub fn of(file: &FileMetaData) -> LegacyCalendar {
-        let value = |key: &str| footer_value(file, key);
+        LegacyCalendar::of_metadata(|key| footer_value(file, key))
+    }
+
+    /// The same, given the `value` of each key that the writer left.
+    pub fn of_metadata<'a>(value: impl Fn(&str) -> Option<&'a str>) -> LegacyCalendar {
         // Spark itself compares its versions as text.
         let spark_version = value("org.apache.spark.version");
         let by_spark_before = |version: &str| spark_version.is_some_and(|used| used < version);
-        let by_hive = value("writer.date.proleptic") == Some("false");
+        let by_hive = ["writer.date.proleptic", "writer.proleptic"]
+            .into_iter()
+            .any(|key| value(key) == Some("false"));
         LegacyCalendar {
             dates: by_hive
                 || by_spark_before("3.0.0")

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 
-use super::Opened;
 use super::csv_file::CsvFile;
-use super::csv_rows;
+use super::opened::Opened;
 use super::parts::Part;
+use super::{csv_rows, margins};
 use crate::base::{RedactableText, Result};
 use crate::config::FileFormat;
 use crate::connect::storage::path_text;
@@ -38,14 +38,19 @@ pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
     for (name, _) in files.iter().flat_map(|file| &file.part.partition) {
         columns.insert(name.clone());
     }
-    let titled = files.iter().filter(|file| !file.dialect.title.is_empty());
+
     Ok(Opened {
         columns: columns
             .iter()
             .map(|name| Column::new(name, Type::Untyped))
             .collect(),
-        notes: titled.clone().map(title_note).collect(),
-        title: titled.flat_map(|file| file.dialect.title.clone()).collect(),
+        notes: files.iter().flat_map(notes).collect(),
+        title: Some(
+            files
+                .iter()
+                .flat_map(|file| file.dialect.title.clone())
+                .collect(),
+        ),
         content: Content::Rows(Box::new(Csv {
             files,
             columns,
@@ -68,12 +73,9 @@ fn check_same_header(files: &[CsvFile]) -> Result<()> {
     Ok(())
 }
 
-fn title_note(file: &CsvFile) -> RedactableText {
-    RedactableText::from("A title above the header of ")
-        .then(path_text(&file.part.path))
-        .words(" was skipped: ")
-        .any_data(format!("\"{}\"", file.dialect.title.join("\", \"")))
-        .words(".")
+fn notes(file: &CsvFile) -> Vec<RedactableText> {
+    let footer = file.footer.as_ref().map_or(&[][..], |footer| &footer.lines);
+    margins::notes(&path_text(&file.part.path), &file.dialect.title, footer)
 }
 
 impl TableSource for Csv {

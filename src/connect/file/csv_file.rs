@@ -5,10 +5,11 @@ use std::io::{BufRead, Read};
 
 use super::dialect::{Dialect, recognise};
 use super::kind::extension;
+use super::margins::{Footer, counted_rows, is_underline};
 use super::parts::Part;
 use super::records::{Fault, Record, Records};
 use super::text::{ENCODING_HELP, decoded};
-use crate::base::{Error, RedactableText, Result};
+use crate::base::{Error, RedactableText, Result, count};
 use crate::config::FileFormat;
 
 /// Enough for the header and a few rows of the widest table. Only the layout is taken from it,
@@ -20,12 +21,35 @@ pub struct CsvFile {
     pub dialect: Dialect,
     /// The header. It is empty if the file is.
     pub names: Vec<String>,
+    /// Whether a row of dashes under the header is skipped.
+    pub has_underline: bool,
+    pub footer: Option<Footer>,
+}
+
+fn find_footer(part: &Part, format: &FileFormat, count: u64) -> Result<Option<Footer>> {
+    Footer::find(decoded(part, format)?, count).map_err(|cause| part.unreadable(cause))
+}
+
+fn above_footer(
+    part: &Part,
+    format: &FileFormat,
+    footer: Option<&Footer>,
+) -> Result<impl BufRead + use<>> {
+    Ok(decoded(part, format)?.take(footer.map_or(u64::MAX, |footer| footer.start)))
 }
 
 impl CsvFile {
     pub fn open(part: Part, format: &FileFormat) -> Result<CsvFile> {
+        let footer = match format.footer {
+            None | Some(0) => None,
+            Some(count) => Some(find_footer(&part, format, count)?.ok_or_else(|| {
+                part.error(format!(
+                    "it has no line above the {count} that `footer` skips"
+                ))
+            })?),
+        };
         let mut start = Vec::new();
-        decoded(&part, format)?
+        above_footer(&part, format, footer.as_ref())?
             .take(START_BYTES)
             .read_to_end(&mut start)
             .map_err(|cause| part.unreadable(cause))?;
@@ -49,8 +73,20 @@ impl CsvFile {
             part,
             dialect,
             names: Vec::new(),
+            has_underline: false,
+            footer,
         };
-        file.names = file.start(format)?.1;
+        let mut records;
+        (records, file.names) = file.start(format)?;
+        file.has_underline = file.skips_underline(&mut records, format)?;
+        // In a wider file, such a line shows by its width when it is read.
+        if file.names.len() == 1
+            && format.footer.is_none()
+            && let Some(Footer { lines, .. }) = find_footer(&file.part, format, 1)?
+            && let Some(error) = lines.first().and_then(|last| file.footer_error(last))
+        {
+            return Err(error);
+        }
         let mut distinct = HashSet::new();
         if let Some(name) = file.names.iter().find(|name| !distinct.insert(*name)) {
             let help = "rename one, or set `header` to a list of distinct names and `skip = 1`";
@@ -62,12 +98,65 @@ impl CsvFile {
         Ok(file)
     }
 
+    /// Whether the next of `records`, which follow the header, is a row of dashes to skip.
+    fn skips_underline(
+        &self,
+        records: &mut Records<impl BufRead>,
+        format: &FileFormat,
+    ) -> Result<bool> {
+        let mut first = Record::default();
+        // A fault in the record is reported when the rows are read.
+        let is_drawn = format.header.is_none()
+            && matches!(records.next(&mut first), Ok(true))
+            && is_underline(&first, &self.names);
+        if !is_drawn {
+            return Ok(false);
+        }
+        format.skips_underline.ok_or_else(|| {
+            let cause = format!("line {} is a row of dashes under the header", first.line);
+            self.part.error(cause).help(
+                "set underline = \"skip\", or \"keep\" if it is data. If the cells are padded with \
+                 spaces, export it again, as with `psql --csv`, `sqlcmd -W -s,` or SET MARKUP CSV ON",
+            )
+        })
+    }
+
+    /// The error for a `line` that is no row, if it is a client's count of the rows.
+    pub fn footer_error(&self, line: &str) -> Option<Error> {
+        counted_rows(line)?;
+        let cause = format!(
+            "the line `{}` is a footer that counts the rows",
+            line.trim()
+        );
+        let help = "set source_footer = 1 or target_footer = 1, for the side that has it. With 0, it is read as a row";
+        Some(self.part.error(cause).help(help))
+    }
+
+    /// Fails if the footer counts another number of rows than were read.
+    pub fn check_row_count(&self, rows: u64) -> Result<()> {
+        match self.footer.as_ref().and_then(Footer::row_count) {
+            Some(counted) if counted != rows => {
+                let cause = format!(
+                    "its footer counts {}, but it has {rows}",
+                    count(counted, "row")
+                );
+                let help = "a cell may hold a line break with no quotes around it. In a file of one \
+                            column, a blank line above the footer is a row, unless `footer` includes it";
+                Err(self.part.error(cause).help(help))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The records after the header, and the header's names.
     pub fn start(
         &self,
         format: &FileFormat,
     ) -> Result<(Records<impl BufRead + use<>>, Vec<String>)> {
-        let mut records = Records::new(decoded(&self.part, format)?, self.dialect.syntax);
+        let mut records = Records::new(
+            above_footer(&self.part, format, self.footer.as_ref())?,
+            self.dialect.syntax,
+        );
         for _ in 0..self.dialect.skip {
             records
                 .skip_line()
@@ -84,6 +173,11 @@ impl CsvFile {
             if !is_there || !header.is_blank() {
                 break;
             }
+        }
+        if self.has_underline {
+            records
+                .skip_line()
+                .map_err(|fault| self.explain(fault, header.line))?;
         }
         let text = self.text(&header, false)?;
         let name = |index| match text[header.range(index)].trim() {

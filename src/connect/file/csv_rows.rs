@@ -4,6 +4,7 @@ use std::io::BufRead;
 use std::ops::Range;
 
 use super::csv_file::CsvFile;
+use super::margins::is_drawn;
 use super::parts::Position;
 use super::plain_records::PlainRecords;
 use super::records::{Marking, Record, Records, Span};
@@ -34,9 +35,11 @@ pub fn scan(
         Position::Partition(_) | Position::Missing => false,
     };
     let partition_columns = file.part.doubled(&file.names);
+    let rows_before = out.row_count();
     let mut scan = Scan {
         takes_cells_as_they_are: positions.len() == width
             && padding == 0
+            && !file.has_underline
             && partition_columns.is_empty()
             && positions.iter().enumerate().all(is_in_place),
         file,
@@ -46,6 +49,7 @@ pub fn scan(
         is_converted: is_converted(&file.part, format)?,
         partition_columns,
         first_name_byte: file.names.first().and_then(|name| name.bytes().next()),
+        underline_on: None,
         out,
     };
     let (mut records, _) = file.start(format)?;
@@ -61,7 +65,8 @@ pub fn scan(
             .next(&mut record)
             .map_err(|fault| file.explain(fault, record.line))?
         {
-            return file.part.stamp.check_unchanged();
+            file.part.stamp.check_unchanged()?;
+            return file.check_row_count(scan.out.row_count() - rows_before);
         }
         cells.clear();
         cells.extend(record.spans());
@@ -85,6 +90,8 @@ struct Scan<'a, 'out> {
     /// The file's own columns that a folder such as `year=2026` names too.
     partition_columns: Vec<(usize, &'a (String, Value))>,
     first_name_byte: Option<u8>,
+    /// The line after a repeated header, in a file that has dashes under its header.
+    underline_on: Option<u64>,
     out: &'a mut RowWriter<'out>,
 }
 
@@ -155,14 +162,25 @@ impl Scan<'_, '_> {
     #[inline(always)]
     fn is_row(&self, bytes: &[u8], cells: &[Span], line: u64) -> Result<bool> {
         let width = self.width;
+        if self.underline_on == Some(line)
+            && cells.iter().all(|cell| is_drawn(&bytes[cell.range()]))
+        {
+            return Ok(false);
+        }
         if cells.len() != width {
-            if cells.len() == 1 && bytes[cells[0].range()].trim_ascii().is_empty() {
-                return Ok(false);
+            if let [only] = cells {
+                let text = String::from_utf8_lossy(bytes[only.range()].trim_ascii());
+                if text.is_empty() {
+                    return Ok(false);
+                }
+                if let Some(error) = self.file.footer_error(&text) {
+                    return Err(error);
+                }
             }
             let found = count(cells.len() as u64, "cell");
             let cause = format!("line {line} has {found}, but the header has {width}");
-            let help = "quote cells that hold the delimiter; `delimiter` and `skip` say how the \
-                        file is laid out";
+            let help = "quote cells that hold the delimiter; `delimiter`, `skip` and `footer` say \
+                        how the file is laid out";
             return Err(self.file.part.error(cause).help(help));
         }
         let mut unnamed = self.file.names.len()..width;
@@ -187,6 +205,7 @@ impl Scan<'_, '_> {
             && self.repeats_header(text, cells)
         {
             if self.format.skips_repeated_header.is_some() {
+                self.underline_on = self.file.has_underline.then_some(line + 1);
                 return Ok(());
             }
             let help = "set repeated_header for this side to \"skip\" if files were joined, or to \
@@ -270,9 +289,11 @@ fn text_range(text: &str, cell: &Span, marks: Option<&[String]>) -> Option<Range
 fn is_null(text: &str, cell: &Span, marks: Option<&[String]>) -> bool {
     match (cell.marking, marks) {
         (Marking::Null, _) => true,
-        (Marking::Quoted, _) => false,
+        (Marking::Quoted, _) | (Marking::Unescaped, None) => false,
         (Marking::Bare, None) => cell.start == cell.end,
-        (Marking::Bare, Some(marks)) => marks.iter().any(|mark| *mark == text[cell.range()]),
+        (Marking::Bare | Marking::Unescaped, Some(marks)) => {
+            marks.iter().any(|mark| *mark == text[cell.range()])
+        }
     }
 }
 

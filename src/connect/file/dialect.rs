@@ -8,7 +8,7 @@ use crate::config::FileFormat;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// More one-cell lines than this are a column of data, not a title.
-const MAX_TITLE_LINES: usize = 10;
+pub const MAX_TITLE_LINES: usize = 10;
 
 /// How a delimited file is laid out.
 #[derive(Clone, Debug)]

@@ -7,8 +7,8 @@ use serde::de::{Deserializer as _, SeqAccess, Visitor};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
-use super::Opened;
 use super::kind::{FileKind, name_of};
+use super::opened::Opened;
 use super::parts::Part;
 use super::text::{ENCODING_HELP, decoded, is_converted};
 use crate::base::{Error, Result};
@@ -42,7 +42,7 @@ pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
     Ok(Opened {
         columns: Vec::new(),
         notes: Vec::new(),
-        title: Vec::new(),
+        title: None,
         content: Content::Documents(Collection::new(Files {
             parts,
             format: format.clone(),

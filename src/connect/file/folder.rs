@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::exempt;
-use super::kind::{FileKind, extension, table_name};
+use super::kind::{FileKind, extension, table_name, uncompressed};
 use super::lake_marks::{LakeTable, is_log, lake_format};
-use super::parts::{MAX_FOLDER_DEPTH, entries};
+use super::parts::{MAX_FOLDER_DEPTH, Part, entries};
+use super::workbook::Workbooks;
+use super::{detect, exempt, sheets};
 use crate::base::Result;
 use crate::connect::storage::FilePath;
 use crate::connect::{Holds, Listed, Object, Role};
@@ -14,7 +15,7 @@ use crate::connect::{Holds, Listed, Object, Role};
 const CANNOT_BE_LISTED: &str = "The folder cannot be listed. Give this user the right to read it";
 
 /// Describes the file or folder at `path` as a table.
-pub fn listed(path: &FilePath, role: Role) -> Listed {
+fn listed(path: &FilePath, role: Role) -> Listed {
     let name = path.name().into_owned();
     let table = Listed::named(table_name(&name), path.identity().unwrap_or_default());
     Listed {
@@ -25,8 +26,48 @@ pub fn listed(path: &FilePath, role: Role) -> Listed {
     }
 }
 
-/// Lists the tables of `folder`: each data file, and each subfolder that holds some.
-pub fn tables(folder: &FilePath) -> Result<Vec<Listed>> {
+/// The table that a file is, or those that it holds if it is a workbook with several sheets.
+pub fn tables_of_file(file: &FilePath, workbooks: &Workbooks) -> Vec<Listed> {
+    if let Some(several) = sheets::several_in(file, workbooks) {
+        return several
+            .into_iter()
+            .map(|sheet| sheets::in_folder(file, sheet))
+            .collect();
+    }
+    let mut table = listed(file, Role::Table);
+    if let Some(sheet) = sheets::names_in(file, workbooks).pop() {
+        table.bare = sheet;
+    }
+    vec![table]
+}
+
+/// Further names that a config may use, each with what it stands for in `folder`.
+///
+/// They are those of the sheets among its `tables`, and of files such as `orders.txt`. Such a file is
+/// as likely a letter as a table, so it is read only if it is named.
+pub fn other_names(folder: &FilePath, tables: &[Listed]) -> Result<Vec<(String, String)>> {
+    let mut names = Vec::new();
+    for table in tables {
+        if table.path.as_deref().and_then(FileKind::of) == Some(FileKind::Workbook) {
+            names.push((table.bare.clone(), table.name.clone()));
+        }
+    }
+    for file in entries(folder)? {
+        let name = file.name();
+        let plain = uncompressed(&name);
+        if file.is_file()
+            && FileKind::of(file.shown()).is_none()
+            && exempt::exemption(&file).is_none()
+        {
+            let stem = plain.rsplit_once('.').map_or(plain, |(stem, _)| stem);
+            names.push((stem.to_owned(), name.to_string()));
+        }
+    }
+    Ok(names)
+}
+
+/// Lists the tables of `folder`: each data file or sheet, and each subfolder that holds some.
+pub fn tables(folder: &FilePath, workbooks: &Workbooks) -> Result<Vec<Listed>> {
     let mut tables = Vec::new();
     for path in entries(folder)? {
         if path.is_dir() {
@@ -40,7 +81,7 @@ pub fn tables(folder: &FilePath) -> Result<Vec<Listed>> {
             }
             tables.extend(in_namespace);
         } else if is_data(&path) {
-            tables.push(listed(&path, Role::Table));
+            tables.extend(tables_of_file(&path, workbooks));
         }
     }
     Ok(tables)
@@ -115,7 +156,11 @@ fn holds_data(path: &FilePath, depth: usize, visited: &mut HashSet<Option<String
 }
 
 /// Lists every file below `folder`. `tables` is what [`tables`] returned for that folder.
-pub fn inventory(folder: &FilePath, tables: &[Listed]) -> Result<Vec<Object>> {
+pub fn inventory(
+    folder: &FilePath,
+    tables: &[Listed],
+    workbooks: &Workbooks,
+) -> Result<Vec<Object>> {
     if let Some(format) = lake_format(folder) {
         return Ok(vec![Object::unreadable(".", lake_reason(format))]);
     }
@@ -123,7 +168,7 @@ pub fn inventory(folder: &FilePath, tables: &[Listed]) -> Result<Vec<Object>> {
         .iter()
         .filter_map(|table| Some((table.path.as_deref()?, table)))
         .collect();
-    let mut walk = Walk::new(folder);
+    let mut walk = Walk::new(folder, workbooks);
     for path in folder.entries()? {
         walk.table = tables_by_path.get(path.shown()).copied();
         walk.visit(&path, 0);
@@ -132,8 +177,8 @@ pub fn inventory(folder: &FilePath, tables: &[Listed]) -> Result<Vec<Object>> {
 }
 
 /// Lists what lies in the folder of a lake table and cannot be its own.
-pub fn strays(table: &FilePath) -> Vec<Object> {
-    let mut walk = Walk::new(table);
+pub fn strays(table: &FilePath, workbooks: &Workbooks) -> Vec<Object> {
+    let mut walk = Walk::new(table, workbooks);
     walk.visit_strays(table, 0);
     walk.objects
 }
@@ -145,6 +190,19 @@ fn may_be_a_lake_tables(file: &FilePath) -> bool {
     extension(file.shown()).is_none_or(|ending| ENDINGS.contains(&ending.as_str()))
 }
 
+/// Why a file whose name shows no known format is unread, and what to do.
+fn unknown_file_reason(file: &FilePath) -> String {
+    // An object's first bytes would cost a request each, and a bucket may hold any number.
+    let local = file
+        .on_disk()
+        .and_then(|_| Part::of_kind(file, FileKind::Delimited).ok());
+    match local.as_ref().and_then(detect::refused_kind) {
+        Some(refused) => format!("It is {}: {}", refused.what, refused.way_forward),
+        None => "Its name does not show a format that can be read. Name it as a section's `source`"
+            .to_owned(),
+    }
+}
+
 fn lake_reason(format: &str) -> String {
     format!("It is a {format} table, which cannot be read. Export it")
 }
@@ -152,6 +210,7 @@ fn lake_reason(format: &str) -> String {
 /// A walk through everything below a folder, which collects the inventory.
 struct Walk<'a> {
     top: &'a FilePath,
+    workbooks: &'a Workbooks,
     /// The table that the present path belongs to.
     table: Option<&'a Listed>,
     /// The frozen files and folders of the packs met so far.
@@ -162,22 +221,50 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(top: &'a FilePath) -> Walk<'a> {
+    fn new(top: &'a FilePath, workbooks: &'a Workbooks) -> Walk<'a> {
         Walk {
             top,
+            workbooks,
             table: None,
             frozen: HashSet::new(),
             visited: HashSet::from([top.identity()]),
             objects: Vec::new(),
         }
     }
+
     fn visit(&mut self, path: &FilePath, depth: usize) {
         if self.frozen.contains(path.shown()) {
             self.add(path, Holds::Nothing("Proofload's own"));
         } else if path.is_dir() {
             self.visit_folder(path, depth);
         } else {
-            self.add(path, self.file_holds(path));
+            self.visit_file(path);
+        }
+    }
+
+    /// Adds a file, or each sheet of a workbook that has several.
+    fn visit_file(&mut self, file: &FilePath) {
+        let holds = self.file_holds(file);
+        let several = match holds {
+            Holds::Rows => sheets::several_in(file, self.workbooks),
+            Holds::Unreadable(_) | Holds::Nothing(_) => None,
+        };
+        let Some(several) = several else {
+            return self.add(file, holds);
+        };
+        let is_at_top = file.folder().identity() == self.top.identity();
+        for sheet in several {
+            self.objects.push(Object {
+                source: None,
+                name: self.name_of(&file.join(&sheet.bare)),
+                identity: sheet.identity.clone(),
+                table: if is_at_top {
+                    Some(sheets::in_folder(file, sheet))
+                } else {
+                    self.table.cloned()
+                },
+                holds: Holds::Rows,
+            });
         }
     }
 
@@ -195,10 +282,7 @@ impl<'a> Walk<'a> {
         } else if self.table.is_some() || FileKind::of(file.shown()).is_some() {
             Holds::Rows
         } else {
-            Holds::Unreadable(
-                "Its name does not show a format that can be read. Name it as a section's `source`"
-                    .into(),
-            )
+            Holds::Unreadable(unknown_file_reason(file).into())
         }
     }
 
@@ -255,13 +339,14 @@ impl<'a> Walk<'a> {
         self.table = table;
     }
 
+    /// The path from the top.
+    fn name_of(&self, path: &FilePath) -> String {
+        let below = path.shown().strip_prefix(self.top.shown());
+        below.unwrap_or(path.shown()).to_string_lossy().into_owned()
+    }
+
     fn add(&mut self, path: &FilePath, holds: Holds) {
-        let name = path
-            .shown()
-            .strip_prefix(self.top.shown())
-            .unwrap_or(path.shown())
-            .to_string_lossy()
-            .into_owned();
+        let name = self.name_of(path);
         let identity = path.identity().unwrap_or_else(|| format!("missing {name}"));
         self.objects.push(Object {
             source: None,

@@ -1,9 +1,44 @@
 //! What a file's name says about it: its format, its compression and its table's name.
 
 use std::borrow::Cow;
+use std::io::{self, BufRead, Read};
 use std::path::Path;
 
-const COMPRESSIONS: [&str; 3] = ["gz", "zst", "zstd"];
+/// A compression around a whole file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Compression {
+    Gzip,
+    Zstd,
+    Bzip2,
+    Xz,
+}
+
+impl Compression {
+    /// The compression that a file's extension shows, if it shows one.
+    pub fn of(path: &Path) -> Option<Compression> {
+        Compression::with_ending(&path.extension()?.to_string_lossy())
+    }
+
+    fn with_ending(ending: &str) -> Option<Compression> {
+        match ending.to_ascii_lowercase().as_str() {
+            "gz" => Some(Compression::Gzip),
+            "zst" | "zstd" => Some(Compression::Zstd),
+            "bz2" => Some(Compression::Bzip2),
+            "xz" => Some(Compression::Xz),
+            _ => None,
+        }
+    }
+
+    /// Reads every stream in `bytes`, since parallel compressors write many.
+    pub fn decoder(self, bytes: impl BufRead + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+        Ok(match self {
+            Compression::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
+            Compression::Zstd => Box::new(zstd::Decoder::with_buffer(bytes)?),
+            Compression::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(bytes)),
+            Compression::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(bytes)),
+        })
+    }
+}
 
 /// A format of data files that can be read.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,6 +47,9 @@ pub enum FileKind {
     Parquet,
     Json,
     Bson,
+    Avro,
+    Arrow,
+    Workbook,
 }
 
 impl FileKind {
@@ -22,8 +60,32 @@ impl FileKind {
             "parquet" | "pq" => Some(FileKind::Parquet),
             "json" | "jsonl" | "ndjson" => Some(FileKind::Json),
             "bson" => Some(FileKind::Bson),
+            "avro" => Some(FileKind::Avro),
+            "arrow" | "arrows" | "feather" | "ipc" => Some(FileKind::Arrow),
+            "xlsx" | "xlsm" => Some(FileKind::Workbook),
             _ => None,
         }
+    }
+
+    /// What a file of this format is read as, in a message.
+    pub fn name(self) -> &'static str {
+        match self {
+            FileKind::Delimited => "delimited text",
+            FileKind::Parquet => "Parquet",
+            FileKind::Json => "JSON",
+            FileKind::Bson => "BSON",
+            FileKind::Avro => "Avro",
+            FileKind::Arrow => "Arrow",
+            FileKind::Workbook => "a workbook",
+        }
+    }
+
+    /// Whether its reader has to go back and forth, which it cannot inside a compression.
+    pub fn is_read_at_random(self) -> bool {
+        matches!(
+            self,
+            FileKind::Parquet | FileKind::Arrow | FileKind::Workbook
+        )
     }
 }
 
@@ -35,15 +97,9 @@ pub fn name_of(path: &Path) -> Cow<'_, str> {
 /// A name without the extension of its compression: `orders.csv.gz` gives `orders.csv`.
 pub fn uncompressed(name: &str) -> &str {
     match name.rsplit_once('.') {
-        Some((rest, ending)) if is_compression(ending) => rest,
+        Some((rest, ending)) if Compression::with_ending(ending).is_some() => rest,
         _ => name,
     }
-}
-
-fn is_compression(ending: &str) -> bool {
-    COMPRESSIONS
-        .iter()
-        .any(|compression| ending.eq_ignore_ascii_case(compression))
 }
 
 /// The extension in lower case, ignoring that of any compression: `orders.CSV.gz` gives `csv`.

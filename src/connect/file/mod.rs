@@ -1,9 +1,12 @@
 //! Files, and folders in which each file or subfolder is a table.
 
+mod arrays;
+mod batch_files;
 mod calendar;
 mod csv;
 mod csv_file;
 mod csv_rows;
+mod detect;
 mod dialect;
 mod documents;
 mod exempt;
@@ -13,6 +16,9 @@ mod kind;
 #[cfg(feature = "lake")]
 mod lake;
 mod lake_marks;
+mod margins;
+mod open;
+mod opened;
 mod parquet;
 mod parquet_batches;
 mod parquet_file;
@@ -20,7 +26,10 @@ mod parquet_rows;
 mod parts;
 mod plain_records;
 mod records;
+mod sheets;
 mod text;
+mod typed_columns;
+mod workbook;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -28,13 +37,16 @@ use std::sync::{Arc, OnceLock};
 pub use exempt::{FINDINGS_COLUMNS, by_name as exempt_by_name};
 pub use lake_marks::{ICEBERG, LAKE_MARKS, refusal as lake_refusal};
 
-use super::storage::{self, FilePath, Stamp, path_text};
-use super::{Column, Connection, Content, Listed, Object, Role, Table};
-use crate::base::{Error, RedactableText, Result, count, names};
+pub use open::open_file;
+
+use super::storage::{self, FilePath};
+use super::{Connection, Listed, Object, Table};
+use crate::base::{Error, Result, names};
 use crate::config::FileFormat;
 use kind::FileKind;
 use lake_marks::LakeTable;
-use parts::{Part, data_files};
+use open::open_table;
+use workbook::Workbooks;
 
 /// Opens a local file or folder.
 pub fn connect(path: PathBuf) -> Result<Arc<dyn Connection>> {
@@ -58,26 +70,33 @@ struct Files {
     /// The file or the lake table's folder, if the location is one table.
     only_table: Option<FilePath>,
     tables: OnceLock<Result<Vec<Listed>>>,
+    workbooks: Workbooks,
 }
 
 impl Files {
     fn at(path: FilePath) -> Arc<dyn Connection> {
+        let workbooks = Workbooks::default();
         let only_table = match LakeTable::at(&path) {
             // The folder may have been written as `.`, which is no name for a table.
             Some(table) => Some(table.folder.real().unwrap_or(table.folder)),
-            None => (!path.is_dir()).then(|| path.clone()),
+            None if path.is_dir() || sheets::several_in(&path, &workbooks).is_some() => None,
+            None => Some(path.clone()),
         };
         Arc::new(Files {
             path,
             only_table,
             tables: OnceLock::new(),
+            workbooks,
         })
     }
 
     fn listed(&self) -> Result<&[Listed]> {
         let list = || match &self.only_table {
-            Some(table) => Ok(vec![folder::listed(table, Role::Table)]),
-            None => folder::tables(&self.path),
+            Some(table) => Ok(folder::tables_of_file(table, &self.workbooks)),
+            None => match sheets::several_in(&self.path, &self.workbooks) {
+                Some(sheets) => Ok(sheets),
+                None => folder::tables(&self.path, &self.workbooks),
+            },
         };
         self.tables
             .get_or_init(list)
@@ -91,29 +110,48 @@ impl Files {
             return Ok(Some((self.path.clone(), table.name().into_owned())));
         }
         let direct = self.path.join(name);
-        if direct.is_file() || name.contains('*') || name.contains('/') && direct.is_dir() {
+        let is_path = name.contains('*') || name.contains('/') && direct.is_dir();
+        if direct.is_file() || is_path || sheets::is_sheet(&direct, &self.workbooks) {
             return Ok(Some((direct, name.to_owned())));
         }
         let tables = self.listed()?;
-        let exact: Vec<&str> = tables
-            .iter()
-            .filter(|each| each.short == name)
-            .map(|each| each.name.as_str())
-            .collect();
-        if exact.len() > 1 {
-            let cause = format!("`{name}` could be any of {}", exact.join(", "));
-            return Err(Error::new(cause).help("give the whole file name"));
+        let mut found = choose(
+            name,
+            tables
+                .iter()
+                .map(|table| (&table.short[..], &table.name[..])),
+        )?;
+        if found.is_none() && direct.is_dir() {
+            found = Some(name.to_owned());
         }
-        Ok(
-            match names::find(name, tables.iter().map(|each| each.short.as_str())) {
-                Some(index) => Some((
-                    self.path.join(&tables[index].name),
-                    tables[index].name.clone(),
-                )),
-                None => direct.is_dir().then(|| (direct, name.to_owned())),
-            },
-        )
+        if found.is_none() && self.path.is_dir() {
+            let others = folder::other_names(&self.path, tables)?;
+            found = choose(
+                name,
+                others.iter().map(|(short, full)| (&short[..], &full[..])),
+            )?;
+        }
+        Ok(found.map(|found| (self.path.join(&found), found)))
     }
+}
+
+/// The full name of the one of `tables`, each a short name and a full one, that `name` means.
+fn choose<'a>(
+    name: &str,
+    tables: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Result<Option<String>> {
+    let (short, full): (Vec<&str>, Vec<&str>) = tables.unzip();
+    let mut exact = Vec::new();
+    for (short, full) in short.iter().zip(&full) {
+        if *short == name {
+            exact.push(*full);
+        }
+    }
+    if exact.len() > 1 {
+        let cause = format!("`{name}` could be any of {}", exact.join(", "));
+        return Err(Error::new(cause).help("give the whole file name"));
+    }
+    Ok(names::find(name, short.into_iter()).map(|index| full[index].to_owned()))
 }
 
 impl Connection for Files {
@@ -140,12 +178,14 @@ impl Connection for Files {
     }
 
     fn inventory(&self) -> Result<Vec<Object>> {
-        let Some(table) = &self.only_table else {
-            return folder::inventory(&self.path, self.listed()?);
-        };
+        if self.only_table.is_none() && self.path.is_dir() {
+            return folder::inventory(&self.path, self.listed()?, &self.workbooks);
+        }
         let mut objects = Vec::from_iter(self.tables()?.into_iter().map(Object::from));
-        if lake_marks::lake_format(table).is_some() {
-            objects.extend(folder::strays(table));
+        if let Some(table) = &self.only_table
+            && lake_marks::lake_format(table).is_some()
+        {
+            objects.extend(folder::strays(table, &self.workbooks));
         }
         Ok(objects)
     }
@@ -156,95 +196,7 @@ impl Connection for Files {
         };
         Ok(Some(Arc::new(Table {
             name: Some(name),
-            ..open_table(&path.tidied(), format)?
+            ..open_table(&path.tidied(), format, &self.workbooks)?
         })))
     }
-}
-
-/// What a reader makes of a table's files.
-struct Opened {
-    columns: Vec<Column>,
-    notes: Vec<RedactableText>,
-    /// As [`Table::title`].
-    title: Vec<String>,
-    content: Content,
-}
-
-/// As [`open_table`], for a local path.
-pub fn open_file(path: &Path, format: &FileFormat) -> Result<Table> {
-    open_table(&FilePath::local(path).tidied(), format)
-}
-
-/// Opens a lake table, a file, a folder of part files, or the files that a `*` in the last part of
-/// `path` matches.
-fn open_table(path: &FilePath, format: &FileFormat) -> Result<Table> {
-    match LakeTable::at(path) {
-        #[cfg(feature = "lake")]
-        Some(table) => lake::open(&table, format.version),
-        #[cfg(not(feature = "lake"))]
-        Some(table) => Err(super::connection::not_built(table.format)),
-        None => open_parts(path, format),
-    }
-}
-
-fn open_parts(path: &FilePath, format: &FileFormat) -> Result<Table> {
-    let parts: Vec<Part> = data_files(path)?;
-    let shown = path.shown().display();
-    let first = parts
-        .first()
-        .ok_or_else(|| Error::file(path.shown(), "there is no data file here"))?;
-    if let Some(other) = parts.iter().find(|part| part.kind != first.kind) {
-        let both = path_text(&first.path)
-            .words(" and ")
-            .then(path_text(&other.path));
-        let cause = both.words(" cannot be parts of one table");
-        return Err(Error::new(cause)
-            .help("name one kind of file with a pattern, such as \"orders/*.csv\""));
-    }
-    let label = if path.is_file() {
-        shown.to_string()
-    } else {
-        format!("{shown} ({})", count(parts.len() as u64, "file"))
-    };
-    let files: Vec<Stamp> = parts.iter().map(|part| part.stamp.clone()).collect();
-    let objects: Vec<String> = files.iter().map(Stamp::identity).collect();
-    let as_of = format!(
-        "modified {}",
-        files.iter().map(Stamp::modified).max().unwrap_or_default()
-    );
-    let readings = match first.kind {
-        FileKind::Delimited => format.written(),
-        FileKind::Json => FileFormat {
-            encoding: format.encoding,
-            ..FileFormat::default()
-        }
-        .written(),
-        FileKind::Parquet | FileKind::Bson => Vec::new(),
-    };
-    let Opened {
-        columns,
-        notes,
-        title,
-        content,
-    } = match first.kind {
-        FileKind::Delimited => csv::open(parts, format)?,
-        FileKind::Parquet => parquet::open(parts)?,
-        FileKind::Json | FileKind::Bson => documents::open(parts, format)?,
-    };
-    let primary_key = matches!(content, Content::Documents(_))
-        .then(|| "_id".to_owned())
-        .into_iter()
-        .collect();
-    let table = Table::new(label, objects.join(";"), content);
-    Ok(Table {
-        as_of,
-        columns,
-        notes,
-        primary_key,
-        objects,
-        files,
-        title,
-        readings,
-        ..table
-    })
 }

@@ -1,15 +1,12 @@
 //! A table of Parquet files.
 
-use indexmap::IndexMap;
-
-use super::Opened;
+use super::opened::Opened;
 use super::parquet_file::ParquetFile;
-use super::parquet_rows;
 use super::parts::Part;
+use super::{parquet_rows, typed_columns};
 use crate::base::Result;
-use crate::connect::{Column, Content, ScanRequest, TableSource};
+use crate::connect::{Content, ScanRequest, TableSource};
 use crate::rows::RowWriter;
-use crate::value::Type;
 
 /// A smaller partition would not pay for its thread.
 const MIN_PARTITION_ROWS: u64 = 50_000;
@@ -30,35 +27,15 @@ pub fn open(parts: Vec<Part>) -> Result<Opened> {
         .into_iter()
         .map(ParquetFile::open)
         .collect::<Result<Vec<_>>>()?;
-    // Every part's columns count, since a column may have been added to later ones.
-    let mut types: IndexMap<String, Type> = IndexMap::new();
-    for file in &files {
-        let in_folders = file
-            .part
-            .partition
-            .iter()
-            .map(|(name, _)| (name, &Type::Untyped));
-        for (name, found) in file.names.iter().zip(&file.types).chain(in_folders) {
-            match types.get_mut(name) {
-                None => _ = types.insert(name.clone(), found.clone()),
-                Some(known) if known == found || *found == Type::Untyped => {}
-                Some(known) => *known = known.opened(),
-            }
-        }
-    }
+    let each = files
+        .iter()
+        .map(|file| (&file.part, &file.names[..], &file.types[..]));
+    let columns = typed_columns::merged(each);
     let source = Parquet {
         files,
-        columns: types.keys().cloned().collect(),
+        columns: columns.iter().map(|column| column.name.clone()).collect(),
     };
-    Ok(Opened {
-        columns: types
-            .into_iter()
-            .map(|(name, found)| Column::new(name, found))
-            .collect(),
-        notes: Vec::new(),
-        title: Vec::new(),
-        content: Content::Rows(Box::new(source)),
-    })
+    Ok(Opened::new(columns, Content::Rows(Box::new(source))))
 }
 
 impl Parquet {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -15,9 +15,10 @@ use parquet::arrow::arrow_reader::{
 use parquet::basic::Type as Physical;
 
 use super::intervals::Intervals;
-use super::parquet_file::{ParquetFile, WRONG_COUNT, guarded};
-use crate::base::{Error, Result};
-use crate::rows::{ArrowColumn, RowWriter, value_at};
+use super::parquet_file::{ParquetFile, WRONG_COUNT};
+use super::parts::guarded;
+use crate::base::Result;
+use crate::rows::value_at;
 use crate::value::Value;
 
 const MAX_BATCH_ROWS: u64 = 4096;
@@ -96,49 +97,6 @@ impl Batch<'_> {
             value = joined(value, value_at(coarse.column(place), row)?);
         }
         self.file.calendar.rebased(value, int96_place.is_some())
-    }
-
-    /// Writes its rows, or those for which `kept` is true, with a cell for each of `arrays`.
-    ///
-    /// Where there is no array, or it has an uncommon type, `write_cell` is given the place among
-    /// `arrays` and the row.
-    pub fn write(
-        &self,
-        arrays: &[Option<&ArrayRef>],
-        kept: Option<&BooleanArray>,
-        out: &mut RowWriter,
-        write_cell: &mut dyn FnMut(usize, usize, &mut RowWriter) -> Result<()>,
-    ) -> Result<()> {
-        let row_count = kept.map_or(self.row_count(), BooleanArray::true_count);
-        if row_count == 0 {
-            return Ok(());
-        }
-        if let Some(whole) = arrays.iter().copied().collect::<Option<Vec<_>>>() {
-            let only_kept = |array: &ArrayRef| match kept {
-                Some(kept) => arrow::compute::filter(array, kept).map_err(Error::bug),
-                None => Ok(array.clone()),
-            };
-            let columns: Vec<ArrayRef> = whole.into_iter().map(only_kept).collect::<Result<_>>()?;
-            if out.offer_batch(&columns, row_count)? {
-                return Ok(());
-            }
-        }
-        let mut columns = Vec::new();
-        for array in arrays {
-            columns.push(array.map_or_else(ArrowColumn::default, |array| ArrowColumn::new(array)));
-        }
-        for row in 0..self.row_count() {
-            if kept.is_some_and(|kept| !kept.value(row)) {
-                continue;
-            }
-            for (place, column) in columns.iter().enumerate() {
-                if !column.try_write(row, out) {
-                    write_cell(place, row, out)?;
-                }
-            }
-            out.end_row()?;
-        }
-        Ok(())
     }
 }
 

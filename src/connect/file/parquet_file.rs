@@ -1,17 +1,16 @@
 //! One Parquet file: its footer, checked, and the types of its columns.
 
-use std::collections::HashSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
-use parquet::file::metadata::ParquetMetaData;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 
 use super::calendar::LegacyCalendar;
-use super::parts::Part;
-use crate::base::{RedactableText, Result};
-use crate::rows::value_type;
+use super::parts::{Part, guarded};
+use super::typed_columns::TypedColumns;
+use crate::base::Result;
 use crate::value::{Kind, Type};
 
 pub const WRONG_COUNT: &str = "it does not hold as many rows as its footer says";
@@ -28,20 +27,6 @@ pub struct ParquetFile {
     pub legacy: Vec<usize>,
 }
 
-/// Runs `work` of the Parquet library, which panics on some damaged files.
-pub fn guarded<T, E: std::fmt::Display>(
-    part: &Part,
-    work: impl FnOnce() -> Result<T, E>,
-) -> Result<T> {
-    let damaged = |cause: String| {
-        part.error(RedactableText::from("cannot be read as Parquet: ").any_data(cause))
-            .help("it may be cut short or damaged: export it again")
-    };
-    catch_unwind(AssertUnwindSafe(work))
-        .map_err(|_| damaged("its data is malformed".to_owned()))?
-        .map_err(|cause| damaged(cause.to_string()))
-}
-
 impl ParquetFile {
     pub fn open(part: Part) -> Result<ParquetFile> {
         ParquetFile::open_with(part, ArrowReaderOptions::new())
@@ -49,13 +34,16 @@ impl ParquetFile {
 
     pub fn open_with(part: Part, options: ArrowReaderOptions) -> Result<ParquetFile> {
         let file = part.stamp.open_at_random(1)?;
-        let metadata = guarded(&part, || ArrowReaderMetadata::load(&file, options))?;
+        let metadata = guarded(&part, || {
+            let footer = ParquetMetaDataReader::new().parse_and_finish(&file)?;
+            ArrowReaderMetadata::try_new(Arc::new(without_zero_offsets(footer)?), options)
+        })?;
         if !counts_agree(metadata.metadata()) {
             return Err(part
                 .error(WRONG_COUNT)
                 .help("it may be damaged: export it again"));
         }
-        let mut types = arrow_types(&part, &metadata)?;
+        let TypedColumns { names, mut types } = TypedColumns::of_arrow(&part, metadata.schema())?;
         let int96 = annotate(&part, &metadata, &mut types)?;
         let fields = metadata.schema().fields();
         let calendar = LegacyCalendar::of(metadata.metadata().file_metadata());
@@ -68,7 +56,7 @@ impl ParquetFile {
             calendar.dates && may_hold_moments
         };
         Ok(ParquetFile {
-            names: fields.iter().map(|field| field.name().clone()).collect(),
+            names,
             legacy: (0..types.len()).filter(is_legacy).collect(),
             part,
             metadata,
@@ -114,23 +102,20 @@ fn counts_agree(metadata: &ParquetMetaData) -> bool {
     rows == i128::from(metadata.file_metadata().num_rows())
 }
 
-/// Each column's type, as far as Arrow tells it.
-fn arrow_types(part: &Part, metadata: &ArrowReaderMetadata) -> Result<Vec<Type>> {
-    let mut types = Vec::new();
-    let mut names = HashSet::new();
-    for field in metadata.schema().fields() {
-        let (name, data_type) = (field.name(), field.data_type());
-        if !names.insert(name) {
-            return Err(part.error(format!("it has two columns named `{name}`")));
+/// Some writers give a dictionary's offset as 0 where they mean none. The file's own mark is there.
+fn without_zero_offsets(metadata: ParquetMetaData) -> parquet::errors::Result<ParquetMetaData> {
+    let mut builder = metadata.into_builder();
+    let mut groups = builder.take_row_groups();
+    for chunk in groups.iter_mut().flat_map(RowGroupMetaData::columns_mut) {
+        if chunk.dictionary_page_offset() == Some(0) {
+            let rebuilt = chunk
+                .clone()
+                .into_builder()
+                .set_dictionary_page_offset(None);
+            *chunk = rebuilt.build()?;
         }
-        let Some(found) = value_type(data_type) else {
-            return Err(part.error(format!(
-                "column {name} has the type {data_type}, which cannot be compared"
-            )));
-        };
-        types.push(found);
     }
-    Ok(types)
+    Ok(builder.set_row_groups(groups).build())
 }
 
 /// Adds to `types` what Parquet says and Arrow leaves out. Gives the columns that hold INT96.

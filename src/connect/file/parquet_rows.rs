@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use arrow::array::ArrayRef;
 
+use super::arrays;
 use super::parquet_batches::{self, Batch};
 use super::parquet_file::ParquetFile;
 use super::parts::Position;
@@ -28,14 +29,20 @@ pub fn scan(
         }
         let plain = |position| plain_column(file, batch, position);
         let arrays: Vec<_> = positions.iter().map(plain).collect();
-        batch.write(&arrays, None, out, &mut |place, row, out| {
-            match positions[place] {
-                Position::Column(column) => out.value(&value(file, batch, column, row)?),
-                Position::Partition(value) => out.value(value),
-                Position::Missing => out.null(),
-            }
-            Ok(())
-        })
+        arrays::write(
+            &arrays,
+            batch.row_count(),
+            None,
+            out,
+            &mut |place, row, out| {
+                match positions[place] {
+                    Position::Column(column) => out.value(&value(file, batch, column, row)?),
+                    Position::Partition(value) => out.value(value),
+                    Position::Missing => out.null(),
+                }
+                Ok(())
+            },
+        )
     })
 }
 
@@ -68,10 +75,7 @@ fn annotated(value: Value, declared: &Type) -> Result<Value> {
                 .map(|item| annotated(item, element))
                 .collect::<Result<_>>()?,
         ),
-        (Value::Binary(bytes), Type::Uuid) => bytes[..]
-            .try_into()
-            .map(u128::from_be_bytes)
-            .map_or(Value::Binary(bytes), Value::Uuid),
+        (Value::Binary(bytes), Type::Uuid) => Value::uuid_or_bytes(bytes),
         (Value::Binary(bytes), Type::Text { .. }) => {
             Value::Text(String::from_utf8(bytes).map_err(|_| Error::new("a label is not UTF-8"))?)
         }

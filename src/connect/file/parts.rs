@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufReader, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 use wildmatch::WildMatch;
 
 use super::exempt;
-use super::kind::{FileKind, name_of};
+use super::kind::{Compression, FileKind, name_of};
 use super::lake_marks::{check_not_a_lake_table, check_outside_lake_tables};
 use crate::base::{Error, RedactableText, Result, Sides};
 use crate::connect::storage::{End, FilePath, Stamp, file_error, in_file};
@@ -29,8 +30,8 @@ pub fn entries(folder: &FilePath) -> Result<Vec<FilePath>> {
 
 /// Finds the parts of the table at `path`, which is a file, a folder or a pattern.
 ///
-/// A file that is passed over here is still in the source's inventory.
-pub fn data_files(path: &FilePath) -> Result<Vec<Part>> {
+/// `kind_of` tells a part's format. A file that is passed over here is still in the source's inventory.
+pub fn data_files(path: &FilePath, kind_of: fn(&Part) -> Result<FileKind>) -> Result<Vec<Part>> {
     let mut found = Vec::new();
     if path.name().contains('*') && path.identity().is_none() {
         let pattern = WildMatch::new(&path.name());
@@ -50,22 +51,23 @@ pub fn data_files(path: &FilePath) -> Result<Vec<Part>> {
     }
     let mut parts = Vec::new();
     for (file, partition) in &found {
+        let kind = FileKind::of(file.shown()).unwrap_or(FileKind::Delimited);
         parts.push(Part {
-            kind: FileKind::of(file.shown()).unwrap_or(FileKind::Delimited),
             partition: partition.clone(),
-            ..Part::parquet(file)?
+            ..Part::of_kind(file, kind)?
         });
     }
     fetch_ends(&parts);
     for (part, (file, _)) in parts.iter_mut().zip(&found) {
         // An object's footer is at hand and its start is not. Any other content fails by the former.
         if part.kind != FileKind::Parquet || file.on_disk().is_some() {
-            part.kind = detect_kind(part)?;
+            part.kind = kind_of(part)?;
         }
     }
     let with_parts = found.iter().zip(&parts);
-    let in_parquet = with_parts.filter(|(_, part)| part.kind == FileKind::Parquet);
-    check_parquet_outside_lake_tables(in_parquet.map(|((file, _), _)| file))?;
+    let is_of_lakes = |kind| matches!(kind, FileKind::Parquet | FileKind::Avro);
+    let may_be_in_lake = with_parts.filter(|(_, part)| is_of_lakes(part.kind));
+    check_files_outside_lake_tables(may_be_in_lake.map(|((file, _), _)| file))?;
     Ok(parts)
 }
 
@@ -79,8 +81,8 @@ pub fn fetch_ends<'a>(parts: impl IntoIterator<Item = &'a Part>) {
 
 /// Fails if one of `files`, or the file that it links to, is inside a lake table.
 ///
-/// Lake tables keep their rows in Parquet, so an export of another kind may lie inside one.
-fn check_parquet_outside_lake_tables<'a>(files: impl Iterator<Item = &'a FilePath>) -> Result<()> {
+/// Lake tables keep their rows in Parquet or Avro, so an export of another kind may lie inside one.
+fn check_files_outside_lake_tables<'a>(files: impl Iterator<Item = &'a FilePath>) -> Result<()> {
     let mut folders = BTreeMap::new();
     for file in files {
         for folder in [file.folder(), file.real()?.folder()] {
@@ -167,11 +169,11 @@ pub struct Part {
 }
 
 impl Part {
-    /// A Parquet file whose folders stand for no column.
-    pub fn parquet(file: &FilePath) -> Result<Part> {
+    /// A file whose folders stand for no column.
+    pub fn of_kind(file: &FilePath, kind: FileKind) -> Result<Part> {
         Ok(Part {
             path: file.shown().to_owned(),
-            kind: FileKind::Parquet,
+            kind,
             partition: Vec::new(),
             stamp: Stamp::of(file)?,
         })
@@ -196,42 +198,28 @@ impl Part {
     /// an error when it is read.
     pub fn bytes(&self) -> Result<Box<dyn Read + Send>> {
         let file = BufReader::new(self.stamp.open()?);
-        let ending = self
-            .path
-            .extension()
-            .unwrap_or_default()
-            .to_ascii_lowercase();
-        if ending == "gz" {
-            Ok(Box::new(flate2::bufread::MultiGzDecoder::new(file)))
-        } else if ending == "zst" || ending == "zstd" {
-            let decoder =
-                zstd::Decoder::with_buffer(file).map_err(|cause| self.error(cause.to_string()))?;
-            Ok(Box::new(decoder))
-        } else {
-            Ok(Box::new(file))
+        match Compression::of(&self.path) {
+            Some(compression) => compression
+                .decoder(file)
+                .map_err(|cause| self.unreadable(cause)),
+            None => Ok(Box::new(file)),
         }
     }
 }
 
-/// Tells a file's format by its name, or else by its first bytes.
-///
-/// Spreadsheets, archives and databases are refused, whatever they are called.
-fn detect_kind(part: &Part) -> Result<FileKind> {
-    let (path, mut start) = (&part.path, Vec::new());
-    let read = part.stamp.open()?.take(8).read_to_end(&mut start);
-    read.map_err(|cause| part.unreadable(cause))?;
-    match (FileKind::of(path), start.as_slice()) {
-        // These begin a zip archive, such as `.xlsx`, and an older Office file, such as `.xls`.
-        (_, [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..]) => {
-            Err(file_error(path, "this is a spreadsheet or a zip archive")
-                .help("save or extract it as CSV"))
-        }
-        (_, b"SQLite f") => Err(file_error(path, "this is a database")
-            .help("name it as the `source` or `target` itself")),
-        (Some(kind), _) => Ok(kind),
-        (None, [b'P', b'A', b'R', b'1', ..]) => Ok(FileKind::Parquet),
-        (None, _) => Ok(FileKind::Delimited),
-    }
+/// Runs `work` of the library that reads `part`. Those panic on some damaged files.
+pub fn guarded<T, E: std::fmt::Display>(
+    part: &Part,
+    work: impl FnOnce() -> Result<T, E>,
+) -> Result<T> {
+    let damaged = |cause: String| {
+        let start = RedactableText::from(format!("cannot be read as {}: ", part.kind.name()));
+        part.error(start.any_data(cause))
+            .help("it may be cut short or damaged: export it again")
+    };
+    catch_unwind(AssertUnwindSafe(work))
+        .map_err(|_| damaged("its data is malformed".to_owned()))?
+        .map_err(|cause| damaged(cause.to_string()))
 }
 
 /// Where one part has the cells of one of the table's columns.

@@ -34,6 +34,9 @@ pub enum Marking {
     #[default]
     Bare,
     Quoted,
+    /// Neither quoted nor escaped, in a file with backslash escapes. NULL has its own mark there, so
+    /// by default an empty cell is empty text.
+    Unescaped,
     Null,
 }
 
@@ -218,17 +221,22 @@ impl<R: BufRead> Records<R> {
                 })?,
             ));
         }
-        let (start, mut null) = (out.len(), false);
+        let (start, mut last_escape) = (out.len(), None);
         loop {
             match self.copy_until(out, |buffer| {
                 buffer
                     .iter()
                     .position(|byte| [delimiter, b'\n', b'\r', b'\\'].contains(byte))
             })? {
-                Some(b'\\') => null = self.escaped(out)? == Some(b'N'),
-                end if null && out.len() == start + 1 => return Ok((Marking::Null, end)),
-                // NULL has its own mark here, so an empty cell is empty text.
-                end => return Ok((Marking::Quoted, end)),
+                Some(b'\\') => last_escape = self.escaped(out)?.or(Some(b'\\')),
+                end => {
+                    let marking = match last_escape {
+                        None => Marking::Unescaped,
+                        Some(b'N') if out.len() == start + 1 => Marking::Null,
+                        Some(_) => Marking::Quoted,
+                    };
+                    return Ok((marking, end));
+                }
             }
         }
     }

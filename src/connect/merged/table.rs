@@ -66,7 +66,9 @@ fn add_part(table: &mut Table, part: &Part) {
     }
     table.objects.extend_from_slice(&own.objects);
     table.files.extend_from_slice(&own.files);
-    table.title.extend_from_slice(&own.title);
+    if let Some(title) = &own.title {
+        table.title.get_or_insert_default().extend_from_slice(title);
+    }
     table.notes.extend_from_slice(&own.notes);
     table.foreign_keys.extend_from_slice(&own.foreign_keys);
     for reading in &own.readings {

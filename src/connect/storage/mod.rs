@@ -20,7 +20,7 @@ pub use errors::{file_error, in_file, path_text};
 pub use path::{FilePath, file_identity};
 #[cfg(feature = "lake")]
 pub use providers::without_secrets;
-pub use reader::RandomReader;
+pub use reader::{RandomReader, SeekableReader};
 pub use stamp::{End, Stamp};
 
 use crate::base::{Error, Result};

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
@@ -155,6 +155,41 @@ impl Read for BlockReader {
             self.position += self.unread.len() as u64;
         }
         Ok(take_into(&mut self.unread, buffer))
+    }
+}
+
+impl Seek for BlockReader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(offset) => self.blocks.object.info.size.checked_add_signed(offset),
+            SeekFrom::Current(offset) => {
+                (self.position - self.unread.len() as u64).checked_add_signed(offset)
+            }
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        self.unread = Bytes::new();
+        Ok(self.position)
+    }
+}
+
+pub trait ReadAndSeek: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> ReadAndSeek for T {}
+
+/// Reads at one place, which can be moved.
+pub type SeekableReader = Box<dyn ReadAndSeek>;
+
+impl RandomReader {
+    pub(super) fn into_seekable(self) -> SeekableReader {
+        match self {
+            RandomReader::File(file) => Box::new(file),
+            RandomReader::Object(blocks) => Box::new(BlockReader {
+                blocks,
+                unread: Bytes::new(),
+                position: 0,
+            }),
+        }
     }
 }
 

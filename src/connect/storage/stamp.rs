@@ -9,7 +9,7 @@ use super::bucket::REQUESTS_AT_ONCE;
 use super::errors::file_error;
 use super::object::Object;
 use super::path::{FilePath, local_identity, object_identity};
-use super::reader::{FileReader, RandomReader};
+use super::reader::{FileReader, RandomReader, SeekableReader};
 use crate::base::{Result, parallel};
 use crate::value::{Value, moment};
 
@@ -139,6 +139,10 @@ impl Stamp {
 
     fn file(&self) -> Result<File> {
         File::open(&self.path).map_err(|cause| file_error(&self.path, cause.to_string()))
+    }
+
+    pub fn open_seekable(&self) -> Result<SeekableReader> {
+        Ok(self.open_at_random(1)?.into_seekable())
     }
 
     /// Fails if the file was removed, replaced or written to since it was stamped.

@@ -14,6 +14,7 @@ use percent_encoding::percent_decode_str;
 use super::schema::{Field, Shape, StoredAs, unsupported_type};
 use super::snapshot::{DataFile, Snapshot, check_size, file_at};
 use crate::base::{Error, RedactableText, Result};
+use crate::connect::file::kind::FileKind;
 use crate::connect::file::lake_marks::{ICEBERG, LakeTable, has_mark_of};
 use crate::connect::file::parts::Part;
 use crate::connect::storage::{FilePath, in_file, without_secrets};
@@ -270,7 +271,7 @@ impl Reader<'_> {
     }
 
     fn data_file(&self, listed: &ScanFile) -> Result<DataFile> {
-        let part = Part::parquet(&self.locate(&listed.path)?)?;
+        let part = Part::of_kind(&self.locate(&listed.path)?, FileKind::Parquet)?;
         check_size(&part, listed.size.unsigned_abs())?;
         let mut file = DataFile::new(part, listed.stats.as_ref().map(|stats| stats.num_records))?;
         let path = file.part.path.clone();

@@ -10,6 +10,7 @@ use super::equality::EqualityDeletes;
 use super::schema::Field;
 use super::snapshot::{DataFile, open_parquet};
 use crate::base::{Error, Result};
+use crate::connect::file::arrays;
 use crate::connect::file::parquet::max_partitions;
 use crate::connect::file::parquet_batches::{self, Batch};
 use crate::connect::storage::in_file;
@@ -58,17 +59,23 @@ impl LiveRows {
                 .iter()
                 .map(|binding| binding.array(batch))
                 .collect();
-            batch.write(&arrays, live.as_ref(), out, &mut |place, row, out| {
-                let in_column = |error: Error| {
-                    let name = &self.columns[columns[place]].name;
-                    in_file(&file.part.path, error.within(format!("column {name}")))
-                };
-                match &bindings[place] {
-                    Binding::Constant(value) => out.value(value),
-                    stored => out.value(&stored.value(batch, row).map_err(in_column)?),
-                }
-                Ok(())
-            })
+            arrays::write(
+                &arrays,
+                batch.row_count(),
+                live.as_ref(),
+                out,
+                &mut |place, row, out| {
+                    let in_column = |error: Error| {
+                        let name = &self.columns[columns[place]].name;
+                        in_file(&file.part.path, error.within(format!("column {name}")))
+                    };
+                    match &bindings[place] {
+                        Binding::Constant(value) => out.value(value),
+                        stored => out.value(&stored.value(batch, row).map_err(in_column)?),
+                    }
+                    Ok(())
+                },
+            )
         })
     }
 }

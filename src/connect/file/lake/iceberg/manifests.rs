@@ -6,6 +6,7 @@ use iceberg::spec::{ManifestFile, ManifestList, Snapshot, TableMetadata};
 
 use super::entry::{self, Entry, encrypted};
 use crate::base::{Error, RedactableText, Result, parallel, secrets};
+use crate::connect::file::kind::FileKind;
 use crate::connect::file::lake::snapshot::{check_size, file_at};
 use crate::connect::file::parts::Part;
 use crate::connect::storage::{FilePath, Stamp, file_error, in_file};
@@ -82,7 +83,7 @@ impl<'a> TableFiles<'a> {
 
     /// The file of `entry`, which has to be Parquet.
     pub fn parquet(&self, entry: &Entry) -> Result<Part> {
-        let part = Part::parquet(&self.locate(&entry.address)?)?;
+        let part = Part::of_kind(&self.locate(&entry.address)?, FileKind::Parquet)?;
         if entry.format != "parquet" {
             return Err(part.error(format!("the file format {} is not supported", entry.format)));
         }

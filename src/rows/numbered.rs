@@ -1,7 +1,8 @@
 //! Rows that are set aside one by one, each with its number and a hash of its key.
 
+use super::cell::Row;
+use super::chunk::RowNumber;
 use crate::base::{Result, Spool};
-use crate::rows::{Row, RowNumber};
 
 /// A row, and its place in the reading of its side.
 #[derive(Clone, Copy)]
@@ -29,6 +30,11 @@ impl NumberedRows {
             out.extend_from_slice(header.as_flattened());
             out.extend_from_slice(row.bytes());
         })
+    }
+
+    /// As [`Spool::flush`].
+    pub fn flush(&mut self) -> Result<()> {
+        self.0.flush()
     }
 
     pub fn is_empty(&self) -> bool {

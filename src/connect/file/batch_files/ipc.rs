@@ -1,0 +1,82 @@
+//! Arrow's own formats: the file, which is also Feather, and the stream.
+
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use arrow_ipc::reader::{FileReader, StreamReader};
+
+use super::BatchReader;
+use crate::base::Result;
+use crate::connect::file::parts::{Part, guarded};
+use crate::connect::storage::SeekableReader;
+
+const FILE_MARK: [u8; 6] = *b"ARROW1";
+const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
+
+type Bytes = BufReader<SeekableReader>;
+
+pub struct Reader<'a> {
+    part: &'a Part,
+    format: Format,
+}
+
+enum Format {
+    File(FileReader<Bytes>),
+    Stream(StreamReader<Bytes>),
+}
+
+impl<'a> Reader<'a> {
+    pub fn open(part: &'a Part) -> Result<Reader<'a>> {
+        let mut bytes = BufReader::new(part.stamp.open_seekable()?);
+        let mut start = [0; FILE_MARK.len()];
+        let read = bytes.read_exact(&mut start).and_then(|()| bytes.rewind());
+        read.map_err(|cause| part.unreadable(cause))?;
+        let format = guarded(part, || {
+            if start == FILE_MARK {
+                FileReader::try_new(bytes, None).map(Format::File)
+            } else {
+                StreamReader::try_new(bytes, None).map(Format::Stream)
+            }
+        })?;
+        Ok(Reader { part, format })
+    }
+}
+
+impl BatchReader for Reader<'_> {
+    fn schema(&self) -> SchemaRef {
+        match &self.format {
+            Format::File(file) => file.schema(),
+            Format::Stream(stream) => stream.schema(),
+        }
+    }
+
+    fn next(&mut self) -> Result<Option<RecordBatch>> {
+        let part = self.part;
+        let stream = match &mut self.format {
+            Format::File(file) => return guarded(part, || file.next().transpose()),
+            Format::Stream(stream) => stream,
+        };
+        let batch = guarded(part, || stream.next().transpose())?;
+        if batch.is_none() {
+            check_end(stream.get_mut(), part.stamp.size())
+                .map_err(|cause| part.unreadable(cause))?;
+        }
+        Ok(batch)
+    }
+}
+
+/// The library takes a stream that is cut between two batches for a whole one, and passes over a
+/// second stream after the first.
+fn check_end(bytes: &mut Bytes, size: u64) -> io::Result<()> {
+    if bytes.stream_position()? != size {
+        return Err(io::Error::other("there is more after the stream's end"));
+    }
+    let mut last = [0; END_OF_STREAM.len()];
+    bytes.seek(SeekFrom::End(-(last.len() as i64)))?;
+    bytes.read_exact(&mut last)?;
+    if last != END_OF_STREAM {
+        return Err(io::Error::other("the stream lacks the mark of its end"));
+    }
+    Ok(())
+}
