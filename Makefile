@@ -31,11 +31,12 @@ dist: build
 	scripts/lay-out target/dist/$(RELEASE)
 	tar -czf target/dist/$(RELEASE).tar.gz -C target/dist $(RELEASE)
 
-# The programs that write the tests' lake tables, and the client that checks their warehouse.
+# The programs that write the tests' lake tables and exports, and the client that checks their warehouse.
 test-tools:
 	scripts/python-tools $(PYTHON)/dlt 'dlt[postgres,deltalake,sql-database]==1.31.0' pymongo
 	scripts/python-tools $(PYTHON)/lake deltalake==1.8.0 pysail==0.7.2 pyspark-client==4.2.0 \
-		'pyiceberg[sql-sqlite,pyiceberg-core]==0.12.0' databricks-sdk==0.180.0
+		'pyiceberg[sql-sqlite,pyiceberg-core]==0.12.0' databricks-sdk==0.180.0 \
+		openpyxl==3.1.5 xlsxwriter==3.3.8 'fastavro[codecs]==1.16.0'
 
 test: $(DUCKDB)/ready test-tools
 	cargo test $(CARGO_FLAGS) --no-run

@@ -1,6 +1,7 @@
 //! Reads the data again for `reconcile verify`, and says how it differs from what was audited.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 
 use super::recorded::Recorded;
 use super::sequences::Sequences;
@@ -222,12 +223,29 @@ impl DataCheck<'_> {
     }
 }
 
+/// Whether `path` is a folder, or a file in a format that was not read then.
+fn format_1_passed_over(path: &Path) -> bool {
+    const UNREAD: [&str; 9] = [
+        "xlsx", "xlsm", "avro", "arrow", "arrows", "feather", "ipc", "bz2", "xz",
+    ];
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    path.is_dir()
+        || name
+            .split('.')
+            .skip(1)
+            .any(|ending| UNREAD.contains(&ending))
+}
+
 /// Whether `name` is a plain table or a data file of either side.
 fn format_1_would_list(locations: &Locations, name: &str) -> Result<bool> {
     for side in Side::BOTH {
         for table in locations.connection(side)?.tables()? {
-            let is_folder = table.path.as_ref().is_some_and(|path| path.is_dir());
-            if table.role == Role::Table && !is_folder && table.spellings().contains(&name) {
+            let was_passed_over = table.path.as_deref().is_some_and(format_1_passed_over);
+            if table.role == Role::Table && !was_passed_over && table.spellings().contains(&name) {
                 return Ok(true);
             }
         }

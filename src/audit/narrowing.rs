@@ -6,7 +6,7 @@
 
 use bigdecimal::BigDecimal;
 
-use crate::connect::{Column, Resolution};
+use crate::connect::{Column, Resolution, TypeOrigin};
 use crate::plan::Field;
 use crate::value::{Digits, Distance, Kind, Leeway, Precision, Type, Value, moment, number};
 
@@ -72,6 +72,7 @@ impl Loss {
     /// Returns `None` if `source` declares no limit, and so has to be judged by its values.
     pub fn befalls(self, source: &Column) -> Option<bool> {
         match (self, source.resolution) {
+            _ if source.type_origin == TypeOrigin::Cells => None,
             (Loss::Scale(scale), Some(Resolution::Scale(source_scale))) => {
                 Some(source_scale > scale)
             }
@@ -306,7 +307,8 @@ fn has_smaller_range(source: &Type, target: &Type) -> bool {
 /// The column as which a field's values are really stored.
 ///
 /// Documents declare nothing, but the type that a field's values were given has limits of its own:
-/// a BSON date keeps only milliseconds.
+/// a BSON date keeps only milliseconds. Nor does a sheet, where a cell that has a date could as well
+/// have a time with it.
 pub fn stored_as(field: &Field) -> Column {
     let (value_type, declared) = match (&field.column.value_type, field.usual_kind) {
         (Type::Any, Some(Kind::Instant)) => (
@@ -317,13 +319,31 @@ pub fn stored_as(field: &Field) -> Column {
             "BSON date",
         ),
         (Type::Any, Some(Kind::Float)) => (Type::Float, "double"),
-        _ => return field.column.clone(),
+        (Type::Date, _) if field.column.type_origin == TypeOrigin::Cells => {
+            (Kind::Local.open_type(), "date")
+        }
+        _ => return as_counted_time(field).unwrap_or_else(|| field.column.clone()),
     };
     Column {
         value_type,
         declared: declared.to_owned(),
         ..field.column.clone()
     }
+}
+
+/// The column as one of timestamps, if its numbers are read as counts from 1970.
+pub fn as_counted_time(field: &Field) -> Option<Column> {
+    let unit = field.layout.reading.as_ref()?.epoch_unit()?;
+    let stored = &field.column.value_type;
+    let digits = declared_digits(stored)
+        .map(|number| (9 - i64::from(unit.ilog10()) + number.scale).clamp(0, 9) as u8);
+    Kind::NUMBERS.has(stored.kind()).then(|| Column {
+        value_type: Type::Timestamp {
+            digits,
+            zoned: true,
+        },
+        ..field.column.clone()
+    })
 }
 
 #[cfg(test)]

@@ -46,7 +46,8 @@ fn check_column(
     let Sides { source, target } = fields.map(|field| &field.column);
     // The target is given the result of a `convert` if there is one, and else the source's value.
     let converted = converted_type(table, index).map(|value_type| Column::new("", value_type));
-    let given = converted.as_ref().unwrap_or(source);
+    let counted = narrowing::as_counted_time(fields.source);
+    let given = converted.as_ref().or(counted.as_ref()).unwrap_or(source);
     let stored = narrowing::stored_as(fields.target);
 
     // Division gives a float whatever its operands, so that type says nothing of a `convert`.

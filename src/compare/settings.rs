@@ -7,7 +7,7 @@ use crate::config::Sql;
 use crate::engine::{Engine, Expression, Node, ScopeColumn};
 use crate::plan::{ColumnPlan, Field, TablePlan};
 use crate::sql::SqlType;
-use crate::value::Type;
+use crate::value::{Kind, Type};
 
 /// Users' SQL for one side. `expression.columns` are positions in the plan's columns.
 #[derive(Clone)]
@@ -97,18 +97,8 @@ fn compile(
         .map_err(|error| blame(written, subject, error))?;
     let bound = engine.bind(&parsed, scope).map_err(|error| {
         let mut named = parsed.columns.iter().map(|&index| &scope[index]);
-        let untyped = named.find(|column| {
-            column
-                .layout
-                .is_some_and(|layout| layout.value_type == Type::Untyped)
-        });
-        let error = match untyped {
-            Some(column) if error.help.is_none() && error.cause.to_string().contains("VARCHAR") => {
-                error.help(format!(
-                    "{} is text until its section declares a `type`",
-                    column.name
-                ))
-            }
+        let error = match named.find_map(|column| advice_on_text(column, &error)) {
+            Some(advice) if error.help.is_none() => error.help(advice),
             _ => error,
         };
         blame(written, subject, error)
@@ -119,6 +109,23 @@ fn compile(
         subject: subject.to_owned(),
         own,
     }))
+}
+
+/// How to change the type that SQL sees a column of text as, if `error` may be due to that type.
+fn advice_on_text(column: &ScopeColumn, error: &Error) -> Option<String> {
+    let (layout, name, cause) = (column.layout?, &column.name, error.cause.to_string());
+    if layout.value_type == Type::Untyped && cause.contains("VARCHAR") {
+        return Some(format!(
+            "{name} is text until its section declares a `type`"
+        ));
+    }
+    let is_read_as_moment = layout.reading.is_some() && Kind::MOMENTS.has(layout.value_type.kind());
+    (is_read_as_moment && (cause.contains("TIMESTAMP") || cause.contains("DATE"))).then(|| {
+        format!(
+            "{name} is read as a {} first. If it holds numbers, set type = \"integer\" in its section",
+            layout.value_type.name()
+        )
+    })
 }
 
 /// As [`compile`], for SQL that has to give a boolean.

@@ -52,9 +52,14 @@ impl Listed {
         }
     }
 
-    /// Every name by which a config may refer to the table.
-    pub fn spellings(&self) -> [&str; 3] {
-        [&self.name, &self.short, &self.bare]
+    /// Every name by which a config may refer to the table. That of a workbook or a folder covers
+    /// each table in it.
+    pub fn spellings(&self) -> Vec<&str> {
+        let mut spellings = vec![self.name.as_str(), &self.short, &self.bare];
+        if self.path.is_some() {
+            spellings.extend(self.name.split_once('/').map(|(container, _)| container));
+        }
+        spellings
     }
 
     /// Returns the position of the table that `name` means.

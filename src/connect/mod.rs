@@ -37,6 +37,7 @@ pub use scan::scan_whole;
 pub use scan::{Counted, Partition, ScanRequest, ServerChecks, TableSource, count_by_reading};
 pub use storage::{Stamp, file_identity, path_text};
 pub use table::{
-    Collection, Column, Content, DocumentSource, ForeignKey, Part, Resolution, Table, UniqueIndex,
+    Collection, Column, Content, DocumentSource, ForeignKey, Part, Resolution, Table, TypeOrigin,
+    UniqueIndex,
 };
 pub use timeouts::patiently;

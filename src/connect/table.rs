@@ -221,6 +221,17 @@ pub struct Column {
     pub nullable: bool,
     /// What its type rounds to, where `value_type` does not say.
     pub resolution: Option<Resolution>,
+    pub type_origin: TypeOrigin,
+}
+
+/// Where a column's type comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TypeOrigin {
+    Declared,
+    /// It is only that of the cells that the column has today, as in a sheet.
+    Cells,
+    /// The column is text in the names of folders, such as `year=2026`.
+    FolderName,
 }
 
 impl Column {
@@ -231,6 +242,15 @@ impl Column {
             value_type,
             nullable: true,
             resolution: None,
+            type_origin: TypeOrigin::Declared,
+        }
+    }
+
+    /// The column that folders such as `year=2026` stand for.
+    pub fn of_folders(name: impl Into<String>) -> Column {
+        Column {
+            type_origin: TypeOrigin::FolderName,
+            ..Column::new(name, Type::Untyped)
         }
     }
 }

@@ -4,13 +4,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use pkcs8::{EncryptedPrivateKeyInfo, SecretDocument};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::{
-    WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature,
+    CryptoProvider, WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature,
+    verify_tls13_signature,
 };
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{
+    CertificateDer, CertificateRevocationListDer, PrivateKeyDer, ServerName, UnixTime,
+};
 use rustls::server::ParsedCertificate;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
@@ -36,24 +40,69 @@ pub enum Roots {
 }
 
 impl Roots {
-    fn load(&self) -> Result<Trusted> {
+    fn load(&self, revoked: Option<&Path>, provider: &Arc<CryptoProvider>) -> Result<Trusted> {
         let certificates = match self {
             Roots::System => rustls_native_certs::load_native_certs().certs,
-            Roots::File(path) => read_certificates(path)?,
+            Roots::File(path) => read_all(path, "certificate")?,
         };
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(certificates.iter().cloned());
+        let mut verifier =
+            WebPkiServerVerifier::builder_with_provider(store.into(), provider.clone());
+        if let Some(path) = revoked {
+            let lists: Vec<CertificateRevocationListDer> =
+                read_all(path, "list of revoked certificates")?;
+            verifier = verifier.with_crls(lists).enforce_revocation_expiration();
+        }
         Ok(Trusted {
-            store,
-            certificates,
+            verifier: verifier
+                .build()
+                .map_err(|cause| Error::new(format!("TLS: {cause}")))?,
+            // Only the library can tell whether one is revoked.
+            accepted_as_they_are: if revoked.is_some() {
+                Vec::new()
+            } else {
+                certificates
+            },
         })
     }
 }
 
 #[derive(Debug)]
 struct Trusted {
-    store: RootCertStore,
-    certificates: Vec<CertificateDer<'static>>,
+    verifier: Arc<WebPkiServerVerifier>,
+    accepted_as_they_are: Vec<CertificateDer<'static>>,
+}
+
+/// How the client identifies itself.
+pub struct Identity {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+    pub key_password: Option<String>,
+}
+
+impl Identity {
+    fn private_key(&self) -> Result<PrivateKeyDer<'static>> {
+        if let Ok(key) = PrivateKeyDer::from_pem_file(&self.key) {
+            return Ok(key);
+        }
+        let pem =
+            std::fs::read_to_string(&self.key).map_err(|cause| Error::file(&self.key, cause))?;
+        let decrypted = self.key_password.as_ref().and_then(|password| {
+            let (_, encrypted) = SecretDocument::from_pem(&pem).ok()?;
+            encrypted
+                .decode_msg::<EncryptedPrivateKeyInfo>()
+                .ok()?
+                .decrypt(password)
+                .ok()
+        });
+        match decrypted {
+            Some(key) => Ok(PrivateKeyDer::Pkcs8(key.as_bytes().to_vec().into())),
+            None => Err(Error::file(&self.key, "no PEM key could be read").help(
+                "an encrypted key needs its `sslpassword`, and has to be in PKCS #8, as `openssl pkcs8 -topk8` writes it",
+            )),
+        }
+    }
 }
 
 /// How a connection checks the server, and how the client identifies itself.
@@ -65,15 +114,17 @@ pub struct Tls {
     pub check_name: bool,
     /// Whether to refuse TLS 1.2. Older versions are never spoken.
     pub needs_tls_1_3: bool,
-    /// The files of the client's certificate and key.
-    pub identity: Option<(PathBuf, PathBuf)>,
+    /// The file that lists revoked certificates. This has no effect without `roots`.
+    pub revoked: Option<PathBuf>,
+    pub identity: Option<Identity>,
 }
 
 impl Tls {
     pub fn client_config(&self) -> Result<ClientConfig> {
         let provider = Arc::new(aws_lc_rs::default_provider());
+        let load = |roots: &Roots| roots.load(self.revoked.as_deref(), &provider);
         let verifier = Verifier {
-            roots: self.roots.as_ref().map(Roots::load).transpose()?,
+            roots: self.roots.as_ref().map(load).transpose()?,
             check_name: self.check_name,
             algorithms: provider.signature_verification_algorithms,
         };
@@ -87,25 +138,26 @@ impl Tls {
             .map_err(|cause| Error::new(format!("TLS: {cause}")))?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
-        let Some((certificate, key)) = &self.identity else {
+        let Some(identity) = &self.identity else {
             return Ok(builder.with_no_client_auth());
         };
-        let private_key = PrivateKeyDer::from_pem_file(key)
-            .map_err(|_| Error::file(key, "no unencrypted PEM key could be read"))?;
         builder
-            .with_client_auth_cert(read_certificates(certificate)?, private_key)
-            .map_err(|cause| Error::file(key, cause))
+            .with_client_auth_cert(
+                read_all(&identity.certificate, "certificate")?,
+                identity.private_key()?,
+            )
+            .map_err(|cause| Error::file(&identity.key, cause))
     }
 }
 
-/// Reads every certificate of a PEM file, which must hold at least one.
-fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let parsed: Result<Vec<_>, _> = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
-    let certificates = parsed.map_err(|cause| Error::file(path, cause))?;
-    if certificates.is_empty() {
-        return Err(Error::file(path, "the file holds no PEM certificate"));
+/// Reads every object of one kind from a PEM file, which must hold at least one.
+fn read_all<T: PemObject>(path: &Path, kind: &str) -> Result<Vec<T>> {
+    let parsed: Result<Vec<_>, _> = T::pem_file_iter(path).and_then(Iterator::collect);
+    let objects = parsed.map_err(|cause| Error::file(path, cause))?;
+    if objects.is_empty() {
+        return Err(Error::file(path, format!("the file holds no PEM {kind}")));
     }
-    Ok(certificates)
+    Ok(objects)
 }
 
 /// Checks a server's certificate as far as [`Tls`] asks.
@@ -160,19 +212,23 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         if let Some(roots) = &self.roots {
             let parsed = ParsedCertificate::try_from(certificate)?;
-            if roots.certificates.contains(certificate) {
+            if roots.accepted_as_they_are.contains(certificate) {
                 // A certificate that signed itself is mostly marked as an authority, and the library
                 // lets no authority be a server.
                 check_dates(certificate, now)?;
             } else {
-                let (store, algorithms) = (&roots.store, self.algorithms.all);
-                verify_server_cert_signed_by_trust_anchor(
-                    &parsed,
-                    store,
-                    intermediates,
-                    now,
-                    algorithms,
-                )?;
+                match roots
+                    .verifier
+                    .verify_server_cert(certificate, intermediates, name, &[], now)
+                {
+                    // The library checks the name last. Whether that matters is decided below.
+                    Ok(_)
+                    | Err(rustls::Error::InvalidCertificate(
+                        CertificateError::NotValidForName
+                        | CertificateError::NotValidForNameContext { .. },
+                    )) => {}
+                    Err(error) => return Err(error),
+                }
             }
             if self.check_name && !has_only_common_name(certificate, name) {
                 verify_server_name(&parsed, name)?;

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::cell::{Cell, Column};
 use super::extent::{Extent, Locator};
+use super::key_spelling;
 use super::of_rows::UnpairedRows;
 use super::remedy::Advisor;
 use super::sample::Sample;
@@ -211,6 +212,7 @@ fn describe(
         },
     );
     extents.resize_with(entries.len(), Extent::default);
+    let key_spelling = key_spelling::find(plan, locator.key, sample);
     let mut causes: Vec<Cause> = Vec::new();
     for (entry, mut extent) in entries.iter().zip(extents) {
         let index = match entry.group {
@@ -237,6 +239,12 @@ fn describe(
                     .filter_map(|finding| Cell::new(&column, finding, rows))
                     .collect();
                 advisor.for_cells(&column, explanation, &cells, &extent)
+            }
+            _ if entry.group != Group::Rows(FindingKind::Duplicate)
+                && index.is_none()
+                && let Some((column, term)) = &key_spelling =>
+            {
+                advisor.for_key(&plan.columns[*column], term)
             }
             _ => advisor.for_rows(entry, &extent),
         };

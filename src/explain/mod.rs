@@ -12,6 +12,7 @@ mod causes;
 mod cell;
 mod choice;
 mod extent;
+mod key_spelling;
 mod notes;
 mod of_rows;
 mod of_schema;

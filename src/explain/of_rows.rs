@@ -53,7 +53,7 @@ fn hash_of_cells(plan: &TablePlan, finding: &RawFinding) -> Option<u64> {
 }
 
 /// Text that is mostly the same for equal values of different types.
-fn spelled_alike(value: &Value) -> String {
+pub fn spelled_alike(value: &Value) -> String {
     match (value, value.decimal(), value.wall_nanos()) {
         (Value::Boolean(truth), ..) => u8::from(*truth).to_string(),
         (_, Some(number), _) => number::minimal(&number).to_plain_string(),

@@ -1,7 +1,7 @@
 //! What to do about a cause: what to look for in the loader, and what to write in the config if the
 //! change was meant.
 
-use super::cell::{Cell, Column};
+use super::cell::{Cell, Column, View};
 use super::choice::{Explanation, some_of};
 use super::extent::{Extent, sql_name};
 use super::tally::Entry;
@@ -118,6 +118,18 @@ impl Advisor<'_> {
         }
     }
 
+    /// The remedy for rows that would find their partners, were a `column` of the key read by `term`.
+    pub fn for_key(&self, column: &ColumnPlan, term: &Term) -> Remedy {
+        let advice = format!(
+            "The sides seem to write the key {} in different ways.",
+            column.name
+        );
+        let lines = self
+            .lines(term, column, View::default())
+            .unwrap_or_default();
+        offering(self.plan, &advice, "it is really written so", lines)
+    }
+
     /// The remedy for the `cells` that `explanation` explains.
     pub fn for_cells(
         &self,
@@ -132,7 +144,7 @@ impl Advisor<'_> {
             for term in &explanation.hypothesis.terms {
                 if suits(term, column.own(), explanation, extent)
                     && clears(term, column, explanation, cells)
-                    && let Some(lines) = self.lines(term, column.own(), explanation)
+                    && let Some(lines) = self.lines(term, column.own(), explanation.view)
                 {
                     let condition = match term {
                         Term::ReadAs(..) | Term::NullMark(..) => "it is really written so",
@@ -150,30 +162,19 @@ impl Advisor<'_> {
     }
 
     /// The term as a config has it. `None` if it cannot be written for this column.
-    fn lines(
-        &self,
-        term: &Term,
-        column: &ColumnPlan,
-        explanation: &Explanation,
-    ) -> Option<Vec<String>> {
+    fn lines(&self, term: &Term, column: &ColumnPlan, view: View) -> Option<Vec<String>> {
         let mut lines = vec![column_section(self.plan, column)];
-        if let Some(type_name) = explanation.view.read_as {
+        if let Some(type_name) = view.read_as {
             lines.push(format!("type = \"{type_name}\""));
         }
         let terms = match term {
             Term::NullMark(side, mark) => {
-                // The marks are the whole file's, so its empty cells have to stay NULL.
-                let has_marks = self.plan.inputs[*side]
-                    .table
-                    .readings
-                    .iter()
-                    .any(|reading| reading.starts_with("null"));
-                return (!has_marks).then(|| {
-                    vec![
-                        table_section(self.plan),
-                        format!("{side}_null = [\"\", {}]", quoted(mark)),
-                    ]
-                });
+                let readings = &self.plan.inputs[*side].table.readings;
+                let has_key = |key: &str| readings.iter().any(|reading| reading.starts_with(key));
+                // The marks are the whole file's, so its empty cells have to stay what they are.
+                let empty = if has_key("escape") { "" } else { "\"\", " };
+                let line = format!("{side}_null = [{empty}{}]", quoted(mark));
+                return (!has_key("null")).then(|| vec![table_section(self.plan), line]);
             }
             Term::Zone(side, zone) => {
                 lines.push(format!("{side}_zone = \"{zone}\""));

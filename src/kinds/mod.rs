@@ -8,6 +8,7 @@
 
 mod any;
 mod composite;
+pub mod formats;
 mod hypothesis;
 mod numbers;
 mod shift;
@@ -19,9 +20,9 @@ mod zones;
 
 use bigdecimal::BigDecimal;
 
+pub use formats::FIRST_YEAR;
 pub use hypothesis::{Hypothesis, Neighbour, Neighbours, Pair, Reference, Strength, Term};
 pub use shift::{nanos, shifted};
-pub use spelling::FIRST_YEAR;
 
 use crate::value::{Distance, Kind as ValueKind, Kinds, Leeway, Type, Value};
 

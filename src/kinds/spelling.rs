@@ -1,124 +1,59 @@
 //! Recognising that the two sides only write one value in different ways.
 
-use std::sync::LazyLock;
+use std::sync::Arc;
 
+use super::formats::{self, Guess};
 use super::hypothesis::{Hypothesis, Pair, Strength, Term};
 use crate::base::{Side, Sides};
 use crate::value::{Reading, Type, Value};
 
-/// The century in which a year of two digits is tried.
-pub const FIRST_YEAR: i32 = 1950;
-
-/// No number or date is written in more bytes.
-const MAX_FORMATTED_BYTES: usize = 99;
-
 /// The types that text is tried as. The first that fits is named.
-const TYPES: [&str; 7] = [
+const TYPES: [&str; 8] = [
     "decimal",
     "boolean",
     "date",
     "timestamp",
     "time",
     "uuid",
+    "ObjectId",
     "json",
 ];
 
-const NUMBERS: [&str; 5] = ["1.234,56", "1,234.56", "1 234,56", "1 234.56", "1'234.56"];
-const BOOLEANS: [&str; 8] = [
-    "Y/N",
-    "y/n",
-    "Yes/No",
-    "yes/no",
-    "YES/NO",
-    "on/off",
-    "WAHR/FALSCH",
-    "VRAI/FAUX",
-];
-const DAYS: [&str; 12] = [
-    "%d/%m/%Y",
-    "%m/%d/%Y",
-    "%d/%m/%y",
-    "%m/%d/%y",
-    "%d.%m.%Y",
-    "%d-%m-%Y",
-    "%m-%d-%Y",
-    "%Y/%m/%d",
-    "%Y%m%d",
-    "%d-%b-%Y",
-    "%d %B %Y",
-    "%B %d, %Y",
-];
-const CLOCKS: [&str; 5] = [
-    " %H:%M",
-    " %H:%M:%S%.f",
-    " %H:%M:%S%.f%#z",
-    " %I:%M %p",
-    " %I:%M:%S %p",
-];
-
-/// A guess at how one side's text is written.
-struct Format {
-    type_name: &'static str,
-    written: String,
-    reading: Reading,
-    usual: Reading,
-}
-
-static FORMATS: LazyLock<Vec<Format>> = LazyLock::new(|| {
-    let mut formats = Vec::new();
-    formats.extend(NUMBERS.map(|format| ("decimal", format.to_owned())));
-    formats.extend(BOOLEANS.map(|format| ("boolean", format.to_owned())));
-    formats.extend(["hex", "base64"].map(|format| ("binary", format.to_owned())));
-    formats.extend(DAYS.map(|format| ("date", format.to_owned())));
-    for day in DAYS {
-        formats.extend(CLOCKS.map(|clock| ("timestamp", format!("{day}{clock}"))));
-    }
-    let format = |(type_name, written): (&'static str, String)| {
-        let as_type = Type::named(type_name)?;
-        let reading = Reading::with_format(as_type.clone(), &written, Some(FIRST_YEAR)).ok()?;
-        Some(Format {
-            type_name,
-            written,
-            reading,
-            usual: Reading::new(as_type),
-        })
-    };
-    formats.into_iter().filter_map(format).collect()
-});
-
-/// `value`, read in the usual way if it is text.
+/// `value`, read in the usual way. `None` for text that does not read so.
 fn read(value: &Value, usual: &Reading) -> Option<Value> {
     match value {
         Value::Text(text) => usual.read(text),
-        typed => Some(typed.clone()),
+        typed => Some(usual.read_cell(typed).unwrap_or_else(|| typed.clone())),
     }
 }
 
-impl Format {
-    /// Whether the pair would be the same, were this declared as the format of `side`.
-    fn accounts_for(&self, pair: &Pair, side: Side) -> bool {
-        let Value::Text(text) = pair.stored[side] else {
-            return false;
-        };
-        let compared = Sides {
-            source: pair.source,
-            target: pair.target,
-        };
-        let Some(formatted) = self.reading.read(text) else {
-            return false;
-        };
-        // Text that reads the same with no format says nothing for this one.
-        if self.usual.read(text).as_ref() == Some(&formatted) {
-            return false;
-        }
-        let Some(other) = read(compared[side.other()], &self.usual) else {
-            return false;
-        };
-        match side {
-            Side::Source => pair.rule.same(&formatted, &other),
-            Side::Target => pair.rule.same(&other, &formatted),
-        }
+/// Whether the pair would be the same, were `guess` declared as the format of `side`.
+fn accounts_for(guess: &Guess, pair: &Pair, side: Side) -> bool {
+    let compared = Sides {
+        source: pair.source,
+        target: pair.target,
+    };
+    let (Some(formatted), Some(other)) = (
+        guess.read(pair.stored[side]),
+        read(compared[side.other()], &guess.usual),
+    ) else {
+        return false;
+    };
+    match side {
+        Side::Source => pair.rule.same(&formatted, &other),
+        Side::Target => pair.rule.same(&other, &formatted),
     }
+}
+
+fn written_as(guess: Arc<Guess>, side: Side) -> Hypothesis {
+    let summary = format!(
+        "The {side} writes the same {} value as {}",
+        guess.type_name, guess.format
+    );
+    let term = Term::ReadAs(guess.type_name, Some((side, guess.format.clone())));
+    Hypothesis::relation(summary, move |pair| accounts_for(&guess, pair, side))
+        .with_strength(Strength::Plausible)
+        .allowed_by([term])
 }
 
 fn is_same_as_type(pair: &Pair, usual: &Reading) -> bool {
@@ -153,25 +88,10 @@ pub(super) fn fit(pair: &Pair) -> Vec<Hypothesis> {
         }
     }
     for side in Side::BOTH {
-        if !matches!(pair.stored[side], Value::Text(text) if text.len() <= MAX_FORMATTED_BYTES) {
-            continue;
-        }
-        for format in FORMATS
-            .iter()
-            .filter(|format| format.accounts_for(pair, side))
-        {
-            let summary = format!(
-                "The {side} writes the same {} value as {}",
-                format.type_name, format.written
-            );
-            let term = Term::ReadAs(format.type_name, Some((side, format.written.clone())));
-            let hypothesis =
-                Hypothesis::relation(summary, move |pair| format.accounts_for(pair, side));
-            hypotheses.push(
-                hypothesis
-                    .with_strength(Strength::Plausible)
-                    .allowed_by([term]),
-            );
+        for guess in formats::guesses(pair.stored[side]) {
+            if accounts_for(&guess, pair, side) {
+                hypotheses.push(written_as(guess, side));
+            }
         }
     }
     hypotheses.push(

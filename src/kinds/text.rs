@@ -535,20 +535,27 @@ fn fit_punctuation(_: &Pair) -> Vec<Hypothesis> {
 
 fn fit_leading_zeros(_: &Pair) -> Vec<Hypothesis> {
     // A column of codes may have become one of numbers.
-    vec![Hypothesis::relation("The leading zeros are lost", |pair| {
-        let Value::Text(source) = pair.source else {
-            return false;
-        };
-        let is_code = source.starts_with('0') && source.bytes().all(|byte| byte.is_ascii_digit());
-        if !is_code || pair.target.is_null() {
-            return false;
-        }
-        // A data frame makes floats of them.
-        let target = pair.target.to_string();
-        let target = target.strip_suffix(".0").unwrap_or(&target);
-        target.len() < source.len()
-            && source.trim_start_matches('0') == target.trim_start_matches('0')
-    })]
+    vec![
+        Hypothesis::relation("The leading zeros are lost", |pair| {
+            let Value::Text(source) = pair.source else {
+                return false;
+            };
+            let is_code =
+                source.starts_with('0') && source.bytes().all(|byte| byte.is_ascii_digit());
+            if !is_code || pair.target.is_null() {
+                return false;
+            }
+            // A data frame makes floats of them.
+            let target = pair.target.to_string();
+            let target = target.strip_suffix(".0").unwrap_or(&target);
+            target.len() < source.len()
+                && source.trim_start_matches('0') == target.trim_start_matches('0')
+        })
+        .allowed_by([Term::ReadAs(
+            "integer",
+            Some((Side::Source, "padded".to_owned())),
+        )]),
+    ]
 }
 
 fn fit_null_to_empty(_: &Pair) -> Vec<Hypothesis> {

@@ -103,6 +103,8 @@ enum TextMeaning {
 /// Makes the normal forms of one side of one column.
 pub struct Normalizer {
     text: TextMeaning,
+    /// Whether its reading gives another meaning to bytes or numbers, and the side may hold such.
+    reads_more_than_text: bool,
     zone: Tz,
     /// Whether the other side's zone is the same.
     shares_zone: bool,
@@ -127,8 +129,14 @@ impl Normalizer {
                 }
                 None => TextMeaning::Itself,
             };
+            let field = fields[side];
+            let reads_more_than_text = field.column.value_type != Type::Untyped
+                && field.layout.reading.as_ref().is_some_and(|reading| {
+                    reading.takes(Kind::Binary) || reading.takes(Kind::Number)
+                });
             Normalizer {
                 text,
+                reads_more_than_text,
                 zone: rule.sides[side].zone,
                 shares_zone: rule.sides.source.zone == rule.sides.target.zone,
                 // Days may be counted in a zone of their own, in which a UTC midnight is not one.
@@ -149,8 +157,20 @@ impl Normalizer {
         match (cell.as_text(), &self.text) {
             (Some(text), TextMeaning::Itself) => Normal::Text(text.as_bytes()),
             (Some(text), _) => self.of_typed_text(text, scratch),
+            (None, TextMeaning::Read(reading)) if self.reads_more_than_text => {
+                match reading.read_cell(&cell.to_value()) {
+                    Some(value) => self.of_value(&value, scratch),
+                    None => self.of_typed(cell),
+                }
+            }
             (None, _) => self.of_typed(cell),
         }
+    }
+
+    fn of_value<'a>(&self, value: &Value, scratch: &'a mut Encoder) -> Normal<'a> {
+        scratch.clear();
+        scratch.value(value);
+        self.of_typed(scratch.first_cell())
     }
 
     fn of_typed_text<'a>(&self, text: Utf8<'a>, scratch: &'a mut Encoder) -> Normal<'a> {
@@ -166,11 +186,7 @@ impl Normalizer {
             None => Normal::Text(text.as_bytes()),
             // The rule reads `NaN` only against a number, which this side cannot know of.
             Some(Value::Float(_)) if matches!(self.text, TextMeaning::Spells(_)) => Normal::Unknown,
-            Some(value) => {
-                scratch.clear();
-                scratch.value(&value);
-                self.of_typed(scratch.first_cell())
-            }
+            Some(value) => self.of_value(&value, scratch),
         }
     }
 

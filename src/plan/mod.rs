@@ -47,7 +47,7 @@ use crate::config::{
 use crate::connect::documents::Path;
 use crate::connect::{Column, Input, Origin};
 use crate::stage::Layout;
-use crate::value::{Kind, Rule, TextRole};
+use crate::value::{Kind, Rule, TextRole, Value};
 
 /// What becomes of one table.
 ///
@@ -414,6 +414,14 @@ pub struct Field {
     pub text: TextRole,
     /// For a field of documents, the kind of most of its values.
     pub usual_kind: Option<Kind>,
+}
+
+impl Field {
+    /// The cell that is read as `value`, if the field keeps its UUIDs as bytes or its timestamps as numbers.
+    pub fn as_stored(&self, value: &Value) -> Option<Value> {
+        let kind = self.usual_kind.unwrap_or(self.column.value_type.kind());
+        self.layout.reading.as_ref()?.store_as(kind, value)
+    }
 }
 
 /// A table in which values are looked up.

@@ -9,7 +9,7 @@ use super::schema::{Candidate, SideSchema};
 use super::{ColumnPlan, Field, LookupPlan, leeway};
 use crate::base::{Located, Result, Side, Sides};
 use crate::config::{ColumnConfig, Config};
-use crate::connect::Column;
+use crate::connect::{Column, TypeOrigin};
 use crate::stage::Layout;
 use crate::value::{Kind, Reading, Rule, SideRule, TextRole, Type};
 
@@ -181,10 +181,20 @@ fn text_format(
     stored: &Column,
     partner: Option<&Candidate>,
 ) -> Option<Located<String>> {
-    if column.formats[side].is_some() || column.declared.is_some() {
+    if column.formats[side].is_some() {
         return column.formats[side].clone();
     }
-    let format = usual_format(stored, &partner?.column)?;
+    let format = match &column.declared {
+        None => usual_format(stored, &partner?.column)?,
+        // Folders are named as in `month=01` so that they sort. Only a declared type says that this
+        // is a number, and no code that has lost its zero.
+        Some(declared)
+            if stored.type_origin == TypeOrigin::FolderName && declared.kind() == Kind::Number =>
+        {
+            "padded"
+        }
+        Some(_) => return None,
+    };
     Some(Located::nowhere(format.to_owned()))
 }
 
@@ -200,7 +210,8 @@ fn usual_format(column: &Column, partner: &Column) -> Option<&'static str> {
     }
 }
 
-/// Has the field's text read as `as_type`. A field that holds no text is read as before.
+/// Has the field's text read as `as_type`. A field that holds no text is read as before, unless the
+/// reading takes its kind of value too.
 fn read_as(
     field: &mut Field,
     as_type: &Type,
@@ -211,23 +222,24 @@ fn read_as(
         field.text = TextRole::Column;
         return Ok(());
     }
-    // JSON needs no reading as JSON, unless its wrappers are to be read too.
-    let is_formatted_json =
-        field.column.value_type == Type::Json && *as_type == Type::Json && format.is_some();
-    if field.column.value_type.kind() != Kind::Text && !is_formatted_json {
+    let stored = &field.column.value_type;
+    let reading = match format {
+        Some(format) => Reading::with_format(as_type.clone(), format, first_year).map_err(|help| {
+            let cause = format!("`{format}` is not a format for {as_type}");
+            format.error(cause).help(help)
+        }),
+        None => Ok(Reading::new(as_type.clone())),
+    };
+    let takes_stored = !matches!(stored, Type::Array(_))
+        && reading
+            .as_ref()
+            .is_ok_and(|reading| reading.takes(stored.kind()));
+    let is_json = *stored == Type::Json && *as_type == Type::Json && format.is_some();
+    if stored.kind() != Kind::Text && !takes_stored && !is_json {
         return Ok(());
     }
-    let reading = match format {
-        Some(format) => {
-            Reading::with_format(as_type.clone(), format, first_year).map_err(|help| {
-                let cause = format!("`{format}` is not a format for {as_type}");
-                format.error(cause).help(help)
-            })?
-        }
-        None => Reading::new(as_type.clone()),
-    };
     field.layout = Layout {
-        reading: Some(reading),
+        reading: Some(reading?),
         ..Layout::of(as_type.clone())
     };
     field.text = TextRole::Fixed;

@@ -50,6 +50,11 @@ pub fn wanted(
             let text = reading.spell(&expected);
             vec![Value::json_cell(&text), Value::Text(text)]
         }
+        _ if let Some(stored) =
+            target.as_stored(&with_zone(column.rule.mapped(&expected), &column.rule)) =>
+        {
+            vec![stored]
+        }
         _ => forms(&expected, &column.rule, &target.column.value_type),
     };
     for form in forms {
@@ -73,6 +78,11 @@ pub fn wanted(
     } else {
         format!("{} cannot hold the value", target.column.declared)
     })
+}
+
+/// A timestamp of the source as its instant. Any other value stays as it is.
+fn with_zone(value: &Value, rule: &Rule) -> Value {
+    moment::instant(value, rule.sides.source.zone).map_or_else(|| value.clone(), Value::Instant)
 }
 
 /// The forms to try. Those that use none of the agreed leeway come first.

@@ -50,15 +50,11 @@ impl Layout {
 
     /// What a stored cell means: its text read as the column's type, where there is a reading.
     pub fn interpret<'a>(&self, stored: &'a Value) -> Cow<'a, Value> {
-        match (stored, &self.reading) {
-            (Value::Text(text), Some(reading)) => {
-                reading.read(text).map_or(Cow::Borrowed(stored), Cow::Owned)
-            }
-            (_, Some(reading)) => reading
-                .read_json(stored)
-                .map_or(Cow::Borrowed(stored), Cow::Owned),
-            (_, None) => Cow::Borrowed(stored),
-        }
+        let read = self
+            .reading
+            .as_ref()
+            .and_then(|reading| reading.read_cell(stored));
+        read.map_or(Cow::Borrowed(stored), Cow::Owned)
     }
 
     /// Whether settings can see this stored cell.

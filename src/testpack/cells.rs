@@ -109,6 +109,12 @@ pub fn cell(field: &Field, keeps_absent: bool, value: &Value) -> Option<(CellTex
         (Value::Null, _) => attempt(CellText::Null),
         (Value::Absent, _) if keeps_absent => attempt(CellText::Absent),
         (Value::Absent, _) => None,
+        (_, Some(reading)) if let Some(cell) = field.as_stored(value) => attempt(text_for(
+            field,
+            keeps_absent,
+            &field.column.value_type.store(&cell)?,
+        )?)
+        .filter(|(_, stored)| reading.read_cell(stored).is_some()),
         (_, Some(reading)) => {
             // A timestamp keeps its own clock: storing it in the reading's type would pin it to
             // UTC.

@@ -14,6 +14,12 @@ use crate::base::{Error, Result};
 /// The subtype of BSON's binary that holds a UUID in the standard order of bytes.
 const UUID_SUBTYPE: u8 = 4;
 
+/// That of a UUID in the order of the driver that wrote it.
+pub const LEGACY_UUID_SUBTYPE: u8 = 3;
+
+/// That of plain bytes from the first drivers. In BSON itself, their length is written twice.
+pub const OLD_BYTES_SUBTYPE: u8 = 2;
+
 /// Parses Extended JSON.
 pub fn parse(text: &str) -> Result<Value> {
     let plain =
@@ -174,16 +180,27 @@ fn binary_wrapper(bytes: &[u8], subtype: u8) -> Value {
     wrap("$binary", fields)
 }
 
-/// The value of a BSON binary: plain bytes for subtype 0, and a UUID for subtype 4.
+/// The value of a BSON binary: plain bytes for subtypes 0 and 2, and a UUID for subtype 4.
 ///
 /// Subtype 3, the legacy UUID, stays apart from UUIDs, since each driver wrote its bytes in an
 /// order of its own.
 pub fn binary(bytes: &[u8], subtype: u8) -> Value {
     match (subtype, bytes.try_into()) {
-        (0, _) => Value::Binary(bytes.to_vec()),
+        (0 | OLD_BYTES_SUBTYPE, _) => Value::Binary(bytes.to_vec()),
         (UUID_SUBTYPE, Ok(bytes)) => Value::Uuid(u128::from_be_bytes(bytes)),
         _ => opaque("binary", binary_wrapper(bytes, subtype)),
     }
+}
+
+/// The bytes of a binary of [`LEGACY_UUID_SUBTYPE`]. `None` for any other value.
+pub fn legacy_uuid_bytes(value: &Value) -> Option<Vec<u8>> {
+    let Value::Other { text, .. } = value else {
+        return None;
+    };
+    let wrapper = json::parse(text).ok()?;
+    let base64 = as_text(wrapper.member("$binary")?.member("base64")?)?;
+    let bytes = BASE64_STANDARD.decode(base64).ok()?;
+    (binary(&bytes, LEGACY_UUID_SUBTYPE) == *value).then_some(bytes)
 }
 
 /// The value of a BSON timestamp, in which `increment` orders the events of one second.

@@ -13,6 +13,7 @@ pub mod json;
 mod kinds;
 pub mod moment;
 pub mod number;
+mod number_format;
 mod paths;
 mod pattern;
 mod read;
@@ -22,17 +23,19 @@ mod small;
 mod spell;
 mod stats;
 mod types;
+mod uuid_bytes;
 
 use bigdecimal::BigDecimal;
 
 pub use canon::{Canon, Form, Use};
 pub use kinds::{Kind, Kinds};
 pub use read::{Spelling, read};
-pub use reading::Reading;
+pub use reading::{EPOCH_UNITS, Reading};
 pub use rule::{Distance, Leeway, Precision, Rounding, Rule, Scale, SideRule, TextRole};
 pub use small::SmallDecimal;
 pub use stats::ColumnStats;
 pub use types::{Digits, Type};
+pub use uuid_bytes::ByteOrder;
 
 /// The deepest nesting of arrays and documents. MongoDB itself stops at 100 for users' data.
 pub const MAX_DEPTH: usize = 128;

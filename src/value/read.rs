@@ -33,7 +33,7 @@ pub fn read(text: &str, as_type: &Type, spelling: Spelling) -> Option<Value> {
             check_spelling(value, text, spelling)
         }
         Type::ObjectId => {
-            let value = Value::ObjectId(hex::FromHex::from_hex(text).ok()?);
+            let value = Value::ObjectId(hex::FromHex::from_hex(object_id_digits(text)).ok()?);
             check_spelling(value, text, spelling)
         }
         Type::Binary => {
@@ -43,6 +43,17 @@ pub fn read(text: &str, as_type: &Type, spelling: Spelling) -> Option<Value> {
         Type::Json => Some(Value::Json(Box::new(json::parse(text).ok()?))),
         Type::Array(element) => read_array(text, element, spelling),
     }
+}
+
+/// Takes off the `ObjectId(…)` that `mongoexport` writes around the digits, and the shell's quotes.
+fn object_id_digits(text: &str) -> &str {
+    let wrapped = [
+        ("ObjectId('", "')"),
+        ("ObjectId(\"", "\")"),
+        ("ObjectId(", ")"),
+    ];
+    let inside = |(before, after): (&str, &str)| text.strip_prefix(before)?.strip_suffix(after);
+    wrapped.into_iter().find_map(inside).unwrap_or(text)
 }
 
 /// Gives `value`, which was read from `text`, unless only its usual spelling counts and `text` is

@@ -3,10 +3,23 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
+use bigdecimal::{BigDecimal, ToPrimitive};
+
+use super::number_format::{NumberFormat, without_padding};
 use super::pattern::Pattern;
-use super::{Spelling, Type, Value, extended, read};
+use super::{ByteOrder, Kind, Spelling, Type, Value, extended, moment, number, read};
+
+/// The formats of a timestamp as a count from 1970, each with the nanoseconds of its unit.
+pub const EPOCH_UNITS: [(&str, i128); 4] = [
+    ("epoch_s", moment::SECOND),
+    ("epoch_ms", moment::MILLISECOND),
+    ("epoch_us", moment::MICROSECOND),
+    ("epoch_ns", 1),
+];
 
 /// How a column's text is read: a type, and perhaps a `format` for spellings other than the usual.
+///
+/// Some readings also take cells that are not text, as that of a UUID takes 16 bytes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
     pub as_type: Type,
@@ -16,11 +29,13 @@ pub struct Reading {
 /// A parsed `format` setting.
 #[derive(Clone, Debug, PartialEq)]
 enum Format {
-    /// A number with these separators, such as `1.234,56`.
-    Number {
-        thousands: Option<char>,
-        point: char,
-    },
+    Number(NumberFormat),
+    /// A number with zeros before it, or spaces around it.
+    Padded,
+    /// A timestamp as a count from 1970, in units of this many nanoseconds.
+    Epoch(i128),
+    /// A UUID as its 16 bytes.
+    Bytes(ByteOrder),
     /// A boolean as one of two words, such as `Y` and `N`.
     Boolean {
         yes: String,
@@ -60,12 +75,19 @@ impl Reading {
         let format = match &as_type {
             Type::Integer { .. } if format == "bits" => Format::Bits,
             Type::Array(_) if format == "commas" => Format::Commas,
-            Type::Integer { .. } | Type::Decimal(_) | Type::Real | Type::Float => {
-                number_format(format).ok_or(
-                    "a number's format is the way 1234.56 is written, \
-                     such as \"1.234,56\" or \"1234,56\"",
-                )?
+            Type::Integer { .. } | Type::Decimal(_) | Type::Real | Type::Float => match format {
+                "padded" => Format::Padded,
+                example => Format::Number(NumberFormat::parse(example).ok_or(
+                    "a number's format is \"padded\", or the way 1234.56 is written, \
+                     such as \"1.234,56\" or \"$1,234.56\"",
+                )?),
+            },
+            Type::Timestamp { .. } if let Some(unit) = named(&EPOCH_UNITS, format) => {
+                Format::Epoch(unit)
             }
+            Type::Uuid => Format::Bytes(named(&ByteOrder::NAMED, format).ok_or(
+                "the formats of uuid are \"standard\", \"csharp\", \"java\" and \"swapped\"",
+            )?),
             Type::Boolean => boolean_format(format)
                 .ok_or("a boolean's format is its two words, true first, such as \"Y/N\"")?,
             Type::Date | Type::Timestamp { .. } | Type::Time { .. } => {
@@ -76,7 +98,11 @@ impl Reading {
             Type::Binary => return Err("the formats of binary are \"hex\" and \"base64\""),
             Type::Json if format == "extended" => Format::Extended,
             Type::Json => return Err("the only format of json is \"extended\""),
-            _ => return Err("only numbers, booleans, dates, times, binary and json take a format"),
+            _ => {
+                return Err(
+                    "only numbers, booleans, dates, times, uuid, binary and json take a format",
+                );
+            }
         };
         Ok(Reading {
             as_type,
@@ -92,11 +118,71 @@ impl Reading {
         self.format == Some(Format::Extended)
     }
 
+    /// The nanoseconds of its unit, if it reads timestamps as counts from 1970.
+    pub fn epoch_unit(&self) -> Option<i128> {
+        match self.format {
+            Some(Format::Epoch(unit)) => Some(unit),
+            _ => None,
+        }
+    }
+
+    /// Whether it gives another meaning to any cells of this kind, which is not text.
+    pub fn takes(&self, kind: Kind) -> bool {
+        match (&self.format, &self.as_type) {
+            (Some(Format::Extended), _) => matches!(kind, Kind::Json | Kind::Object | Kind::Array),
+            (Some(Format::Epoch(_)), _) => Kind::NUMBERS.has(kind),
+            (Some(Format::Bytes(_)), _) => matches!(kind, Kind::Binary | Kind::Other),
+            (None, Type::Uuid) => kind == Kind::Binary,
+            _ => false,
+        }
+    }
+
+    /// Reads a stored cell. Gives `None` if it means just what it holds.
+    pub fn read_cell(&self, cell: &Value) -> Option<Value> {
+        match (cell, &self.format) {
+            (Value::Text(text), _) => self.read(text),
+            _ if !self.takes(cell.kind()) => None,
+            (_, Some(Format::Extended)) => self.read_json(cell),
+            (_, Some(Format::Epoch(unit))) => from_epoch(&cell.decimal()?, *unit),
+            (Value::Binary(bytes), _) => self.byte_order()?.read(bytes).map(Value::Uuid),
+            _ => self
+                .byte_order()?
+                .read(&extended::legacy_uuid_bytes(cell)?)
+                .map(Value::Uuid),
+        }
+    }
+
+    /// The order of a UUID's bytes, if it reads UUIDs.
+    fn byte_order(&self) -> Option<ByteOrder> {
+        match self.format {
+            Some(Format::Bytes(order)) => Some(order),
+            _ => (self.as_type == Type::Uuid).then_some(ByteOrder::Standard),
+        }
+    }
+
+    /// A cell of `kind`, which is not text, that is read as `value`.
+    pub fn store_as(&self, kind: Kind, value: &Value) -> Option<Value> {
+        match (value, &self.format) {
+            _ if !self.takes(kind) => None,
+            (_, Some(Format::Epoch(unit))) => {
+                Some(Value::Number(to_epoch(value.wall_nanos()?, *unit)))
+            }
+            (Value::Uuid(uuid), _) => {
+                let bytes = self.byte_order()?.write(*uuid);
+                Some(match kind {
+                    Kind::Binary => Value::Binary(bytes.to_vec()),
+                    _ => extended::binary(&bytes, extended::LEGACY_UUID_SUBTYPE),
+                })
+            }
+            _ => None,
+        }
+    }
+
     /// Reads a cell that is JSON already. Gives `None` if it means just what it holds, as it does
     /// if a wrapper in it is malformed.
-    pub fn read_json(&self, cell: &Value) -> Option<Value> {
+    fn read_json(&self, cell: &Value) -> Option<Value> {
         let json = cell.without_json();
-        if !self.is_extended_json() || !matches!(json, Value::Object(_) | Value::Array(_)) {
+        if !matches!(json, Value::Object(_) | Value::Array(_)) {
             return None;
         }
         Some(match extended::from_json(json.clone()).ok()? {
@@ -113,9 +199,14 @@ impl Reading {
         match format {
             // A number gets no second try in the usual spelling: under "1.234,56" the text `1.5`
             // is a mistake, and not 1.5.
-            Format::Number { thousands, point } => {
-                self.read_usual(&without_separators(text, *thousands, *point)?)
-            }
+            Format::Number(format) => self.read_usual(&format.to_usual(text)?),
+            Format::Padded => self.read_usual(&without_padding(text)),
+            Format::Epoch(unit) => match number::parse(text) {
+                Some(count) => from_epoch(&count, *unit),
+                None => self.read_usual(text),
+            },
+            // Text has the groups in their places, whatever order a program keeps the bytes in.
+            Format::Bytes(_) => self.read_usual(text),
             Format::Boolean { yes, no } if text == yes || text == no => {
                 Some(Value::Boolean(text == yes))
             }
@@ -147,9 +238,7 @@ impl Reading {
     /// Text that [`Reading::read`] takes as `value`.
     pub fn spell(&self, value: &Value) -> String {
         match (&self.format, value) {
-            (Some(Format::Number { point, .. }), _) => {
-                value.to_string().replace('.', &point.to_string())
-            }
+            (Some(Format::Number(format)), _) => format.spell(&value.to_string()),
             (Some(Format::Boolean { yes, .. }), Value::Boolean(true)) => yes.clone(),
             (Some(Format::Boolean { no, .. }), Value::Boolean(false)) => no.clone(),
             (Some(Format::Bits), Value::Number(whole)) => {
@@ -160,6 +249,30 @@ impl Reading {
             _ => value.to_string(),
         }
     }
+}
+
+fn named<T: Copy>(choices: &[(&str, T)], wanted: &str) -> Option<T> {
+    let (_, choice) = choices.iter().find(|(name, _)| *name == wanted)?;
+    Some(*choice)
+}
+
+/// The instant that is `count` units after 1970. `None` if that is no whole nanosecond, or far past
+/// any calendar.
+fn from_epoch(count: &BigDecimal, unit: i128) -> Option<Value> {
+    const MAX_DIGITS: i64 = 21;
+    let unit_digits = i64::from(unit.ilog10());
+    if number::whole_digits(count) + unit_digits > MAX_DIGITS
+        || number::fraction_digits(count) > unit_digits
+    {
+        return None;
+    }
+    (count * BigDecimal::from(unit))
+        .to_i128()
+        .map(Value::Instant)
+}
+
+fn to_epoch(nanos: i128, unit: i128) -> BigDecimal {
+    number::minimal(&number::scaled(nanos, unit.ilog10().into()))
 }
 
 /// Parses a boolean's format: two different words around a `/`, with the one for true first.
@@ -174,74 +287,10 @@ fn boolean_format(words: &str) -> Option<Format> {
     })
 }
 
-/// Parses a number's format, which is the way 1234.56 or 1234 is written.
-fn number_format(example: &str) -> Option<Format> {
-    let (thousands, rest) = example.strip_prefix('1')?.split_once("234")?;
-    let thousands = if thousands.is_empty() {
-        None
-    } else {
-        Some(thousands.parse::<char>().ok()?)
-    };
-    let point = match rest {
-        ",56" => ',',
-        ".56" => '.',
-        "" if thousands == Some('.') => ',',
-        "" => '.',
-        _ => return None,
-    };
-    let is_unambiguous = thousands.is_none_or(|mark| mark != point && !mark.is_alphanumeric());
-    is_unambiguous.then_some(Format::Number { thousands, point })
-}
-
-/// Rewrites a number in the usual spelling, so that `1.234,56` gives `1234.56`.
-///
-/// Gives `None` if the digits are not grouped in threes, or a stray `.` would pass for the point.
-fn without_separators(text: &str, thousands: Option<char>, point: char) -> Option<String> {
-    let (whole, fraction) = match text.split_once(point) {
-        Some((whole, fraction)) => (whole, Some(fraction)),
-        None => (text, None),
-    };
-    // Spreadsheets write the space between thousands as a no-break space.
-    let is_separator = |c: char| {
-        Some(c) == thousands || (thousands == Some(' ') && matches!(c, '\u{a0}' | '\u{202f}'))
-    };
-    let mut groups = whole.split(is_separator);
-    let mut plain = groups.next()?.to_owned();
-    let first_group_fits = (1..=3).contains(&plain.trim_start_matches('-').len());
-    for group in groups {
-        if !first_group_fits || group.len() != 3 {
-            return None;
-        }
-        plain.push_str(group);
-    }
-    if plain.contains('.') {
-        return None;
-    }
-    if let Some(fraction) = fraction {
-        plain.push('.');
-        plain.push_str(fraction);
-    }
-    Some(plain)
-}
-
 /// The array of the texts between commas. Empty text is an empty array.
 fn split_commas(text: &str) -> Value {
     if text.is_empty() {
         return Value::Array(Vec::new());
     }
     Value::Array(text.split(',').map(Value::text).collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::without_separators;
-
-    #[test]
-    fn thousands_come_in_groups_of_three() {
-        let plain = |text: &str| without_separators(text, Some('.'), ',');
-        assert_eq!(plain("-1.234,56").as_deref(), Some("-1234.56"));
-        assert_eq!(plain("1234").as_deref(), Some("1234"));
-        assert_eq!(plain("1.5"), None);
-        assert_eq!(plain("1234.567"), None);
-    }
 }

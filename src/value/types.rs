@@ -83,7 +83,7 @@ impl Type {
     }
 
     /// The names that `type` and `[types.…]` take.
-    pub const NAMES: [&str; 12] = [
+    pub const NAMES: [&str; 13] = [
         "text",
         "integer",
         "decimal",
@@ -94,6 +94,7 @@ impl Type {
         "timestamp",
         "interval",
         "uuid",
+        "ObjectId",
         "binary",
         "json",
     ];
@@ -114,6 +115,7 @@ impl Type {
             },
             "interval" => Type::Interval,
             "uuid" => Type::Uuid,
+            "ObjectId" => Type::ObjectId,
             "binary" => Type::Binary,
             "json" => Type::Json,
             _ => return None,

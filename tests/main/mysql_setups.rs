@@ -61,3 +61,37 @@ fn mariadb_is_reached_by_its_ed25519_login() {
         .between(&url.replace("tester", &user), "t.csv")
         .finds(&[]);
 }
+
+#[test]
+fn a_login_that_cannot_be_used_is_named() {
+    let [clear, unknown] = [fresh_name(), fresh_name()];
+    let url = mysql_on(
+        "MYSQL_OLDEST",
+        &format!(
+            "create user {clear} identified with cleartext_plugin_server as '{PASSWORD}';
+             create user {unknown} identified with test_plugin_server as '{PASSWORD}'"
+        ),
+    );
+    let work = Work::new();
+    let as_user = |user: &str| {
+        work.write("t.csv", "id\n")
+            .between(&url.replace("tester", user), "t.csv")
+    };
+    as_user(&clear).refuses(&["only over TLS"]);
+    as_user(&unknown).refuses(&["auth_test_plugin", "caching_sha2_password"]);
+}
+
+/// The system has no such user, so the server's own refusal shows that it got the password.
+#[test]
+#[ignore = "needs MariaDB"]
+fn a_password_is_sent_in_the_clear_only_over_tls() {
+    let user = fresh_name();
+    let url = mysql_on("MARIADB", &format!("create user {user} identified via pam"))
+        .replace("tester", &user);
+    let work = Work::new();
+    work.write("t.csv", "id\n")
+        .between(&url, "t.csv")
+        .refuses(&["Access denied"]);
+    work.between(&format!("{url}?ssl-mode=DISABLED"), "t.csv")
+        .refuses(&["only over TLS"]);
+}

@@ -9,6 +9,7 @@ use futures_util::{StreamExt, stream};
 use object_store::ObjectStoreExt;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 
+use crate::exports::written;
 use crate::lake::WRITTEN;
 use crate::parquet::parquet;
 use crate::servers::{PASSWORD, announced, fresh_name, relayed};
@@ -249,4 +250,15 @@ fn what_cannot_be_reached_is_named_with_its_cause() {
     .refuses(&[&folder, "denied", "SignatureDoesNotMatch"]);
     between(work().with("AWS_ACCESS_KEY_ID", ""), &folder).refuses(&["no credentials"]);
     between(work(), &format!("{folder}?X-Amz-Signature={PASSWORD}")).refuses(&["no parameters"]);
+}
+
+#[test]
+fn workbooks_avro_and_arrow_are_read_from_a_bucket() {
+    let names = ["several.xlsx", "snappy.avro", "lz4.arrow", "stream.arrows"];
+    let url = uploaded(names.map(|name| (name.to_owned(), written(name))));
+    let work = work();
+    for name in names {
+        work.write(&format!("local/{name}"), written(name));
+    }
+    work.config(&url, "local", "").audit(&[]).holds(&[]);
 }

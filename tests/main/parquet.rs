@@ -326,3 +326,30 @@ fn text_of_every_short_length_is_compared_in_each_format() {
         }
     }
 }
+
+#[test]
+fn a_dictionary_page_offset_of_zero_means_none() {
+    use parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter};
+
+    let whole = bytes::Bytes::from(file(plain_columns(), 3));
+    let mut footer = ParquetMetaDataReader::new()
+        .parse_and_finish(&whole)
+        .unwrap()
+        .into_builder();
+    let mut groups = footer.take_row_groups();
+    for chunk in groups.iter_mut().flat_map(|group| group.columns_mut()) {
+        let rebuilt = chunk
+            .clone()
+            .into_builder()
+            .set_data_page_offset(chunk.byte_range().0 as i64);
+        *chunk = rebuilt.set_dictionary_page_offset(Some(0)).build().unwrap();
+    }
+    let mut rewritten = whole.to_vec();
+    let footer = footer.set_row_groups(groups).build();
+    ParquetMetaDataWriter::new(&mut rewritten, &footer)
+        .finish()
+        .unwrap();
+    let work = Work::new();
+    work.write("a.parquet", rewritten).write("b.parquet", whole);
+    work.between("a.parquet", "b.parquet").finds(&[]);
+}

@@ -1,6 +1,6 @@
 //! Old, oddly set up and oddly named PostgreSQL servers.
 
-use crate::servers::{announced, fresh_name, postgres, postgres_run};
+use crate::servers::{PASSWORD, announced, fresh_name, postgres, postgres_run};
 use crate::work::Work;
 
 const TABLE: &str = "create table t (id int primary key, v text); insert into t values (1, 'a');";
@@ -170,4 +170,29 @@ fn a_limit_on_transactions_is_lifted() {
         ),
     );
     against_file(Work::new(), &url).finds(&[]);
+}
+
+#[test]
+fn a_revoked_certificate_is_refused_and_an_encrypted_key_is_read() {
+    let (url, folder) = (
+        postgres("create table t as select 1 id"),
+        announced("CERTIFICATES"),
+    );
+    let work = Work::new();
+    work.write("t.csv", "id\n1\n");
+    let with = |more: &str| {
+        work.between(
+            &format!("{url}?sslmode=verify-ca&sslrootcert={folder}/authority.crt&{more}"),
+            "t.csv",
+        )
+    };
+    with(&format!("sslcrl={folder}/none_revoked.crl")).finds(&[]);
+    with(&format!("sslcrl={folder}/server_revoked.crl")).refuses(&["Revoked"]);
+    let unverified = format!("{url}?sslcrl={folder}/server_revoked.crl");
+    work.between(&unverified, "t.csv").refuses(&["verify-ca"]);
+
+    let identity = format!("sslcert={folder}/server.crt&sslkey={folder}/encrypted.key");
+    with(&format!("{identity}&sslpassword={PASSWORD}")).finds(&[]);
+    let refused = with(&format!("{identity}&sslpassword=hunter2")).refuses(&["sslpassword"]);
+    assert!(!refused.err.contains("hunter2") && !refused.out.contains("hunter2"));
 }

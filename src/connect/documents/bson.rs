@@ -197,7 +197,15 @@ impl Element<'_> {
         Some(match tag {
             DOUBLE => Value::Float(body.try_get_f64_le().ok()?),
             STRING => Value::text(string(&mut body)?),
-            BINARY => extended::binary(body.get(5..)?, *body.get(4)?),
+            BINARY => {
+                let (subtype, mut bytes) = body.get(4..)?.split_first()?;
+                if *subtype == extended::OLD_BYTES_SUBTYPE
+                    && bytes.try_get_u32_le().ok()? as usize != bytes.len()
+                {
+                    return None;
+                }
+                extended::binary(bytes, *subtype)
+            }
             UNDEFINED => extended::undefined(),
             OBJECT_ID => Value::ObjectId(body.try_into().ok()?),
             BOOLEAN => Value::Boolean(body.first().filter(|byte| **byte <= 1)? == &1),

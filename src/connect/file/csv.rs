@@ -39,11 +39,15 @@ pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
         columns.insert(name.clone());
     }
 
+    let column = |(index, name): (usize, &String)| {
+        if index < files[0].names.len() {
+            Column::new(name, Type::Untyped)
+        } else {
+            Column::of_folders(name)
+        }
+    };
     Ok(Opened {
-        columns: columns
-            .iter()
-            .map(|name| Column::new(name, Type::Untyped))
-            .collect(),
+        columns: columns.iter().enumerate().map(column).collect(),
         notes: files.iter().flat_map(notes).collect(),
         title: Some(
             files

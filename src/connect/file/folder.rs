@@ -183,9 +183,13 @@ pub fn strays(table: &FilePath, workbooks: &Workbooks) -> Vec<Object> {
     walk.objects
 }
 
-/// Whether `file` is of a kind that a lake table keeps outside its log. Those of its older versions
-/// cannot be told from any that are not its own.
-fn may_be_a_lake_tables(file: &FilePath) -> bool {
+/// Whether `file` is of a kind that a lake table keeps. Those of its older versions cannot be told
+/// from any that are not its own.
+fn may_be_a_lake_tables(file: &FilePath, is_in_log: bool) -> bool {
+    if is_in_log {
+        let is_of_logs = |kind| matches!(kind, FileKind::Json | FileKind::Parquet | FileKind::Avro);
+        return FileKind::of(file.shown()).is_none_or(is_of_logs);
+    }
     const ENDINGS: [&str; 7] = ["parquet", "bin", "puffin", "avro", "orc", "stats", "tmp"];
     extension(file.shown()).is_none_or(|ending| ENDINGS.contains(&ending.as_str()))
 }
@@ -325,14 +329,15 @@ impl<'a> Walk<'a> {
         // Hidden files are exempt anywhere, and Spark leaves one beside each data file.
         paths.retain(|path| !path.name().starts_with('.'));
         let table = self.table.take();
+        let is_in_log = is_log(folder) || is_log(&folder.folder());
         for path in paths {
             if !path.is_dir() {
-                if !may_be_a_lake_tables(&path) {
+                if !may_be_a_lake_tables(&path, is_in_log) {
                     self.visit(&path, depth + 1);
                 }
             } else if lake_format(&path).is_some() || depth >= MAX_FOLDER_DEPTH {
                 self.visit(&path, depth + 1);
-            } else if !is_log(&path) && self.visited.insert(path.identity()) {
+            } else if self.visited.insert(path.identity()) {
                 self.visit_strays(&path, depth + 1);
             }
         }

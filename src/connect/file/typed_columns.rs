@@ -55,8 +55,9 @@ pub fn merged<'a>(
             }
         }
     }
-    merged
-        .into_iter()
-        .map(|(name, found)| Column::new(name, found))
-        .collect()
+    let column = |(name, found)| match found {
+        Type::Untyped => Column::of_folders(name),
+        typed => Column::new(name, typed),
+    };
+    merged.into_iter().map(column).collect()
 }

@@ -12,7 +12,7 @@ use super::session::{Session, quoted};
 use super::types::ServerType;
 use crate::base::{Error, Result};
 use crate::connect::scan::Size;
-use crate::connect::{Column, ForeignKey, UniqueIndex};
+use crate::connect::{Column, ForeignKey, TypeOrigin, UniqueIndex};
 
 /// A table that is locked against ALTER until the snapshot ends.
 #[derive(Default)]
@@ -117,6 +117,7 @@ impl Catalog<'_> {
                     },
                     nullable,
                     resolution: server_type.resolution,
+                    type_origin: TypeOrigin::Declared,
                 };
                 described.columns.push((column, server_type));
             }

@@ -140,9 +140,7 @@ impl ServerChecks for Select {
     fn echo(&self, column: usize, values: &[Value], out: &mut RowWriter) -> Result<Vec<Value>> {
         let mut taken = Vec::new();
         let mut literals = Vec::new();
-        // Before MySQL 8.0.17, only a stored column can be a FLOAT.
-        let has_reals = values.iter().any(|value| matches!(value, Value::Real(_)));
-        let makes_reals = has_reals && self.session.columns_of("SELECT CAST(0 AS FLOAT)").is_ok();
+        let makes_reals = self.session.can_cast_to_float();
         for value in values {
             if (makes_reals || !matches!(value, Value::Real(_)))
                 && let Some(literal) = self.columns[column].1.literal(value)

@@ -51,6 +51,7 @@ pub struct Session {
     /// `host:port/database`
     pub label: String,
     pub database: String,
+    version: (u16, u16, u16),
     /// `None` once the connection has stalled and was given up.
     connection: Mutex<Option<Conn>>,
     runtime: Runtime,
@@ -188,11 +189,18 @@ impl Session {
         Ok(Session {
             label,
             database,
+            version: connection.server_version(),
             connection: Mutex::new(Some(connection)),
             runtime,
             is_link_slow: OnceLock::new(),
             throttle: Throttle::default(),
         })
+    }
+
+    /// Before MySQL 8.0.17 and MariaDB 10.4.5, only a stored column can be a FLOAT.
+    pub fn can_cast_to_float(&self) -> bool {
+        let old_mariadb = (10, 0, 0)..(10, 4, 5);
+        self.version >= (8, 0, 17) && !old_mariadb.contains(&self.version)
     }
 
     /// Runs `work` on the connection. The outer error of `work` is a stall, and the inner one is

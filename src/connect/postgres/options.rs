@@ -13,7 +13,7 @@ use super::option_files::{find_password, service_options};
 use super::parameters::{self, Parameters, variable};
 use crate::base::{Error, Located, Result};
 use crate::config::section::choose;
-use crate::connect::tls::{Roots, Tls};
+use crate::connect::tls::{Identity, Roots, Tls};
 use crate::connect::url::Url;
 
 const DEFAULT_PORT: u16 = 5432;
@@ -136,21 +136,26 @@ impl Options {
                     .help("set sslrootcert to its file, or use sslmode=verify-full"));
             }
         };
+        if roots.is_none() && self.get("sslcrl").is_some() {
+            return Err(
+                Error::new("`sslcrl` has no effect unless the certificate is verified")
+                    .help("set sslrootcert, and sslmode=verify-ca or verify-full"),
+            );
+        }
         let certificate = self.file("sslcert", ".postgresql/postgresql.crt");
         let key = self.file("sslkey", ".postgresql/postgresql.key");
-        let revoked = self.file("sslcrl", ".postgresql/root.crl");
-        if let Some(list) = revoked.filter(|_| roots.is_some()) {
-            return Err(Error::file(
-                &list,
-                "Proofload cannot check a list of revoked certificates",
-            ));
-        }
+        let identity = certificate.zip(key).map(|(certificate, key)| Identity {
+            certificate,
+            key,
+            key_password: self.get("sslpassword").map(str::to_owned),
+        });
         let may_identify = self.choice("sslcertmode", "allow", &CERTIFICATE_MODES)?;
         Ok(Tls {
             roots,
             needs_tls_1_3: self.choice("ssl_min_protocol_version", "TLSv1.2", &TLS_VERSIONS)?,
             check_name: self.sslmode() == "verify-full",
-            identity: certificate.zip(key).filter(|_| may_identify),
+            revoked: self.file("sslcrl", ".postgresql/root.crl"),
+            identity: identity.filter(|_| may_identify),
         })
     }
 

@@ -9,7 +9,7 @@ use crate::connect::url::Url;
 pub type Parameters = HashMap<String, String>;
 
 /// Each supported option, and the environment variable that can set it.
-const SUPPORTED: [(&str, &str); 20] = [
+const SUPPORTED: [(&str, &str); 21] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -25,6 +25,7 @@ const SUPPORTED: [(&str, &str); 20] = [
     ("sslrootcert", "PGSSLROOTCERT"),
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
+    ("sslcrl", "PGSSLCRL"),
     ("sslcertmode", "PGSSLCERTMODE"),
     ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
     ("sslnegotiation", "PGSSLNEGOTIATION"),
@@ -34,7 +35,7 @@ const SUPPORTED: [(&str, &str); 20] = [
 
 /// Options that are accepted and ignored, since they change neither what is read nor who can read
 /// it.
-const HARMLESS: [&str; 22] = [
+const HARMLESS: [&str; 21] = [
     "client_encoding",
     "fallback_application_name",
     "keepalives",
@@ -46,7 +47,6 @@ const HARMLESS: [&str; 22] = [
     "sslsni",
     "load_balance_hosts",
     "ssl_max_protocol_version",
-    "sslpassword",
     "krbsrvname",
     "gsslib",
     "gssdelegation",
@@ -62,11 +62,10 @@ const HARMLESS: [&str; 22] = [
 
 /// Options that ask for a check which cannot be made. Each comes with its environment variable, and
 /// with the values that ask for nothing.
-const NOT_HONOURED: [(&str, &str, &[&str]); 6] = [
+const NOT_HONOURED: [(&str, &str, &[&str]); 5] = [
     ("gssencmode", "PGGSSENCMODE", &["disable", "prefer"]),
     ("require_auth", "PGREQUIREAUTH", &[]),
     ("requirepeer", "PGREQUIREPEER", &[]),
-    ("sslcrl", "PGSSLCRL", &[]),
     ("sslcrldir", "PGSSLCRLDIR", &[]),
     ("min_protocol_version", "PGMINPROTOCOLVERSION", &["3.0"]),
 ];
@@ -96,6 +95,8 @@ pub fn complete(mut given: Parameters, url: &Url) -> Result<Parameters> {
     respell(&mut given);
 
     let mut known: Vec<&str> = SUPPORTED.iter().map(|(name, _)| *name).collect();
+    // No variable sets the key's password.
+    known.push("sslpassword");
     known.extend(HARMLESS);
     if let Some(name) = given.keys().find(|name| !known.contains(&name.as_str())) {
         return Err(url.unsupported(name, known));
@@ -191,7 +192,7 @@ mod tests {
         for query in [
             "gssencmode=require",
             "require_auth=scram-sha-256",
-            "sslcrl=a",
+            "sslcrldir=a",
             "ssl=maybe",
             "sslidentity=a",
         ] {

@@ -1,5 +1,6 @@
 //! Notes on what a table's causes do not tell.
 
+mod columns;
 mod references;
 mod rows;
 mod unique_collisions;
@@ -17,6 +18,8 @@ pub fn notes(diff: &Diff) -> Result<Vec<RedactableText>> {
     for index in columns.clone() {
         notes.extend(references::note(diff, index)?);
         notes.extend(references::on_repeats(diff, index));
+        notes.extend(columns::on_shown_floats(diff, index));
+        notes.extend(columns::on_unconverted_text(diff, index)?);
     }
     notes.extend(
         columns

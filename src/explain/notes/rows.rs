@@ -67,6 +67,19 @@ fn advice_on_spelling(column: &ColumnPlan) -> Option<String> {
                       its `type`, and any `source_format` or `target_format`.";
         return Some(advice.to_owned());
     }
+    let may_hold_uuids = |field: &Field| {
+        field.column.value_type == Type::Binary
+            || matches!(field.usual_kind, Some(Kind::Binary | Kind::Other))
+    };
+    let holds_bytes =
+        |side: &Side| may_hold_uuids(fields[*side]) && !may_hold_uuids(fields[side.other()]);
+    if let Some(side) = Side::BOTH.into_iter().find(holds_bytes) {
+        return Some(format!(
+            "If the {side}'s {} holds the bytes of UUIDs, declare type = \"uuid\", and their order as \
+             `{side}_format`: \"standard\", \"csharp\", \"java\" or \"swapped\".",
+            column.name
+        ));
+    }
     let is_text = |side: Side| types[side].kind() == Kind::Text;
     let side = Side::BOTH
         .into_iter()

@@ -17,7 +17,7 @@ use super::typed_columns::{self, TypedColumns};
 use crate::base::{RedactableText, Result};
 use crate::config::FileFormat;
 use crate::connect::storage::path_text;
-use crate::connect::{Content, ScanRequest, TableSource};
+use crate::connect::{Content, ScanRequest, TableSource, TypeOrigin};
 use crate::rows::{Cell, RowWriter};
 use crate::value::{Type, Value};
 use layout::Layout;
@@ -63,10 +63,15 @@ pub fn open(
             layout,
         });
     }
-    let columns = typed_columns::merged(opened.iter().map(|each| {
+    let mut columns = typed_columns::merged(opened.iter().map(|each| {
         let TypedColumns { names, types } = &each.layout.columns;
         (&each.part, &names[..], &types[..])
     }));
+    for column in &mut columns {
+        if column.type_origin == TypeOrigin::Declared {
+            column.type_origin = TypeOrigin::Cells;
+        }
+    }
     Ok(Opened {
         notes: opened.iter().flat_map(SheetPart::notes).collect(),
         title: Some(
