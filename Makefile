@@ -7,7 +7,8 @@ export RUSTDOCFLAGS := -C link-arg=-Wl,-rpath,$(DUCKDB)
 CARGO_FLAGS = --locked --no-default-features --features "$(LAKE) $(FEATURES)"
 LAKE := lake
 PYTHON := $(CURDIR)/target/python
-BENCH_TOOLS := tpchgen-cli==4.0.0 duckdb==2.0.1 psycopg2-binary reladiff==0.6.0 datacompy==1.1.0 compara==0.6.0 deltalake==1.8.0
+BENCH_TOOLS := tpchgen-cli==4.0.0 duckdb==2.0.1 psycopg2-binary reladiff==0.6.0 datacompy==1.1.0 compara==0.6.0 deltalake==1.8.0 \
+	polars==1.44.2 fastexcel==0.22.0 xlsxwriter==3.3.8
 PREFIX ?= /usr/local
 RELEASE = proofload-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -sm | tr 'A-Z ' 'a-z-')
 

@@ -148,6 +148,16 @@ def order_files(form: str) -> tuple[Path, Path]:
     )
 
 
+def exported_orders(form: str, rows: int) -> tuple[Path, Path]:
+    """The first of the original and the changed orders, as Polars writes them in `form`."""
+    write = f"import polars, sys; polars.read_parquet(sys.argv[1], n_rows={rows}).rechunk().write_{form}(sys.argv[2])"
+    ending = {"excel": "xlsx", "ipc": "arrow"}.get(form, form)
+    source, target = order_files("parquet")
+    for path in (source, target):
+        run([sys.executable, "-c", write, path, path.with_suffix(f".{ending}")])
+    return source.with_suffix(f".{ending}"), target.with_suffix(f".{ending}")
+
+
 def order_documents() -> str:
     url = f"{os.environ['PROOFLOAD_TEST_MONGODB']}/bench"
     fields = ",".join(

@@ -163,6 +163,16 @@ def files(table: Table) -> None:
         table.row("  reconcile run", ran, (ran.seconds / peer.seconds, most, "× compara"))
 
 
+def exports(table: Table) -> None:
+    """The floor is Polars reading both files."""
+    for form, rows in (("avro", ORDERS), ("ipc", ORDERS), ("excel", 100_000)):
+        sides = data.exported_orders(form, rows)
+        path = config(*sides, "[tables.orders]\nkey = ['o_orderkey']")
+        read = f"import polars, sys; polars.read_{form}(sys.argv[1])"
+        floor: list[Command] = [[sys.executable, "-c", read, side] for side in sides]
+        against(table, f"{rows:,} orders as {sides[0].suffix}", floor, partial(compare, path, value=rows // 1000), 1.5)
+
+
 def peers(table: Table) -> None:
     for name, differing in (("equal", 0), ("changed", CHANGED)):
         source, target = orders("original"), orders(name)
@@ -323,7 +333,7 @@ def bounds(table: Table) -> None:
 
 PARTS: dict[str, Callable[[Table], None]] = {
     part.__name__: part
-    for part in (postgres, variants, causes, mysql, mongodb, files, parquet, delta, shapes, bounds, distance, peers)
+    for part in (postgres, variants, causes, mysql, mongodb, files, exports, parquet, delta, shapes, bounds, distance, peers)
 }
 
 if __name__ == "__main__":

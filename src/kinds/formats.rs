@@ -115,6 +115,7 @@ static GUESSES: LazyLock<Vec<Arc<Guess>>> = LazyLock::new(|| {
     }
     guesses.extend(OTHER_TIMESTAMPS.map(|format| Guess::new("timestamp", format)));
     guesses.extend(EPOCH_UNITS.map(|(format, _)| Guess::new("timestamp", format)));
+    guesses.extend(["date", "timestamp"].map(|name| Guess::new(name, "serial")));
     guesses.into_iter().flatten().collect()
 });
 

@@ -19,6 +19,7 @@ mod pattern;
 mod read;
 mod reading;
 mod rule;
+pub mod serial;
 mod small;
 mod spell;
 mod stats;

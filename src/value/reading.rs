@@ -7,7 +7,7 @@ use bigdecimal::{BigDecimal, ToPrimitive};
 
 use super::number_format::{NumberFormat, without_padding};
 use super::pattern::Pattern;
-use super::{ByteOrder, Kind, Spelling, Type, Value, extended, moment, number, read};
+use super::{ByteOrder, Kind, Spelling, Type, Value, extended, moment, number, read, serial};
 
 /// The formats of a timestamp as a count from 1970, each with the nanoseconds of its unit.
 pub const EPOCH_UNITS: [(&str, i128); 4] = [
@@ -34,6 +34,8 @@ enum Format {
     Padded,
     /// A timestamp as a count from 1970, in units of this many nanoseconds.
     Epoch(i128),
+    /// A date or timestamp as a spreadsheet's count of days.
+    Serial,
     /// A UUID as its 16 bytes.
     Bytes(ByteOrder),
     /// A boolean as one of two words, such as `Y` and `N`.
@@ -85,6 +87,7 @@ impl Reading {
             Type::Timestamp { .. } if let Some(unit) = named(&EPOCH_UNITS, format) => {
                 Format::Epoch(unit)
             }
+            Type::Date | Type::Timestamp { .. } if format == "serial" => Format::Serial,
             Type::Uuid => Format::Bytes(named(&ByteOrder::NAMED, format).ok_or(
                 "the formats of uuid are \"standard\", \"csharp\", \"java\" and \"swapped\"",
             )?),
@@ -130,7 +133,7 @@ impl Reading {
     pub fn takes(&self, kind: Kind) -> bool {
         match (&self.format, &self.as_type) {
             (Some(Format::Extended), _) => matches!(kind, Kind::Json | Kind::Object | Kind::Array),
-            (Some(Format::Epoch(_)), _) => Kind::NUMBERS.has(kind),
+            (Some(Format::Epoch(_) | Format::Serial), _) => Kind::NUMBERS.has(kind),
             (Some(Format::Bytes(_)), _) => matches!(kind, Kind::Binary | Kind::Other),
             (None, Type::Uuid) => kind == Kind::Binary,
             _ => false,
@@ -144,11 +147,23 @@ impl Reading {
             _ if !self.takes(cell.kind()) => None,
             (_, Some(Format::Extended)) => self.read_json(cell),
             (_, Some(Format::Epoch(unit))) => from_epoch(&cell.decimal()?, *unit),
+            (_, Some(Format::Serial)) => self.read_serial(&cell.decimal()?),
             (Value::Binary(bytes), _) => self.byte_order()?.read(bytes).map(Value::Uuid),
             _ => self
                 .byte_order()?
                 .read(&extended::legacy_uuid_bytes(cell)?)
                 .map(Value::Uuid),
+        }
+    }
+
+    fn read_serial(&self, days: &BigDecimal) -> Option<Value> {
+        let read = serial::moment(number::nearest_float(days)?, serial::Epoch::From1900);
+        match (read, &self.as_type) {
+            (local @ Value::Local(_), Type::Date) => {
+                Some(Type::Date.store(&local).unwrap_or(local))
+            }
+            (local @ Value::Local(_), _) => Some(local),
+            _ => None,
         }
     }
 
@@ -166,6 +181,11 @@ impl Reading {
             _ if !self.takes(kind) => None,
             (_, Some(Format::Epoch(unit))) => {
                 Some(Value::Number(to_epoch(value.wall_nanos()?, *unit)))
+            }
+            (_, Some(Format::Serial)) => {
+                let days = Value::Float(serial::of_moment(value.wall_nanos()?)?);
+                let is_exact = self.read_cell(&days)?.wall_nanos() == value.wall_nanos();
+                is_exact.then_some(days)
             }
             (Value::Uuid(uuid), _) => {
                 let bytes = self.byte_order()?.write(*uuid);
@@ -201,8 +221,8 @@ impl Reading {
             // is a mistake, and not 1.5.
             Format::Number(format) => self.read_usual(&format.to_usual(text)?),
             Format::Padded => self.read_usual(&without_padding(text)),
-            Format::Epoch(unit) => match number::parse(text) {
-                Some(count) => from_epoch(&count, *unit),
+            Format::Epoch(_) | Format::Serial => match number::parse(text) {
+                Some(count) => self.read_cell(&Value::Number(count)),
                 None => self.read_usual(text),
             },
             // Text has the groups in their places, whatever order a program keeps the bytes in.

@@ -9,7 +9,7 @@ use mongodb::bson::{Document, doc};
 use crate::servers::{
     announced, fresh_name, mongo, mongo_database, mysql, mysql_run, postgres, postgres_run,
 };
-use crate::work::{Ran, Work, wait_until};
+use crate::work::{Ran, Work, signal, wait_until};
 
 /// `t` sends some rows and then sleeps for ten minutes. `u` is sound.
 const SLOW: &str = "create table u as select 1 as id;
@@ -41,16 +41,6 @@ fn start(work: &Work, more: &[&str]) -> Child {
 
 fn finish(work: &Work, child: Child) -> Ran {
     work.finished(child.wait_with_output().unwrap())
-}
-
-fn signal(child: &Child, name: &str) {
-    assert!(
-        Command::new("kill")
-            .args([name, &child.id().to_string()])
-            .status()
-            .unwrap()
-            .success()
-    );
 }
 
 fn postgres_sleeps(url: &str) -> bool {

@@ -256,12 +256,14 @@ fn data_that_lies_in_a_tables_folder_and_is_not_its_own_is_in_the_account() {
     let work = copy_of("delta_history");
     work.config("b", "a", "[tables.t]\nkey = ['id']");
     work.audit(&[]).holds(&[]);
-    work.write("b/t/~fees.csv", "id\n1\n");
-    assert_eq!(
-        work.audit(&[]).holds(&["records"]).objects("unread"),
-        ["t/~fees.csv"]
-    );
-    std::fs::remove_file(work.path("b/t/~fees.csv")).unwrap();
+    for stray in ["t/~fees.csv", "t/_delta_log/fees.csv"] {
+        work.write(&format!("b/{stray}"), "id\n1\n");
+        assert_eq!(
+            work.audit(&[]).holds(&["records"]).objects("unread"),
+            [stray]
+        );
+        std::fs::remove_file(work.path(&format!("b/{stray}"))).unwrap();
+    }
     work.write("b/t/late/fees.csv", "id\n1\n");
     assert_eq!(
         work.audit(&[]).holds(&["records"]).objects("unread"),

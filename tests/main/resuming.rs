@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value as Json;
 
 use crate::servers::{mysql, mysql_run, postgres, postgres_run};
-use crate::work::{Ran, Work, wait_until};
+use crate::work::{Ran, Work, signal, wait_until};
 
 const MENDED: &str = "update divisor set n = 1";
 
@@ -192,10 +192,7 @@ fn an_interrupted_run_names_and_keeps_what_it_finished() {
         .unwrap();
     let sleeping = "select count(*) from pg_stat_activity where wait_event = 'PgSleep' and datname = current_database()";
     wait_until(|| postgres_run(&source, sleeping) != [Some("0".to_owned())]);
-    std::process::Command::new("kill")
-        .args(["-INT", &child.id().to_string()])
-        .status()
-        .unwrap();
+    signal(&child, "-INT");
     work.finished(child.wait_with_output().unwrap())
         .refuses(&["interrupted", "HOLD  t: 1 finding"]);
 

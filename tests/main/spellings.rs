@@ -184,6 +184,7 @@ fn the_timestamps_of_other_vendors_are_given_their_format() {
         ["25 Mar 2024 14:11:12:250", "01 Dec 1999 00:05:00:000"],
         ["1711375872.25", "944006700"],
         ["1711375872250", "944006700000"],
+        ["45376.59111400463", "36495.0034722222"],
     ] {
         for key in ["id", "at"] {
             let work = between("t.csv", &target, &format!("key = ['{key}']"));
@@ -217,6 +218,15 @@ fn numbers_that_count_from_1970_are_timestamps_in_either_direction() {
         "columns.at = { type = 'timestamp', target_format = 'epoch_ms' }",
     );
     finer.audit(&[]).holds(&["types"]);
+}
+
+#[test]
+fn a_spreadsheets_count_of_days_is_a_date() {
+    let with = |day: &str| postgres(&format!("create table t as select 1 id, {day} as day"));
+    follow_advice(
+        &between(&with("45376"), &with("date '2024-03-25'"), "key = ['id']"),
+        "source_format = \"serial\"",
+    );
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A scratch folder in which the programs run as a user would run them.
 
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Child, Command};
 
 use serde_json::Value as Json;
 
@@ -336,4 +336,14 @@ pub fn wait_until(mut condition: impl FnMut() -> bool) {
         condition()
     });
     assert!(met, "waited a minute in vain");
+}
+
+pub fn signal(child: &Child, name: &str) {
+    assert!(
+        Command::new("kill")
+            .args([name, &child.id().to_string()])
+            .status()
+            .unwrap()
+            .success()
+    );
 }

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use crate::servers::{PASSWORD, announced, fresh_name};
-use crate::work::{Work, shipped, wait_until};
+use crate::work::{Work, shipped, signal, wait_until};
 use crate::{ORDERS, SESSION, create};
 
 /// The stand-in takes a warehouse's id for the name of a fault.
@@ -114,13 +114,7 @@ fn ctrl_c_cancels_the_statement() {
     wait_until(|| state().contains("RUNNING"));
     // The client has the statement's id once the answer has reached it.
     std::thread::sleep(std::time::Duration::from_secs(1));
-    assert!(
-        Command::new("kill")
-            .args(["-INT", &child.id().to_string()])
-            .status()
-            .unwrap()
-            .success()
-    );
+    signal(&child, "-INT");
     work.finished(child.wait_with_output().unwrap()).exits(2);
     assert_eq!(state(), r#"["CANCELED"]"#);
 }

@@ -18,7 +18,7 @@ use crate::value::Type;
 struct Csv {
     files: Vec<CsvFile>,
     /// The header's names, and then those of any folders such as `year=2026`.
-    columns: IndexSet<String>,
+    columns: Vec<String>,
     format: FileFormat,
 }
 
@@ -57,7 +57,7 @@ pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
         ),
         content: Content::Rows(Box::new(Csv {
             files,
-            columns,
+            columns: columns.into_iter().collect(),
             format: format.clone(),
         })),
     })
@@ -85,8 +85,7 @@ fn notes(file: &CsvFile) -> Vec<RedactableText> {
 impl TableSource for Csv {
     fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
         for file in &self.files {
-            let position = |column: &usize| file.part.position(&self.columns[*column], &file.names);
-            let positions: Vec<_> = request.columns.iter().map(position).collect();
+            let positions = file.part.positions(request, &self.columns, &file.names);
             csv_rows::scan(file, &self.format, &positions, out)?;
         }
         Ok(())

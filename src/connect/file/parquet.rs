@@ -54,8 +54,7 @@ impl TableSource for Parquet {
             .ranges_of(self.files.iter().map(ParquetFile::row_count));
         for (index, rows) in ranges {
             let file = &self.files[index];
-            let position = |column: &usize| file.part.position(&self.columns[*column], &file.names);
-            let positions: Vec<_> = request.columns.iter().map(position).collect();
+            let positions = file.part.positions(request, &self.columns, &file.names);
             parquet_rows::scan(file, rows, &positions, out)?;
         }
         Ok(())

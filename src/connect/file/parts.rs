@@ -12,6 +12,7 @@ use super::exempt;
 use super::kind::{Compression, FileKind, name_of};
 use super::lake_marks::{check_not_a_lake_table, check_outside_lake_tables};
 use crate::base::{Error, RedactableText, Result, Sides};
+use crate::connect::ScanRequest;
 use crate::connect::storage::{End, FilePath, Stamp, file_error, in_file};
 use crate::value::{Rule, SideRule, TextRole, Value};
 
@@ -233,8 +234,19 @@ pub enum Position<'a> {
 }
 
 impl Part {
-    /// Finds `column` in this part, whose own columns are `names`. They come before the folders.
-    pub fn position<'a>(&'a self, column: &str, names: &[String]) -> Position<'a> {
+    /// Finds each column that `request` asks for among the table's `columns`. `names` are the part's own.
+    pub fn positions(
+        &self,
+        request: &ScanRequest,
+        columns: &[String],
+        names: &[String],
+    ) -> Vec<Position<'_>> {
+        let position = |index: &usize| self.position(&columns[*index], names);
+        request.columns.iter().map(position).collect()
+    }
+
+    /// The part's own columns come before its folders.
+    fn position<'a>(&'a self, column: &str, names: &[String]) -> Position<'a> {
         if let Some(index) = names.iter().position(|name| name == column) {
             return Position::Column(index);
         }

@@ -67,9 +67,9 @@ pub fn open(parts: Vec<Part>) -> Result<Opened> {
 impl TableSource for BatchFiles {
     fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
         for file in &self.files {
-            let names = &file.columns.names;
-            let position = |column: &usize| file.part.position(&self.columns[*column], names);
-            let positions: Vec<_> = request.columns.iter().map(position).collect();
+            let positions = file
+                .part
+                .positions(request, &self.columns, &file.columns.names);
             file.scan(&positions, out)?;
         }
         Ok(())

@@ -9,11 +9,11 @@ use regex::bytes::Regex;
 use zip::ZipArchive;
 use zip::result::ZipResult;
 
-use super::serial::Epoch;
 use super::sheet::{self, Conventions, Sheet};
 use crate::base::{Error, Result};
 use crate::connect::file::parts::{Part, guarded};
 use crate::connect::storage::SeekableReader;
+use crate::value::serial::Epoch;
 
 /// The library holds every part but the sheets in memory, above all the table of all texts.
 const MAX_HELD_BYTES: u64 = 1 << 30;

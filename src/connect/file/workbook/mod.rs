@@ -2,7 +2,6 @@
 
 mod book;
 mod layout;
-mod serial;
 mod sheet;
 
 use std::sync::Arc;
@@ -91,9 +90,9 @@ pub fn open(
 impl TableSource for Sheets {
     fn scan(&self, request: &ScanRequest, out: &mut RowWriter) -> Result<()> {
         for each in &self.parts {
-            let names = &each.layout.columns.names;
-            let position = |column: &usize| each.part.position(&self.columns[*column], names);
-            let positions: Vec<_> = request.columns.iter().map(position).collect();
+            let positions = each
+                .part
+                .positions(request, &self.columns, &each.layout.columns.names);
             each.scan(&positions, out)?;
         }
         Ok(())

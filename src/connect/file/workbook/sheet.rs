@@ -3,10 +3,10 @@
 use calamine::{DataRef, XlsxCellFormulaMetadataRecord as StoredCell};
 
 use super::book::Book;
-use super::serial::{self, Epoch};
 use crate::base::{Error, Result};
 use crate::connect::file::parts::{Part, guarded};
 use crate::rows::{Encoder, NumberedRow, NumberedRows, RowNumber};
+use crate::value::serial::{self, Epoch};
 use crate::value::{Value, moment};
 
 /// As for any table. A row is kept with all its empty cells.

@@ -1,7 +1,7 @@
 //! A workbook's dates and times, which it stores as a double that counts days.
 
-use crate::value::Value;
-use crate::value::moment::{DAY, MICROSECOND, MILLISECOND, SECOND};
+use super::Value;
+use super::moment::{DAY, MICROSECOND, MILLISECOND, SECOND};
 
 /// The day from which a workbook counts.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +33,13 @@ pub fn moment(serial: f64, epoch: Epoch) -> Value {
         (_, Epoch::From1900) => UNIX_DAY_FROM_1900,
     };
     Value::Local(nanos - unix_day * DAY)
+}
+
+/// The number that stands for a time on the clock, counted from 1900. `None` before its leap day.
+pub fn of_moment(wall_nanos: i128) -> Option<f64> {
+    let nanos = wall_nanos + UNIX_DAY_FROM_1900 * DAY;
+    (nanos / DAY > FALSE_LEAP_DAY)
+        .then(|| (nanos / MICROSECOND) as f64 / (DAY / MICROSECOND) as f64)
 }
 
 /// The value of a number that is formatted as elapsed time, as by `[h]:mm`.
