@@ -6,6 +6,7 @@ import decimal
 import lzma
 import sys
 import uuid
+import zipfile
 from pathlib import Path
 
 import fastavro
@@ -54,6 +55,13 @@ def write_workbooks():
     chart.add_data(Reference(book["fees"], 2, 1, 2, 3))
     book.create_chartsheet().add_chart(chart)
     book.save(FOLDER / "several.xlsx")
+
+    book_of(Jan=PEOPLE, Feb=PEOPLE).save(FOLDER / "months.xlsx")
+    book_of(Jan=PEOPLE).save(FOLDER / "january.xlsx")
+    book_of(Sheet1=[["name"], ["Ada"], ["Bo", "left"], ["Cy"]]).save(FOLDER / "remark.xlsx")
+    with zipfile.ZipFile(FOLDER / "january.xlsx") as packed, zipfile.ZipFile(FOLDER / "stored.xlsx", "w") as stored:
+        for name in packed.namelist():
+            stored.writestr(name, packed.read(name))
 
     indented = [[None, *row] for row in PEOPLE]
     book_of(Report=[["Staff"], [], *indented[:2], [], indented[2], [], [None, "Total", 2]]).save(FOLDER / "report.xlsx")

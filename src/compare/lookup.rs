@@ -39,6 +39,7 @@ pub struct StagedLookup {
     /// The rows that count.
     usable: Table,
     next: Option<Box<StagedLookup>>,
+    read_alike: Option<Box<StagedLookup>>,
     /// True in the `usable` rows that only `take_repeats` lets count.
     shares_take: Condition,
     /// Names a value that repeats, if no value finds its rows for that reason.
@@ -124,6 +125,10 @@ impl StagedLookup {
             usable: usable_rows(engine, plan, &rows.judged, filter.as_ref())?,
             rows,
             next: None,
+            read_alike: match &plan.read_alike {
+                Some(alike) => Some(Box::new(StagedLookup::load(engine, alike, purpose)?)),
+                None => None,
+            },
             shares_take: Condition::Never,
             repeat: None,
             _steps: Vec::new(),
@@ -304,13 +309,22 @@ impl StagedLookup {
         };
         if !self.plan.has_take {
             let matched = matcher.finish(sides)?;
-            let is_found: Condition = matched
+            let mut is_found: Condition = matched
                 .sides
                 .target
                 .select()
                 .column(form)
                 .query()
                 .contains(form);
+            let alike = self
+                .read_alike
+                .as_ref()
+                .map(|alike| alike.resolve(engine, rows, field))
+                .transpose()?;
+            if let Some(alike) = &alike {
+                let found = alike.table.select().column(ROW_NO).filter(!LOST.is_set());
+                is_found = is_found.or(found.query().contains(ROW_NO));
+            }
             let resolved = matched
                 .sides
                 .source

@@ -23,6 +23,8 @@ pub struct FileFormat {
     pub skip: Option<u64>,
     /// The number of lines below the rows.
     pub footer: Option<u64>,
+    /// Whether `footer` was set for just this table and side, and not for many at once.
+    pub is_footer_its_own: bool,
     /// Whether a row of dashes under the header is skipped or kept. With `None` it is an error.
     pub skips_underline: Option<bool>,
     pub no_quotes: bool,

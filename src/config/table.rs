@@ -220,7 +220,12 @@ impl TableConfig {
             queries: Sides::try_new(|side| section.text(&format!("{side}_query")))?,
             each: Sides::try_new(|side| section.text(&format!("{side}_each")))?,
             unpivots: Sides::try_new(|side| read_unpivot(&section, side))?,
-            formats: Sides::try_new(|side| formats[side].clone().overridden(&section, side))?,
+            formats: Sides::try_new(|side| {
+                Result::Ok(FileFormat {
+                    is_footer_its_own: section.has(&format!("{side}_footer")),
+                    ..formats[side].clone().overridden(&section, side)?
+                })
+            })?,
             key: section.texts("key")?,
             agreement,
             settings: TableSettings {

@@ -20,6 +20,9 @@ pub struct Listed {
     pub identity: String,
     /// The table's path, if it is a local file or folder.
     pub path: Option<PathBuf>,
+    /// The name of its sheet, if it is a workbook with just one. That is mostly `Sheet1`, so it serves
+    /// only where no other name does.
+    pub only_sheet: Option<String>,
 }
 
 /// Whether a listed table holds data of its own, and so whether it needs a partner.
@@ -49,6 +52,7 @@ impl Listed {
             role: Role::Table,
             identity,
             path: None,
+            only_sheet: None,
         }
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::cell::interpreted;
 use super::choice::some_of;
 use super::of_rows::spelled_alike;
+use super::remedy::would_drop_zeros;
 use super::sample::Sample;
 use crate::base::{Side, Sides};
 use crate::compare::{FindingKind, Group};
@@ -100,6 +101,7 @@ impl<'a> Trial<'a> {
                 ));
             }
         }
+        tried.retain(|(term, _)| !would_drop_zeros(term, self.column));
         // Of equals, this takes the last that it meets, which is the first that was tried.
         let (term, partners) = tried
             .into_iter()

@@ -8,8 +8,9 @@ use super::tally::Entry;
 use crate::base::Side;
 use crate::compare::{FindingKind, Group, Remedy};
 use crate::config::section::{bare, quoted};
+use crate::connect::TypeOrigin;
 use crate::kinds::{FIRST_YEAR, Kind, Term};
-use crate::plan::{ColumnPlan, TablePlan};
+use crate::plan::{ColumnPlan, Field, TablePlan};
 use crate::sql::Dialect;
 use crate::value::{Precision, Rounding, Rule, Scale, Type};
 
@@ -228,6 +229,14 @@ fn precision_name(precision: Precision) -> &'static str {
     }
 }
 
+/// Whether the term would let a code of the source lose its leading zeros. Those in the name of a
+/// folder are seldom data.
+pub fn would_drop_zeros(term: &Term, column: &ColumnPlan) -> bool {
+    let is_folder = |field: &Field| field.column.type_origin == TypeOrigin::FolderName;
+    matches!(term, Term::ReadAs(_, Some((Side::Source, format))) if format == "padded")
+        && !column.fields.source.as_ref().is_some_and(is_folder)
+}
+
 /// Whether the term can be offered at all: it applies to the column, shows no redacted value, and is
 /// not contradicted by the rows that are right today.
 fn suits(term: &Term, column: &ColumnPlan, explanation: &Explanation, extent: &Extent) -> bool {
@@ -260,7 +269,7 @@ fn suits(term: &Term, column: &ColumnPlan, explanation: &Explanation, extent: &E
                 && !column.redact
                 && field.is_some_and(|field| field.column.value_type == Type::Untyped)
         }
-        Term::ReadAs(..) => is_whole,
+        Term::ReadAs(..) => is_whole && !would_drop_zeros(term, column),
         Term::NullIsEmpty => is_whole && extent.is_widespread,
         Term::Trim | Term::IgnoreCase | Term::Unordered | Term::Scale(_) | Term::Precision(_) => {
             extent.is_widespread

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use crate::value::{ByteOrder, EPOCH_UNITS, Reading, Type, Value};
+use crate::value::{ByteOrder, EPOCH_UNITS, Reading, Type, Value, moment};
 
 /// The century in which a year of two digits is tried.
 pub const FIRST_YEAR: i32 = 1950;
@@ -61,7 +61,7 @@ const CLOCKS: [&str; 11] = [
     "%I.%M.%S%.f %p",
     "%I.%M.%S,%f %p",
 ];
-const OFFSETS: [&str; 2] = ["", "%#z"];
+const OFFSETS: [&str; 3] = ["", "%#z", " UTC"];
 const OTHER_TIMESTAMPS: [&str; 4] = [
     "%Y-%m-%d-%H.%M.%S%.f",
     "%Y-%m-%d-%H.%M.%S%.f%#z",
@@ -87,6 +87,16 @@ impl Guess {
             format,
             usual: Reading::new(as_type),
         }))
+    }
+
+    /// Seconds that were loaded as milliseconds give January 1970, and the reverse a year past 50,000.
+    /// That is a fault of the load, and no way of writing.
+    fn is_plausible(&self, value: &Value) -> bool {
+        const YEAR: i128 = 365 * moment::DAY;
+        match (self.reading.epoch_unit(), value.wall_nanos()) {
+            (Some(_), Some(nanos)) => (YEAR..230 * YEAR).contains(&nanos.abs()),
+            _ => true,
+        }
     }
 
     /// What the cell means in this format. `None` if it means the same with no format, since that
@@ -127,15 +137,19 @@ pub fn guesses(stored: &Value) -> Vec<Arc<Guess>> {
         _ => Vec::new(),
     };
     let all = GUESSES.iter().chain(&of_amounts);
-    all.filter(|guess| guess.read(stored).is_some())
-        .cloned()
-        .collect()
+    all.filter(|guess| {
+        guess
+            .read(stored)
+            .is_some_and(|value| guess.is_plausible(&value))
+    })
+    .cloned()
+    .collect()
 }
 
 /// The formats of numbers with the currency that `text` has, if it has one.
 fn with_currency_of(text: &str) -> Vec<Arc<Guess>> {
     static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
-        let currency = r"(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3}|kr\.?|zł|Kč|Ft|Fr\.)";
+        let currency = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|CNY|INR|BRL|MXN|ZAR|kr\.?|zł|Kč|Ft|Fr\.)";
         Regex::new(&format!(
             r"\A[(-]?({currency}\s?|)-?[0-9][0-9.,'\s]*?(\s?{currency}|)\)?\z"
         ))
@@ -195,6 +209,10 @@ mod tests {
     fn a_currency_is_guessed_and_a_unit_is_not() {
         assert_eq!(readings("-$1,234.50"), ["-1234.50"]);
         assert_eq!(readings("1.234,50 €"), ["1234.50"]);
-        assert!(readings("12 kg").is_empty() && readings("12%").is_empty());
+        assert!(
+            readings("12 kg").is_empty()
+                && readings("12%").is_empty()
+                && readings("INV100").is_empty()
+        );
     }
 }

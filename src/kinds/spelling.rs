@@ -95,10 +95,11 @@ pub(super) fn fit(pair: &Pair) -> Vec<Hypothesis> {
         }
     }
     hypotheses.push(
-        Hypothesis::relation(
-            "The value became text",
-            |pair| matches!(pair.target, Value::Text(text) if *text == pair.source.to_string()),
-        )
+        Hypothesis::relation("The value became text", |pair| {
+            // No `type` makes a value that has no rule equal to any text.
+            !matches!(pair.source, Value::Other { .. })
+                && matches!(pair.target, Value::Text(text) if *text == pair.source.to_string())
+        })
         .allowed_by([Term::ReadAs("text", None)]),
     );
     hypotheses

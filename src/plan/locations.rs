@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use super::only_table;
 use crate::base::{Error, ErrorKind, Located, Result, Side, Sides};
 use crate::config::{Config, FileFormat, TableConfig};
 use crate::connect::{self, Connection, Content, Table};
@@ -151,7 +152,11 @@ impl<'a> Locations<'a> {
         if let Some(table) = known().get(&opened_as) {
             return Ok(Some(table.clone()));
         }
-        let table = self.connection(side)?.open(name, format)?;
+        let connection = self.connection(side)?;
+        if only_table::names_lost_sheet(self.config, &*connection, side, name)? {
+            return Ok(None);
+        }
+        let table = connection.open(name, format)?;
         if let Some(table) = &table {
             check_version(table, side, format)?;
         }

@@ -157,6 +157,7 @@ fn bind_one(
             are_findings: reference.on == Side::Target && section.is_some(),
         },
         next: None,
+        read_alike: None,
         filter: reference.filter.clone(),
         written: as_written(reference, take),
     })

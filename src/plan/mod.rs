@@ -19,6 +19,7 @@ mod leeway;
 mod locations;
 mod lookups;
 mod maps;
+mod only_table;
 mod opening;
 mod pair;
 mod pairing;
@@ -47,7 +48,7 @@ use crate::config::{
 use crate::connect::documents::Path;
 use crate::connect::{Column, Input, Origin};
 use crate::stage::Layout;
-use crate::value::{Kind, Rule, TextRole, Value};
+use crate::value::{Kind, Rule, TextRole, Type, Value};
 
 /// What becomes of one table.
 ///
@@ -419,8 +420,13 @@ pub struct Field {
 impl Field {
     /// The cell that is read as `value`, if the field keeps its UUIDs as bytes or its timestamps as numbers.
     pub fn as_stored(&self, value: &Value) -> Option<Value> {
-        let kind = self.usual_kind.unwrap_or(self.column.value_type.kind());
-        self.layout.reading.as_ref()?.store_as(kind, value)
+        let reading = self.layout.reading.as_ref()?;
+        let kind = match self.usual_kind.unwrap_or(self.column.value_type.kind()) {
+            // BSON's legacy UUIDs have no type of their own, and so pass for text.
+            Kind::Text if self.column.value_type == Type::Any => Kind::Other,
+            kind => kind,
+        };
+        reading.store_as(kind, value)
     }
 }
 
@@ -439,6 +445,9 @@ pub struct LookupPlan {
     pub repeats: Repeats,
     /// The step that looks up what this one takes.
     pub next: Option<Box<LookupPlan>>,
+    /// For `references` from a column with a `type`: the same, with `match` read as that column is. A
+    /// reference dangles only if it finds no row either way.
+    pub read_alike: Option<Box<LookupPlan>>,
     pub filter: Option<Sql>,
     /// The lookup as the config wrote it, for the evidence.
     pub written: String,

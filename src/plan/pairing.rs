@@ -71,6 +71,8 @@ fn find_partners(
     {
         let bare = tables.each_ref().map(|tables| bare_names(tables));
         names::pair_rest(&bare.source, &bare.target, &mut partners, names::folded);
+        let sheets = tables.each_ref().map(|tables| sheet_names(tables));
+        names::pair_rest(&sheets.source, &sheets.target, &mut partners, names::folded);
     }
     partners
 }
@@ -81,6 +83,14 @@ fn short_names(tables: &[Listed]) -> Vec<&str> {
 
 fn bare_names(tables: &[Listed]) -> Vec<&str> {
     tables.iter().map(|table| table.bare.as_str()).collect()
+}
+
+/// As [`bare_names`], but a workbook with one sheet goes by that sheet's name.
+fn sheet_names(tables: &[Listed]) -> Vec<&str> {
+    tables
+        .iter()
+        .map(|table| table.only_sheet.as_deref().unwrap_or(&table.bare))
+        .collect()
 }
 
 /// Puts each of the source's tables beside its partner, and then adds the target's other tables.

@@ -24,6 +24,9 @@ pub(super) fn settle(
     next_indexes: &mut Sides<usize>,
 ) -> Result<ColumnPlan> {
     let fields = settle_fields(config, &mut pair, &mut lookups, next_indexes)?;
+    if let (Some(references), Some(field)) = (&mut lookups.references, &fields.source) {
+        references.read_alike = with_match_read_as(references, field, &pair.config).map(Box::new);
+    }
     // An object that is compared whole may have members of any type that is redacted.
     let holds_members = pair
         .candidates
@@ -57,6 +60,27 @@ pub(super) fn settle(
         references: lookups.references,
         redact: column.redact || config.redact,
     })
+}
+
+/// `references` with its `match` read as the referring `field` is, if the config gives that a reading.
+fn with_match_read_as(
+    references: &LookupPlan,
+    field: &Field,
+    column: &ColumnConfig,
+) -> Option<LookupPlan> {
+    let reading = field
+        .layout
+        .reading
+        .as_ref()
+        .filter(|reading| reading.has_format() || column.declared.is_some())?;
+    let mut alike = references.clone();
+    let matched = alike.fields.first_mut()?;
+    let kind = matched.column.value_type.kind();
+    if kind != Kind::Text && !reading.takes(kind) {
+        return None;
+    }
+    (matched.layout, matched.text) = (field.layout.clone(), field.text);
+    Some(alike)
 }
 
 /// Makes the field of each side, after filling the pair's config from the sections of its types.
@@ -117,6 +141,9 @@ fn settle_fields(
         let mut as_type = column.declared.as_deref();
         if as_type.is_none() && (compared.column.value_type == Type::Untyped || format.is_some()) {
             as_type = implied[side].as_ref();
+        }
+        if let Some(format) = &written_formats[side] {
+            check_format_of_typed(compared, as_type, format, column.first_year)?;
         }
         if let Some(as_type) = as_type {
             read_as(compared, as_type, format.as_ref(), column.first_year)?;
@@ -210,6 +237,36 @@ fn usual_format(column: &Column, partner: &Column) -> Option<&'static str> {
     }
 }
 
+/// Refuses a format that cannot apply to a field of numbers or bytes. Some formats do apply to those,
+/// so to pass over a wrong one would compare the cells as they are stored.
+fn check_format_of_typed(
+    field: &Field,
+    as_type: Option<&Type>,
+    format: &Located<String>,
+    first_year: Option<i32>,
+) -> Result<()> {
+    let stored = &field.column.value_type;
+    let as_type = as_type.unwrap_or(stored);
+    let may_be_formatted = Kind::NUMBERS.has(stored.kind()) || *stored == Type::Binary;
+    if may_be_formatted && as_type.kind() != Kind::Text {
+        reading_by(as_type, format, first_year)?;
+    }
+    Ok(())
+}
+
+fn reading_by(
+    as_type: &Type,
+    format: &Located<String>,
+    first_year: Option<i32>,
+) -> Result<Reading> {
+    Reading::with_format(as_type.clone(), format, first_year).map_err(|help| {
+        let cause = format!("`{format}` is not a format for {as_type}");
+        format
+            .error(cause)
+            .help(format!("{help}. For that of another type, set `type` too"))
+    })
+}
+
 /// Has the field's text read as `as_type`. A field that holds no text is read as before, unless the
 /// reading takes its kind of value too.
 fn read_as(
@@ -224,10 +281,7 @@ fn read_as(
     }
     let stored = &field.column.value_type;
     let reading = match format {
-        Some(format) => Reading::with_format(as_type.clone(), format, first_year).map_err(|help| {
-            let cause = format!("`{format}` is not a format for {as_type}");
-            format.error(cause).help(help)
-        }),
+        Some(format) => reading_by(as_type, format, first_year),
         None => Ok(Reading::new(as_type.clone())),
     };
     let takes_stored = !matches!(stored, Type::Array(_))

@@ -55,6 +55,13 @@ pub fn wanted(
         {
             vec![stored]
         }
+        // Whatever reads the column expects its format, though the usual spelling may pass too.
+        Some(reading)
+            if !expected.is_null() && reading.spell(&expected) != expected.to_string() =>
+        {
+            let usual = forms(&expected, &column.rule, &target.column.value_type);
+            [vec![Value::Text(reading.spell(&expected))], usual].concat()
+        }
         _ => forms(&expected, &column.rule, &target.column.value_type),
     };
     for form in forms {

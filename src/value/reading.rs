@@ -259,6 +259,9 @@ impl Reading {
     pub fn spell(&self, value: &Value) -> String {
         match (&self.format, value) {
             (Some(Format::Number(format)), _) => format.spell(&value.to_string()),
+            (Some(Format::Epoch(unit)), Value::Instant(nanos)) => {
+                to_epoch(*nanos, *unit).to_plain_string()
+            }
             (Some(Format::Boolean { yes, .. }), Value::Boolean(true)) => yes.clone(),
             (Some(Format::Boolean { no, .. }), Value::Boolean(false)) => no.clone(),
             (Some(Format::Bits), Value::Number(whole)) => {

@@ -193,4 +193,14 @@ fn sqlite_in_wal_mode_gets_no_neighbours_and_loses_no_committed_row() {
     writer.execute_batch("insert into t values (2)").unwrap();
     std::os::unix::fs::symlink(&path, work.path("link.db")).unwrap();
     work.between("link.db", "t.csv").finds(&["missing 2"]);
+    for name in ["app.db", "app.db-wal"] {
+        work.write(
+            &format!("copy/{name}"),
+            std::fs::read(work.path("a?%").join(name)).unwrap(),
+        );
+    }
+    work.between("copy/app.db", "t.csv").finds(&["missing 2"]);
+    assert_eq!(work.path("copy").read_dir().unwrap().count(), 2);
+    std::fs::hard_link(&path, work.path("hard.db")).unwrap();
+    work.between("hard.db", "t.csv").refuses(&["another name"]);
 }

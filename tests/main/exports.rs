@@ -267,6 +267,26 @@ fn a_footer_that_counts_other_rows_than_there_are_is_an_error() {
 }
 
 #[test]
+fn a_footer_takes_no_row_from_a_file_that_has_none() {
+    let work = Work::table("id,name\n1,Ada\n2,Bo\n", "id,name\n1,Ada\n", "");
+    work.config("a", "b", "source_footer = 1")
+        .run(&[])
+        .refuses(&["\"2,Bo\", which may be a row"]);
+    work.config("a", "b", "[tables.t]\nsource_footer = 1")
+        .run(&[])
+        .finds(&[])
+        .notes(&["\"2,Bo\""]);
+    work.write("a/parts/1.csv", "id,name\n(0 rows)\n")
+        .write("a/parts/2.csv", PEOPLE);
+    work.config("a", "b", "[tables.t]\nsource = 'parts'\nsource_footer = 1")
+        .run(&[])
+        .refuses(&["may be a row"]);
+    work.write("a/t.csv", "id,name\n1,Ada\nTotal,1\n")
+        .config("a/t.csv", "b", "source_footer = 1");
+    work.run(&[]).finds(&[]);
+}
+
+#[test]
 fn a_file_with_no_known_extension_is_read_once_it_is_named() {
     let work = Work::new();
     work.write("a/people.txt", PEOPLE)

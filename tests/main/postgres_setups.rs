@@ -196,3 +196,34 @@ fn a_revoked_certificate_is_refused_and_an_encrypted_key_is_read() {
     let refused = with(&format!("{identity}&sslpassword=hunter2")).refuses(&["sslpassword"]);
     assert!(!refused.err.contains("hunter2") && !refused.out.contains("hunter2"));
 }
+
+#[test]
+fn the_oldest_version_keeps_the_cents_of_large_money() {
+    let sql = "create table t (id int primary key, v money); insert into t values (1, '23847436457377374.52'), (2, '-0.05'), (3, null)";
+    let (old, work) = (database_on("POSTGRES_OLDEST", "", sql), Work::new());
+    work.config(&old, &postgres(sql), "")
+        .audit(&["--digests", "always"])
+        .holds(&[]);
+    work.write("t.csv", "id,v\n1,23847436457377375\n2,-0.05\n3,\n")
+        .between(&old, "t.csv")
+        .finds(&["value 1 v"]);
+}
+
+#[test]
+fn short_text_columns_of_sql_ascii_are_audited() {
+    let sql = "create table t (id int primary key, a char(4), b varchar(3)); insert into t values (1, 'a', 'b')";
+    let source = database_on("POSTGRES", "encoding 'SQL_ASCII' template template0", sql);
+    Work::new()
+        .config(&source, &postgres(sql), "")
+        .audit(&[])
+        .holds(&[]);
+}
+
+#[test]
+fn no_parameter_of_tls_is_dropped() {
+    let (url, folder) = (postgres(TABLE), announced("CERTIFICATES"));
+    let with = |query: &str| against_file(Work::new(), &format!("{url}?{query}"));
+    with("sslnegotiation=direct").refuses(&["sslmode=require"]);
+    with(&format!("sslmode=require&sslcert={folder}/stranger.crt")).refuses(&["certificate"]);
+    with(&format!("sslmode=require&sslcert={folder}/authority.crt")).finds(&[]);
+}

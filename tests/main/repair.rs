@@ -611,3 +611,28 @@ fn a_table_that_is_picked_from_among_other_sources_is_left() {
     work.call(&["reconcile", "repair", "--out", "fix.sql"])
         .says("a column that only the target has");
 }
+
+#[test]
+fn a_value_is_written_in_the_format_of_its_column() {
+    const ID: &str = "00112233-4455-6677-8899-aabbccddeeff";
+    let source = postgres(&format!(
+        "create table t (id uuid primary key, at timestamptz, sent timestamptz, fee numeric);
+         insert into t values ('{ID}', '2024-03-25 14:11:12Z', '2024-03-25 14:11:12Z', -1234.5)"
+    ));
+    let (work, target) = (
+        Work::new(),
+        postgres("create table t (id bytea primary key, at bigint, sent text, fee text)"),
+    );
+    let columns = "id = { type = 'uuid', target_format = 'csharp' }\nat = { type = 'timestamp', target_format = 'epoch_ms' }
+        sent = { type = 'timestamp', target_format = 'epoch_s' }\nfee = { type = 'decimal', target_format = '$1,234.56' }";
+    work.config(&source, &target, &format!("[tables.t.columns]\n{columns}"));
+    assert_repaired(&work, &target);
+    let written = postgres_run(
+        &target,
+        "select concat_ws(' ', encode(id, 'hex'), at, sent, fee) from t",
+    );
+    assert_eq!(
+        written[0].as_deref(),
+        Some("33221100554477668899aabbccddeeff 1711375872000 1711375872 $-1234.5")
+    );
+}

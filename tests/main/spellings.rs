@@ -298,3 +298,57 @@ fn a_float_that_mysql_shows_with_more_digits_than_it_has_is_explained() {
     );
     work.audit(&[]).holds(&[]);
 }
+
+#[test]
+fn a_reference_in_a_format_does_not_dangle() {
+    let work = Work::new();
+    work.write("a/p.csv", "id\n007\n123\n")
+        .write("a/t.csv", "id,p\n1,007\n2,123\n3,009\n")
+        .write("b/t.csv", "id,p\n2,123\n");
+    let column =
+        "type = 'integer'\nsource_format = 'padded'\nreferences = { from = 'p', match = 'id' }
+        agree = { dangling_is_dropped = true, why = 'Orphans' }";
+    work.config(
+        "a",
+        "b",
+        &format!("[tables.t]\nkey = ['id']\n[tables.t.columns.p]\n{column}"),
+    );
+    work.run(&[]).finds(&["missing 1"]);
+}
+
+#[test]
+fn a_format_that_cannot_apply_to_numbers_is_not_passed_over() {
+    let seconds = || postgres("create table t as select 1 id, 1711375872::bigint v");
+    let (source, target) = (seconds(), seconds());
+    let with = |keys: &str| {
+        between(
+            &source,
+            &target,
+            &format!("key = ['id']\ncolumns.v = {{ {keys} }}"),
+        )
+        .run(&[])
+    };
+    with("type = 'timestamp', source_format = 'epoch_s', target_format = 'epoch_ms'")
+        .finds(&["value 1 v"]);
+    with("source_format = 'epoch_s', target_format = 'epoch_ms'").refuses(&["epoch_s", "`type`"]);
+    with("type = 'timestamp', target_format = 'epoch_millis'").refuses(&["epoch_millis"]);
+}
+
+#[test]
+fn damage_is_not_offered_as_a_way_of_writing() {
+    for (source, target) in [
+        ("1711375872", "1970-01-20T19:22:55.872Z"),
+        ("01234", "1234"),
+        ("INV100", "100"),
+    ] {
+        for key in ["id", "v"] {
+            let work = Work::table(
+                &format!("id,v\n1,{source}\n"),
+                &format!("id,v\n1,{target}\n"),
+                &format!("key = ['{key}']"),
+            );
+            let causes = work.run(&[]).exits(1).table("t")["causes"].to_string();
+            assert!(!causes.contains("_format"), "{causes}");
+        }
+    }
+}

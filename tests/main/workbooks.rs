@@ -101,3 +101,51 @@ fn what_lies_around_a_table_is_quoted_or_compared() {
     run_against("stray.xlsx", PEOPLE, "").finds(&["schema column C"]);
     run_against("one_column.xlsx", "name\nAda\n\nBo\n", "").finds(&[]);
 }
+
+#[test]
+fn the_sheet_that_is_left_does_not_stand_in_for_one_that_was_lost() {
+    let work = Work::new();
+    work.write("both.xlsx", written("months.xlsx"))
+        .write("one.xlsx", written("january.xlsx"))
+        .write("one.csv", PEOPLE);
+    const SECTIONS: &str = "[tables.Jan]\n[tables.Feb]";
+    for (source, target) in [("both.xlsx", "one.xlsx"), ("one.xlsx", "both.xlsx")] {
+        work.config(source, target, SECTIONS)
+            .run(&[])
+            .refuses(&["has no table `Feb`"]);
+    }
+    work.config("both.xlsx", "one.csv", SECTIONS)
+        .run(&[])
+        .refuses(&["both Jan and Feb"]);
+    work.between("both.xlsx", "one.xlsx").finds(&["schema"]);
+}
+
+#[test]
+fn a_workbook_is_not_excused_by_the_name_of_its_only_sheet() {
+    let work = Work::table(PEOPLE, PEOPLE, "");
+    work.write("a/fees.xlsx", written("typed.xlsx")).config(
+        "a",
+        "b",
+        "unchecked = { tables = ['Sheet1'], why = 'Scratch' }",
+    );
+    work.audit(&[]).holds(&["records"]);
+}
+
+#[test]
+fn a_row_with_a_remark_is_no_header() {
+    run_against("remark.xlsx", "Bo,left\nCy,\n", "").exits(1);
+}
+
+#[test]
+fn a_damaged_workbook_is_called_that() {
+    let mut damaged = written("stored.xlsx");
+    let place = memchr::memmem::find(&damaged, b"<v>2</v>").unwrap();
+    damaged[place + 3] = b'3';
+    against("a.xlsx", damaged, "id,name\n1,Ada\n3,Bo\n", "")
+        .run(&[])
+        .refuses(&["damaged"]);
+    let work = Work::new();
+    work.write("a.xlsx", written("months.xlsx"))
+        .write("b.xlsx", &written("months.xlsx")[..999]);
+    work.between("a.xlsx", "b.xlsx").refuses(&["damaged"]);
+}

@@ -78,6 +78,8 @@ struct Embedded {
     path: PathBuf,
     /// The state of the file when it was opened.
     stamp: Stamp,
+    /// A log that is read with no lock.
+    log: Option<Stamp>,
     /// Each table and view, with its name in SQL.
     tables: Vec<(Listed, String)>,
 }
@@ -98,7 +100,7 @@ pub fn connect(path: &Path) -> Option<Result<Arc<dyn Connection>>> {
         connect_to_sqlite(path, &header)
     } else if is_duckdb_header(&header) {
         duck::open(path)
-            .and_then(|database| into_connection(database, path, Stamp::of_database(path)?))
+            .and_then(|database| into_connection(database, path, Stamp::of_database(path)?, None))
     } else {
         return None;
     };
@@ -108,13 +110,13 @@ pub fn connect(path: &Path) -> Option<Result<Arc<dyn Connection>>> {
 fn connect_to_sqlite(path: &Path, header: &[u8; 20]) -> Result<Arc<dyn Connection>> {
     // It is stamped first, so that no write between the test and the reading goes unnoticed.
     let unwritten = Stamp::of(&FilePath::local(path))?;
-    let is_closed = sqlite::is_closed_with_wal(path, header);
-    let stamp = if is_closed {
-        unwritten
-    } else {
-        Stamp::of_database(path)?
+    let state = sqlite::State::of(path, header)?;
+    let (stamp, log) = match &state {
+        sqlite::State::Shared => (Stamp::of_database(path)?, None),
+        sqlite::State::Closed => (unwritten, None),
+        sqlite::State::ClosedWithLog(log) => (unwritten, Some(Stamp::of(&FilePath::local(log))?)),
     };
-    into_connection(sqlite::open(path, is_closed)?, path, stamp)
+    into_connection(sqlite::open(path, &state)?, path, stamp, log)
 }
 
 /// Whether a file starts as DuckDB's do. A text file could have `DUCK` in the same place, but not
@@ -128,6 +130,7 @@ fn into_connection(
     database: Arc<dyn Database>,
     path: &Path,
     stamp: Stamp,
+    log: Option<Stamp>,
 ) -> Result<Arc<dyn Connection>> {
     let mut tables = database.tables()?;
     for (table, sql_name) in &mut tables {
@@ -138,6 +141,7 @@ fn into_connection(
         label: path.display().to_string(),
         path: path.to_owned(),
         stamp,
+        log,
         tables,
     }))
 }
@@ -191,7 +195,10 @@ impl Embedded {
             from,
         };
         let as_of = format!("read from {}", crate::value::moment::now());
-        let files = vec![self.stamp.clone()];
+        let files = std::iter::once(&self.stamp)
+            .chain(&self.log)
+            .cloned()
+            .collect();
         Ok(Table {
             columns,
             as_of,

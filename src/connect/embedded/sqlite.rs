@@ -1,9 +1,11 @@
 //! SQLite, in which any cell may have any type.
 
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
@@ -22,34 +24,72 @@ fn failed(cause: rusqlite::Error) -> Error {
     Error::new(RedactableText::default().any_data(cause.to_string()))
 }
 
-/// Whether the database with this `header` is in WAL mode, and has no log beside it. Then nothing has
-/// it open, and the file itself has every committed row.
-pub fn is_closed_with_wal(path: &Path, header: &[u8; 20]) -> bool {
-    const WAL_VERSION: u8 = 2;
-    let Ok(real) = path.canonicalize() else {
-        return false;
-    };
-    let is_absent = |ending: &str| {
-        let mut beside = real.clone().into_os_string();
-        beside.push(ending);
-        Path::new(&beside).try_exists().is_ok_and(|exists| !exists)
-    };
-    header[19] == WAL_VERSION && is_absent("-wal") && is_absent("-journal")
+/// Where a database's committed rows are, and whether a program may have it open.
+pub enum State {
+    /// SQLite's own locks and shared memory give one snapshot.
+    Shared,
+    /// It is in WAL mode with no log. So nothing has it open, and the file has every row.
+    Closed,
+    /// It has this log, and not the shared memory that an open one has, as a copy often does.
+    ClosedWithLog(PathBuf),
 }
 
-/// With `is_closed`, SQLite takes no lock and makes no file beside it. The caller then has to see
-/// that the file does not change.
-pub fn open(path: &Path, is_closed: bool) -> Result<Arc<dyn Database>> {
+impl State {
+    pub fn of(path: &Path, header: &[u8; 20]) -> Result<State> {
+        const WAL_VERSION: u8 = 2;
+        let real = path
+            .canonicalize()
+            .map_err(|cause| Error::new(cause.to_string()))?;
+        let beside = |ending: &str| {
+            let mut name = real.clone().into_os_string();
+            name.push(ending);
+            PathBuf::from(name)
+        };
+        let is_absent = |ending: &str| beside(ending).try_exists().is_ok_and(|exists| !exists);
+        if header[19] != WAL_VERSION || !is_absent("-journal") {
+            return Ok(State::Shared);
+        }
+        if !is_absent("-wal") {
+            return Ok(if is_absent("-shm") {
+                State::ClosedWithLog(beside("-wal"))
+            } else {
+                State::Shared
+            });
+        }
+        if real.metadata().is_ok_and(|file| file.nlink() > 1) {
+            return Err(Error::new(
+                "it has another name too, and its latest rows may be in a log beside that one",
+            )
+            .help("compare a copy that `.backup` has made under the name that its program uses"));
+        }
+        Ok(State::Closed)
+    }
+}
+
+/// Unless `state` is shared, SQLite takes no lock and makes no file. The caller then has to see that
+/// the database and its log do not change.
+pub fn open(path: &Path, state: &State) -> Result<Arc<dyn Database>> {
     let path = std::path::absolute(path).map_err(|cause| Error::new(cause.to_string()))?;
     let escaped = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-    let address = format!("file:{escaped}?immutable={is_closed}");
+    let (parameter, locking) = match state {
+        State::Shared => ("", "NORMAL"),
+        State::Closed => ("immutable=true", "NORMAL"),
+        // With the sole right to the log, SQLite keeps its index in its own memory.
+        State::ClosedWithLog(_) => ("vfs=unix-none", "EXCLUSIVE"),
+    };
+    let address = format!("file:{escaped}?{parameter}");
     // The connection has a mutex around it here. SQLite's own would be taken again for every cell.
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
         | OpenFlags::SQLITE_OPEN_NO_MUTEX
         | OpenFlags::SQLITE_OPEN_URI;
     let connection = Connection::open_with_flags(address, flags).map_err(failed)?;
     connection
-        .execute_batch("PRAGMA trusted_schema = OFF; BEGIN")
+        .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
+        .map_err(failed)?;
+    connection
+        .execute_batch(&format!(
+            "PRAGMA locking_mode = {locking}; PRAGMA trusted_schema = OFF; BEGIN"
+        ))
         .map_err(failed)?;
     Ok(Arc::new(Sqlite(Mutex::new(connection))))
 }

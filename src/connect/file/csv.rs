@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::csv_file::CsvFile;
 use super::opened::Opened;
 use super::parts::Part;
-use super::{csv_rows, margins};
+use super::{csv_rows, footer, margins};
 use crate::base::{RedactableText, Result};
 use crate::config::FileFormat;
 use crate::connect::storage::path_text;
@@ -33,6 +33,7 @@ pub fn open(parts: Vec<Part>, format: &FileFormat) -> Result<Opened> {
     };
     files.swap(0, first);
     check_same_header(&files)?;
+    check_footers(&files, format)?;
 
     let mut columns: IndexSet<String> = files[0].names.iter().cloned().collect();
     for (name, _) in files.iter().flat_map(|file| &file.part.partition) {
@@ -77,9 +78,27 @@ fn check_same_header(files: &[CsvFile]) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a footer that could be a row, unless the config says of just this table and side that it is
+/// none. Even then, it is refused if another part's footer is of a kind that is surely none.
+fn check_footers(files: &[CsvFile], format: &FileFormat) -> Result<()> {
+    let are_all_alike = files.iter().all(|file| file.row_in_footer().is_some());
+    for file in files {
+        if let Some(line) = file
+            .row_in_footer()
+            .filter(|_| !format.is_footer_its_own || !are_all_alike)
+        {
+            return Err(footer::may_be_a_row(&file.part, line));
+        }
+    }
+    Ok(())
+}
+
 fn notes(file: &CsvFile) -> Vec<RedactableText> {
-    let footer = file.footer.as_ref().map_or(&[][..], |footer| &footer.lines);
-    margins::notes(&path_text(&file.part.path), &file.dialect.title, footer)
+    margins::notes(
+        &path_text(&file.part.path),
+        &file.dialect.title,
+        file.footer_lines(),
+    )
 }
 
 impl TableSource for Csv {

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::io::{BufRead, Read};
 
 use super::dialect::{Dialect, recognise};
+use super::footer::{self, Footer};
 use super::kind::extension;
-use super::margins::{Footer, counted_rows, is_underline};
+use super::margins::is_underline;
 use super::parts::Part;
 use super::records::{Fault, Record, Records};
 use super::text::{ENCODING_HELP, decoded};
-use crate::base::{Error, RedactableText, Result, count};
+use crate::base::{Error, RedactableText, Result};
 use crate::config::FileFormat;
 
 /// Enough for the header and a few rows of the widest table. Only the layout is taken from it,
@@ -83,7 +84,9 @@ impl CsvFile {
         if file.names.len() == 1
             && format.footer.is_none()
             && let Some(Footer { lines, .. }) = find_footer(&file.part, format, 1)?
-            && let Some(error) = lines.first().and_then(|last| file.footer_error(last))
+            && let Some(error) = lines
+                .first()
+                .and_then(|last| footer::unskipped_count(&file.part, last))
         {
             return Err(error);
         }
@@ -121,31 +124,29 @@ impl CsvFile {
         })
     }
 
-    /// The error for a `line` that is no row, if it is a client's count of the rows.
-    pub fn footer_error(&self, line: &str) -> Option<Error> {
-        counted_rows(line)?;
-        let cause = format!(
-            "the line `{}` is a footer that counts the rows",
-            line.trim()
-        );
-        let help = "set source_footer = 1 or target_footer = 1, for the side that has it. With 0, it is read as a row";
-        Some(self.part.error(cause).help(help))
+    /// The lines that are skipped below the rows.
+    pub fn footer_lines(&self) -> &[String] {
+        self.footer.as_ref().map_or(&[], |footer| &footer.lines)
     }
 
-    /// Fails if the footer counts another number of rows than were read.
-    pub fn check_row_count(&self, rows: u64) -> Result<()> {
-        match self.footer.as_ref().and_then(Footer::row_count) {
-            Some(counted) if counted != rows => {
-                let cause = format!(
-                    "its footer counts {}, but it has {rows}",
-                    count(counted, "row")
-                );
-                let help = "a cell may hold a line break with no quotes around it. In a file of one \
-                            column, a blank line above the footer is a row, unless `footer` includes it";
-                Err(self.part.error(cause).help(help))
+    /// The first of those that could be a row.
+    pub fn row_in_footer(&self) -> Option<&String> {
+        self.footer_lines().iter().find(|line| {
+            let mut record = Record::default();
+            // A line that cannot be split may be the end of a row with a line break in a cell.
+            if Records::new(line.as_bytes(), self.dialect.syntax)
+                .next(&mut record)
+                .is_err()
+            {
+                return true;
             }
-            _ => Ok(()),
-        }
+            let cells = record
+                .spans()
+                .map(|cell| String::from_utf8_lossy(&record.bytes[cell.range()]).into_owned());
+            let filled: Vec<String> = cells.filter(|cell| !cell.is_empty()).collect();
+            record.cells.len() >= self.names.len()
+                && footer::could_be_a_row(&filled, self.names.len())
+        })
     }
 
     /// The records after the header, and the header's names.

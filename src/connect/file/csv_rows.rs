@@ -4,6 +4,7 @@ use std::io::BufRead;
 use std::ops::Range;
 
 use super::csv_file::CsvFile;
+use super::footer;
 use super::margins::is_drawn;
 use super::parts::Position;
 use super::plain_records::PlainRecords;
@@ -66,7 +67,11 @@ pub fn scan(
             .map_err(|fault| file.explain(fault, record.line))?
         {
             file.part.stamp.check_unchanged()?;
-            return file.check_row_count(scan.out.row_count() - rows_before);
+            return footer::check_row_count(
+                &file.part,
+                file.footer_lines(),
+                scan.out.row_count() - rows_before,
+            );
         }
         cells.clear();
         cells.extend(record.spans());
@@ -173,7 +178,7 @@ impl Scan<'_, '_> {
                 if text.is_empty() {
                     return Ok(false);
                 }
-                if let Some(error) = self.file.footer_error(&text) {
+                if let Some(error) = footer::unskipped_count(&self.file.part, &text) {
                     return Err(error);
                 }
             }

@@ -58,7 +58,9 @@ pub fn kind_of(part: &Part) -> Result<FileKind> {
         (Some(kind), _) => kind,
         (None, [b'P', b'A', b'R', b'1', ..]) => FileKind::Parquet,
         (None, [b'O', b'b', b'j', 1, ..]) => FileKind::Avro,
-        (None, [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..]) => FileKind::Arrow,
+        (None, [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..]) => {
+            FileKind::Arrow
+        }
         (None, _) => FileKind::Delimited,
     };
     if kind.is_read_at_random() && Compression::of(&part.path).is_some() {
@@ -99,6 +101,11 @@ fn refusal(part: &Part, start: &[u8]) -> Option<Refused> {
         (
             "a spreadsheet in the older format .xls, or one with a password",
             "save it as .xlsx, with no password",
+        )
+    } else if ending == "xls" && start.trim_ascii_start().starts_with(b"<") {
+        (
+            "a web page or XML that is named like a spreadsheet",
+            "open it, and save it as .xlsx",
         )
     } else if has(b"SQLite format 3\0") || has_at(8, b"DUCK") && is_binary {
         ("a database", "name it as the `source` or `target` itself")

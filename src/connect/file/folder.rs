@@ -34,11 +34,10 @@ pub fn tables_of_file(file: &FilePath, workbooks: &Workbooks) -> Vec<Listed> {
             .map(|sheet| sheets::in_folder(file, sheet))
             .collect();
     }
-    let mut table = listed(file, Role::Table);
-    if let Some(sheet) = sheets::names_in(file, workbooks).pop() {
-        table.bare = sheet;
-    }
-    vec![table]
+    vec![Listed {
+        only_sheet: sheets::names_in(file, workbooks).pop(),
+        ..listed(file, Role::Table)
+    }]
 }
 
 /// Further names that a config may use, each with what it stands for in `folder`.
@@ -48,7 +47,11 @@ pub fn tables_of_file(file: &FilePath, workbooks: &Workbooks) -> Vec<Listed> {
 pub fn other_names(folder: &FilePath, tables: &[Listed]) -> Result<Vec<(String, String)>> {
     let mut names = Vec::new();
     for table in tables {
-        if table.path.as_deref().and_then(FileKind::of) == Some(FileKind::Workbook) {
+        if let Some(sheet) = &table.only_sheet {
+            for name in [sheet.clone(), format!("{}/{sheet}", table.short)] {
+                names.push((name, table.name.clone()));
+            }
+        } else if table.path.as_deref().and_then(FileKind::of) == Some(FileKind::Workbook) {
             names.push((table.bare.clone(), table.name.clone()));
         }
     }

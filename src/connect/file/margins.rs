@@ -1,15 +1,7 @@
-//! The lines around a table that are not its rows: a title, the dashes under a header, and a footer.
-
-use std::io::{self, Read};
-use std::sync::LazyLock;
-
-use regex::Regex;
+//! The lines around a table that are not its rows: notes on those skipped, and the dashes under a header.
 
 use super::records::Record;
 use crate::base::RedactableText;
-
-/// A footer has to lie within this many bytes of the file's end.
-const TAIL_BYTES: usize = 256 << 10;
 
 /// Quotes the lines that were skipped in the file or sheet called `place`.
 pub fn notes(place: &RedactableText, title: &[String], footer: &[String]) -> Vec<RedactableText> {
@@ -25,64 +17,6 @@ pub fn notes(place: &RedactableText, title: &[String], footer: &[String]) -> Vec
         }
     }
     notes
-}
-
-/// The last lines of a text file.
-pub struct Footer {
-    /// The number of bytes before it.
-    pub start: u64,
-    /// Those that are not blank.
-    pub lines: Vec<String>,
-}
-
-impl Footer {
-    /// Reads all of `text`, and takes its last `count` lines, after any blank ones at its very end.
-    /// `None` if nothing would be left above them.
-    pub fn find(mut text: impl Read, count: u64) -> io::Result<Option<Footer>> {
-        let (mut tail, mut dropped) = (Vec::new(), 0);
-        while (&mut text).take(TAIL_BYTES as u64).read_to_end(&mut tail)? > 0 {
-            let excess = tail.len().saturating_sub(TAIL_BYTES);
-            tail.drain(..excess);
-            dropped += excess as u64;
-        }
-        let (mut above, mut start) = (tail.trim_ascii_end(), 0);
-        let mut lines = Vec::new();
-        for _ in 0..count {
-            let Some(line_end) = memchr::memrchr2(b'\n', b'\r', above) else {
-                return Ok(None);
-            };
-            start = line_end + 1;
-            let line = above[start..].trim_ascii();
-            if !line.is_empty() {
-                lines.insert(0, String::from_utf8_lossy(line).into_owned());
-            }
-            let is_two_bytes = above[..start].ends_with(b"\r\n");
-            above = &above[..line_end - usize::from(is_two_bytes)];
-        }
-        Ok(Some(Footer {
-            start: dropped + start as u64,
-            lines,
-        }))
-    }
-
-    /// The number of rows that it says the file has, if it says so.
-    pub fn row_count(&self) -> Option<u64> {
-        self.lines.iter().find_map(|line| counted_rows(line))
-    }
-}
-
-/// The number in a line such as psql's `(2 rows)`, sqlcmd's `(2 rows affected)`, SQL*Plus's
-/// `2 rows selected.` or Db2's `2 record(s) selected.`
-pub fn counted_rows(line: &str) -> Option<u64> {
-    static COUNT: LazyLock<Regex> = LazyLock::new(|| {
-        let rows = r"(?:row|record)(?:s|\(s\))?";
-        Regex::new(&format!(
-            r"\A(?:\(([0-9]+) {rows}(?: affected)?\)|([0-9]+) {rows} selected\.?)\z"
-        ))
-        .expect("the pattern is a constant, and tests run it")
-    });
-    let (_, [count]) = COUNT.captures(line.trim())?.extract();
-    count.parse().ok()
 }
 
 /// Whether a cell is part of a line that a client drew.
@@ -116,46 +50,6 @@ pub fn is_underline(record: &Record, names: &[String]) -> bool {
 mod tests {
     use super::super::records::{Records, Syntax};
     use super::*;
-
-    #[test]
-    fn a_footer_ends_with_the_last_line_that_is_not_blank() {
-        for end in ["\n", "\r\n", "\r"] {
-            let text = "id\n1\n\n(1 row)\n\n".replace('\n', end);
-            let above = |count| {
-                let footer = Footer::find(text.as_bytes(), count).unwrap()?;
-                assert_eq!(footer.row_count(), Some(1));
-                Some(text[..footer.start as usize].replace(end, "\n"))
-            };
-            assert_eq!(above(1).unwrap(), "id\n1\n\n");
-            assert_eq!(above(2).unwrap(), "id\n1\n");
-            assert_eq!(above(4), None);
-        }
-    }
-
-    #[test]
-    fn a_footer_is_found_in_a_long_file() {
-        let rows = "1234567\n".repeat(100_000);
-        let footer = Footer::find(format!("{rows}end").as_bytes(), 1)
-            .unwrap()
-            .unwrap();
-        assert_eq!(
-            (footer.start, footer.lines),
-            (800_000, vec!["end".to_owned()])
-        );
-    }
-
-    #[test]
-    fn each_client_has_its_own_count() {
-        for line in [
-            "(2 rows)",
-            "(2 rows affected)",
-            "2 rows selected.",
-            "  2 record(s) selected.",
-        ] {
-            assert_eq!(counted_rows(line), Some(2));
-        }
-        assert_eq!(counted_rows("2 rows"), None);
-    }
 
     #[test]
     fn dashes_that_are_shorter_than_the_names_are_data() {

@@ -11,6 +11,7 @@ mod dialect;
 mod documents;
 mod exempt;
 mod folder;
+mod footer;
 mod intervals;
 mod kind;
 #[cfg(feature = "lake")]
@@ -55,14 +56,24 @@ pub fn connect(path: PathBuf) -> Result<Arc<dyn Connection>> {
     } else {
         path
     };
+    if let Some(book) = path
+        .parent()
+        .filter(|book| book.is_file() && FileKind::of(book) == Some(FileKind::Workbook))
+    {
+        let help = format!(
+            "give {} as the location, and pick the sheet by a section or by --table",
+            book.display()
+        );
+        return Err(Error::file(&path, "a sheet is a table, and not a location").help(help));
+    }
     path.metadata().map_err(|cause| Error::file(&path, cause))?;
-    Ok(Files::at(FilePath::local(path)))
+    Files::at(FilePath::local(path))
 }
 
 /// Opens an object or a folder in object storage.
 pub fn connect_to_storage(url: &str) -> Result<Arc<dyn Connection>> {
     let marks = LAKE_MARKS.map(|(_, mark, _)| mark);
-    Ok(Files::at(storage::connect(url, &marks)?))
+    Files::at(storage::connect(url, &marks)?)
 }
 
 struct Files {
@@ -74,20 +85,21 @@ struct Files {
 }
 
 impl Files {
-    fn at(path: FilePath) -> Arc<dyn Connection> {
+    fn at(path: FilePath) -> Result<Arc<dyn Connection>> {
         let workbooks = Workbooks::default();
+        sheets::check_readable(&path, &workbooks)?;
         let only_table = match LakeTable::at(&path) {
             // The folder may have been written as `.`, which is no name for a table.
             Some(table) => Some(table.folder.real().unwrap_or(table.folder)),
             None if path.is_dir() || sheets::several_in(&path, &workbooks).is_some() => None,
             None => Some(path.clone()),
         };
-        Arc::new(Files {
+        Ok(Arc::new(Files {
             path,
             only_table,
             tables: OnceLock::new(),
             workbooks,
-        })
+        }))
     }
 
     fn listed(&self) -> Result<&[Listed]> {
@@ -151,7 +163,7 @@ fn choose<'a>(
         let cause = format!("`{name}` could be any of {}", exact.join(", "));
         return Err(Error::new(cause).help("give the whole file name"));
     }
-    Ok(names::find(name, short.into_iter()).map(|index| full[index].to_owned()))
+    Ok(names::find(name, short).map(|index| full[index].to_owned()))
 }
 
 impl Connection for Files {

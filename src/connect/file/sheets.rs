@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::detect;
 use super::kind::{FileKind, table_name};
 use super::parts::Part;
 use super::workbook::{Workbook, Workbooks};
@@ -21,6 +22,16 @@ pub fn identity(file_identity: &str, sheet: &str) -> String {
 fn workbook_at(file: &FilePath, workbooks: &Workbooks) -> Option<Result<Arc<Workbook>>> {
     let is_workbook = FileKind::of(file.shown()) == Some(FileKind::Workbook) && file.is_file();
     is_workbook.then(|| workbooks.open(&Part::of_kind(file, FileKind::Workbook)?))
+}
+
+/// Fails if `file` is named as a workbook is, and cannot be read as one.
+pub fn check_readable(file: &FilePath, workbooks: &Workbooks) -> Result<()> {
+    if let Some(Err(error)) = workbook_at(file, workbooks) {
+        // It may be another kind of file, which has a better message.
+        detect::kind_of(&Part::of_kind(file, FileKind::Workbook)?)?;
+        return Err(error);
+    }
+    Ok(())
 }
 
 /// The sheets of `file` that hold cells. There are none unless it is a workbook that can be read.

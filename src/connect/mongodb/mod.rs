@@ -72,9 +72,17 @@ pub fn connect(location: &str, url: Url) -> Result<Arc<dyn Connection>> {
 }
 
 /// `location` without the options that this driver refuses, and that change nothing here. Each UUID is
-/// read by its own subtype, and the link is not compressed.
+/// read by its own subtype, the link is not compressed, Proofload has timeouts of its own, and a
+/// certificate's name is checked whenever the certificate is.
 fn for_driver(location: &str) -> String {
-    const IGNORED: [&str; 3] = ["compressors", "zlibcompressionlevel", "uuidrepresentation"];
+    const IGNORED: [&str; 6] = [
+        "sockettimeoutms",
+        "timeoutms",
+        "tlsallowinvalidhostnames",
+        "compressors",
+        "zlibcompressionlevel",
+        "uuidrepresentation",
+    ];
     let Ok(mut url) = UrlParts::split(location) else {
         return location.to_owned();
     };

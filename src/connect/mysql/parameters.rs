@@ -29,7 +29,14 @@ const MODES: [(&str, Mode); 5] = [
 const KNOWN: [&str; 5] = ["ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket"];
 
 /// These change neither what is read nor who can read it. All text comes as utf8mb4 in any case.
-const HARMLESS: [&str; 8] = [
+const HARMLESS: [&str; 15] = [
+    "compress",
+    "binary-prefix",
+    "read-timeout",
+    "write-timeout",
+    "get-server-public-key",
+    "max-connection-lifetime",
+    "max-idle-connection-lifetime",
     "charset",
     "use-unicode",
     "autocommit",
@@ -114,6 +121,10 @@ impl Parameters {
         if mode == Mode::VerifyAuthority && self.authority.is_none() {
             return Err(Error::new("VERIFY_CA needs a certificate authority")
                 .help("set ssl-ca to its file"));
+        }
+        if self.certificate.is_some() != self.key.is_some() {
+            return Err(Error::new("ssl-cert and ssl-key go together")
+                .help("set both, to the same file if it has both"));
         }
         let identity = self.certificate.clone().zip(self.key.clone());
         let identity =

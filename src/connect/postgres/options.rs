@@ -124,7 +124,24 @@ impl Options {
 
     /// How the server's certificate is checked, and which certificate the client shows.
     pub fn tls(&self) -> Result<Tls> {
-        let root_file = self.file("sslrootcert", ".postgresql/root.crt");
+        let mut root_file = self.file("sslrootcert", ".postgresql/root.crt");
+        let key = self.file("sslkey", ".postgresql/postgresql.key");
+        // With no key it cannot be the client's own. To Prisma, it is the authority's.
+        if let (Some(certificate), None) = (self.get("sslcert"), &key) {
+            if self.get("sslrootcert").is_some() {
+                return Err(
+                    Error::new("`sslcert` has no key").help("set sslkey, or leave sslcert out")
+                );
+            }
+            root_file = Some(certificate.into());
+        }
+        let may_be_plain = matches!(self.sslmode(), "disable" | "allow" | "prefer");
+        if may_be_plain && self.get("sslnegotiation") == Some("direct") {
+            return Err(
+                Error::new("sslnegotiation=direct could fall back to no TLS")
+                    .help("set sslmode=require, or one that verifies"),
+            );
+        }
         let roots = match (self.sslmode(), root_file) {
             ("disable" | "allow" | "prefer", _) | ("require", None) => None,
             (_, Some(path)) if path != Path::new("system") => Some(Roots::File(path)),
@@ -143,7 +160,6 @@ impl Options {
             );
         }
         let certificate = self.file("sslcert", ".postgresql/postgresql.crt");
-        let key = self.file("sslkey", ".postgresql/postgresql.key");
         let identity = certificate.zip(key).map(|(certificate, key)| Identity {
             certificate,
             key,
@@ -238,9 +254,10 @@ impl Options {
     }
 
     fn connect_timeout(&self) -> Result<Duration> {
-        let seconds: u64 = match self.get("connect_timeout") {
+        let seconds = match self.get("connect_timeout") {
             Some(text) => text
-                .parse()
+                .parse::<i64>()
+                .map(|seconds| seconds.max(0).unsigned_abs())
                 .map_err(|_| Error::new("connect_timeout is not a number of seconds"))?,
             None => DEFAULT_CONNECT_SECONDS,
         };

@@ -35,7 +35,7 @@ const SUPPORTED: [(&str, &str); 21] = [
 
 /// Options that are accepted and ignored, since they change neither what is read nor who can read
 /// it.
-const HARMLESS: [&str; 21] = [
+const HARMLESS: [&str; 23] = [
     "client_encoding",
     "fallback_application_name",
     "keepalives",
@@ -51,7 +51,9 @@ const HARMLESS: [&str; 21] = [
     "gsslib",
     "gssdelegation",
     "max_protocol_version",
-    // Prisma's, for its pool.
+    // SQLAlchemy's for asyncpg, and Prisma's for its pool.
+    "prepared_statement_cache_size",
+    "max_connection_lifetime",
     "connection_limit",
     "pool_timeout",
     "socket_timeout",
@@ -122,6 +124,10 @@ pub fn complete(mut given: Parameters, url: &Url) -> Result<Parameters> {
 fn respell(given: &mut Parameters) {
     for (name, value, mode) in [
         ("ssl", "false", "disable"),
+        ("ssl", "disable", "disable"),
+        ("ssl", "allow", "allow"),
+        ("ssl", "prefer", "prefer"),
+        ("ssl", "verify-ca", "verify-ca"),
         ("ssl", "true", "require"),
         ("ssl", "require", "require"),
         ("ssl", "verify-full", "verify-full"),
@@ -131,12 +137,6 @@ fn respell(given: &mut Parameters) {
         if given.get(name).is_some_and(|own| own == value) {
             given.remove(name);
             raise_sslmode(given, mode);
-            // To Prisma, `sslcert` is the authority's certificate.
-            if name == "sslaccept"
-                && let Some(authority) = given.remove("sslcert")
-            {
-                given.insert("sslrootcert".to_owned(), authority);
-            }
         }
     }
 }

@@ -230,7 +230,11 @@ impl ServerChecks for Copy {
                 .is_ok()
         };
         let mut taken = values.to_vec();
-        if !are_taken(values) {
+        // Such a database counts a length in bytes, and a cast would cut a character in half.
+        if self.server.encoding == "SQL_ASCII" && sent.base_name.contains('(') {
+            taken.retain(|value| value.to_string().is_ascii());
+        }
+        if !are_taken(&taken) {
             taken.retain(|value| are_taken(std::slice::from_ref(value)));
         }
         let rows: Vec<String> = taken

@@ -51,7 +51,7 @@ impl Server {
             relations: relation::list(&session)?,
             large_objects: Access::of(&session)?,
             has_unreferenced_objects: OnceLock::new(),
-            types: Types::default(),
+            types: Types::new(get(&about, 4)?),
             session,
         })
     }

@@ -64,6 +64,8 @@ enum Fetch {
     /// As text from the type's output function. A cast to text can differ from that, as `inet`'s
     /// does.
     Printed,
+    /// As the whole number of cents that `money` stores, times the value of one.
+    MoneyByItsBytes,
     LargeObject(Access),
 }
 
@@ -95,6 +97,8 @@ impl ServerType {
         // Printing would give the whole array as one text, so its elements are cast instead.
         let fetch = match element.fetch {
             Fetch::Printed => Fetch::Cast("text"),
+            // The connection gate shows it if this server's cast does round.
+            Fetch::MoneyByItsBytes => Fetch::Cast("numeric"),
             other => other,
         };
         ServerType {
@@ -137,6 +141,10 @@ impl ServerType {
             (Fetch::LargeObject(access), _) => access.cell(column),
             (Fetch::Cast(to), Wire::Array(_)) => format!("{column}::pg_catalog.{to}[]"),
             (Fetch::Cast(to), _) => format!("{column}::pg_catalog.{to}"),
+            (Fetch::MoneyByItsBytes, _) => format!(
+                "(('x' || pg_catalog.encode(pg_catalog.cash_send({column}), 'hex'))::bit(64)::pg_catalog.int8 \
+                 * ('1e-' || pg_catalog.scale(0::pg_catalog.money::pg_catalog.numeric))::pg_catalog.numeric)"
+            ),
             // `IS NULL` is also true of a composite whose fields are all NULL.
             (Fetch::Printed, _) => {
                 format!(
@@ -255,12 +263,21 @@ fn resolution(name: &str, modifier: i32) -> Option<Resolution> {
 type TypeId = (u32, i32);
 
 /// The types that were looked up so far.
-#[derive(Default)]
-pub struct Types(Mutex<HashMap<TypeId, ServerType>>);
+pub struct Types {
+    known: Mutex<HashMap<TypeId, ServerType>>,
+    /// Until a late release of each version before 12, a cast of large `money` lost its cents.
+    rounds_money: bool,
+}
 
 impl Types {
+    pub fn new(version_number: i32) -> Types {
+        Types {
+            known: Mutex::default(),
+            rounds_money: version_number < 120_000,
+        }
+    }
     fn cache(&self) -> MutexGuard<'_, HashMap<TypeId, ServerType>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Returns a type, asking the server only the first time.
@@ -304,10 +321,10 @@ impl Types {
         let base_name: String = get(&row, 6)?;
         let resolution = resolution(&name, modifier);
         if let Some((value_type, wire)) = built_in(&name, modifier) {
-            let fetch = if name == "money" {
-                Fetch::Cast("numeric")
-            } else {
-                Fetch::AsStored
+            let fetch = match name.as_str() {
+                "money" if self.rounds_money => Fetch::MoneyByItsBytes,
+                "money" => Fetch::Cast("numeric"),
+                _ => Fetch::AsStored,
             };
             return Ok(ServerType {
                 value_type,

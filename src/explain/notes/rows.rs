@@ -67,12 +67,13 @@ fn advice_on_spelling(column: &ColumnPlan) -> Option<String> {
                       its `type`, and any `source_format` or `target_format`.";
         return Some(advice.to_owned());
     }
-    let may_hold_uuids = |field: &Field| {
-        field.column.value_type == Type::Binary
-            || matches!(field.usual_kind, Some(Kind::Binary | Kind::Other))
+    let holds_bytes = |side: &Side| {
+        let (own, other) = (types[*side], types[side.other()]);
+        // BSON's legacy UUIDs have no type of their own, and so pass for text.
+        let may_be_legacy = fields[*side].column.value_type == Type::Any
+            && fields[*side].usual_kind == Some(Kind::Text);
+        (*own == Type::Binary && *other != Type::Binary) || (may_be_legacy && *other == Type::Uuid)
     };
-    let holds_bytes =
-        |side: &Side| may_hold_uuids(fields[*side]) && !may_hold_uuids(fields[side.other()]);
     if let Some(side) = Side::BOTH.into_iter().find(holds_bytes) {
         return Some(format!(
             "If the {side}'s {} holds the bytes of UUIDs, declare type = \"uuid\", and their order as \

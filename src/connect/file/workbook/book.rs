@@ -48,8 +48,7 @@ pub struct Workbook {
 
 impl Workbook {
     fn open(part: &Part) -> Result<Workbook> {
-        let bytes = BufReader::new(part.stamp.open_seekable()?);
-        let mut archive = guarded(part, || ZipArchive::new(bytes))?;
+        let mut archive = open_archive(part)?;
         if guarded(part, || held_bytes(&mut archive))? > MAX_HELD_BYTES {
             let cause = "its texts and styles are larger than the limit of 1 GB";
             return Err(part.error(cause).help("save its sheets as CSV"));
@@ -84,6 +83,8 @@ impl Workbook {
     }
 
     fn read_sheets(&self) -> Result<Vec<Result<Arc<Sheet>>>> {
+        let mut archive = open_archive(&self.part)?;
+        guarded(&self.part, || verify_checksums(&mut archive))?;
         let mut book = open_book(&self.part)?;
         let conventions = Conventions {
             epoch: if book.has_1904_epoch() {
@@ -108,6 +109,22 @@ fn open_book(part: &Part) -> Result<Book> {
 }
 
 type Archive = ZipArchive<BufReader<SeekableReader>>;
+
+fn open_archive(part: &Part) -> Result<Archive> {
+    let bytes = BufReader::new(part.stamp.open_seekable()?);
+    guarded(part, || ZipArchive::new(bytes))
+}
+
+/// An entry's checksum is checked at its end, and the library stops reading before that.
+fn verify_checksums(archive: &mut Archive) -> ZipResult<()> {
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index)?;
+        if entry.name_raw().ends_with(b".xml") {
+            std::io::copy(&mut entry, &mut std::io::sink())?;
+        }
+    }
+    Ok(())
+}
 
 /// The size of the parts that the library holds in memory.
 fn held_bytes(archive: &mut Archive) -> ZipResult<u64> {

@@ -7,6 +7,7 @@ use super::sheet::{Sheet, column_letters};
 use crate::base::{RedactableText, Result};
 use crate::config::FileFormat;
 use crate::connect::file::dialect::MAX_TITLE_LINES;
+use crate::connect::file::footer;
 use crate::connect::file::parts::Part;
 use crate::connect::file::typed_columns::TypedColumns;
 use crate::rows::{Cell, Decoded, Row, RowNumber};
@@ -40,10 +41,17 @@ impl Layout {
     pub fn of(part: &Part, sheet: &Sheet, format: &FileFormat) -> Result<Layout> {
         let skipped = format.skip.unwrap_or(0);
         let end = sheet.end.saturating_sub(format.footer.unwrap_or(0));
-        let (mut top, mut footer) = (Vec::new(), Vec::new());
+        let (mut top, mut below) = (Vec::new(), Vec::new());
         sheet.for_each(|row| {
+            if row.number + 1 == sheet.end
+                && format.footer.is_none()
+                && let Some(error) =
+                    footer::unskipped_count(part, &filled(&row.row.to_values()).join(", "))
+            {
+                return Err(error);
+            }
             if row.number >= end {
-                footer.push(spelled(&row.row.to_values()));
+                below.push(filled(&row.row.to_values()));
             } else if row.number >= skipped && top.len() <= MAX_TITLE_LINES + 1 {
                 top.push(TopRow {
                     number: row.number,
@@ -69,8 +77,11 @@ impl Layout {
             }
         };
         let mut layout = Layout {
-            title: title.iter().map(|row| spelled(&row.cells)).collect(),
-            footer,
+            title: title
+                .iter()
+                .map(|row| filled(&row.cells).concat())
+                .collect(),
+            footer: below.iter().map(|cells| cells.join(", ")).collect(),
             rows: start..end,
             columns: TypedColumns::default(),
             places: Vec::new(),
@@ -78,6 +89,14 @@ impl Layout {
         };
         layout.add_columns(sheet, &names)?;
         layout.check_distinct_names(part, sheet)?;
+        let is_doubtful = |cells: &&Vec<String>| footer::could_be_a_row(cells, layout.places.len());
+        if let Some(cells) = below
+            .iter()
+            .find(is_doubtful)
+            .filter(|_| !format.is_footer_its_own)
+        {
+            return Err(footer::may_be_a_row(part, &cells.join(", ")));
+        }
         Ok(layout)
     }
 
@@ -148,26 +167,30 @@ fn name_in(cell: &Value) -> String {
     }
 }
 
-/// The cells of a row that is not compared, for a note.
-fn spelled(cells: &[Value]) -> String {
+/// The text of each cell that is not empty.
+fn filled(cells: &[Value]) -> Vec<String> {
     let filled = cells.iter().filter(|cell| !cell.is_null());
-    Vec::from_iter(filled.map(Value::to_string)).join(", ")
+    filled.map(Value::to_string).collect()
 }
 
-/// Counts the rows of one cell that stand above a header of texts, with more rows below it.
+/// Counts the rows of one cell that stand above a wider header and a wider row.
+///
+/// In a list of one column, a row with a remark beside it looks like a header too. So that is taken
+/// for one only if it starts with text, and the row below it is wide as well.
 fn count_title_rows(top: &[TopRow]) -> usize {
-    let count = top
-        .iter()
-        .take_while(|row| row.filled_places().count() == 1)
-        .count();
-    let [header, _, ..] = &top[count..] else {
+    let is_wide = |row: &TopRow| row.filled_places().count() > 1;
+    let count = top.iter().take_while(|row| !is_wide(row)).count();
+    let [header, first_row, ..] = &top[count..] else {
         return 0;
     };
-    let has_text = |place: usize| matches!(header.cells[place], Value::Text(_));
+    let starts_with_text = header
+        .cells
+        .iter()
+        .find(|cell| !cell.is_null())
+        .is_some_and(|cell| cell.kind() == Kind::Text);
     // One cell further right is a header whose first columns have no names.
     let is_at_left = |row: &TopRow| row.filled_places().next() <= header.filled_places().next();
-    let starts_with_text = header.filled_places().next().is_some_and(has_text);
-    if starts_with_text && top[..count].iter().all(is_at_left) {
+    if starts_with_text && is_wide(first_row) && top[..count].iter().all(is_at_left) {
         count
     } else {
         0
@@ -199,7 +222,7 @@ impl ColumnCells {
     }
 
     /// The type that all the cells have, errors aside, or else text. As in SQLite, a cell of any
-    /// other type is still compared as what it is.
+    /// other type keeps its own.
     fn value_type(&self) -> Type {
         let are_all =
             |kind: Kind| self.kinds.has(kind) && self.kinds.only(Kinds::of(&[kind, Kind::Other]));

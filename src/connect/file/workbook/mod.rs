@@ -9,10 +9,10 @@ use std::sync::Arc;
 pub use book::{Workbook, Workbooks};
 
 use super::kind::name_of;
-use super::margins;
 use super::opened::Opened;
 use super::parts::{Part, Position};
 use super::typed_columns::{self, TypedColumns};
+use super::{footer, margins};
 use crate::base::{RedactableText, Result};
 use crate::config::FileFormat;
 use crate::connect::storage::path_text;
@@ -50,9 +50,10 @@ pub fn open(
             (None, names) => {
                 let cause = format!("each of its sheets is a table: {}", names.join(", "));
                 let file = name_of(&part.path);
-                return Err(part
-                    .error(cause)
-                    .help(format!("name one, as in \"{file}/{}\"", names[0])));
+                return Err(part.error(cause).help(format!(
+                    "name one after the file's path, as in \"{file}/{}\"",
+                    names[0]
+                )));
             }
         };
         let layout = Layout::of(&part, &sheet, format)?;
@@ -126,7 +127,7 @@ impl SheetPart {
     /// Writes every row, with a cell for each of `positions`.
     fn scan(&self, positions: &[Position], out: &mut RowWriter) -> Result<()> {
         let layout = &self.layout;
-        let mut expected = layout.rows.start;
+        let (mut expected, rows_before) = (layout.rows.start, out.row_count());
         layout.for_each_row(&self.sheet, |number, row| {
             // As in a CSV file, a blank row of a single column is that column's NULL.
             if layout.places.len() == 1 {
@@ -135,6 +136,7 @@ impl SheetPart {
             expected = number + 1;
             self.write_row(&Vec::from_iter(row), positions, out)
         })?;
+        footer::check_row_count(&self.part, &layout.footer, out.row_count() - rows_before)?;
         self.part.stamp.check_unchanged()
     }
 
