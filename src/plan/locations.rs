@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::only_table;
+use super::lost_sheet;
 use crate::base::{Error, ErrorKind, Located, Result, Side, Sides};
 use crate::config::{Config, FileFormat, TableConfig};
 use crate::connect::{self, Connection, Content, Table};
@@ -153,7 +153,7 @@ impl<'a> Locations<'a> {
             return Ok(Some(table.clone()));
         }
         let connection = self.connection(side)?;
-        if only_table::names_lost_sheet(self.config, &*connection, side, name)? {
+        if lost_sheet::names_lost_sheet(self.config, &*connection, side, name)? {
             return Ok(None);
         }
         let table = connection.open(name, format)?;

@@ -62,7 +62,6 @@ pub fn plan(locations: &Locations, only: &[Located<String>]) -> Result<Vec<Entry
     }
 
     check_key_was_found(&config.key, &plans)?;
-    super::only_table::check_target_answers_once(&plans, &sections)?;
     let mut plans = with_parents(plans, &sections, &mut entries)?;
     split::share_columns(&mut plans, &sections)?;
     coverage::find_uncompared_paths(&mut plans, is_asked);

@@ -106,17 +106,13 @@ fn what_lies_around_a_table_is_quoted_or_compared() {
 fn the_sheet_that_is_left_does_not_stand_in_for_one_that_was_lost() {
     let work = Work::new();
     work.write("both.xlsx", written("months.xlsx"))
-        .write("one.xlsx", written("january.xlsx"))
-        .write("one.csv", PEOPLE);
+        .write("one.xlsx", written("january.xlsx"));
     const SECTIONS: &str = "[tables.Jan]\n[tables.Feb]";
     for (source, target) in [("both.xlsx", "one.xlsx"), ("one.xlsx", "both.xlsx")] {
         work.config(source, target, SECTIONS)
             .run(&[])
             .refuses(&["has no table `Feb`"]);
     }
-    work.config("both.xlsx", "one.csv", SECTIONS)
-        .run(&[])
-        .refuses(&["both Jan and Feb"]);
     work.between("both.xlsx", "one.xlsx").finds(&["schema"]);
 }
 

@@ -15,7 +15,7 @@ use super::{
     Column, Connection, Content, ForeignKey, Listed, Object, Position, Role, ScanRequest, Sequence,
     Stamp, Table, TableSource, quoted,
 };
-use crate::base::Result;
+use crate::base::{Error, Result};
 use crate::config::FileFormat;
 use crate::rows::RowWriter;
 
@@ -111,12 +111,20 @@ fn connect_to_sqlite(path: &Path, header: &[u8; 20]) -> Result<Arc<dyn Connectio
     // It is stamped first, so that no write between the test and the reading goes unnoticed.
     let unwritten = Stamp::of(&FilePath::local(path))?;
     let state = sqlite::State::of(path, header)?;
-    let (stamp, log) = match &state {
-        sqlite::State::Shared => (Stamp::of_database(path)?, None),
-        sqlite::State::Closed => (unwritten, None),
-        sqlite::State::ClosedWithLog(log) => (unwritten, Some(Stamp::of(&FilePath::local(log))?)),
-    };
-    into_connection(sqlite::open(path, &state)?, path, stamp, log)
+    let database = sqlite::open(path, &state)?;
+    match state {
+        sqlite::State::Shared => into_connection(database, path, Stamp::of_database(path)?, None),
+        sqlite::State::Closed => into_connection(database, path, unwritten, None),
+        sqlite::State::ClosedWithLog(ref log) => {
+            // As root, SQLite sets the log's owner when it first reads it, which would count as a change.
+            database.tables()?;
+            let log = Stamp::of(&FilePath::local(log))?;
+            if sqlite::State::of(path, header)? != state {
+                return Err(Error::new("a program has just opened it").help("run again"));
+            }
+            into_connection(database, path, unwritten, Some(log))
+        }
+    }
 }
 
 /// Whether a file starts as DuckDB's do. A text file could have `DUCK` in the same place, but not

@@ -25,6 +25,7 @@ fn failed(cause: rusqlite::Error) -> Error {
 }
 
 /// Where a database's committed rows are, and whether a program may have it open.
+#[derive(PartialEq)]
 pub enum State {
     /// SQLite's own locks and shared memory give one snapshot.
     Shared,

@@ -17,7 +17,7 @@ use crate::connect::{
     Column, Counted, Partition, Role, ScanRequest, ServerChecks, TableSource, quoted,
 };
 use crate::rows::RowWriter;
-use crate::value::Value;
+use crate::value::{Value, number};
 
 /// 64 MB. A smaller partition would not pay for its connection.
 const MIN_PARTITION_PAGES: u64 = 8192;
@@ -233,6 +233,14 @@ impl ServerChecks for Copy {
         // Such a database counts a length in bytes, and a cast would cut a character in half.
         if self.server.encoding == "SQL_ASCII" && sent.base_name.contains('(') {
             taken.retain(|value| value.to_string().is_ascii());
+        }
+        // Old servers wrap an amount around where it is past 64 bits of cents, and give no error.
+        if sent.base_name == "money" {
+            taken.retain(|value| {
+                value
+                    .decimal()
+                    .is_some_and(|amount| number::whole_digits(&amount) < 17)
+            });
         }
         if !are_taken(&taken) {
             taken.retain(|value| are_taken(std::slice::from_ref(value)));
