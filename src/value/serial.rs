@@ -105,7 +105,7 @@ mod tests {
     #[test]
     fn a_time_has_no_more_digits_than_its_number_shows_and_no_fewer() {
         assert_eq!(shown(0.75), "18:00:00");
-        assert_eq!(shown(45376.591111111113), "2024-03-25T14:11:12");
+        assert_eq!(shown(45376.59111111111), "2024-03-25T14:11:12");
         assert_eq!(shown(45376.5911111111), "2024-03-25T14:11:12");
         assert_eq!(shown(2958465.99998843), "9999-12-31T23:59:59");
         let later_by = |seconds: f64| shown(45376.0 + (51072.0 + seconds) / 86400.0);
