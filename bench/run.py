@@ -333,7 +333,21 @@ def bounds(table: Table) -> None:
 
 PARTS: dict[str, Callable[[Table], None]] = {
     part.__name__: part
-    for part in (postgres, variants, causes, mysql, mongodb, files, exports, parquet, delta, shapes, bounds, distance, peers)
+    for part in (
+        postgres,
+        variants,
+        causes,
+        mysql,
+        mongodb,
+        files,
+        exports,
+        parquet,
+        delta,
+        shapes,
+        bounds,
+        distance,
+        peers,
+    )
 }
 
 if __name__ == "__main__":

@@ -89,7 +89,7 @@ def write_avro():
         "either": ["null", "long", "string"],
     }
     schema = {"type": "record", "name": "t", "fields": [{"name": name, "type": kind} for name, kind in kinds.items()]}
-    at = MOMENT.replace(tzinfo=datetime.timezone.utc)
+    at = MOMENT.replace(tzinfo=datetime.UTC)
     rows = [
         [1, "", decimal.Decimal("-123456789012345678.91"), at, ID, "S", ["a"], 5],
         [2, None, decimal.Decimal("0.10"), at, ID, "L", [], "five"],
