@@ -11,7 +11,7 @@ use super::sample::Sample;
 use crate::base::{Side, Sides};
 use crate::compare::{FindingKind, Group};
 use crate::kinds::Term;
-use crate::kinds::formats::{self, Guess};
+use crate::kinds::formats::{self, FORMATTED_TYPES, Guess};
 use crate::plan::{ColumnPlan, TablePlan};
 use crate::value::{Reading, Type, Value};
 
@@ -114,7 +114,11 @@ impl<'a> Trial<'a> {
     fn guesses(&self, side: Side) -> Vec<Arc<Guess>> {
         let mut guesses = Vec::new();
         for cell in some_of(&self.cells[side], MAX_GUESSED_FROM) {
-            guesses.extend(formats::guesses(cell));
+            guesses.extend(
+                FORMATTED_TYPES
+                    .into_iter()
+                    .flat_map(|name| formats::guesses(cell, name)),
+            );
         }
         let mut seen = HashSet::new();
         guesses.retain(|guess| seen.insert((guess.type_name, guess.format.clone())));

@@ -1,10 +1,10 @@
 //! The formats that are tried on a cell, to advise the one that reads it.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use regex::Regex;
 
-use crate::value::{ByteOrder, EPOCH_UNITS, Reading, Type, Value, moment};
+use crate::value::{ByteOrder, EPOCH_UNITS, Reading, Type, Value, moment, number};
 
 /// The century in which a year of two digits is tried.
 pub const FIRST_YEAR: i32 = 1950;
@@ -107,43 +107,79 @@ impl Guess {
     }
 }
 
-static GUESSES: LazyLock<Vec<Arc<Guess>>> = LazyLock::new(|| {
-    let mut guesses = Vec::new();
-    guesses.extend(NUMBERS.map(|format| Guess::new("decimal", format)));
-    guesses.extend(["integer", "decimal"].map(|name| Guess::new(name, "padded")));
-    guesses.extend(BOOLEANS.map(|format| Guess::new("boolean", format)));
-    guesses.extend(["hex", "base64"].map(|format| Guess::new("binary", format)));
-    guesses.extend(ByteOrder::NAMED.map(|(format, _)| Guess::new("uuid", format)));
-    guesses.extend(DAYS.map(|format| Guess::new("date", format)));
-    guesses.extend(CLOCKS.map(|format| Guess::new("time", format)));
-    for offset in OFFSETS {
-        for day in DAYS {
-            guesses.extend(
-                CLOCKS.map(|clock| Guess::new("timestamp", format!("{day} {clock}{offset}"))),
-            );
+/// The types that have formats.
+pub const FORMATTED_TYPES: [&str; 8] = [
+    "integer",
+    "decimal",
+    "boolean",
+    "binary",
+    "uuid",
+    "date",
+    "time",
+    "timestamp",
+];
+
+/// The formats that are tried for one of [`FORMATTED_TYPES`].
+fn formats_of(type_name: &str) -> Vec<String> {
+    let fixed: Vec<&str> = match type_name {
+        "decimal" => [&NUMBERS[..], &["padded"]].concat(),
+        "integer" => vec!["padded"],
+        "boolean" => BOOLEANS.to_vec(),
+        "binary" => vec!["hex", "base64"],
+        "uuid" => ByteOrder::NAMED.map(|(format, _)| format).to_vec(),
+        "date" => [&DAYS[..], &["serial"]].concat(),
+        "time" => CLOCKS.to_vec(),
+        _ => [
+            &OTHER_TIMESTAMPS[..],
+            &EPOCH_UNITS.map(|(format, _)| format),
+            &["serial"],
+        ]
+        .concat(),
+    };
+    let mut formats = Vec::new();
+    if type_name == "timestamp" {
+        for offset in OFFSETS {
+            for day in DAYS {
+                formats.extend(CLOCKS.map(|clock| format!("{day} {clock}{offset}")));
+            }
         }
     }
-    guesses.extend(OTHER_TIMESTAMPS.map(|format| Guess::new("timestamp", format)));
-    guesses.extend(EPOCH_UNITS.map(|(format, _)| Guess::new("timestamp", format)));
-    guesses.extend(["date", "timestamp"].map(|name| Guess::new(name, "serial")));
-    guesses.into_iter().flatten().collect()
-});
+    formats.extend(fixed.into_iter().map(str::to_owned));
+    formats
+}
 
-/// The formats that read a stored cell as something that no usual spelling does.
-pub fn guesses(stored: &Value) -> Vec<Arc<Guess>> {
+/// The formats of a type that read a stored cell as something that no usual spelling does.
+pub fn guesses(stored: &Value, type_name: &'static str) -> Vec<Arc<Guess>> {
+    // Timestamps have hundreds, which most runs never need.
+    static BY_TYPE: [OnceLock<Vec<Arc<Guess>>>; FORMATTED_TYPES.len()] =
+        [const { OnceLock::new() }; FORMATTED_TYPES.len()];
+    let Some(place) = FORMATTED_TYPES.iter().position(|name| *name == type_name) else {
+        return Vec::new();
+    };
     let of_amounts = match stored {
         Value::Text(text) if text.len() > MAX_FORMATTED_BYTES => return Vec::new(),
-        Value::Text(text) => with_currency_of(text),
+        Value::Text(text) if type_name == "decimal" && number::parse(text).is_none() => {
+            with_currency_of(text)
+        }
         _ => Vec::new(),
     };
-    let all = GUESSES.iter().chain(&of_amounts);
-    all.filter(|guess| {
+    let fixed = BY_TYPE[place].get_or_init(|| {
+        let formats = formats_of(type_name).into_iter();
+        formats
+            .filter_map(|format| Guess::new(type_name, format))
+            .collect()
+    });
+    let reads_it = |guess: &&Arc<Guess>| {
         guess
             .read(stored)
             .is_some_and(|value| guess.is_plausible(&value))
-    })
-    .cloned()
-    .collect()
+    };
+    fixed
+        .iter()
+        .chain(&of_amounts)
+        .filter(reads_it)
+        .cloned()
+        .collect()
 }
 
 /// The formats of numbers with the currency that `text` has, if it has one.
@@ -170,8 +206,9 @@ mod tests {
 
     fn readings(text: &str) -> Vec<String> {
         let stored = Value::text(text);
-        let read = guesses(&stored)
+        let read = FORMATTED_TYPES
             .into_iter()
+            .flat_map(|name| guesses(&stored, name))
             .filter_map(|guess| guess.read(&stored));
         read.map(|value| value.to_string()).collect()
     }

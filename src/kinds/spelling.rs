@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::formats::{self, Guess};
+use super::formats::{self, FORMATTED_TYPES, Guess};
 use super::hypothesis::{Hypothesis, Pair, Strength, Term};
 use crate::base::{Side, Sides};
-use crate::value::{Reading, Type, Value};
+use crate::value::{Kind, Reading, Type, Value};
 
 /// The types that text is tried as. The first that fits is named.
 const TYPES: [&str; 8] = [
@@ -25,6 +25,21 @@ fn read(value: &Value, usual: &Reading) -> Option<Value> {
         Value::Text(text) => usual.read(text),
         typed => Some(usual.read_cell(typed).unwrap_or_else(|| typed.clone())),
     }
+}
+
+/// Whether `value` could equal one of the type called `type_name`. It only saves time.
+fn could_be_of_type(value: &Value, type_name: &str) -> bool {
+    let Some(as_type) = Type::named(type_name) else {
+        return false;
+    };
+    let wanted = as_type.kind();
+    let is_number = |kind: Kind| Kind::NUMBERS.has(kind) || kind == Kind::Boolean;
+    read(value, &Reading::new(as_type)).is_some_and(|read| {
+        let kind = read.without_json().kind();
+        kind == wanted
+            || (is_number(kind) && is_number(wanted))
+            || (Kind::MOMENTS.has(kind) && Kind::MOMENTS.has(wanted))
+    })
 }
 
 /// Whether the pair would be the same, were `guess` declared as the format of `side`.
@@ -88,7 +103,15 @@ pub(super) fn fit(pair: &Pair) -> Vec<Hypothesis> {
         }
     }
     for side in Side::BOTH {
-        for guess in formats::guesses(pair.stored[side]) {
+        let other = if side == Side::Source {
+            pair.target
+        } else {
+            pair.source
+        };
+        let types = FORMATTED_TYPES
+            .into_iter()
+            .filter(|name| could_be_of_type(other, name));
+        for guess in types.flat_map(|name| formats::guesses(pair.stored[side], name)) {
             if accounts_for(&guess, pair, side) {
                 hypotheses.push(written_as(guess, side));
             }
