@@ -65,9 +65,11 @@ def dump(url: str, name: str) -> Command:
     return ["mongodump", url, "--quiet", "-c", name, "--archive=/dev/null"]
 
 
-def against(table: Table, name: str, floor: Sequence[Command], work: Callable[[], Ran], most: float) -> None:
+def against(
+    table: Table, name: str, floor: Sequence[Command], work: Callable[[], Ran], most: float, rounds: int = ROUNDS
+) -> None:
     """Holds `work` against the commands of its `floor`, which run at the same time as each other."""
-    least, ran = in_turn(lambda: run(*floor), work)
+    least, ran = in_turn(lambda: run(*floor), work, rounds=rounds)
     table.row(f"{name}: the floor", least)
     table.row("  Proofload", ran, (ran.seconds / least.seconds, most, "× floor"))
 
@@ -271,6 +273,7 @@ def mongodb(table: Table) -> None:
         [dump(url, "sparse") for url in sides],
         lambda: compare(path, value=data.SPARSE // 1000),
         2.5,
+        rounds=9,
     )
 
 

@@ -64,7 +64,7 @@ impl<'a> Members<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self) -> Option<(&'a str, Element<'a>)> {
         let tag = *self.0.split_off_first()?;
         let name = c_string(&mut self.0)?;
@@ -95,7 +95,7 @@ impl<'a> Members<'a> {
 impl<'a> Iterator for Members<'a> {
     type Item = Result<(&'a str, Element<'a>)>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         (!self.0.is_empty()).then(|| self.read().ok_or_else(malformed))
     }
@@ -110,6 +110,11 @@ fn length(mut bytes: &[u8]) -> Option<usize> {
 fn c_string<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
     let text = bytes.split_off(..bytes.iter().position(|byte| *byte == 0)?)?;
     bytes.advance(1);
+    if text.is_ascii() {
+        // SAFETY: ASCII is UTF-8. For names this short, the general check costs more than the rest
+        // of reading a member.
+        return Some(unsafe { std::str::from_utf8_unchecked(text) });
+    }
     std::str::from_utf8(text).ok()
 }
 

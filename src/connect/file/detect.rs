@@ -125,7 +125,7 @@ fn refusal(part: &Part, start: &[u8]) -> Option<Refused> {
             "restore it with `mongorestore --archive` and give the server's URL, \
              or dump to a folder with `mongodump --out`",
         )
-    } else if DUMP_START.is_match(start) || ending == "sql" && SQL_START.is_match(start) {
+    } else if is_dump(start) || ending == "sql" && SQL_START.is_match(start) {
         return Some(RESTORE_SQL);
     } else if has_at(257, b"ustar") && is_binary {
         if has(b"toc.dat\0") {
@@ -143,6 +143,11 @@ fn refusal(part: &Part, start: &[u8]) -> Option<Refused> {
         return None;
     };
     Some(Refused { what, way_forward })
+}
+
+fn is_dump(start: &[u8]) -> bool {
+    // Most files show by their first byte that they are none, and so never compile the pattern.
+    matches!(start.first(), Some(b'-' | b'/' | b'P' | 0xef)) && DUMP_START.is_match(start)
 }
 
 /// Whether it starts as gzip, zstd, xz, LZ4 or bzip2 do. BSON starts with a length, and so could too.

@@ -76,6 +76,9 @@ pub fn recognise(start: &[u8], is_whole: bool, usual: u8, format: &FileFormat) -
 
     let mut candidates = Vec::new();
     for delimiter in delimiters {
+        if !could_be_in_header(start, skip, delimiter) {
+            continue;
+        }
         let syntax = Syntax {
             delimiter,
             ..default_syntax
@@ -103,6 +106,20 @@ pub fn recognise(start: &[u8], is_whole: bool, usual: u8, format: &FileFormat) -
             padding: 0,
         }),
     }
+}
+
+/// Whether `delimiter` occurs near enough to the top to split a header. It only saves time.
+fn could_be_in_header(start: &[u8], skip: u64, delimiter: u8) -> bool {
+    let Some(first) = memchr::memchr(delimiter, start) else {
+        return false;
+    };
+    let above = &start[..first];
+    let filled_lines = above
+        .split(|byte| *byte == b'\n')
+        .filter(|line| !line.trim_ascii().is_empty());
+    // With quotes or escapes, one record may take many lines.
+    memchr::memchr2(b'"', b'\\', above).is_some()
+        || filled_lines.count() <= skip as usize + MAX_TITLE_LINES + 1
 }
 
 /// Takes the first of `candidates`, which are sorted best first, or fails if the file could be
