@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io::Write as _;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -11,6 +12,9 @@ use super::{count, grouped};
 
 /// How often a line is written where standard error is no terminal, as in a log.
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
+
+/// A collection is fetched whole while its tables are planned, and so before any of its rows is read.
+static DOCUMENTS_FETCHED: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone)]
 pub struct Progress {
@@ -26,7 +30,7 @@ impl Progress {
         if let Ok(style) = ProgressStyle::with_template("{spinner} {elapsed:>3} {rows}, {wide_msg}")
         {
             let rows = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
-                _ = out.write_str(&rows_read(state.pos(), state.len(), state.elapsed()));
+                _ = out.write_str(&work_done(state.pos(), state.len(), state.elapsed()));
             };
             bar.set_style(style.with_key("rows", rows));
         }
@@ -54,6 +58,11 @@ impl Progress {
 
     pub fn add_rows(&self, rows: u64) {
         self.bar.inc(rows);
+    }
+
+    /// Counts documents that a server has sent, for every progress line of the process.
+    pub fn add_documents(documents: u64) {
+        DOCUMENTS_FETCHED.fetch_add(documents, Ordering::Relaxed);
     }
 
     /// Records a table's verdict, to be reported even if the work is interrupted.
@@ -92,7 +101,7 @@ fn log_until_finished(bar: &ProgressBar) {
         if bar.is_finished() {
             return;
         }
-        let rows = rows_read(bar.position(), bar.length(), bar.elapsed());
+        let rows = work_done(bar.position(), bar.length(), bar.elapsed());
         let elapsed = HumanDuration(bar.elapsed());
         _ = writeln!(
             std::io::stderr(),
@@ -102,10 +111,25 @@ fn log_until_finished(bar: &ProgressBar) {
     }
 }
 
+fn work_done(rows: u64, expected: Option<u64>, elapsed: Duration) -> String {
+    let documents = DOCUMENTS_FETCHED.load(Ordering::Relaxed);
+    let read = rows_read(rows, expected, elapsed);
+    if documents == 0 {
+        return read;
+    }
+    let fetched = count(documents, "document");
+    let rate = grouped(per_second(documents, elapsed) as u64);
+    format!("{fetched} fetched, {rate} a second; {read}")
+}
+
+fn per_second(done: u64, elapsed: Duration) -> f64 {
+    done as f64 / elapsed.as_secs_f64().max(1.0)
+}
+
 /// Says how many rows were read and how quickly, and how long the rest of those `expected` may take.
 fn rows_read(rows: u64, expected: Option<u64>, elapsed: Duration) -> String {
     let mut text = format!("{} read", count(rows, "row"));
-    let rate = rows as f64 / elapsed.as_secs_f64().max(1.0);
+    let rate = per_second(rows, elapsed);
     if rate < 1.0 {
         return text;
     }

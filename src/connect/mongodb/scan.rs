@@ -12,7 +12,7 @@ use mongodb::raw_batch_cursor::RawBatch;
 use super::ranges::{self, IdRange};
 use super::server::{Server, answer};
 use super::{checks, listing};
-use crate::base::{Error, FirstFailure, Limits, RedactableText, Result, parallel};
+use crate::base::{Error, FirstFailure, Limits, Progress, RedactableText, Result, parallel};
 use crate::connect::documents::{Documents, DocumentsBuilder, Encoding, Path, Route};
 use crate::connect::{Counted, DocumentSource};
 use crate::value::Value;
@@ -71,6 +71,7 @@ fn gather(batches: Receiver<RawBatch>) -> Result<DocumentsBuilder> {
     let mut builder = DocumentsBuilder::new(Encoding::Bson);
     let malformed = || Error::new("the server sent a malformed batch");
     for batch in batches {
+        let count_before = builder.count();
         for document in batch.doc_slices().map_err(|_| malformed())? {
             let document = document
                 .ok()
@@ -80,6 +81,7 @@ fn gather(batches: Receiver<RawBatch>) -> Result<DocumentsBuilder> {
                 .add_bson(document.as_bytes())
                 .map_err(|error| in_document(error, document))?;
         }
+        Progress::add_documents(builder.count() - count_before);
     }
     Ok(builder)
 }
