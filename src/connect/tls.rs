@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pkcs8::{EncryptedPrivateKeyInfo, SecretDocument};
+use pkcs8::{EncryptedPrivateKeyInfoRef, SecretDocument};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::{
@@ -20,6 +20,7 @@ use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
 };
 use x509_cert::Certificate;
+use x509_cert::crl::CertificateList;
 use x509_cert::der::Decode;
 use x509_cert::der::oid::db::{rfc4519::CN, rfc5280::ID_CE_SUBJECT_ALT_NAME};
 
@@ -40,31 +41,73 @@ pub enum Roots {
 }
 
 impl Roots {
-    fn load(&self, revoked: Option<&Path>, provider: &Arc<CryptoProvider>) -> Result<Trusted> {
+    fn load(&self, revoked: &[PathBuf], provider: &Arc<CryptoProvider>) -> Result<Trusted> {
         let certificates = match self {
             Roots::System => rustls_native_certs::load_native_certs().certs,
             Roots::File(path) => read_all(path, "certificate")?,
         };
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(certificates.iter().cloned());
-        let mut verifier =
-            WebPkiServerVerifier::builder_with_provider(store.into(), provider.clone());
-        if let Some(path) = revoked {
-            let lists: Vec<CertificateRevocationListDer> =
-                read_all(path, "list of revoked certificates")?;
-            verifier = verifier.with_crls(lists).enforce_revocation_expiration();
-        }
+        let verifier = WebPkiServerVerifier::builder_with_provider(store.into(), provider.clone())
+            .with_crls(read_revocation_lists(revoked)?)
+            .enforce_revocation_expiration();
         Ok(Trusted {
             verifier: verifier
                 .build()
                 .map_err(|cause| Error::new(format!("TLS: {cause}")))?,
             // Only the library can tell whether one is revoked.
-            accepted_as_they_are: if revoked.is_some() {
-                Vec::new()
-            } else {
+            accepted_as_they_are: if revoked.is_empty() {
                 certificates
+            } else {
+                Vec::new()
             },
         })
+    }
+}
+
+/// Fails if an authority has two lists, since the library would consult only the first.
+fn read_revocation_lists(paths: &[PathBuf]) -> Result<Vec<CertificateRevocationListDer<'static>>> {
+    let (mut lists, mut issuers) = (Vec::new(), Vec::new());
+    for path in paths {
+        for list in read_all::<CertificateRevocationListDer>(path, "list of revoked certificates")?
+        {
+            if lists.contains(&list) {
+                continue;
+            }
+            let parsed =
+                CertificateList::from_der(&list).map_err(|cause| Error::file(path, cause))?;
+            let issuer = parsed.tbs_cert_list.issuer;
+            if issuers.contains(&issuer) {
+                let cause = format!("{issuer} has a second list of revoked certificates here");
+                return Err(Error::file(path, cause).help("keep only its newest list"));
+            }
+            issuers.push(issuer);
+            lists.push(list);
+        }
+    }
+    Ok(lists)
+}
+
+/// Why a driver that makes its own checks refused a certificate which the server's own client may accept.
+#[derive(Debug, PartialEq)]
+pub enum CertificateFault {
+    OtherName,
+    IsAuthority,
+}
+
+impl CertificateFault {
+    pub const IS_AUTHORITY: &str =
+        "the server's certificate is marked as an authority's, so it cannot be verified";
+
+    /// Such drivers pass on nothing but the text of the error.
+    pub fn of(cause: &str) -> Option<CertificateFault> {
+        if cause.contains("certificate not valid for name") {
+            Some(CertificateFault::OtherName)
+        } else if cause.contains("CaUsedAsEndEntity") {
+            Some(CertificateFault::IsAuthority)
+        } else {
+            None
+        }
     }
 }
 
@@ -91,7 +134,7 @@ impl Identity {
         let decrypted = self.key_password.as_ref().and_then(|password| {
             let (_, encrypted) = SecretDocument::from_pem(&pem).ok()?;
             encrypted
-                .decode_msg::<EncryptedPrivateKeyInfo>()
+                .decode_msg::<EncryptedPrivateKeyInfoRef>()
                 .ok()?
                 .decrypt(password)
                 .ok()
@@ -114,15 +157,15 @@ pub struct Tls {
     pub check_name: bool,
     /// Whether to refuse TLS 1.2. Older versions are never spoken.
     pub needs_tls_1_3: bool,
-    /// The file that lists revoked certificates. This has no effect without `roots`.
-    pub revoked: Option<PathBuf>,
+    /// The files that list revoked certificates. They have no effect without `roots`.
+    pub revoked: Vec<PathBuf>,
     pub identity: Option<Identity>,
 }
 
 impl Tls {
     pub fn client_config(&self) -> Result<ClientConfig> {
         let provider = Arc::new(aws_lc_rs::default_provider());
-        let load = |roots: &Roots| roots.load(self.revoked.as_deref(), &provider);
+        let load = |roots: &Roots| roots.load(&self.revoked, &provider);
         let verifier = Verifier {
             roots: self.roots.as_ref().map(load).transpose()?,
             check_name: self.check_name,

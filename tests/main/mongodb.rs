@@ -512,6 +512,26 @@ fn a_replica_set_with_a_password_and_tls_is_read_by_majority() {
             .err
             .contains("hunter2")
     );
+
+    let pem = |name: &str| std::fs::read_to_string(format!("{folder}/{name}")).unwrap();
+    work.write("own.pem", pem("server.crt") + &pem("encrypted.key"));
+    let with_key = |key_password: &str| {
+        let identity =
+            format!("tlsCertificateKeyFile=own.pem&tlsCertificateKeyFilePassword={key_password}");
+        work.between(
+            &format!("{}&{identity}", url(PASSWORD, "authority")),
+            "t.csv",
+        )
+    };
+    with_key(PASSWORD).finds(&[]);
+    let refused = with_key("hunter2").refuses(&["decrypt"]);
+    assert!(!refused.err.contains("hunter2"));
+
+    let by_address = url(PASSWORD, "authority").replace("@localhost", "@127.0.0.1");
+    let advice = "tlsAllowInvalidCertificates=true";
+    work.between(&by_address, "t.csv").refuses(&[advice]);
+    work.between(&format!("{by_address}&{advice}"), "t.csv")
+        .finds(&[]);
 }
 
 /// 100 MB is enough to be read in ranges. The ids of other types lie before, between and after them.

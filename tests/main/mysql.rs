@@ -163,8 +163,12 @@ fn tls_is_verified_as_the_mode_asks() {
     };
     with("localhost", "VERIFY_IDENTITY", "authority").finds(&[]);
     with("localhost", "VERIFY_CA", "authority").finds(&[]);
-    with("127.0.0.1", "VERIFY_IDENTITY", "authority").refuses(&["certificate"]);
+    with("127.0.0.1", "VERIFY_IDENTITY", "authority").refuses(&["certificate", "VERIFY_CA"]);
+    with("127.0.0.1", "VERIFY_CA", "authority").finds(&[]);
     with("localhost", "VERIFY_CA", "stranger").refuses(&["certificate"]);
+    with("127.0.0.1", "VERIFY_CA", "stranger").refuses(&["certificate"]);
+    work.between(&format!("{url}?ssl-ca={folder}/authority.crt"), "t.csv")
+        .refuses(&["VERIFY_CA"]);
 }
 
 #[test]

@@ -77,8 +77,13 @@ fn only_a_mode_that_allows_it_goes_on_without_tls() {
         against_file(Work::new(), &format!("{url}?{query}")).refuses(&["pg_hba.conf"]);
     }
     against_file(Work::new().with("PGREQUIRESSL", "1"), &url).refuses(&["pg_hba.conf"]);
-    against_file(Work::new().with("PGREQUIREAUTH", "scram-sha-256"), &url)
-        .refuses(&["PGREQUIREAUTH"]);
+}
+
+#[test]
+fn a_server_that_asks_for_no_password_is_refused_if_a_login_is_required() {
+    let required = || Work::new().with("PGREQUIREAUTH", "scram-sha-256");
+    against_file(required(), &postgres(TABLE)).finds(&[]);
+    against_file(required(), &database_on("POSTGRES_OLDEST", "", TABLE)).refuses(&["require_auth"]);
 }
 
 #[test]
@@ -188,6 +193,15 @@ fn a_revoked_certificate_is_refused_and_an_encrypted_key_is_read() {
     };
     with(&format!("sslcrl={folder}/none_revoked.crl")).finds(&[]);
     with(&format!("sslcrl={folder}/server_revoked.crl")).refuses(&["Revoked"]);
+    let list = |name: &str| std::fs::read_to_string(format!("{folder}/{name}.crl")).unwrap();
+    work.write("lists/unhashed.crl", list("server_revoked"));
+    with("sslcrldir=lists").refuses(&["openssl rehash"]);
+    work.write("lists/0a1b2c3d.r0", list("none_revoked"));
+    with("sslcrldir=lists").finds(&[]);
+    work.write("lists/0a1b2c3d.r1", list("server_revoked"));
+    with("sslcrldir=lists").refuses(&["keep only its newest"]);
+    work.write("lists/0a1b2c3d.r0", list("server_revoked"));
+    with("sslcrldir=lists").refuses(&["Revoked"]);
     let unverified = format!("{url}?sslcrl={folder}/server_revoked.crl");
     work.between(&unverified, "t.csv").refuses(&["verify-ca"]);
 

@@ -13,6 +13,7 @@ use crate::base::interrupt::on_interrupt;
 use crate::base::{Error, RedactableText, Result, secrets};
 use crate::connect::throttle::Throttle;
 use crate::connect::timeouts::{CANCEL_TIMEOUT, unless_other_fails, with_stall_timeout};
+use crate::connect::tls::CertificateFault;
 
 /// One database of a deployment, and the runtime that drives its connections.
 #[derive(Clone)]
@@ -68,6 +69,19 @@ pub async fn answer<T>(request: impl IntoFuture<Output = mongodb::error::Result<
         .map_err(explain)
 }
 
+fn explain_connection(cause: &str) -> Error {
+    const UNCHECKED: &str = "or tlsAllowInvalidCertificates=true, which checks no certificate";
+    match CertificateFault::of(cause) {
+        Some(CertificateFault::OtherName) => Error::new(cause).help(format!(
+            "tlsAllowInvalidHostnames has no effect: use a name that it has, {UNCHECKED}"
+        )),
+        Some(CertificateFault::IsAuthority) => Error::new(CertificateFault::IS_AUTHORITY)
+            .help(format!("use one that is made with CA:FALSE, {UNCHECKED}")),
+        None => Error::new(cause)
+            .help("check the host, the port and the TLS options, and that the server is running"),
+    }
+}
+
 /// Turns the driver's error into one for the user, with advice where there is some.
 fn explain(error: mongodb::error::Error) -> Error {
     match &*error.kind {
@@ -104,9 +118,7 @@ fn explain(error: mongodb::error::Error) -> Error {
                 .split_once("Error: Kind: ")
                 .and_then(|(_, cause)| cause.split(", labels:").next())
                 .unwrap_or("no server answered");
-            Error::new(cause).help(
-                "check the host, the port and the TLS options, and that the server is running",
-            )
+            explain_connection(cause)
         }
         other => {
             Error::new(RedactableText::default().any_data(secrets::masked(&other.to_string())))

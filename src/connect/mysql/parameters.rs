@@ -28,6 +28,10 @@ const MODES: [(&str, Mode); 5] = [
 
 const KNOWN: [&str; 5] = ["ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket"];
 
+/// The driver forgives a wrong name only if the error's text has this word, which that text has only
+/// if it is the name that was expected. The authority is checked first, and fails in other words.
+const ANY_NAME: &str = "NotValidForName";
+
 /// These change neither what is read nor who can read it. All text comes as utf8mb4 in any case.
 const HARMLESS: [&str; 15] = [
     "compress",
@@ -110,7 +114,8 @@ impl Parameters {
 
     fn mode(&self) -> Mode {
         let usual = match self.authority {
-            Some(_) => Mode::VerifyAuthority,
+            // Most clients that take an authority alone check the name too.
+            Some(_) => Mode::VerifyIdentity,
             None => Mode::Preferred,
         };
         self.mode.unwrap_or(usual)
@@ -129,11 +134,13 @@ impl Parameters {
         let identity = self.certificate.clone().zip(self.key.clone());
         let identity =
             identity.map(|(certificate, key)| ClientIdentity::new(certificate.into(), key.into()));
+        let checks_authority_alone = mode == Mode::VerifyAuthority;
         let options = SslOpts::default()
             .with_root_certs(self.authority.iter().cloned().map(Into::into).collect())
             .with_disable_built_in_roots(self.authority.is_some())
             .with_client_identity(identity)
-            // The driver cannot check an authority without the host's name, so VERIFY_CA checks both.
+            .with_danger_skip_domain_validation(checks_authority_alone)
+            .with_danger_tls_hostname_override(checks_authority_alone.then_some(ANY_NAME))
             .with_danger_accept_invalid_certs(mode < Mode::VerifyAuthority);
         let is_encrypted = mode != Mode::Disabled && self.socket.is_none();
         Ok(TlsChoice {
@@ -155,10 +162,7 @@ mod tests {
     #[test]
     fn the_strictest_of_any_spelling_counts() {
         assert_eq!(mode("charset=utf8mb4").unwrap(), Mode::Preferred);
-        assert_eq!(
-            mode("ssl=true&ssl_ca=a.pem").unwrap(),
-            Mode::VerifyAuthority
-        );
+        assert_eq!(mode("ssl=true&ssl_ca=a.pem").unwrap(), Mode::VerifyIdentity);
         assert_eq!(
             mode("sslaccept=strict&ssl-mode=required").unwrap(),
             Mode::VerifyIdentity

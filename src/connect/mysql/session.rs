@@ -16,6 +16,7 @@ use crate::connect::throttle::Throttle;
 use crate::connect::timeouts::{
     CANCEL_TIMEOUT, CONNECT_TIMEOUT, try_briefly, unless_other_fails, with_stall_timeout,
 };
+use crate::connect::tls::CertificateFault;
 use crate::connect::url::Url;
 
 /// The statements that set up a connection and take its snapshot.
@@ -89,7 +90,17 @@ fn explain(error: mysql_async::Error) -> Error {
             Error::new("the server offers no TLS of version 1.2 or later with a modern cipher")
                 .help("reach it through a tunnel, with ssl-mode=DISABLED")
         }
-        other => Error::new(other.to_string().replace("Input/output error: ", ""))
+        other => explain_connection(&other.to_string().replace("Input/output error: ", "")),
+    }
+}
+
+fn explain_connection(cause: &str) -> Error {
+    match CertificateFault::of(cause) {
+        Some(CertificateFault::OtherName) => Error::new(cause)
+            .help("use a name that it has, or ssl-mode=VERIFY_CA to check only who signed it"),
+        Some(CertificateFault::IsAuthority) => Error::new(CertificateFault::IS_AUTHORITY)
+            .help("have it made again with CA:FALSE, or use ssl-mode=REQUIRED, which checks no certificate"),
+        None => Error::new(cause)
             .help("check the host, the port and ssl-mode, and that the server is running"),
     }
 }

@@ -183,6 +183,8 @@ fn explain_client_error(error: &tokio_postgres::Error) -> Error {
     };
     let help = if error.is_closed() {
         CONNECTION_LOST_HELP
+    } else if cause.contains("channel binding") {
+        "channel_binding=require and require_auth both need a login by scram-sha-256 over TLS"
     } else if cause.contains("password") {
         PASSWORD_HELP
     } else if cause.contains("TLS") {

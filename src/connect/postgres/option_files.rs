@@ -1,9 +1,30 @@
-//! libpq's password file and service files.
+//! libpq's password file, service files and folder of revocation lists.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::parameters::variable;
 use crate::base::{Error, Result};
+
+/// The lists of revoked certificates in `folder`, which `openssl rehash` names like `0a1b2c3d.r0`.
+pub fn hashed_revocation_lists(folder: &Path) -> Result<Vec<PathBuf>> {
+    let unreadable = |cause| Error::file(folder, cause);
+    let mut lists = Vec::new();
+    for entry in folder.read_dir().map_err(unreadable)? {
+        let path = entry.map_err(unreadable)?.path();
+        let extension = path.extension().unwrap_or_default().to_string_lossy();
+        let number = extension.strip_prefix('r');
+        if number.is_some_and(|number| number.parse::<u32>().is_ok()) {
+            lists.push(path);
+        }
+    }
+    if lists.is_empty() {
+        return Err(
+            Error::file(folder, "it has no list of revoked certificates")
+                .help("run `openssl rehash` on the folder, as libpq needs too"),
+        );
+    }
+    Ok(lists)
+}
 
 /// Finds the password for `login`, a host, port, database and user, in a password file's text.
 ///

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation, TargetSessionAttrs};
 
-use super::option_files::{find_password, service_options};
+use super::option_files::{find_password, hashed_revocation_lists, service_options};
 use super::parameters::{self, Parameters, variable};
 use crate::base::{Error, Located, Result};
 use crate::config::section::choose;
@@ -153,11 +153,13 @@ impl Options {
                     .help("set sslrootcert to its file, or use sslmode=verify-full"));
             }
         };
-        if roots.is_none() && self.get("sslcrl").is_some() {
-            return Err(
-                Error::new("`sslcrl` has no effect unless the certificate is verified")
-                    .help("set sslrootcert, and sslmode=verify-ca or verify-full"),
-            );
+        for name in ["sslcrl", "sslcrldir"] {
+            if roots.is_none() && self.get(name).is_some() {
+                let cause = format!("`{name}` has no effect unless the certificate is verified");
+                return Err(
+                    Error::new(cause).help("set sslrootcert, and sslmode=verify-ca or verify-full")
+                );
+            }
         }
         let certificate = self.file("sslcert", ".postgresql/postgresql.crt");
         let identity = certificate.zip(key).map(|(certificate, key)| Identity {
@@ -170,9 +172,19 @@ impl Options {
             roots,
             needs_tls_1_3: self.choice("ssl_min_protocol_version", "TLSv1.2", &TLS_VERSIONS)?,
             check_name: self.sslmode() == "verify-full",
-            revoked: self.file("sslcrl", ".postgresql/root.crl"),
+            revoked: self.revocation_lists()?,
             identity: identity.filter(|_| may_identify),
         })
+    }
+
+    /// The files that list revoked certificates. As in libpq, a folder replaces the default file.
+    fn revocation_lists(&self) -> Result<Vec<PathBuf>> {
+        let Some(folder) = self.get("sslcrldir") else {
+            return Ok(Vec::from_iter(self.file("sslcrl", ".postgresql/root.crl")));
+        };
+        let mut lists = hashed_revocation_lists(Path::new(folder))?;
+        lists.extend(self.get("sslcrl").map(PathBuf::from));
+        Ok(lists)
     }
 
     /// The servers to try, in order. There is always at least one.

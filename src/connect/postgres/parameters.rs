@@ -9,7 +9,7 @@ use crate::connect::url::Url;
 pub type Parameters = HashMap<String, String>;
 
 /// Each supported option, and the environment variable that can set it.
-const SUPPORTED: [(&str, &str); 21] = [
+const SUPPORTED: [(&str, &str); 23] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -26,10 +26,12 @@ const SUPPORTED: [(&str, &str); 21] = [
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
     ("sslcrl", "PGSSLCRL"),
+    ("sslcrldir", "PGSSLCRLDIR"),
     ("sslcertmode", "PGSSLCERTMODE"),
     ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
     ("sslnegotiation", "PGSSLNEGOTIATION"),
     ("channel_binding", "PGCHANNELBINDING"),
+    ("require_auth", "PGREQUIREAUTH"),
     ("target_session_attrs", "PGTARGETSESSIONATTRS"),
 ];
 
@@ -64,11 +66,9 @@ const HARMLESS: [&str; 23] = [
 
 /// Options that ask for a check which cannot be made. Each comes with its environment variable, and
 /// with the values that ask for nothing.
-const NOT_HONOURED: [(&str, &str, &[&str]); 5] = [
+const NOT_HONOURED: [(&str, &str, &[&str]); 3] = [
     ("gssencmode", "PGGSSENCMODE", &["disable", "prefer"]),
-    ("require_auth", "PGREQUIREAUTH", &[]),
     ("requirepeer", "PGREQUIREPEER", &[]),
-    ("sslcrldir", "PGSSLCRLDIR", &[]),
     ("min_protocol_version", "PGMINPROTOCOLVERSION", &["3.0"]),
 ];
 
@@ -111,12 +111,45 @@ pub fn complete(mut given: Parameters, url: &Url) -> Result<Parameters> {
     if needs_tls.is_some_and(|value| value != "0") {
         raise_sslmode(&mut given, "require");
     }
+    require_bound_scram(&mut given)?;
     if let Some(schema) = schema {
         // This is Prisma's. In `options`, a backslash escapes a space or itself.
         let path = quoted(&schema).replace('\\', "\\\\").replace(' ', "\\ ");
         *given.entry("options".to_owned()).or_default() += &format!(" -c search_path={path}");
     }
     Ok(given)
+}
+
+/// Honours `require_auth`, if it allows SCRAM. The driver does not tell how it logged in, but it can
+/// be made to refuse every way except SCRAM that is bound to the TLS channel.
+fn require_bound_scram(given: &mut Parameters) -> Result<()> {
+    let Some(methods) = given.remove("require_auth") else {
+        return Ok(());
+    };
+    let is_unbound = given
+        .get("channel_binding")
+        .is_some_and(|binding| !["prefer", "require"].contains(&binding.as_str()));
+    if is_unbound || !allows_scram(&methods) {
+        let cause = "`require_auth` can be checked only for scram-sha-256 with channel binding";
+        return Err(Error::new(cause).help("allow those, or leave it out and unset PGREQUIREAUTH"));
+    }
+    given.insert("channel_binding".to_owned(), "require".to_owned());
+    Ok(())
+}
+
+/// `methods` lists either those that are allowed or, each after a `!`, those that are not.
+fn allows_scram(methods: &str) -> bool {
+    const OTHERS: [&str; 6] = ["password", "md5", "gss", "sspi", "oauth", "none"];
+    let forbids_another = |item: &str| {
+        item.strip_prefix('!')
+            .is_some_and(|method| OTHERS.contains(&method))
+    };
+    let items: Vec<&str> = methods.split(',').collect();
+    if methods.contains('!') {
+        items.into_iter().all(forbids_another)
+    } else {
+        items.contains(&"scram-sha-256")
+    }
 }
 
 /// Turns what JDBC, asyncpg and Prisma say of TLS into libpq's options. A value that is not known
@@ -191,13 +224,20 @@ mod tests {
     fn what_asks_for_more_security_is_never_dropped() {
         for query in [
             "gssencmode=require",
-            "require_auth=scram-sha-256",
-            "sslcrldir=a",
+            "require_auth=md5",
+            "require_auth=!md5,!scram-sha-256",
+            "require_auth=!SCRAM-SHA-256",
+            "require_auth=scram-sha-256&channel_binding=disable",
+            "requirepeer=a",
             "ssl=maybe",
             "sslidentity=a",
         ] {
             assert!(completed(query).is_err(), "{query}");
         }
         assert!(completed("gssencmode=prefer&connection_limit=5").is_ok());
+        for methods in ["scram-sha-256", "md5,scram-sha-256", "!password,!none"] {
+            let options = completed(&format!("require_auth={methods}")).unwrap();
+            assert_eq!(options["channel_binding"], "require", "{methods}");
+        }
     }
 }
