@@ -63,6 +63,12 @@ def write_workbooks():
         for name in packed.namelist():
             stored.writestr(name, packed.read(name))
 
+    # Gnumeric and several libraries do not mark a text that has spaces around it.
+    book_of(Sheet1=[*PEOPLE[:2], [2, " Bo\t"]]).save(FOLDER / "marked.xlsx")
+    with zipfile.ZipFile(FOLDER / "marked.xlsx") as marked, zipfile.ZipFile(FOLDER / "padded.xlsx", "w") as padded:
+        for name in marked.namelist():
+            padded.writestr(name, marked.read(name).replace(b' xml:space="preserve"', b""))
+
     indented = [[None, *row] for row in PEOPLE]
     book_of(Report=[["Staff"], [], *indented[:2], [], indented[2], [], [None, "Total", 2]]).save(FOLDER / "report.xlsx")
     book_of(Sheet1=[["name"], ["Ada"], [], ["Bo"]]).save(FOLDER / "one_column.xlsx")

@@ -133,6 +133,12 @@ fn a_row_with_a_remark_is_no_header() {
 }
 
 #[test]
+fn spaces_around_a_text_count_though_its_writer_did_not_mark_them() {
+    run_against("padded.xlsx", "id,name\n1,Ada\n2,\" Bo\t\"\n", "").finds(&[]);
+    run_against("padded.xlsx", PEOPLE, "key = ['id']").finds(&["value 2 name"]);
+}
+
+#[test]
 fn a_damaged_workbook_is_called_that() {
     let mut damaged = written("stored.xlsx");
     let place = memchr::memmem::find(&damaged, b"<v>2</v>").unwrap();

@@ -10,6 +10,7 @@ use zip::ZipArchive;
 use zip::result::ZipResult;
 
 use super::sheet::{self, Conventions, Sheet};
+use super::spaces;
 use crate::base::{Error, Result};
 use crate::connect::file::parts::{Part, guarded};
 use crate::connect::storage::SeekableReader;
@@ -54,7 +55,7 @@ impl Workbook {
             return Err(part.error(cause).help("save its sheets as CSV"));
         }
         let has_placeholders = guarded(part, || asks_to_be_calculated(&mut archive))?;
-        let mut book = open_book(part)?;
+        let mut book = open_book(part, part.stamp.open_seekable()?)?;
         let mut sheet_names = Vec::new();
         let mut distinct = HashSet::new();
         for listed in book.sheets_metadata().to_vec() {
@@ -84,8 +85,18 @@ impl Workbook {
 
     fn read_sheets(&self) -> Result<Vec<Result<Arc<Sheet>>>> {
         let mut archive = open_archive(&self.part)?;
-        guarded(&self.part, || verify_checksums(&mut archive))?;
-        let mut book = open_book(&self.part)?;
+        let padded = guarded(&self.part, || verify_and_find_padded(&mut archive))?;
+        let bytes = if padded.is_empty() {
+            self.part.stamp.open_seekable()?
+        } else {
+            let copy = spaces::preserving_copy(&mut archive, &padded);
+            let failed = |cause| {
+                self.part
+                    .error(format!("no scratch copy of it can be made: {cause}"))
+            };
+            Box::new(copy.map_err(failed)?)
+        };
+        let mut book = open_book(&self.part, bytes)?;
         let conventions = Conventions {
             epoch: if book.has_1904_epoch() {
                 Epoch::From1904
@@ -103,9 +114,8 @@ impl Workbook {
     }
 }
 
-fn open_book(part: &Part) -> Result<Book> {
-    let bytes = BufReader::new(part.stamp.open_seekable()?);
-    guarded(part, || Xlsx::new(bytes))
+fn open_book(part: &Part, bytes: SeekableReader) -> Result<Book> {
+    guarded(part, || Xlsx::new(BufReader::new(bytes)))
 }
 
 type Archive = ZipArchive<BufReader<SeekableReader>>;
@@ -115,15 +125,18 @@ fn open_archive(part: &Part) -> Result<Archive> {
     guarded(part, || ZipArchive::new(bytes))
 }
 
-/// An entry's checksum is checked at its end, and the library stops reading before that.
-fn verify_checksums(archive: &mut Archive) -> ZipResult<()> {
+/// The positions of the entries whose texts may lose spaces. Finding them also verifies checksums:
+/// an entry's is checked at its end, and the library stops reading before that.
+fn verify_and_find_padded(archive: &mut Archive) -> ZipResult<Vec<usize>> {
+    let mut padded = Vec::new();
     for index in 0..archive.len() {
-        let mut entry = archive.by_index(index)?;
-        if entry.name_raw().ends_with(b".xml") {
-            std::io::copy(&mut entry, &mut std::io::sink())?;
+        let entry = archive.by_index(index)?;
+        let is_xml = entry.name_raw().to_ascii_lowercase().ends_with(b".xml");
+        if is_xml && spaces::may_lose_spaces(entry)? {
+            padded.push(index);
         }
     }
-    Ok(())
+    Ok(padded)
 }
 
 /// The size of the parts that the library holds in memory.

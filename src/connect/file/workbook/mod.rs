@@ -3,6 +3,7 @@
 mod book;
 mod layout;
 mod sheet;
+mod spaces;
 
 use std::sync::Arc;
 
