@@ -12,6 +12,7 @@ use crate::connect::file::parts::{Part, guarded};
 use crate::connect::storage::SeekableReader;
 
 const FILE_MARK: [u8; 6] = *b"ARROW1";
+const MESSAGE_MARK: [u8; 4] = [0xff; 4];
 const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
 
 type Bytes = BufReader<SeekableReader>;
@@ -32,6 +33,10 @@ impl<'a> Reader<'a> {
         let mut start = [0; FILE_MARK.len()];
         let read = bytes.read_exact(&mut start).and_then(|()| bytes.rewind());
         read.map_err(|cause| part.unreadable(cause))?;
+        if start != FILE_MARK && !guarded(part, || has_own_byte_order(&mut bytes))? {
+            let cause = "it was written on a machine with another byte order";
+            return Err(part.error(cause).help("export it as Parquet"));
+        }
         let format = guarded(part, || {
             if start == FILE_MARK {
                 FileReader::try_new(bytes, None).map(Format::File)
@@ -66,6 +71,25 @@ impl BatchReader for Reader<'_> {
     }
 }
 
+/// Whether a stream's numbers are in this machine's byte order. The library asks that only of a file,
+/// and reads a stream's as if they were.
+fn has_own_byte_order(stream: &mut (impl Read + Seek)) -> io::Result<bool> {
+    let mut length = [0; 4];
+    stream.read_exact(&mut length)?;
+    if length == MESSAGE_MARK {
+        stream.read_exact(&mut length)?;
+    }
+    let mut first = Vec::new();
+    let length = u64::from(u32::from_le_bytes(length));
+    stream.by_ref().take(length).read_to_end(&mut first)?;
+    stream.rewind()?;
+    let schema = arrow_ipc::root_as_message(&first)
+        .ok()
+        .and_then(|message| message.header_as_schema())
+        .ok_or_else(|| io::Error::other("it does not start with a schema"))?;
+    Ok(schema.endianness().equals_to_target_endianness())
+}
+
 /// The library takes a stream that is cut between two batches for a whole one, and passes over a
 /// second stream after the first.
 fn check_end(bytes: &mut Bytes, size: u64) -> io::Result<()> {
@@ -79,4 +103,33 @@ fn check_end(bytes: &mut Bytes, size: u64) -> io::Result<()> {
         return Err(io::Error::other("the stream lacks the mark of its end"));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_ipc::{Endianness, Message, MessageArgs, MessageHeader, Schema, SchemaArgs};
+
+    use super::*;
+
+    fn stream_in(endianness: Endianness) -> io::Cursor<Vec<u8>> {
+        let mut builder = flatbuffers::FlatBufferBuilder::new();
+        let schema = SchemaArgs {
+            endianness,
+            ..SchemaArgs::default()
+        };
+        let message = MessageArgs {
+            header_type: MessageHeader::Schema,
+            header: Some(Schema::create(&mut builder, &schema).as_union_value()),
+            ..MessageArgs::default()
+        };
+        let message = Message::create(&mut builder, &message);
+        builder.finish_size_prefixed(message, None);
+        io::Cursor::new([&MESSAGE_MARK, builder.finished_data()].concat())
+    }
+
+    #[test]
+    fn a_stream_in_the_other_byte_order_is_told_apart() {
+        assert!(has_own_byte_order(&mut stream_in(Endianness::Little)).unwrap());
+        assert!(!has_own_byte_order(&mut stream_in(Endianness::Big)).unwrap());
+    }
 }
