@@ -74,8 +74,10 @@ fn read_revocation_lists(paths: &[PathBuf]) -> Result<Vec<CertificateRevocationL
             if lists.contains(&list) {
                 continue;
             }
-            let parsed =
-                CertificateList::from_der(&list).map_err(|cause| Error::file(path, cause))?;
+            let parsed = CertificateList::from_der(&list).map_err(|_| {
+                Error::file(path, "this is no list of revoked certificates in version 2")
+                    .help("`openssl ca -gencrl` writes one once `crlnumber` is set")
+            })?;
             let issuer = parsed.tbs_cert_list.issuer;
             if issuers.contains(&issuer) {
                 let cause = format!("{issuer} has a second list of revoked certificates here");
@@ -93,6 +95,7 @@ fn read_revocation_lists(paths: &[PathBuf]) -> Result<Vec<CertificateRevocationL
 pub enum CertificateFault {
     OtherName,
     IsAuthority,
+    UnknownSigner,
 }
 
 impl CertificateFault {
@@ -105,6 +108,8 @@ impl CertificateFault {
             Some(CertificateFault::OtherName)
         } else if cause.contains("CaUsedAsEndEntity") {
             Some(CertificateFault::IsAuthority)
+        } else if cause.contains("UnknownIssuer") || cause.contains("BadSignature") {
+            Some(CertificateFault::UnknownSigner)
         } else {
             None
         }

@@ -166,7 +166,9 @@ fn tls_is_verified_as_the_mode_asks() {
     with("127.0.0.1", "VERIFY_IDENTITY", "authority").refuses(&["certificate", "VERIFY_CA"]);
     with("127.0.0.1", "VERIFY_CA", "authority").finds(&[]);
     with("localhost", "VERIFY_CA", "stranger").refuses(&["certificate"]);
-    with("127.0.0.1", "VERIFY_CA", "stranger").refuses(&["certificate"]);
+    with("127.0.0.1", "VERIFY_CA", "stranger").refuses(&["set ssl-ca"]);
+    with("127.0.0.1", "REQUIRED", "stranger").refuses(&["set ssl-ca"]);
+    with("localhost", "VERIFY_CA", "absent").refuses(&["absent.crt"]);
     work.between(&format!("{url}?ssl-ca={folder}/authority.crt"), "t.csv")
         .refuses(&["VERIFY_CA"]);
 }

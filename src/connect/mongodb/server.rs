@@ -75,8 +75,11 @@ fn explain_connection(cause: &str) -> Error {
         Some(CertificateFault::OtherName) => Error::new(cause).help(format!(
             "tlsAllowInvalidHostnames has no effect: use a name that it has, {UNCHECKED}"
         )),
-        Some(CertificateFault::IsAuthority) => Error::new(CertificateFault::IS_AUTHORITY)
-            .help(format!("use one that is made with CA:FALSE, {UNCHECKED}")),
+        Some(CertificateFault::IsAuthority) => Error::new(CertificateFault::IS_AUTHORITY).help(
+            format!("use one with CA:FALSE and a subjectAltName, {UNCHECKED}"),
+        ),
+        Some(CertificateFault::UnknownSigner) => Error::new(cause)
+            .help("set tlsCAFile to the certificate of the authority that signed it"),
         None => Error::new(cause)
             .help("check the host, the port and the TLS options, and that the server is running"),
     }

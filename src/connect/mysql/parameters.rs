@@ -1,5 +1,6 @@
 //! The parameters of a MySQL URL, in the client's own spelling or in SQLAlchemy's and Prisma's.
 
+use std::fs::File;
 use std::path::PathBuf;
 
 use mysql_async::{ClientIdentity, SslOpts};
@@ -28,10 +29,6 @@ const MODES: [(&str, Mode); 5] = [
 
 const KNOWN: [&str; 5] = ["ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket"];
 
-/// The driver forgives a wrong name only if the error's text has this word, which that text has only
-/// if it is the name that was expected. The authority is checked first, and fails in other words.
-const ANY_NAME: &str = "NotValidForName";
-
 /// These change neither what is read nor who can read it. All text comes as utf8mb4 in any case.
 const HARMLESS: [&str; 15] = [
     "compress",
@@ -56,6 +53,7 @@ pub struct Parameters {
     /// The strictest that any parameter asks for.
     mode: Option<Mode>,
     authority: Option<PathBuf>,
+    is_name_unchecked: bool,
     certificate: Option<PathBuf>,
     key: Option<PathBuf>,
     pub socket: Option<String>,
@@ -67,6 +65,8 @@ pub struct TlsChoice {
     pub options: Option<SslOpts>,
     /// Whether to connect without TLS if the server has none that can be used.
     pub allows_plain: bool,
+    /// Whether the certificate may have been made for another name than the host's.
+    pub allows_other_name: bool,
 }
 
 impl Parameters {
@@ -93,13 +93,10 @@ impl Parameters {
                 ("sslaccept", "accept_invalid_certs") => mode = Some(Mode::Required),
                 ("ssl-verify-cert" | "ssl-verify-identity" | "ssl-check-hostname", "true")
                 | ("sslaccept", "strict") => mode = Some(Mode::VerifyIdentity),
-                (
-                    "ssl-disabled"
-                    | "ssl-verify-cert"
-                    | "ssl-verify-identity"
-                    | "ssl-check-hostname",
-                    "false",
-                ) => {}
+                ("ssl-verify-identity" | "ssl-check-hostname", "false") => {
+                    found.is_name_unchecked = true;
+                }
+                ("ssl-disabled" | "ssl-verify-cert", "false") => {}
                 _ if HARMLESS.contains(&name.as_str()) => {}
                 _ => return Err(url.unsupported(written, KNOWN)),
             }
@@ -113,12 +110,14 @@ impl Parameters {
     }
 
     fn mode(&self) -> Mode {
-        let usual = match self.authority {
+        match (self.mode, &self.authority) {
+            (None, None) => Mode::Preferred,
             // Most clients that take an authority alone check the name too.
-            Some(_) => Mode::VerifyIdentity,
-            None => Mode::Preferred,
-        };
-        self.mode.unwrap_or(usual)
+            (None, Some(_)) if !self.is_name_unchecked => Mode::VerifyIdentity,
+            // An authority asks for a check, which is not dropped.
+            (None | Some(Mode::Preferred | Mode::Required), Some(_)) => Mode::VerifyAuthority,
+            (Some(mode), _) => mode,
+        }
     }
 
     pub fn tls(&self) -> Result<TlsChoice> {
@@ -134,18 +133,25 @@ impl Parameters {
         let identity = self.certificate.clone().zip(self.key.clone());
         let identity =
             identity.map(|(certificate, key)| ClientIdentity::new(certificate.into(), key.into()));
-        let checks_authority_alone = mode == Mode::VerifyAuthority;
         let options = SslOpts::default()
             .with_root_certs(self.authority.iter().cloned().map(Into::into).collect())
             .with_disable_built_in_roots(self.authority.is_some())
             .with_client_identity(identity)
-            .with_danger_skip_domain_validation(checks_authority_alone)
-            .with_danger_tls_hostname_override(checks_authority_alone.then_some(ANY_NAME))
             .with_danger_accept_invalid_certs(mode < Mode::VerifyAuthority);
         let is_encrypted = mode != Mode::Disabled && self.socket.is_none();
+        if is_encrypted {
+            // The driver's own error would not name the file.
+            for path in [&self.authority, &self.certificate, &self.key]
+                .into_iter()
+                .flatten()
+            {
+                File::open(path).map_err(|cause| Error::file(path, cause))?;
+            }
+        }
         Ok(TlsChoice {
             options: is_encrypted.then_some(options),
             allows_plain: mode == Mode::Preferred,
+            allows_other_name: mode == Mode::VerifyAuthority,
         })
     }
 }
@@ -168,6 +174,10 @@ mod tests {
             Mode::VerifyIdentity
         );
         assert_eq!(mode("ssl_disabled=True&ssl=true").unwrap(), Mode::Required);
+        for query in ["ssl-mode=REQUIRED", "ssl_check_hostname=false"] {
+            let with_authority = mode(&format!("ssl-ca=a.pem&{query}"));
+            assert_eq!(with_authority.unwrap(), Mode::VerifyAuthority);
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use mysql_async::prelude::{FromRow, Queryable};
-use mysql_async::{Conn, DriverError, Opts, OptsBuilder, Params};
+use mysql_async::{Conn, DriverError, Opts, OptsBuilder, Params, SslOpts};
 use tokio::runtime::Runtime;
 
 use super::parameters::{Parameters, TlsChoice};
@@ -87,7 +87,7 @@ fn explain(error: mysql_async::Error) -> Error {
                 .help("set ssl-mode=REQUIRED, or one that verifies")
         }
         other if has_no_usable_tls(&other) => {
-            Error::new("the server offers no TLS of version 1.2 or later with a modern cipher")
+            Error::new("the server offers no TLS of version 1.2 or later with a modern cipher and a version 3 certificate")
                 .help("reach it through a tunnel, with ssl-mode=DISABLED")
         }
         other => explain_connection(&other.to_string().replace("Input/output error: ", "")),
@@ -99,7 +99,10 @@ fn explain_connection(cause: &str) -> Error {
         Some(CertificateFault::OtherName) => Error::new(cause)
             .help("use a name that it has, or ssl-mode=VERIFY_CA to check only who signed it"),
         Some(CertificateFault::IsAuthority) => Error::new(CertificateFault::IS_AUTHORITY)
-            .help("have it made again with CA:FALSE, or use ssl-mode=REQUIRED, which checks no certificate"),
+            .help("use one with CA:FALSE and a subjectAltName, or ssl-mode=REQUIRED with no ssl-ca, which checks no certificate"),
+        Some(CertificateFault::UnknownSigner) => {
+            Error::new(cause).help("set ssl-ca to the certificate of the authority that signed it")
+        }
         None => Error::new(cause)
             .help("check the host, the port and ssl-mode, and that the server is running"),
     }
@@ -108,7 +111,8 @@ fn explain_connection(cause: &str) -> Error {
 /// Whether the server has no TLS, or only such as old builds of MySQL have. The driver passes on
 /// nothing but the text of the latter's error.
 fn has_no_usable_tls(error: &mysql_async::Error) -> bool {
-    const SIGNS: [&str; 4] = [
+    const SIGNS: [&str; 5] = [
+        "UnsupportedCertVersion",
         "corrupt message",
         "peer is incompatible",
         "alert: HandshakeFailure",
@@ -126,6 +130,17 @@ pub fn quoted(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
+/// Changes `options` to check who signed the certificate, and not the name in it.
+///
+/// The driver forgives a wrong name if the text of the error has the word "NotValidForName". rustls no
+/// longer writes that word, but it quotes the name that was expected, so the word is given as that
+/// name. The server is sent it too, and a proxy may route by it: hence the real name is tried first.
+fn for_any_name(options: SslOpts) -> SslOpts {
+    options
+        .with_danger_skip_domain_validation(true)
+        .with_danger_tls_hostname_override(Some("NotValidForName"))
+}
+
 /// Connects, and takes the snapshot.
 async fn connect_and_begin(
     options: OptsBuilder,
@@ -135,7 +150,13 @@ async fn connect_and_begin(
     let encrypted = options
         .clone()
         .enable_cleartext_plugin(tls.options.is_some());
-    let mut connection = match Conn::new(encrypted.ssl_opts(tls.options)).await {
+    let has_other_name = |error: &mysql_async::Error| {
+        CertificateFault::of(&error.to_string()) == Some(CertificateFault::OtherName)
+    };
+    let mut connection = match Conn::new(encrypted.clone().ssl_opts(tls.options.clone())).await {
+        Err(error) if tls.allows_other_name && has_other_name(&error) => {
+            Conn::new(encrypted.ssl_opts(tls.options.map(for_any_name))).await?
+        }
         Err(error) if tls.allows_plain && has_no_usable_tls(&error) => Conn::new(options).await?,
         other => other?,
     };
