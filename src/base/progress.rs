@@ -113,13 +113,12 @@ fn log_until_finished(bar: &ProgressBar) {
 
 fn work_done(rows: u64, expected: Option<u64>, elapsed: Duration) -> String {
     let documents = DOCUMENTS_FETCHED.load(Ordering::Relaxed);
-    let read = rows_read(rows, expected, elapsed);
-    if documents == 0 {
-        return read;
+    if documents == 0 || rows > 0 {
+        return rows_read(rows, expected, elapsed);
     }
     let fetched = count(documents, "document");
     let rate = grouped(per_second(documents, elapsed) as u64);
-    format!("{fetched} fetched, {rate} a second; {read}")
+    format!("{fetched} fetched, {rate} a second")
 }
 
 fn per_second(done: u64, elapsed: Duration) -> f64 {
