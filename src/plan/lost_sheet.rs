@@ -6,7 +6,8 @@ use crate::config::Config;
 use crate::connect::Connection;
 
 /// Whether `name` is that of a sheet which a workbook lacks. That shows if the workbook has only one
-/// left, and another section names it.
+/// left, and another section names it. In a target it also shows if another section asks for any other
+/// name: several tables may be made of one source, but one copy of a row answers for no second row.
 pub(super) fn names_lost_sheet(
     config: &Config,
     connection: &dyn Connection,
@@ -25,9 +26,7 @@ pub(super) fn names_lost_sheet(
     };
     let is_sheet = |name: &str| names::find(name, [sheet]).is_some();
     let is_own = is_sheet(name) || only.spellings().contains(&name);
-    Ok(!is_own
-        && config
-            .tables
-            .iter()
-            .any(|section| is_sheet(section.stored_name(side))))
+    let is_rival = |other: &str| is_sheet(other) || (side == Side::Target && other != name);
+    let mut sections = config.tables.iter();
+    Ok(!is_own && sections.any(|section| is_rival(section.stored_name(side))))
 }

@@ -126,6 +126,13 @@ fn an_avro_block_has_just_the_records_that_it_counts() {
 }
 
 #[test]
+fn two_joined_arrow_files_do_not_pass_for_the_first() {
+    against("a.arrow", written("lz4.arrow").repeat(2), TYPED, "")
+        .run(&[])
+        .refuses(&["joined"]);
+}
+
+#[test]
 fn every_stream_of_a_compressed_file_is_read() {
     for name in ["t.csv.bz2", "t.csv.xz"] {
         against(name, written(name), PEOPLE, "").run(&[]).finds(&[]);

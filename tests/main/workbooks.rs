@@ -114,6 +114,10 @@ fn the_sheet_that_is_left_does_not_stand_in_for_one_that_was_lost() {
             .refuses(&["has no table `Feb`"]);
     }
     work.between("both.xlsx", "one.xlsx").finds(&["schema"]);
+    work.write("renamed.xlsx", written("calculated.xlsx"))
+        .config("both.xlsx", "renamed.xlsx", SECTIONS)
+        .run(&[])
+        .refuses(&["has no table `Jan`"]);
 }
 
 #[test]

@@ -144,8 +144,7 @@ impl CsvFile {
                 .spans()
                 .map(|cell| String::from_utf8_lossy(&record.bytes[cell.range()]).into_owned());
             let filled: Vec<String> = cells.filter(|cell| !cell.is_empty()).collect();
-            record.cells.len() >= self.names.len()
-                && footer::could_be_a_row(&filled, self.names.len())
+            record.cells.len() >= self.names.len() && footer::could_be_a_row(&filled)
         })
     }
 

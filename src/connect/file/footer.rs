@@ -7,7 +7,6 @@ use regex::Regex;
 
 use super::parts::Part;
 use crate::base::{Error, RedactableText, Result, count};
-use crate::value::number;
 
 /// A footer has to lie within this many bytes of the file's end.
 const TAIL_BYTES: usize = 256 << 10;
@@ -99,8 +98,9 @@ pub fn check_row_count(part: &Part, lines: &[String], rows: u64) -> Result<()> {
     }
 }
 
-/// Whether a line with these `filled` cells could be a row of a table of `width` columns.
-pub fn could_be_a_row(filled: &[String], width: usize) -> bool {
+/// Whether a line with these `filled` cells could be a row. One that looks like a remark could: it may
+/// be a key, beside NULLs.
+pub fn could_be_a_row(filled: &[String]) -> bool {
     static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
         let word =
             r"(grand |sub)?totals?|sum|summe|gesamt|count|rows|records|trailer|eof|end( of \w+)?";
@@ -109,13 +109,9 @@ pub fn could_be_a_row(filled: &[String], width: usize) -> bool {
         ))
         .expect("the pattern is a constant, and tests run it")
     });
-    match filled {
-        [] => false,
-        [first, ..] if SUMMARY.is_match(first) || counted_rows(first).is_some() => false,
-        // One cell of a wider table is a remark, unless it could be a key.
-        [only] => width == 1 || number::parse(only).is_some(),
-        _ => true,
-    }
+    filled
+        .first()
+        .is_some_and(|first| !SUMMARY.is_match(first) && counted_rows(first).is_none())
 }
 
 /// The error for a `line` that `footer` would skip, although it could be a row.
@@ -176,14 +172,11 @@ mod tests {
     }
 
     #[test]
-    fn only_a_summary_or_a_remark_is_surely_no_row() {
+    fn only_a_summary_is_surely_no_row() {
         let could_be =
-            |line: &str| could_be_a_row(&Vec::from_iter(line.split(',').map(str::to_owned)), 2);
+            |line: &str| could_be_a_row(&Vec::from_iter(line.split(',').map(str::to_owned)));
         assert!(could_be("4,d") && could_be("Total Energies,5") && could_be("4"));
-        assert!(
-            !could_be("Grand Total:,5")
-                && !could_be("TRAILER,2")
-                && !could_be("Exported on Monday")
-        );
+        assert!(could_be("SKU-17") && could_be("Mary Ann Smith"));
+        assert!(!could_be("Grand Total:,5") && !could_be("TRAILER,2"));
     }
 }

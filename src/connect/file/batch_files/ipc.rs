@@ -4,7 +4,8 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_ipc::Block;
+use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
 
 use super::BatchReader;
 use crate::base::Result;
@@ -33,7 +34,9 @@ impl<'a> Reader<'a> {
         let mut start = [0; FILE_MARK.len()];
         let read = bytes.read_exact(&mut start).and_then(|()| bytes.rewind());
         read.map_err(|cause| part.unreadable(cause))?;
-        if start != FILE_MARK && !guarded(part, || has_own_byte_order(&mut bytes))? {
+        if start == FILE_MARK {
+            guarded(part, || check_footer_lists_all(&mut bytes))?;
+        } else if !guarded(part, || has_own_byte_order(&mut bytes))? {
             let cause = "it was written on a machine with another byte order";
             return Err(part.error(cause).help("export it as Parquet"));
         }
@@ -69,6 +72,35 @@ impl BatchReader for Reader<'_> {
         }
         Ok(batch)
     }
+}
+
+/// A file is read by its footer. Of two that were joined, the second's would lead to the first's rows alone.
+fn check_footer_lists_all(file: &mut Bytes) -> io::Result<()> {
+    /// The mark of the stream's end, and padding.
+    const MAX_GAP_BYTES: i128 = 8 + 64;
+    let mut tail = [0; 10];
+    file.seek(SeekFrom::End(-(tail.len() as i64)))?;
+    file.read_exact(&mut tail)?;
+    let length = read_footer_length(tail).map_err(io::Error::other)?;
+    let footer_start = file.seek(SeekFrom::End(-((tail.len() + length) as i64)))?;
+    let mut footer = vec![0; length];
+    file.read_exact(&mut footer)?;
+    file.rewind()?;
+    let footer = arrow_ipc::root_as_footer(&footer)
+        .map_err(|_| io::Error::other("its footer is malformed"))?;
+    let end_of = |block: &Block| {
+        i128::from(block.offset())
+            + i128::from(block.metaDataLength())
+            + i128::from(block.bodyLength())
+    };
+    let lists = [footer.recordBatches(), footer.dictionaries()];
+    let blocks_end = lists.iter().flatten().flatten().map(end_of).max();
+    if blocks_end.is_some_and(|end| i128::from(footer_start) - end > MAX_GAP_BYTES) {
+        return Err(io::Error::other(
+            "it holds more than its footer lists, as joined files do",
+        ));
+    }
+    Ok(())
 }
 
 /// Whether a stream's numbers are in this machine's byte order. The library asks that only of a file,

@@ -125,16 +125,17 @@ fn open_archive(part: &Part) -> Result<Archive> {
     guarded(part, || ZipArchive::new(bytes))
 }
 
-/// The positions of the entries whose texts may lose spaces. Finding them also verifies checksums:
-/// an entry's is checked at its end, and the library stops reading before that.
+/// Verifies every entry's checksum, and gives the positions of those whose texts may lose spaces. One
+/// pass does both, since unpacking is most of the cost.
 fn verify_and_find_padded(archive: &mut Archive) -> ZipResult<Vec<usize>> {
     let mut padded = Vec::new();
     for index in 0..archive.len() {
-        let entry = archive.by_index(index)?;
-        let is_xml = entry.name_raw().to_ascii_lowercase().ends_with(b".xml");
-        if is_xml && spaces::may_lose_spaces(entry)? {
+        let mut entry = archive.by_index(index)?;
+        if spaces::may_lose_spaces(&mut entry)? {
             padded.push(index);
         }
+        // An entry's checksum is checked at its end, and the library stops reading before that.
+        std::io::copy(&mut entry, &mut std::io::sink())?;
     }
     Ok(padded)
 }

@@ -89,10 +89,9 @@ impl Layout {
         };
         layout.add_columns(sheet, &names)?;
         layout.check_distinct_names(part, sheet)?;
-        let is_doubtful = |cells: &&Vec<String>| footer::could_be_a_row(cells, layout.places.len());
         if let Some(cells) = below
             .iter()
-            .find(is_doubtful)
+            .find(|cells| footer::could_be_a_row(cells))
             .filter(|_| !format.is_footer_its_own)
         {
             return Err(footer::may_be_a_row(part, &cells.join(", ")));

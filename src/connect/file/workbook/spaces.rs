@@ -8,34 +8,56 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::sync::LazyLock;
 
 use quick_xml::events::Event;
-use regex::bytes::Regex;
+use regex::bytes::{Regex, RegexBuilder};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
 /// About how much XML is searched at once.
 const PIECE_BYTES: u64 = 1 << 16;
 
-/// Whether `xml` may have a text whose white space would be dropped. All of it is read.
-pub fn may_lose_spaces(xml: impl Read) -> io::Result<bool> {
-    // A character reference, a CDATA section or the next piece may hide a space, so each counts as one.
-    static PADDED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?-u)[<:]t>(\s|&#|<!|$|[^<]*(\s|&#\w+;)(<|$))|xml:space=["']default"#)
-            .expect("the pattern is a constant, and tests run it")
-    });
-    let mut xml = BufReader::new(xml);
-    let mut is_padded = false;
+/// Whether this entry of a workbook may have a cell's text whose white space would be dropped.
+pub fn may_lose_spaces(entry: impl Read) -> io::Result<bool> {
+    static HOLDS_CELLS: LazyLock<Regex> = LazyLock::new(|| constant(r"[<:](worksheet|sst)[\s>]"));
+    let mut xml = BufReader::new(entry);
     let mut piece = Vec::new();
-    loop {
-        xml.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)?;
-        // A piece ends before a tag, so that no text is cut.
-        let has_more = xml.read_until(b'<', &mut piece)? > 0 && piece.ends_with(b"<");
-        if !has_more {
-            return Ok(is_padded || PADDED.is_match(&piece));
-        }
-        let tag_start = piece.len() - 1;
-        is_padded = is_padded || PADDED.is_match(&piece[..tag_start]);
-        piece.drain(..tag_start);
+    xml.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)?;
+    if !HOLDS_CELLS.is_match(&piece) {
+        return Ok(false);
     }
+    loop {
+        // A piece runs up to the start of a tag, which the next one repeats, so that no text is cut.
+        let has_more = xml.read_until(b'<', &mut piece)? > 0;
+        if may_be_padded(&piece) {
+            return Ok(true);
+        }
+        if !has_more {
+            return Ok(false);
+        }
+        piece.drain(..piece.len() - 1);
+        xml.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)?;
+    }
+}
+
+fn may_be_padded(xml: &[u8]) -> bool {
+    const PRESERVING: &[u8] = br#"t xml:space="preserve">"#;
+    static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
+        constant(
+            r"(?x)
+              [<:]t> (\s | &\#)             # It starts with a space, or a character's number.
+            | [<:]t> [^<]* (\s | &\#\w+;) < # It ends with one.
+            | [<:]t \s [^<>]* >             # It has attributes, which may lack the right one.
+            | <!\[CDATA                     # Anything may be in there.
+            ",
+        )
+    });
+    SUSPECT
+        .find_iter(xml)
+        .any(|found| &found.as_bytes()[1..] != PRESERVING)
+}
+
+fn constant(pattern: &str) -> Regex {
+    let built = RegexBuilder::new(pattern).unicode(false).build();
+    built.expect("the pattern is a constant, and tests run it")
 }
 
 /// Copies a workbook to a scratch file, where every text of the entries at `padded` keeps its spaces.
@@ -93,11 +115,13 @@ mod tests {
             "<t> a</t>",
             "<t>a b\n</t>",
             "<x:t>a&#9;</x:t>",
-            "<t><![CDATA[a ]]></t>",
+            "<t>a<![CDATA[b ]]></t>",
+            "<t xml:lang='en'>a </t>",
         ];
-        for offset in 0..30 {
+        for offset in 0..50 {
             let before = "a".repeat(PIECE_BYTES as usize - offset);
-            let is_found = |text| may_lose_spaces(format!("{before}{text}<").as_bytes()).unwrap();
+            let is_found =
+                |text| may_lose_spaces(format!("<sst>{before}{text}<").as_bytes()).unwrap();
             for text in padded {
                 assert!(is_found(text), "{text} at {offset}");
             }
