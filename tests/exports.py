@@ -125,6 +125,7 @@ def write_arrow():
     table = pyarrow.table(columns)
     for compression in ("uncompressed", "lz4", "zstd"):
         pyarrow.feather.write_feather(table, FOLDER / f"{compression}.arrow", compression=compression, chunksize=2)
+    pyarrow.ipc.new_file(FOLDER / "empty.arrow", table.drop_columns("size").schema).close()
     with pyarrow.ipc.new_stream(FOLDER / "stream.arrows", table.schema) as stream:
         stream.write_table(table, max_chunksize=1)
     pyarrow.orc.write_table(table.select(["id"]), FOLDER / "t.orc")

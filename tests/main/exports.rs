@@ -130,6 +130,14 @@ fn two_joined_arrow_files_do_not_pass_for_the_first() {
     against("a.arrow", written("lz4.arrow").repeat(2), TYPED, "")
         .run(&[])
         .refuses(&["joined"]);
+    const NO_ROWS: &str = "id,name,fee,at,token,tags,either\n";
+    against("a.arrow", written("empty.arrow"), NO_ROWS, "")
+        .run(&[])
+        .finds(&[]);
+    let then_empty = [written("lz4.arrow"), written("empty.arrow")].concat();
+    against("a.arrow", then_empty, NO_ROWS, "")
+        .run(&[])
+        .refuses(&["joined"]);
 }
 
 #[test]

@@ -34,19 +34,15 @@ impl<'a> Reader<'a> {
         let mut start = [0; FILE_MARK.len()];
         let read = bytes.read_exact(&mut start).and_then(|()| bytes.rewind());
         read.map_err(|cause| part.unreadable(cause))?;
-        if start == FILE_MARK {
+        let format = if start == FILE_MARK {
             guarded(part, || check_footer_lists_all(&mut bytes))?;
-        } else if !guarded(part, || has_own_byte_order(&mut bytes))? {
+            Format::File(guarded(part, || FileReader::try_new(bytes, None))?)
+        } else if guarded(part, || has_own_byte_order(&mut bytes))? {
+            Format::Stream(guarded(part, || StreamReader::try_new(bytes, None))?)
+        } else {
             let cause = "it was written on a machine with another byte order";
             return Err(part.error(cause).help("export it as Parquet"));
-        }
-        let format = guarded(part, || {
-            if start == FILE_MARK {
-                FileReader::try_new(bytes, None).map(Format::File)
-            } else {
-                StreamReader::try_new(bytes, None).map(Format::Stream)
-            }
-        })?;
+        };
         Ok(Reader { part, format })
     }
 }
@@ -74,11 +70,15 @@ impl BatchReader for Reader<'_> {
     }
 }
 
-/// A file is read by its footer. Of two that were joined, the second's would lead to the first's rows alone.
+/// Fails if there is data before the footer that it does not list. The library reads only what the
+/// last footer lists, so two joined files would lose rows.
 fn check_footer_lists_all(file: &mut Bytes) -> io::Result<()> {
     /// The mark of the stream's end, and padding.
     const MAX_GAP_BYTES: i128 = 8 + 64;
-    let mut tail = [0; 10];
+    /// The file's mark and the frame of its schema, each with padding.
+    const MAX_HEAD_BYTES: i128 = 64 + 64;
+    // A file ends with its footer's length, in four bytes, and its mark.
+    let mut tail = [0; 4 + FILE_MARK.len()];
     file.seek(SeekFrom::End(-(tail.len() as i64)))?;
     file.read_exact(&mut tail)?;
     let length = read_footer_length(tail).map_err(io::Error::other)?;
@@ -88,19 +88,23 @@ fn check_footer_lists_all(file: &mut Bytes) -> io::Result<()> {
     file.rewind()?;
     let footer = arrow_ipc::root_as_footer(&footer)
         .map_err(|_| io::Error::other("its footer is malformed"))?;
-    let end_of = |block: &Block| {
-        i128::from(block.offset())
-            + i128::from(block.metaDataLength())
-            + i128::from(block.bodyLength())
+    let batches = footer.recordBatches().unwrap_or_default();
+    let dictionaries = footer.dictionaries().unwrap_or_default();
+    let listed_end = match batches.iter().chain(dictionaries).map(end_of).max() {
+        Some(end) => end,
+        // Only the schema comes before such a footer, which is as long since it repeats the schema.
+        None => length as i128 + MAX_HEAD_BYTES,
     };
-    let lists = [footer.recordBatches(), footer.dictionaries()];
-    let blocks_end = lists.iter().flatten().flatten().map(end_of).max();
-    if blocks_end.is_some_and(|end| i128::from(footer_start) - end > MAX_GAP_BYTES) {
+    if i128::from(footer_start) - listed_end > MAX_GAP_BYTES {
         return Err(io::Error::other(
             "it holds more than its footer lists, as joined files do",
         ));
     }
     Ok(())
+}
+
+fn end_of(block: &Block) -> i128 {
+    i128::from(block.offset()) + i128::from(block.metaDataLength()) + i128::from(block.bodyLength())
 }
 
 /// Whether a stream's numbers are in this machine's byte order. The library asks that only of a file,
