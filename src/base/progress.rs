@@ -111,6 +111,7 @@ fn log_until_finished(bar: &ProgressBar) {
     }
 }
 
+/// Says how many documents were fetched, until the first row is read. From then on it counts rows.
 fn work_done(rows: u64, expected: Option<u64>, elapsed: Duration) -> String {
     let documents = DOCUMENTS_FETCHED.load(Ordering::Relaxed);
     if documents == 0 || rows > 0 {

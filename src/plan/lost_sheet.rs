@@ -5,9 +5,11 @@ use crate::base::{Result, Side, names};
 use crate::config::Config;
 use crate::connect::Connection;
 
-/// Whether `name` is that of a sheet which a workbook lacks. That shows if the workbook has only one
-/// left, and another section names it. In a target it also shows if another section asks for any other
-/// name: several tables may be made of one source, but one copy of a row answers for no second row.
+/// Whether `name` asks a workbook of one sheet for a second sheet, which it lacks.
+///
+/// That is so if `name` is neither the sheet's nor the file's, and another section names the sheet. In
+/// a target, a section with any other name is enough: a source may be split into several tables, but a
+/// target's one sheet must not count as the copy of two.
 pub(super) fn names_lost_sheet(
     config: &Config,
     connection: &dyn Connection,

@@ -185,7 +185,10 @@ fn explain_client_error(error: &tokio_postgres::Error) -> Error {
         CONNECTION_LOST_HELP
     } else if cause.contains("channel binding") {
         "channel_binding=require and require_auth both need a login by scram-sha-256 over TLS"
-    } else if cause.contains("Revo") || cause.contains("revocation") {
+    } else if ["Revoked", "Revocation", "revocation"]
+        .iter()
+        .any(|word| cause.contains(word))
+    {
         "sslcrl or sslcrldir has to hold a current list of each authority, without this certificate"
     } else if cause.contains("password") {
         PASSWORD_HELP

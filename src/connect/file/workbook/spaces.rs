@@ -17,7 +17,8 @@ const PIECE_BYTES: u64 = 1 << 16;
 
 /// Whether this entry of a workbook may have a cell's text whose white space would be dropped.
 pub fn may_lose_spaces(entry: impl Read) -> io::Result<bool> {
-    static HOLDS_CELLS: LazyLock<Regex> = LazyLock::new(|| constant(r"[<:](worksheet|sst)[\s>]"));
+    static HOLDS_CELLS: LazyLock<Regex> =
+        LazyLock::new(|| ascii_regex(r"[<:](worksheet|sst)[\s>]"));
     let mut xml = BufReader::new(entry);
     let mut piece = Vec::new();
     xml.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)?;
@@ -41,7 +42,7 @@ pub fn may_lose_spaces(entry: impl Read) -> io::Result<bool> {
 fn may_be_padded(xml: &[u8]) -> bool {
     const PRESERVING: &[u8] = br#"t xml:space="preserve">"#;
     static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
-        constant(
+        ascii_regex(
             r"(?x)
               [<:]t> (\s | &\#)             # It starts with a space, or a character's number.
             | [<:]t> [^<]* (\s | &\#\w+;) < # It ends with one.
@@ -55,7 +56,7 @@ fn may_be_padded(xml: &[u8]) -> bool {
         .any(|found| &found.as_bytes()[1..] != PRESERVING)
 }
 
-fn constant(pattern: &str) -> Regex {
+fn ascii_regex(pattern: &str) -> Regex {
     let built = RegexBuilder::new(pattern).unicode(false).build();
     built.expect("the pattern is a constant, and tests run it")
 }
